@@ -1,0 +1,50 @@
+"""What every benchmark shares: the data folder, timing beside a peer, and the printed table."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+
+def data_folder() -> Path:
+    folder = Path(os.environ.get("CELLPHENO_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        raise SystemExit("This benchmark needs real data: set CELLPHENO_DATA to its folder.")
+    return folder
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: Sequence[float]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    def __str__(self) -> str:
+        return f"{self.median:.3g} s ({min(self.seconds):.3g} to {max(self.seconds):.3g})"
+
+
+def timed(
+    work: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.process_time
+) -> Timing:
+    """CPU time of `work` with one BLAS thread. Call it once beforehand to leave compiling out."""
+    seconds = []
+    with threadpool_limits(1):
+        for _ in range(repeats):
+            start = clock()
+            work()
+            seconds.append(clock() - start)
+    return Timing(seconds)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print Markdown, a row as soon as it is measured."""
+    print("|", " | ".join(header), "|\n|" + "---|" * len(header))
+    for row in rows:
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+    print()

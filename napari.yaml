@@ -1,0 +1,30 @@
+name: napari-cellpheno
+display_name: CellPheno
+categories: [Segmentation, Measurement, Annotation]
+contributions:
+  commands:
+    - id: napari-cellpheno.plate_widget
+      title: Open, segment and measure a plate
+      python_name: napari_cellpheno.widgets.plate_dock:PlateDock
+    - id: napari-cellpheno.phenotype_widget
+      title: Label and classify cells
+      python_name: napari_cellpheno.widgets.phenotype_dock:PhenotypeDock
+    - id: napari-cellpheno.read
+      title: Open a plate or a CellPheno project
+      python_name: napari_cellpheno.widgets.reader:get_reader
+    - id: napari-cellpheno.sample
+      title: Open the synthetic demo plate
+      python_name: napari_cellpheno.widgets.reader:sample_field
+  widgets:
+    - command: napari-cellpheno.plate_widget
+      display_name: Plate
+    - command: napari-cellpheno.phenotype_widget
+      display_name: Phenotypes
+  readers:
+    - command: napari-cellpheno.read
+      accepts_directories: true
+      filename_patterns: ["*.cellpheno"]
+  sample_data:
+    - command: napari-cellpheno.sample
+      key: demo
+      display_name: Demo plate (synthetic)

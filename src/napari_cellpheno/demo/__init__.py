@@ -1,0 +1,1 @@
+"""A synthetic plate, and the whole job run on it."""

@@ -1,0 +1,1 @@
+"""The napari front end: the only code that imports napari or Qt."""

@@ -1,0 +1,10 @@
+from .calibration import calibrate as calibrate
+from .cells import segment_cells as segment_cells
+from .channels import propose_channels as propose_channels
+from .masks import cytoplasm as cytoplasm
+from .masks import match_nuclei as match_nuclei
+from .masks import touching_border as touching_border
+from .nuclei import segment_nuclei as segment_nuclei
+from .settings import SEGMENTATION_VERSION as SEGMENTATION_VERSION
+from .settings import CellSettings as CellSettings
+from .settings import NucleiSettings as NucleiSettings

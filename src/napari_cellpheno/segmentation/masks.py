@@ -1,0 +1,115 @@
+"""Operations on label images."""
+
+from typing import Any, cast
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.kernel import kernel
+from napari_cellpheno.segmentation.pixels import Image, Labels, Mask, resize
+
+
+def checked_labels(labels: ArrayLike, shape: tuple[int, ...] | None = None) -> Labels:
+    """A 2D int32 label image, of the given shape if there is one, or a clear refusal."""
+    array = np.asarray(labels)
+    if array.ndim != 2 or not array.size or array.dtype.kind not in "bui":
+        raise CellphenoError(
+            f"Cannot use {array.dtype} values of shape {array.shape} as a mask: it must be a 2D "
+            "image of whole numbers, one per object. Pick one plane of a Labels layer."
+        )
+    if shape is not None and array.shape != shape:
+        raise CellphenoError(
+            f"A mask of shape {array.shape} does not fit an image of shape {shape}. "
+            "Take both from the same field."
+        )
+    if array.min() < 0 or array.max() > np.iinfo(np.int32).max:
+        raise CellphenoError(
+            f"Cannot use a mask numbered from {array.min()} to {array.max()}: numbers must lie "
+            "between 0 and 2,147,483,647. Renumber its objects."
+        )
+    return np.ascontiguousarray(array, np.int32)
+
+
+def cytoplasm(cells: ArrayLike, nuclei: ArrayLike) -> Labels:
+    """Each cell without its nucleus, under the cell's number."""
+    whole = checked_labels(cells)
+    return whole * (checked_labels(nuclei, whole.shape) == 0)
+
+
+def match_nuclei(cells: ArrayLike, nuclei: ArrayLike) -> Labels:
+    """Nuclei renumbered to, and clipped by, the cell that holds most of each.
+
+    Two nuclei of one cell share its number. A nucleus that touches no cell is dropped.
+    """
+    whole = checked_labels(cells)
+    inner = checked_labels(nuclei, whole.shape)
+    shared = (whole > 0) & (inner > 0)
+    pairs, pair_of_pixel, overlap = np.unique(
+        inner[shared].astype(np.int64) << 32 | whole[shared],
+        return_inverse=True,
+        return_counts=True,
+    )
+    largest_first = np.argsort(-overlap, kind="stable")
+    chosen = np.zeros(len(pairs), bool)
+    chosen[largest_first[np.unique(pairs[largest_first] >> 32, return_index=True)[1]]] = True
+    matched = np.zeros_like(whole)
+    matched[shared] = whole[shared] * chosen[pair_of_pixel]
+    return matched
+
+
+def touching_border(labels: ArrayLike) -> Labels:
+    """The numbers, in order, of the objects cut by the field's edge."""
+    array = checked_labels(labels)
+    numbers = np.unique(np.concatenate([array[0], array[-1], array[:, 0], array[:, -1]]))
+    return numbers[numbers > 0]
+
+
+def components(mask: Mask) -> tuple[Labels, NDArray[np.int32]]:
+    """The 4-connected pieces of a mask, and the area of each; entry 0 is the rest."""
+    count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    return cast(Labels, labels), np.bincount(labels.ravel(), minlength=count)
+
+
+def keep(labels: Labels, wanted: NDArray[Any]) -> Labels:
+    """The objects whose entry in `wanted` is true, numbered from 1."""
+    wanted = wanted & (np.arange(len(wanted)) > 0)
+    return cast(Labels, (np.cumsum(wanted) * wanted).astype(np.int32).take(labels))
+
+
+def enlarge(labels: Labels, margin: Image, shape: tuple[int, ...]) -> Labels:
+    """Labels on a finer grid, with smooth outlines along the zero level of `margin`."""
+    if labels.shape == shape:
+        return labels
+    margin = np.abs(margin) + np.float32(1e-12)
+    return _vote(labels, resize(np.where(labels > 0, margin, -margin), shape))
+
+
+@kernel
+def _vote(labels: Labels, margin: Image) -> Labels:
+    """Where `margin` is positive, the label with most bilinear weight among the four nearest."""
+    out = np.zeros(margin.shape, np.int32)
+    height, width = labels.shape
+    down, across = height / out.shape[0], width / out.shape[1]
+    for y in range(out.shape[0]):
+        v = max((y + 0.5) * down - 0.5, 0.0)
+        above, below = labels[int(v)], labels[min(int(v) + 1, height - 1)]
+        v -= int(v)
+        for x in range(out.shape[1]):
+            if margin[y, x] <= 0:
+                continue
+            u = max((x + 0.5) * across - 0.5, 0.0)
+            left, right = int(u), min(int(u) + 1, width - 1)
+            a, b, c, d = above[left], above[right], below[left], below[right]
+            out[y, x] = a
+            if a == b and a == c and a == d:
+                continue
+            u -= left
+            most = 0.0
+            for label in (a, b, c, d):
+                weight = (1 - v) * ((1 - u) * (label == a) + u * (label == b))
+                weight += v * ((1 - u) * (label == c) + u * (label == d))
+                if label and weight > most:
+                    most, out[y, x] = weight, label
+    return out

@@ -1,0 +1,63 @@
+"""What a user can change about segmentation."""
+
+from typing import Literal
+
+from napari_cellpheno.declaration import Settings, setting
+
+SEGMENTATION_VERSION = 1
+"""Raised whenever the same image and settings would give other masks."""
+
+
+class NucleiSettings(Settings):
+    """How nuclei are found."""
+
+    diameter: float | None = setting(
+        None,
+        "Nucleus diameter",
+        "Width of a typical nucleus. Estimated from the images unless you give it.",
+        unit="px",
+        ge=3,
+        le=2000,
+    )
+    polarity: Literal["auto", "bright", "dark"] = setting(
+        "auto",
+        "Nuclei look",
+        "Bright on a dark ground (fluorescence), or dark on a bright ground (stained smears).",
+    )
+    sensitivity: float = setting(
+        1.0,
+        "Sensitivity",
+        "Raise it if faint nuclei are missed; lower it if debris is outlined.",
+        ge=0.1,
+        le=10,
+    )
+    splitting: float = setting(
+        1.0,
+        "Splitting",
+        "Raise it if touching nuclei share an outline; lower it if single ones are cut up. "
+        "0 never splits.",
+        ge=0,
+        le=10,
+    )
+
+
+class CellSettings(Settings):
+    """How cells are grown from their nuclei."""
+
+    body_sensitivity: float = setting(
+        1.0,
+        "Cell body sensitivity",
+        "Raise it if outlines stop short of the cell's edge; lower it if they spill into the "
+        "background.",
+        ge=0.1,
+        le=10,
+    )
+    reach: float | None = setting(
+        None,
+        "Reach from nucleus",
+        "How far a cell may extend beyond its nucleus. Unless you give it: as far as the cell "
+        "body is stained, or half a nucleus's width where there is no body channel.",
+        unit="px",
+        ge=0,
+        le=10_000,
+    )

@@ -1,0 +1,103 @@
+"""CellProfiler's Intensity features, as fractions of the image type's full scale."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_cellpheno.features.objects import Block, Objects
+from napari_cellpheno.features.runs import Floats, Indices, Values
+from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.kernel import summing_kernel
+
+_SUMMARY = ("Integrated", "Mean", "Std", "Min", "Max")
+_ORDER = ("LowerQuartile", "Median", "UpperQuartile", "MAD")
+
+
+def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+    edge = _edge(objects)
+    whole, on_edge, order = objects.blank(5), objects.blank(5), objects.blank(4)
+    _summarise(objects.bounds, objects.values, whole)
+    _summarise(np.searchsorted(edge, objects.bounds), objects.values.take(edge, axis=1), on_edge)
+    _order_statistics(objects.bounds, objects.sort(objects.values), order)
+    names = [f"{name}Intensity" for name in _SUMMARY + _ORDER]
+    names += [f"{name}IntensityEdge" for name in _SUMMARY]
+    values = np.concatenate([whole, order, on_edge], axis=-1) * objects.unit[:, None]
+    yield Block.per_channel([f"Intensity_{name}_{{}}" for name in names], values)
+
+    runs, displacement = objects.runs, objects.blank(1)
+    _mass_displacement(runs.first, runs.row, runs.column, runs.start, objects.values, displacement)
+    yield Block.per_channel(["Intensity_MassDisplacement_{}"], displacement)
+
+
+def _edge(objects: Objects) -> Indices:
+    """The border pixels, less those that are only on it because the field ends there."""
+    border = np.flatnonzero(objects.border)
+    height, width = objects.runs.shape
+    y, x = np.divmod(objects.positions[border], max(width, 1))
+    in_field = np.stack([y > 0, y < height - 1, x > 0, x < width - 1])
+    return border[(in_field & (objects.around[:4].take(border, axis=1) == border)).any(axis=0)]
+
+
+@summing_kernel
+def _summarise(bounds: Indices, values: Values, out: Floats) -> None:
+    for k in range(len(out)):
+        for channel in range(len(values)):
+            pixels, result = values[channel, bounds[k] : bounds[k + 1]], out[k, channel]
+            if len(pixels) == 0:
+                for i in range(len(result)):
+                    result[i] = np.nan
+                continue
+            # Sums are taken from one of the pixels, so that a flat object has no spread at all.
+            low = high = pixels[0]
+            origin, total, squares = np.float64(low), 0.0, 0.0
+            for i in range(len(pixels)):
+                total += pixels[i] - origin
+                squares += (pixels[i] - origin) ** 2
+            for i in range(len(pixels)):
+                low = pixels[i] if pixels[i] < low else low
+                high = pixels[i] if pixels[i] > high else high
+            result[0] = total + origin * len(pixels)
+            result[1] = origin + total / len(pixels)
+            result[2] = math.sqrt((squares - total * total / len(pixels)) / len(pixels))
+            result[3], result[4] = low, high
+
+
+@summing_kernel
+def _order_statistics(bounds: Indices, ordered: Values, out: Floats) -> None:
+    """CellProfiler reads quantile q at position q * n of the sorted values, not at q * (n - 1)."""
+    for k in range(len(out)):
+        n = bounds[k + 1] - bounds[k]
+        for channel in range(len(ordered)):
+            pixels, result = ordered[channel, bounds[k] : bounds[k + 1]], out[k, channel]
+            for quarter in range(3):
+                below, share = n * (quarter + 1) // 4, n * (quarter + 1) % 4 / 4
+                result[quarter] = pixels[below] * (1 - share)
+                result[quarter] += pixels[min(below + 1, n - 1)] * share
+            for rank in (n // 2, min((n + 1) // 2, n - 1)):
+                # The deviation of this rank is the least that holds rank + 1 consecutive values.
+                least = np.inf
+                for i in range(n - rank):
+                    least = min(least, max(result[1] - pixels[i], pixels[i + rank] - result[1]))
+                result[3] += least / 2
+
+
+@summing_kernel
+def _mass_displacement(
+    first: Indices, row: Indices, column: Indices, start: Indices, values: Values, out: Floats
+) -> None:
+    for k in range(len(out)):
+        area = start[first[k + 1]] - start[first[k]]
+        for channel in range(len(values)):
+            mass = mass_y = mass_x = sum_y = sum_x = 0.0
+            for run in range(first[k], first[k + 1]):
+                line = values[channel, start[run] : start[run + 1]]
+                y, x = row[run] - row[first[k]], column[run] - column[first[k]]
+                for i in range(len(line)):
+                    mass += line[i]
+                    mass_y += line[i] * y
+                    mass_x += line[i] * (x + i)
+                sum_y += y * len(line)
+                sum_x += (x + (len(line) - 1) / 2) * len(line)
+            dy, dx = mass_y / mass - sum_y / area, mass_x / mass - sum_x / area
+            out[k, channel, 0] = math.sqrt(dy * dy + dx * dx) if mass != 0 else np.nan

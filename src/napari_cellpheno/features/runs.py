@@ -1,0 +1,108 @@
+"""A label image as horizontal runs of pixels, grouped by object.
+
+Nothing is cropped to a bounding box, so an object costs its area, however far apart its pieces lie.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.kernel import kernel
+
+Indices = NDArray[np.int64]
+# Unsigned, which spares kernels the check for negative indices.
+Pixels = NDArray[np.uint32]
+Floats = NDArray[np.float64]
+Values = NDArray[np.float32]
+
+# Small enough for a batch's working arrays to stay in the processor's cache.
+_BATCH_PIXELS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Object `k` is runs `first[k]` to `first[k + 1]`, in reading order.
+
+    Pixels are numbered run after run: run `r` holds pixels `start[r]` to `start[r + 1]`, the first
+    of which is at (`row[r]`, `column[r]`) in a field of the given `shape`.
+    """
+
+    labels: NDArray[Any]
+    first: Indices
+    row: Indices
+    column: Indices
+    start: Indices
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, mask: NDArray[Any]) -> Self:
+        begins = np.ones(mask.shape, bool)
+        np.not_equal(mask[:, 1:], mask[:, :-1], out=begins[:, 1:])
+        position = np.flatnonzero(begins)
+        length = np.diff(position, append=mask.size)
+        row, column = np.divmod(position, max(mask.shape[1], 1))
+        label = mask[row, column]
+        inside = np.flatnonzero(label)
+        order = inside[np.argsort(label[inside], kind="stable")]
+        labels, first = np.unique(label[order], return_index=True)
+        start = np.append(0, np.cumsum(length[order]))
+        return cls(
+            labels, np.append(first, len(order)), row[order], column[order], start, mask.shape
+        )
+
+    def batches(self) -> Iterator["Runs"]:
+        """Consecutive objects, a bounded number of pixels at a time; one empty batch if none."""
+        cuts = np.flatnonzero(np.diff(self.start[self.first[:-1]] // _BATCH_PIXELS)) + 1
+        for low, high in pairwise([0, *cuts, len(self.labels)]):
+            begin, end = self.first[low], self.first[high]
+            yield Runs(
+                self.labels[low:high],
+                self.first[low : high + 1] - begin,
+                self.row[begin:end],
+                self.column[begin:end],
+                self.start[begin : end + 1] - self.start[begin],
+                self.shape,
+            )
+
+    def positions(self) -> Indices:
+        """Where each pixel is in the flattened field."""
+        shift = self.row * self.shape[1] + self.column - self.start[:-1]
+        return np.repeat(shift, np.diff(self.start)) + np.arange(self.start[-1])
+
+    def neighbours(self, offsets: list[tuple[int, int]]) -> Pixels:
+        """(offsets, pixels): the object's pixel at each (down, right), else the pixel itself."""
+        table = np.empty((len(offsets), self.start[-1]), np.uint32)
+        table[:] = np.arange(self.start[-1], dtype=np.uint32)
+        for found, (down, right) in zip(table, offsets, strict=True):
+            _link(self.first, self.row, self.column, self.start, down, right, found)
+        return table
+
+
+@kernel
+def _link(
+    first: Indices,
+    row: Indices,
+    column: Indices,
+    start: Indices,
+    down: int,
+    right: int,
+    found: Pixels,
+) -> None:
+    """Merge each object's runs with a shifted copy of them, and link the pixels that coincide."""
+    for k in range(len(first) - 1):
+        a = b = np.uint64(first[k])
+        end = np.uint64(first[k + 1])
+        while a < end and b < end:
+            lead = row[a] + down - row[b]
+            if lead == 0:
+                shift = start[b] - column[b] + column[a] + right - start[a]
+                lead = start[a + np.uint64(1)] + shift - start[b + np.uint64(1)]
+                low = max(start[a], start[b] - shift)
+                for pixel in range(low, start[a + np.uint64(1)] - max(lead, 0)):
+                    found[np.uint64(pixel)] = pixel + shift
+            a += np.uint64(lead <= 0)
+            b += np.uint64(lead > 0)

@@ -1,0 +1,107 @@
+"""CellProfiler's AreaShape features, most of which are scikit-image's region properties."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.features.objects import Block, Objects
+from napari_cellpheno.features.runs import Floats, Runs
+from napari_cellpheno.features.settings import FeatureSettings
+
+# The length of outline that a border pixel stands for, by how many other border pixels it has at
+# its sides (row) and corners (column): Benkrid, Crookes and Benkrid 2000.
+_STEP = np.zeros((5, 5))
+_STEP[2:4, :3] = 1
+_STEP[0, 2] = _STEP[1, 3] = np.sqrt(2)
+_STEP[1, 1:3] = (1 + np.sqrt(2)) / 2
+
+
+def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+    area, hulls, perimeter = objects.area, objects.hulls, _perimeter(objects)
+    box = _bounding_box(objects.runs)
+    circularity = np.where(perimeter > 0, 4 * np.pi * area / perimeter**2, np.nan)
+    columns = {
+        "Area": area,
+        "Perimeter": perimeter,
+        "FormFactor": circularity,
+        "Compactness": 1 / circularity,
+        "EquivalentDiameter": np.sqrt(4 * area / np.pi),
+        "ConvexArea": hulls.area,
+        "Solidity": area / hulls.area,
+        "Extent": area / box["BoundingBoxArea"],
+        "EulerNumber": _euler_number(objects),
+        "MinFeretDiameter": hulls.min_feret,
+        "MaxFeretDiameter": hulls.max_feret,
+        **_radii(objects),
+        **_ellipse(objects),
+        **box,
+    }
+    yield Block.of_shape({f"AreaShape_{name}": values for name, values in columns.items()})
+
+
+def _bounding_box(runs: Runs) -> dict[str, NDArray[np.int64]]:
+    first = runs.first[:-1]
+    top, bottom = runs.row[first], runs.row[runs.first[1:] - 1] + 1
+    left = np.minimum.reduceat(runs.column, first)
+    right = np.maximum.reduceat(runs.column + np.diff(runs.start), first)
+    return {
+        "BoundingBoxArea": (bottom - top) * (right - left),
+        "BoundingBoxMinimum_X": left,
+        "BoundingBoxMinimum_Y": top,
+        "BoundingBoxMaximum_X": right,
+        "BoundingBoxMaximum_Y": bottom,
+    }
+
+
+def _ellipse(objects: Objects) -> dict[str, Floats]:
+    """The ellipse with the object's centre and second moments, which are summed run by run."""
+    runs = objects.runs
+    length, run_count = np.diff(runs.start), np.diff(runs.first)
+
+    def mean(values: Floats) -> Floats:
+        return np.add.reduceat(values * length, runs.first[:-1]) / objects.area
+
+    y, x = runs.row.astype(float), runs.column + (length - 1) / 2
+    centre_y, centre_x = mean(y), mean(x)
+    y, x = y - np.repeat(centre_y, run_count), x - np.repeat(centre_x, run_count)
+    yy, xx, xy = mean(y * y), mean(x * x + (length**2 - 1) / 12), mean(x * y)
+    gap = np.hypot(yy - xx, 2 * xy)
+    major, minor = (yy + xx + gap) / 2, np.maximum(yy + xx - gap, 0) / 2
+    angle = np.degrees(np.arctan2(2 * xy, yy - xx)) / 2
+    return {
+        "MajorAxisLength": 4 * np.sqrt(major),
+        "MinorAxisLength": 4 * np.sqrt(minor),
+        "Eccentricity": np.sqrt(gap / major),
+        "Orientation": np.where(gap > 1e-12 * major, angle, np.nan),
+        "Center_X": centre_x,
+        "Center_Y": centre_y,
+    }
+
+
+def _radii(objects: Objects) -> dict[str, Floats]:
+    depth, start = objects.sort(objects.depth).astype(float), objects.bounds[:-1]
+    middle = depth[start + (objects.area - 1) // 2] + depth[start + objects.area // 2]
+    return {
+        "MaximumRadius": depth[objects.bounds[1:] - 1],
+        "MeanRadius": objects.reduce(np.add, depth) / objects.area,
+        "MedianRadius": middle / 2,
+    }
+
+
+def _perimeter(objects: Objects) -> Floats:
+    border = np.flatnonzero(objects.border)
+    around = objects.around.take(border, axis=1)
+    touching = (objects.border.take(around) & (around != border)).view(np.uint8)
+    sides, corners = touching.reshape(2, 4, -1).sum(axis=1, dtype=np.uint8)
+    return np.add.reduceat(_STEP[sides, corners], np.searchsorted(border, objects.bounds[:-1]))
+
+
+def _euler_number(objects: Objects) -> NDArray[np.int64]:
+    """Pieces minus holes, which is runs minus touching pairs of runs.
+
+    A pair is counted at the first pixel of whichever run starts further right.
+    """
+    start = objects.runs.start[:-1]
+    up, up_left, down_left = (objects.around[side, start] != start for side in (0, 4, 6))
+    return np.add.reduceat(1 - (up | up_left) - down_left, objects.runs.first[:-1])

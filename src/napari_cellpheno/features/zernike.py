@@ -1,0 +1,100 @@
+"""CellProfiler's Zernike magnitudes of shape and of intensity, on the smallest enclosing circle.
+
+A Zernike polynomial is a sum of terms x^p y^q. Moments of those separate by row, which costs one
+multiplication per power of x at each pixel, and one constant matrix converts them.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from math import comb
+
+import numpy as np
+
+from napari_cellpheno.features.objects import Block, Objects
+from napari_cellpheno.features.runs import Floats, Indices, Values
+from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.kernel import summing_kernel
+
+
+def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+    degree, runs, hulls = settings.zernike_degree, objects.runs, objects.hulls
+    weights = np.vstack([np.ones(objects.bounds[-1], np.float32), objects.values])
+    moments = np.zeros((objects.count, len(weights), 16, 16))
+    circles = np.stack([hulls.circle_y, hulls.circle_x, hulls.radius], axis=1)
+    _geometric_moments(
+        runs.first, runs.row, runs.column, runs.start, circles, weights, degree, moments
+    )
+    flat = moments[..., : degree + 1, : degree + 1].reshape(-1, (degree + 1) ** 2)
+    names = [f"{n}_{m}" for n, m in orders(degree)]
+    magnitude = np.abs((flat @ _conversion(degree)).view(complex))
+    magnitude = magnitude.reshape(objects.count, len(weights), len(names))
+    magnitude[hulls.radius == 0] = np.nan
+    yield Block(
+        [f"AreaShape_Zernike_{name}" for name in names],
+        magnitude[:, :1] / (np.pi * hulls.radius**2)[:, None, None],
+    )
+    yield Block.per_channel(
+        [f"RadialDistribution_ZernikeMagnitude_{{}}_{name}" for name in names],
+        magnitude[:, 1:] * (objects.unit / objects.area[:, None])[..., None],
+    )
+
+
+def orders(degree: int) -> list[tuple[int, int]]:
+    return [(n, m) for n in range(degree + 1) for m in range(n % 2, n + 1, 2)]
+
+
+@cache
+def _conversion(degree: int) -> Floats:
+    """Each polynomial's coefficient of y^q x^p, with real and imaginary parts side by side."""
+    matrix = np.zeros((degree + 1, degree + 1, len(orders(degree))), complex)
+    for index, (n, m) in enumerate(orders(degree)):
+        half = (n - m) // 2
+        for k in range(half + 1):
+            # The term is radial * (x² + y²)^(half - k) * (x + iy)^m.
+            radial = (-1) ** k * comb(n - k, k) * comb(n - 2 * k, half - k)
+            for a in range(half - k + 1):
+                for b in range(m + 1):
+                    q = 2 * a + b
+                    matrix[q, n - 2 * k - q, index] += (
+                        radial * comb(half - k, a) * comb(m, b) * 1j**b
+                    )
+    return matrix.reshape((degree + 1) ** 2, -1).view(float)
+
+
+@summing_kernel
+def _geometric_moments(
+    first: Indices,
+    row: Indices,
+    column: Indices,
+    start: Indices,
+    circles: Floats,
+    weights: Values,
+    degree: int,
+    out: Floats,
+) -> None:
+    for k in range(len(out)):
+        scale = 1 / circles[k, 2]
+        for channel in range(len(weights)):
+            moments = out[k, channel]
+            for run in range(first[k], first[k + 1]):
+                line = weights[channel, start[run] : start[run + 1]]
+                left, y = column[run] - circles[k, 1], (row[run] - circles[k, 0]) * scale
+                for p in range(0, degree + 1, 5):
+                    s0 = s1 = s2 = s3 = s4 = 0.0
+                    for i in range(len(line)):
+                        x = (left + i) * scale
+                        t = line[i] * x**p
+                        s0 += t
+                        s1 += t * x
+                        s2 += t * x * x
+                        s3 += t * x * x * x
+                        s4 += t * x * x * x * x
+                    power = 1.0
+                    for q in range(degree + 1 - p):
+                        moments[q, p] += power * s0
+                        if p < 15:
+                            moments[q, p + 1] += power * s1
+                            moments[q, p + 2] += power * s2
+                            moments[q, p + 3] += power * s3
+                            moments[q, p + 4] += power * s4
+                        power *= y

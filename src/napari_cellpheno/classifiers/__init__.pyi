@@ -1,0 +1,9 @@
+from .folds import choose_groups as choose_groups
+from .linear import LinearSVM as LinearSVM
+from .rbf import RbfSVM as RbfSVM
+from .scores import ConfidenceCurve as ConfidenceCurve
+from .scores import CrossValidation as CrossValidation
+from .storage import from_arrays as from_arrays
+from .storage import to_arrays as to_arrays
+from .validation import cross_validate as cross_validate
+from .validation import retrain as retrain

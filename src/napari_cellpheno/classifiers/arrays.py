@@ -1,0 +1,20 @@
+"""Names for the arrays that this package passes around."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[np.intp]
+Table: TypeAlias = ArrayLike | pd.DataFrame
+"""Raw features, one row per cell."""
+
+
+def as_matrix(table: Table) -> Array:
+    """Floats, copied only where the table does not already hold them."""
+    matrix = np.asarray(table)
+    if matrix.dtype in (np.float32, np.float64):
+        return matrix
+    return pd.DataFrame(matrix).to_numpy(np.float64, na_value=np.nan)

@@ -1,0 +1,125 @@
+"""What both SVMs share: checking input, and predicting in blocks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from napari_cellpheno.classifiers.arrays import Array, Indices, Table
+from napari_cellpheno.classifiers.folds import canonical_order, encode, one_per_cell, thin
+from napari_cellpheno.classifiers.scaling import Scaling
+from napari_cellpheno.errors import CellphenoError
+
+MAX_LABELS = 60_000  # more are thinned to this many
+MAX_CLASSES = 256
+BLOCK = 192  # rows in one matrix product; a multiple of every BLAS kernel's height
+_CHUNK = 64 * BLOCK  # rows converted and scaled at a time
+_RAW = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
+
+
+class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """One machine per class on scaled features, and a softmax over their decision values."""
+
+    classes_: Array
+    scaling_: Scaling
+    intercept_: Array
+    sharpness_: float
+    C_: float
+
+    @abstractmethod
+    def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> None:
+        """Set the fitted attributes from shuffled raw rows."""
+
+    @abstractmethod
+    def _decide(self, scaled: Array) -> Array:
+        """Decision values, less the intercept, of `BLOCK` scaled rows."""
+
+    def fit(self, X: Table, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Impute, scale, tune, train and calibrate.
+
+        Parameters
+        ----------
+        X : (cells, features) array or DataFrame
+            Raw features. NaN and infinities count as missing.
+        y : (cells,) array of strings or integers
+        groups : (cells,) array, optional
+            Each cell's well or field. Tuning and calibration then hold out whole groups, so that
+            posteriors are honest for groups that were never labelled.
+        """
+        matrix, labels = validate_data(self, X, y, **_RAW)
+        classes, codes = np.unique(labels, return_inverse=True)
+        _check_classes(classes)
+        rows = canonical_order(matrix, codes)
+        rows = rows[thin(codes[rows], MAX_LABELS)]
+        units = None if groups is None else encode(one_per_cell(groups, codes, "groups")[rows])
+        self._learn(matrix[rows], codes[rows], units)
+        self.classes_ = classes
+        return self
+
+    def decision_function(self, X: Table) -> Array:
+        """Each class's decision value; with two classes, only the second's."""
+        scores = np.concatenate(list(self._scores(X)))
+        return scores[:, 1] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Table) -> Array:
+        """Calibrated posteriors, a column for each of `classes_`."""
+        check_is_fitted(self)
+        X = _sliceable(X)
+        posteriors, done = np.empty((np.shape(X)[0], len(self.classes_))), 0
+        for scores in self._scores(X):
+            posteriors[done : done + len(scores)] = softmax(self.sharpness_ * scores, axis=1)
+            done += len(scores)
+        return posteriors
+
+    def predict(self, X: Table) -> Array:
+        """The most probable class."""
+        codes = np.concatenate([scores.argmax(axis=1) for scores in self._scores(X)])
+        winners: Array = self.classes_[codes]
+        return winners
+
+    def _scores(self, X: Table) -> Iterator[Array]:
+        check_is_fitted(self)
+        table = _sliceable(X)
+        for start in range(0, max(table.shape[0], 1), _CHUNK):
+            chunk = table[start : start + _CHUNK] if table.shape[0] > _CHUNK else table
+            raw = validate_data(self, chunk, reset=False, ensure_min_samples=0, **_RAW)
+            # Equal blocks keep a cell's result the same whichever cells it is classified with.
+            scaled = np.pad(self.scaling_.apply(raw), ((0, -len(raw) % BLOCK), (0, 0)))
+            scores = np.empty((len(scaled), len(self.classes_)))
+            for row in range(0, len(scaled), BLOCK):
+                scores[row : row + BLOCK] = self._decide(scaled[row : row + BLOCK])
+            yield scores[: len(raw)] + self.intercept_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _sliceable(X: Table) -> Any:
+    return X if hasattr(X, "shape") else np.asarray(X)
+
+
+def _check_classes(classes: Array) -> None:
+    if classes.dtype.kind == "f" and (classes % 1).any():
+        raise CellphenoError(
+            "Unknown label type: the labels are continuous numbers. Use names or whole numbers."
+        )
+    if len(classes) < 2:
+        raise CellphenoError(
+            f"Every labelled cell is '{classes[0]}', and one class cannot be told from nothing. "
+            "Label at least one cell of a second phenotype."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise CellphenoError(
+            f"The labels name {len(classes)} phenotypes, and the limit is {MAX_CLASSES}. "
+            "Check that they are phenotypes and not identifiers."
+        )

@@ -1,0 +1,106 @@
+"""Which cells are held out together."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_cellpheno.classifiers.arrays import Array, Indices
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.kernel import kernel
+
+HeldOut: TypeAlias = Literal["wells", "fields", "cells"]
+
+FOLDS = 5
+ENOUGH_EXAMPLES = 3  # a class with fewer has no say in what is held out
+
+
+def choose_groups(
+    y: ArrayLike, wells: ArrayLike | None = None, fields: ArrayLike | None = None
+) -> tuple[HeldOut, Array | None]:
+    """The largest unit that can be held out, and each cell's unit (None for cells).
+
+    A unit will do when every class with at least three examples lies in two or more of them.
+    Names of wells and fields must be unique across plates.
+    """
+    codes = encode(y)
+    units: dict[HeldOut, ArrayLike | None] = {"wells": wells, "fields": fields}
+    for name, groups in units.items():
+        if groups is not None and can_hold_out(codes, encode(one_per_cell(groups, codes, name))):
+            return name, np.asarray(groups)
+    return "cells", None
+
+
+def encode(values: ArrayLike) -> Indices:
+    """Each value's rank among the distinct values."""
+    return np.unique(np.asarray(values), return_inverse=True)[1]
+
+
+def one_per_cell(values: ArrayLike, cells: Array, name: str) -> Array:
+    array = np.asarray(values)
+    if array.shape != (len(cells),):
+        raise CellphenoError(
+            f"There are {len(cells)} cells but the {name} have shape {array.shape}. "
+            "Give one value for each cell."
+        )
+    return array
+
+
+def can_hold_out(codes: Indices, groups: Indices) -> bool:
+    populated = np.bincount(codes) >= ENOUGH_EXAMPLES
+    return bool(populated.any() and (_counts(codes, groups) > 0).sum(axis=0)[populated].min() >= 2)
+
+
+def assign_folds(codes: Indices, groups: Indices | None) -> Indices:
+    """Each cell's fold, from 0. Groups stay whole, and each class is spread as evenly as it can be.
+
+    Cells and equally large groups are dealt in the order given. There are fewer than `FOLDS`
+    folds where no class could reach them all.
+    """
+    if groups is None:
+        fold = np.empty_like(codes)
+        n_folds = min(FOLDS, np.bincount(codes).max())
+        fold[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % n_folds
+        return fold
+    counts = _counts(codes, groups)
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    n_folds = min(FOLDS, (counts > 0).sum(axis=0).max())
+    fold_of_group = np.empty(len(counts), np.intp)
+    order = np.argsort(-shares.max(axis=1), kind="stable")
+    _deal(shares, order, np.zeros((n_folds, counts.shape[1])), fold_of_group)
+    return encode(fold_of_group[groups])
+
+
+def canonical_order(X: Array, codes: Indices) -> Indices:
+    """A shuffle that depends on the rows' values, not on the order they were labelled in."""
+    keys = X[:, :: -(-X.shape[1] // 16)].T
+    return np.lexsort((*keys, codes))[np.random.default_rng(0).permutation(len(X))]
+
+
+def thin(codes: Indices, limit: int) -> Indices:
+    """About `limit` of these shuffled rows. All but rare classes shrink in proportion."""
+    counts = np.bincount(codes)
+    quotas = np.maximum(counts * limit // len(codes), max(limit // (4 * len(counts)), 1))
+    kept = [np.flatnonzero(codes == code)[:quota] for code, quota in enumerate(quotas)]
+    return np.sort(np.concatenate(kept))
+
+
+def _counts(codes: Indices, groups: Indices) -> Indices:
+    shape = groups.max() + 1, codes.max() + 1
+    return np.bincount(groups * shape[1] + codes, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+@kernel
+def _deal(shares: Array, order: Indices, loads: Array, fold_of_group: Indices) -> None:
+    """Give each group to the fold that holds least of its classes; on a tie, to the emptiest."""
+    for group in order:
+        best, least = 0, np.inf
+        for fold in range(len(loads)):
+            crowding = 0.0
+            for code in range(shares.shape[1]):
+                crowding += loads[fold, code] * (shares[group, code] + 1e-9)
+            if crowding < least:
+                best, least = fold, crowding
+        fold_of_group[group] = best
+        for code in range(shares.shape[1]):
+            loads[best, code] += shares[group, code]

@@ -9,6 +9,7 @@ from napari_cellpheno.classifiers.arrays import Array, Indices
 
 _PRIOR_WEIGHT = 0.5
 _FLATTEST = 0.05
+_SLIP = 0.001  # a label less likely than this is taken for a slip, and cannot flatten the rest
 
 
 def fit_sharpness(scores: Array, codes: Indices) -> tuple[float, float]:
@@ -18,19 +19,23 @@ def fit_sharpness(scores: Array, codes: Indices) -> tuple[float, float]:
     2/3 to a cell that lies on its own class's margin: Laplace's rule after one success.
     """
     prior = 0.5 * np.log(2 * (scores.shape[1] - 1))
-    gaps = np.array(scores.T, np.float64, order="C")
+    gaps = np.array(scores.T, np.float32, order="C")
     gaps -= gaps.max(axis=0)
-    own = gaps[codes, np.arange(len(codes))].sum()
-    sharpness = 3.0
-    for _ in range(50):  # Newton's method on a convex loss
-        odds = np.exp(sharpness * gaps)
+    own = gaps[codes, np.arange(len(codes))]
+    sharpness = 2.5
+    for _ in range(50):  # Newton's method, with each cell weighted by trust in its label
+        odds = np.exp(np.maximum(sharpness * gaps, -50))
         total = odds.sum(axis=0)
+        likelihood = np.exp(np.maximum(sharpness * own, -50)) / total
+        trust = likelihood / (likelihood + _SLIP)
         odds *= gaps
         mean = odds.sum(axis=0) / total
-        slope = mean.sum() - own + _PRIOR_WEIGHT * (sharpness - prior)
-        curvature = ((odds * gaps).sum(axis=0) / total - mean**2).sum() + _PRIOR_WEIGHT
-        loss = np.log(total).sum() - sharpness * own + _PRIOR_WEIGHT / 2 * (sharpness - prior) ** 2
-        last, sharpness = sharpness, max(sharpness - slope / curvature, sharpness / 2, _FLATTEST)
+        variance = (odds * gaps).sum(axis=0) / total - mean**2
+        slope = trust @ (mean - own) + _PRIOR_WEIGHT * (sharpness - prior)
+        curvature = trust @ variance + _PRIOR_WEIGHT
+        last = sharpness
+        sharpness = max(float(sharpness - slope / curvature), sharpness / 2, _FLATTEST)
         if abs(sharpness - last) < 0.005 * last:
             break
-    return float(sharpness), float(loss)
+    loss = _PRIOR_WEIGHT / 2 * (last - prior) ** 2 - np.log(likelihood + _SLIP).sum(dtype=float)
+    return sharpness, float(loss)

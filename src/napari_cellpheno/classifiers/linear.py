@@ -1,17 +1,15 @@
 """The linear SVM, fast enough to retrain after every click."""
 
-from functools import partial
-
 import numpy as np
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.base import CalibratedSVM
 from napari_cellpheno.classifiers.scaling import Scaling
-from napari_cellpheno.classifiers.solver import FINE, Problem
-from napari_cellpheno.classifiers.tuning import Axis, Trials, search
+from napari_cellpheno.classifiers.solver import FINE, Problem, feature_matrix
+from napari_cellpheno.classifiers.tuning import Axis, tune
 
-_C = Axis([2.0**power for power in (-5, -3, -1, 1, 3, 4, 6)], default=2.0**4)
-_TUNING_CELLS = 1000
+_C = Axis([2.0**power for power in (-5, -3, -1, 1, 3, 5, 6)], default=2.0**3)
+_SEARCH_CELLS = 400
 
 
 class LinearSVM(CalibratedSVM):
@@ -35,17 +33,18 @@ class LinearSVM(CalibratedSVM):
 
     def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> None:
         self.scaling_ = Scaling.learn(X)
-        features = np.pad(self.scaling_.apply(X), ((0, 0), (0, 1)), constant_values=1)
-        if len(X) <= 2 * X.shape[1]:
+        cells, width = X.shape
+        features = feature_matrix(cells, width)
+        features[:, :width] = self.scaling_.apply(X)
+        if cells <= 2 * width:
             problem = Problem.of_gram(features @ features.T, codes)
         else:
             problem = Problem.of_features(features, codes)
-        trials = Trials.plan(codes, groups, _TUNING_CELLS)
-        (self.C_,), self.sharpness_ = search(partial(trials.run, problem), _C)
-        weights = problem.solve(np.arange(len(X)), self.C_, FINE)
+        (self.C_,), self.sharpness_ = tune(lambda: problem, [_C], codes, groups, _SEARCH_CELLS)
+        weights = problem.solve(np.arange(cells), self.C_, FINE)
         if problem.is_gram:
             weights = weights @ features
-        self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()
+        self.coef_, self.intercept_ = weights[:, :width].copy(), weights[:, -1].copy()
 
     def _decide(self, scaled: Array) -> Array:
         scores: Array = scaled @ self.coef_.T

@@ -1,7 +1,5 @@
 """The RBF SVM, for the final classification."""
 
-from functools import lru_cache, partial
-
 import numpy as np
 from scipy.linalg import solve_triangular
 
@@ -9,15 +7,15 @@ from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.base import BLOCK, CalibratedSVM
 from napari_cellpheno.classifiers.folds import thin
 from napari_cellpheno.classifiers.scaling import Scaling
-from napari_cellpheno.classifiers.solver import FINE, Problem
-from napari_cellpheno.classifiers.tuning import Axis, Trials, search
+from napari_cellpheno.classifiers.solver import FINE, Problem, feature_matrix
+from napari_cellpheno.classifiers.tuning import Axis, tune
 
-_C = Axis([2.0**power for power in range(-3, 10, 2)], default=2.0**5)
-_GAMMA = Axis([2.0**power for power in range(-7, 6)], default=2.0**-2)
+_C = Axis([2.0**power for power in range(-3, 10, 2)], default=2.0**3)
+_GAMMA = Axis([2.0**power for power in range(-7, 6)], default=0.5)  # 1 / mean distance²
 _UNSKEW = Axis([False, True], default=True)
-_TUNING_CELLS = 2500
+_SEARCH_CELLS = 2500
 _EXACT_CELLS = 8000  # the kernel between this many takes 256 MB
-_SEARCH_CELLS = 4000
+_TUNING_SAMPLE = 4000
 _LANDMARKS = 2500
 
 
@@ -39,7 +37,7 @@ class RbfSVM(CalibratedSVM):
     dual_coef_: Array
 
     def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> None:
-        some = thin(codes, _SEARCH_CELLS)
+        some = thin(codes, _TUNING_SAMPLE)
         self._tune(X[some], codes[some], None if groups is None else groups[some])
         scaled = self.scaling_.apply(X)
         if len(X) > _EXACT_CELLS:
@@ -54,14 +52,12 @@ class RbfSVM(CalibratedSVM):
 
     def _tune(self, X: Array, codes: Indices, groups: Indices | None) -> None:
         scalings = {unskew: Scaling.learn(X, unskew=bool(unskew)) for unskew in _UNSKEW.values}
-        trials = Trials.plan(codes, groups, _TUNING_CELLS)
-
-        @lru_cache(maxsize=1)
-        def problem(unskew: float, gamma: float) -> Problem:
-            return _exact_problem(scalings[unskew].apply(X), codes, gamma)
-
-        (unskew, self.gamma_, self.C_), self.sharpness_ = search(
-            lambda unskew, gamma, C: trials.run(problem(unskew, gamma), C), _UNSKEW, _GAMMA, _C
+        (unskew, self.gamma_, self.C_), self.sharpness_ = tune(
+            lambda unskew, gamma: _exact_problem(scalings[unskew].apply(X), codes, gamma),
+            [_UNSKEW, _GAMMA, _C],
+            codes,
+            groups,
+            _SEARCH_CELLS,
         )
         self.scaling_ = scalings[unskew]
 
@@ -69,15 +65,15 @@ class RbfSVM(CalibratedSVM):
         """A linear SVM on the landmarks' whitened kernel values, with C and sharpness refitted."""
         landmarks = self.support_vectors_ = scaled[thin(codes, _LANDMARKS)]
         whitening = _whitening(landmarks, self.gamma_)
-        features = np.ones((len(scaled), len(landmarks) + 1), np.float32)
-        for start in range(0, len(scaled), 8 * BLOCK):
+        cells, width = len(scaled), len(landmarks)
+        features = feature_matrix(cells, width)
+        for start in range(0, cells, 8 * BLOCK):
             rows = slice(start, start + 8 * BLOCK)
-            features[rows, :-1] = rbf_kernel(scaled[rows], landmarks, self.gamma_) @ whitening.T
-        problem = Problem.of_features(features, codes)
-        trial = partial(Trials.plan(codes, groups, _TUNING_CELLS).run, problem)
-        (self.C_,), self.sharpness_ = search(trial, _C._replace(default=self.C_))
-        weights = problem.solve(np.arange(len(scaled)), self.C_, FINE)
-        self.dual_coef_, self.intercept_ = weights[:, :-1] @ whitening, weights[:, -1].copy()
+            features[rows, :width] = rbf_kernel(scaled[rows], landmarks, self.gamma_) @ whitening.T
+        problem, axis = Problem.of_features(features, codes), _C._replace(default=self.C_)
+        (self.C_,), self.sharpness_ = tune(lambda: problem, [axis], codes, groups, _SEARCH_CELLS)
+        weights = problem.solve(np.arange(cells), self.C_, FINE)
+        self.dual_coef_, self.intercept_ = weights[:, :width] @ whitening, weights[:, -1].copy()
 
     def _decide(self, scaled: Array) -> Array:
         scores: Array = rbf_kernel(scaled, self.support_vectors_, self.gamma_) @ self.dual_coef_.T

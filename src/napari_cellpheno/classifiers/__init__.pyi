@@ -1,6 +1,15 @@
+from .fetching import confused_between as confused_between
+from .fetching import most_uncertain as most_uncertain
+from .fetching import similar_to as similar_to
+from .fetching import suggested as suggested
+from .fetching import unlike_labelled as unlike_labelled
 from .folds import choose_groups as choose_groups
 from .linear import LinearSVM as LinearSVM
 from .rbf import RbfSVM as RbfSVM
+from .readouts import Driver as Driver
+from .readouts import LearningCurve as LearningCurve
+from .readouts import driving_features as driving_features
+from .readouts import learning_curve as learning_curve
 from .scores import ConfidenceCurve as ConfidenceCurve
 from .scores import CrossValidation as CrossValidation
 from .storage import from_arrays as from_arrays

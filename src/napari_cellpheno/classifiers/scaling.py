@@ -1,5 +1,6 @@
 """Raw features -> finite, comparable values, whatever their units, skew, gaps and outliers."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -51,21 +52,22 @@ class Scaling:
     def _standardised(self, sample: Array) -> Self:
         """Mean 0 and variance 1, measured after clipping so that outliers have no say."""
         rough = self.apply(sample)
-        mean = rough.mean(axis=0) / self._shrinkage
-        square = np.einsum("ij,ij->j", rough, rough) / len(rough) / self._shrinkage**2
+        mean = rough.mean(axis=0) / self.shrinkage
+        square = np.einsum("ij,ij->j", rough, rough) / len(rough) / self.shrinkage**2
         deviation = np.sqrt(np.maximum(square - mean**2, 0.25))
         shift = mean / np.where(self.gain > 0, self.gain, 1.0)
         return replace(self, centre=self.centre + shift, gain=self.gain / deviation)
 
     @property
-    def _shrinkage(self) -> float:
-        return float(max(np.count_nonzero(self.gain), 1) ** -0.5)
+    def shrinkage(self) -> float:
+        """One over the root of the number of columns in use."""
+        return 1 / math.sqrt(np.count_nonzero(self.gain) or 1)
 
     def apply(self, X: Array) -> Array:
         """Scaled float32 rows."""
         scaled = np.empty(X.shape, np.float32)
         centre = self.centre.astype(np.float32)
-        gain = (self.gain * self._shrinkage).astype(np.float32)
+        gain = (self.gain * self.shrinkage).astype(np.float32)
         step = max(_BLOCK // X.shape[1], 16)
         for start in range(0, len(X), step):
             block = scaled[start : start + step]
@@ -74,7 +76,7 @@ class Scaling:
                 np.ascontiguousarray(X[start : start + step]), self.origin, self.rate, block, logs
             )
             np.log(logs, out=logs)  # numpy's logarithm is vectorised and numba's is not
-            _standardise(block, logs, centre, gain, np.float32(LIMIT * self._shrinkage))
+            _standardise(block, logs, centre, gain, np.float32(LIMIT * self.shrinkage))
         return scaled
 
 
@@ -114,7 +116,9 @@ def _shift(X: Array, origin: Array, rate: Array, shifted: Array, magnitude: Arra
 
 
 @kernel
-def _standardise(shifted: Array, logs: Array, centre: Array, gain: Array, limit: float) -> None:
+def _standardise(
+    shifted: Array, logs: Array, centre: Array, gain: Array, limit: np.float32
+) -> None:
     for row in range(shifted.shape[0]):
         for column in range(shifted.shape[1]):
             u = shifted[row, column]

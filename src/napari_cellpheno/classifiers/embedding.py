@@ -1,0 +1,66 @@
+"""Cells as points in a few dimensions, so that distances across a large pool are cheap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from napari_cellpheno.classifiers.arrays import Array
+from napari_cellpheno.classifiers.scaling import Scaling
+
+_AXES = 47
+_SAMPLE = 2000
+_BLOCK = 512
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A pool's leading principal components, and last the length of what they leave out.
+
+    A rare phenotype hardly shapes the components, but it stands out in that last coordinate.
+    Two cells of the pool are on average at a squared distance of up to 2.
+    """
+
+    scaling: Scaling
+    axes: Array
+
+    @classmethod
+    def learn(cls, pool: Array) -> Self:
+        scaling = Scaling.learn(pool)
+        sample = scaling.apply(spread_over(pool, _SAMPLE))
+        axes = np.random.default_rng(0).standard_normal((pool.shape[1], _AXES), np.float32)
+        for _ in range(2):  # subspace iteration: only the span matters, not each component
+            axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
+        return cls(scaling, axes)
+
+    def apply(self, X: Array) -> Array:
+        points = []
+        for scaled in scaled_blocks(self.scaling, X):
+            inside = scaled @ self.axes
+            outside = squared_lengths(scaled) - squared_lengths(inside)
+            points.append(np.column_stack([inside, np.sqrt(np.maximum(outside, 0))]))
+        return np.concatenate(points)
+
+
+def scaled_blocks(scaling: Scaling, X: Array) -> Iterator[Array]:
+    for start in range(0, len(X), _BLOCK):
+        yield scaling.apply(X[start : start + _BLOCK])
+
+
+def spread_over(rows: Array, limit: int) -> Array:
+    """At most `limit` rows, evenly spaced."""
+    return rows[:: -(-len(rows) // limit)]
+
+
+def squared_lengths(points: Array) -> Array:
+    lengths: Array = np.einsum("ij,ij->i", points, points)
+    return lengths
+
+
+def squared_distances(rows: Array, columns: Array) -> Array:
+    """Between every row and every column, holding one matrix of that size."""
+    distances: Array = (-2 * rows) @ columns.T
+    distances += squared_lengths(rows)[:, None]
+    distances += squared_lengths(columns)
+    return np.maximum(distances, 0, out=distances)

@@ -8,8 +8,8 @@ import pandas as pd
 _EXPORTED = re.compile(r"(Image_)?Metadata_|Probability_")
 # Object and channel names are free text, so a measurement is known by its family, not its words.
 _MEASURED = re.compile(
-    r"(?:^|_)(AreaShape|Compartments|Correlation|Granularity|Haralick|Intensity|RadialDistribution"
-    r"|Texture)_(.*)"
+    r"(?:^|_)(AreaShape|Compartments|Convexity|Correlation|Filter|Granularity|Granulometry"
+    r"|Haralick|Intensity|Radial|RadialDistribution|Texture)_(.*)"
 )
 _PLACED = re.compile(r"Center_[XYZ]$|BoundingBoxM(in|ax)imum_|Orientation$|ZernikePhase_")
 _BOOKKEEPING = re.compile(

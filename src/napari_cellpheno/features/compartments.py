@@ -38,7 +38,7 @@ def compare_intensities(
     for batch in Runs.of(cells * (cells != nuclei)).batches():
         objects = Objects(batch, list(images.values()))
         rows = np.searchsorted(table.index, batch.labels.astype(table.index.to_numpy().dtype))
-        total = objects.reduce(np.add, objects.values.astype(float)) * objects.unit
+        total = objects.summary[..., 0] * objects.unit
         totals[rows], area[rows] = np.where(objects.spoiled, np.nan, total), objects.area
     columns = {}
     for channel, total in zip(images, totals.T, strict=True):

@@ -40,28 +40,25 @@ _N_LOG_N = _COUNTS * np.log2(np.maximum(_COUNTS, 1))
 def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     levels = settings.haralick_levels
     grey = np.empty(objects.values.shape, np.uint8)
-    _quantise(objects.bounds, objects.values, objects.low, objects.high, levels, grey)
+    _quantise(objects.bounds, objects.values, objects.summary, levels, grey)
     pairs = np.empty((2, objects.area.max(initial=0)), np.uint32)
     matrix = np.zeros((2, (levels << 8) + 1), np.uint32)
     histograms = np.zeros((3, 2 * levels), np.uint32)
     for distance in sorted(set(settings.haralick_distances)):
-        offsets = [(0, distance), (distance, distance), (distance, 0), (distance, -distance)]
         out = np.full((4, objects.count, objects.channels, len(FEATURES)), np.nan)
-        for partner, result in zip(objects.runs.neighbours(offsets), out, strict=True):
+        for partner, result in zip(objects.around(distance)[1::2], out, strict=True):
             _texture(objects.bounds, grey, partner, pairs, matrix, histograms, _N_LOG_N, result)
         mean = np.nansum(out, axis=0) / (~np.isnan(out)).sum(axis=0)
         yield Block.per_channel([f"Haralick_{name}_{distance}_{{}}" for name in FEATURES], mean)
 
 
 @kernel
-def _quantise(
-    bounds: Indices, values: Values, low: Floats, high: Floats, levels: int, grey: Levels
-) -> None:
-    for k in range(len(low)):
+def _quantise(bounds: Indices, values: Values, summary: Floats, levels: int, grey: Levels) -> None:
+    for k in range(len(summary)):
         for channel in range(len(values)):
             pixels = values[channel, bounds[k] : bounds[k + 1]]
             out = grey[channel, bounds[k] : bounds[k + 1]]
-            origin, span = low[k, channel], high[k, channel] - low[k, channel]
+            origin, span = summary[k, channel, 3], summary[k, channel, 4] - summary[k, channel, 3]
             gain = levels / span if span > 0 else 0.0
             for i in range(len(pixels)):
                 # The nudge keeps a value that is exactly on a step from being rounded below it.

@@ -13,8 +13,13 @@ _SLACK = 1e-7
 
 
 class Hulls(NamedTuple):
-    """One value for each object. The circle is the smallest around the pixels' centres."""
+    """Object `k` has `corners[bounds[k] : bounds[k + 1]]`, as (y, x), and entry `k` of the rest.
 
+    The hull and the circle are the smallest around the centres of its pixels.
+    """
+
+    bounds: Indices
+    corners: Floats
     area: Floats
     min_feret: Floats
     max_feret: Floats
@@ -24,19 +29,26 @@ class Hulls(NamedTuple):
 
 
 def measure_hulls(runs: Runs) -> Hulls:
-    out = np.zeros((len(runs.labels), len(Hulls._fields)))
-    last_column = runs.column + np.diff(runs.start) - 1
-    scratch = np.empty((2, 2 * runs.shape[0] + 2))
-    _hulls(runs.first, runs.row, runs.column, last_column, scratch[0], scratch[1], out)
-    return Hulls(*out.T.copy())
+    bounds, corners = np.zeros_like(runs.first), np.empty((2 * len(runs.row), 2))
+    out = np.empty((6, len(runs.labels)))
+    ends = np.stack([runs.column + np.diff(runs.start) - 1, runs.column])
+    _hulls(runs.first, runs.row, ends, np.empty((2, 2 * runs.shape[0])), bounds, corners, out)
+    return Hulls(bounds, corners[: bounds[-1]], *out)
 
 
 @kernel
 def _hulls(
-    first: Indices, row: Indices, left: Indices, right: Indices, y: Floats, x: Floats, out: Floats
+    first: Indices,
+    row: Indices,
+    ends: Indices,
+    scratch: Floats,
+    bounds: Indices,
+    corners: Floats,
+    out: Floats,
 ) -> None:
     """Andrew's monotone chain: down the right ends of the runs, then up the left ends."""
-    for k in range(len(out)):
+    y, x, right, left = scratch[0], scratch[1], ends[0], ends[1]
+    for k in range(len(first) - 1):
         begin, end = first[k], first[k + 1]
         top, origin = row[begin], left[begin]
         count, area = 0, row[end - 1] - top + 1.0
@@ -55,10 +67,13 @@ def _hulls(
                 y[count], x[count] = py, px
                 count += 1
             area += _reach(y[base:count], x[base:count], float(sign))
-        out[k, 0] = area
-        out[k, 1], out[k, 2] = _feret_diameters(y[:count], x[:count])
-        centre_y, centre_x, out[k, 5] = _enclosing_circle(y[:count], x[:count])
-        out[k, 3], out[k, 4] = centre_y + top, centre_x + origin
+        bounds[k + 1] = bounds[k] + count
+        for i in range(count):
+            corners[bounds[k] + i, 0], corners[bounds[k] + i, 1] = y[i] + top, x[i] + origin
+        out[0, k] = area
+        out[1, k], out[2, k] = _feret_diameters(y[:count], x[:count])
+        centre_y, centre_x, out[5, k] = _enclosing_circle(y[:count], x[:count])
+        out[3, k], out[4, k] = centre_y + top, centre_x + origin
 
 
 @kernel

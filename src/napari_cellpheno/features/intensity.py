@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_cellpheno.features.objects import Block, Objects
+from napari_cellpheno.features.objects import Block, Objects, summarise
 from napari_cellpheno.features.runs import Floats, Indices, Values
 from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import summing_kernel
@@ -15,52 +15,18 @@ _ORDER = ("LowerQuartile", "Median", "UpperQuartile", "MAD")
 
 
 def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
-    edge = _edge(objects)
-    whole, on_edge, order = objects.blank(5), objects.blank(5), objects.blank(4)
-    _summarise(objects.bounds, objects.values, whole)
-    _summarise(np.searchsorted(edge, objects.bounds), objects.values.take(edge, axis=1), on_edge)
+    edge = objects.border.pixels[objects.border.exposed]
+    on_edge = summarise(np.searchsorted(edge, objects.bounds), objects.values.take(edge, axis=1))
+    order = objects.blank(len(_ORDER))
     _order_statistics(objects.bounds, objects.sort(objects.values), order)
     names = [f"{name}Intensity" for name in _SUMMARY + _ORDER]
     names += [f"{name}IntensityEdge" for name in _SUMMARY]
-    values = np.concatenate([whole, order, on_edge], axis=-1) * objects.unit[:, None]
+    values = np.concatenate([objects.summary, order, on_edge], axis=-1) * objects.unit[:, None]
     yield Block.per_channel([f"Intensity_{name}_{{}}" for name in names], values)
 
     runs, displacement = objects.runs, objects.blank(1)
     _mass_displacement(runs.first, runs.row, runs.column, runs.start, objects.values, displacement)
     yield Block.per_channel(["Intensity_MassDisplacement_{}"], displacement)
-
-
-def _edge(objects: Objects) -> Indices:
-    """The border pixels, less those that are only on it because the field ends there."""
-    border = np.flatnonzero(objects.border)
-    height, width = objects.runs.shape
-    y, x = np.divmod(objects.positions[border], max(width, 1))
-    in_field = np.stack([y > 0, y < height - 1, x > 0, x < width - 1])
-    return border[(in_field & (objects.around[:4].take(border, axis=1) == border)).any(axis=0)]
-
-
-@summing_kernel
-def _summarise(bounds: Indices, values: Values, out: Floats) -> None:
-    for k in range(len(out)):
-        for channel in range(len(values)):
-            pixels, result = values[channel, bounds[k] : bounds[k + 1]], out[k, channel]
-            if len(pixels) == 0:
-                for i in range(len(result)):
-                    result[i] = np.nan
-                continue
-            # Sums are taken from one of the pixels, so that a flat object has no spread at all.
-            low = high = pixels[0]
-            origin, total, squares = np.float64(low), 0.0, 0.0
-            for i in range(len(pixels)):
-                total += pixels[i] - origin
-                squares += (pixels[i] - origin) ** 2
-            for i in range(len(pixels)):
-                low = pixels[i] if pixels[i] < low else low
-                high = pixels[i] if pixels[i] > high else high
-            result[0] = total + origin * len(pixels)
-            result[1] = origin + total / len(pixels)
-            result[2] = math.sqrt((squares - total * total / len(pixels)) / len(pixels))
-            result[3], result[4] = low, high
 
 
 @summing_kernel

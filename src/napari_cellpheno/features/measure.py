@@ -8,7 +8,18 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.features import compartments, correlation, haralick, intensity, shape, zernike
+from napari_cellpheno.features import (
+    compartments,
+    convexity,
+    correlation,
+    filters,
+    granulometry,
+    haralick,
+    intensity,
+    radial,
+    shape,
+    zernike,
+)
 from napari_cellpheno.features.objects import Block, Objects
 from napari_cellpheno.features.runs import Floats, Runs
 from napari_cellpheno.features.settings import Family, FeatureSettings
@@ -19,6 +30,10 @@ _FAMILIES: dict[Family, Callable[[Objects, FeatureSettings], Iterator[Block]]] =
     "correlation": correlation.measure,
     "haralick": haralick.measure,
     "zernike": zernike.measure,
+    "convexity": convexity.measure,
+    "filters": filters.measure,
+    "radial": radial.measure,
+    "granulometry": granulometry.measure,
 }
 
 

@@ -1,5 +1,6 @@
 """What a family of features is given, and what it returns."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_cellpheno.features.border import Border, find_border
 from napari_cellpheno.features.distance import distance_to_outside
 from napari_cellpheno.features.hull import Hulls, measure_hulls
 from napari_cellpheno.features.runs import Floats, Indices, Pixels, Runs, Values
-
-# The four sides come first (up, down, left, right), then the corners in reading order.
-AROUND = [(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)]
+from napari_cellpheno.kernel import summing_kernel
 
 
 class Block(NamedTuple):
@@ -58,9 +58,11 @@ class Objects:
         with np.errstate(over="ignore"):
             for values, image in zip(self.values, images, strict=True):
                 values[:] = image.take(self.positions)
-        unusable = ~np.isfinite(self.values)
-        self.values[unusable] = 0
-        self.spoiled = self.reduce(np.logical_or, unusable)
+        self.spoiled = np.zeros((self.count, self.channels), bool)
+        if not (finite := np.isfinite(self.values)).all():
+            self.values[~finite] = 0
+            self.spoiled = self.reduce(np.logical_or, ~finite)
+        self._around: dict[int, Pixels] = {}
 
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         """Combine (..., pixels) within each object, to (objects, ...)."""
@@ -76,28 +78,31 @@ class Objects:
         """Zeros of shape (objects, channels, features), for a kernel to fill."""
         return np.zeros((self.count, self.channels, features))
 
-    @cached_property
-    def low(self) -> Floats:
-        return self.reduce(np.minimum, self.values).astype(float)
+    def around(self, distance: int) -> Pixels:
+        """See `Runs.around`."""
+        if distance not in self._around:
+            self._around[distance] = self.runs.around(distance)
+        return self._around[distance]
 
     @cached_property
-    def high(self) -> Floats:
-        return self.reduce(np.maximum, self.values).astype(float)
+    def summary(self) -> Floats:
+        return summarise(self.bounds, self.values)
 
     @cached_property
-    def around(self) -> Pixels:
-        """(8, pixels): each pixel's neighbours in the order of `AROUND`; itself where none."""
-        return self.runs.neighbours(AROUND)
+    def standardised(self) -> Values:
+        """`values` with mean 0 and standard deviation 1 in each object; NaN in a flat one."""
+        out = np.empty_like(self.values)
+        _standardise(self.bounds, self.values, self.summary, out)
+        return out
 
     @cached_property
-    def border(self) -> NDArray[np.bool_]:
-        """Whether each pixel has a side on the outside of its object."""
-        return (self.around[:4] == np.arange(self.bounds[-1], dtype=np.uint32)).any(axis=0)
+    def border(self) -> Border:
+        return find_border(self.runs, self.positions, self.around(1))
 
     @cached_property
     def depth(self) -> Values:
         """Each pixel's distance to the nearest one outside its object."""
-        return distance_to_outside(self.runs, self.around[0], self.around[1])
+        return distance_to_outside(self.runs, *self.around(1)[:2])
 
     @cached_property
     def hulls(self) -> Hulls:
@@ -107,3 +112,43 @@ class Objects:
 def _in_order(bits: NDArray[np.int32]) -> NDArray[np.int32]:
     """Make the bits of floats sort as the floats do. The map is its own inverse."""
     return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+
+
+def summarise(bounds: Indices, values: Values) -> Floats:
+    """(objects, channels, 5): sum, mean, standard deviation, minimum and maximum."""
+    out = np.full((len(bounds) - 1, len(values), 5), np.nan)
+    _summarise(bounds, values, out)
+    return out
+
+
+@summing_kernel
+def _summarise(bounds: Indices, values: Values, out: Floats) -> None:
+    for k in range(len(out)):
+        for channel in range(len(values)):
+            pixels, result = values[channel, bounds[k] : bounds[k + 1]], out[k, channel]
+            if len(pixels) == 0:
+                continue
+            # Sums are taken from one of the pixels, so that a flat object has no spread at all.
+            low = high = pixels[0]
+            origin, total, squares = np.float64(low), 0.0, 0.0
+            for i in range(len(pixels)):
+                total += pixels[i] - origin
+                squares += (pixels[i] - origin) ** 2
+            for i in range(len(pixels)):
+                low = pixels[i] if pixels[i] < low else low
+                high = pixels[i] if pixels[i] > high else high
+            result[0] = total + origin * len(pixels)
+            result[1] = origin + total / len(pixels)
+            result[2] = math.sqrt((squares - total * total / len(pixels)) / len(pixels))
+            result[3], result[4] = low, high
+
+
+@summing_kernel
+def _standardise(bounds: Indices, values: Values, summary: Floats, out: Values) -> None:
+    for k in range(len(summary)):
+        for channel in range(len(values)):
+            pixels = values[channel, bounds[k] : bounds[k + 1]]
+            scores = out[channel, bounds[k] : bounds[k + 1]]
+            mean, deviation = summary[k, channel, 1], summary[k, channel, 2]
+            for i in range(len(pixels)):
+                scores[i] = (pixels[i] - mean) / deviation

@@ -73,12 +73,17 @@ class Runs:
         shift = self.row * self.shape[1] + self.column - self.start[:-1]
         return np.repeat(shift, np.diff(self.start)) + np.arange(self.start[-1])
 
-    def neighbours(self, offsets: list[tuple[int, int]]) -> Pixels:
-        """(offsets, pixels): the object's pixel at each (down, right), else the pixel itself."""
-        table = np.empty((len(offsets), self.start[-1]), np.uint32)
+    def around(self, distance: int) -> Pixels:
+        """(8, pixels): each pixel's neighbours in its object, or itself where it has none.
+
+        Rows are up, down, left, right, up-left, down-right, up-right and down-left.
+        """
+        table = np.empty((8, self.start[-1]), np.uint32)
         table[:] = np.arange(self.start[-1], dtype=np.uint32)
-        for found, (down, right) in zip(table, offsets, strict=True):
-            _link(self.first, self.row, self.column, self.start, down, right, found)
+        for pair, (down, right) in enumerate([(1, 0), (0, 1), (1, 1), (1, -1)]):
+            offset = down * distance, right * distance
+            links = table[2 * pair : 2 * pair + 2]
+            _link(self.first, self.row, self.column, self.start, *offset, links)
         return table
 
 
@@ -90,7 +95,7 @@ def _link(
     start: Indices,
     down: int,
     right: int,
-    found: Pixels,
+    links: Pixels,
 ) -> None:
     """Merge each object's runs with a shifted copy of them, and link the pixels that coincide."""
     for k in range(len(first) - 1):
@@ -103,6 +108,7 @@ def _link(
                 lead = start[a + np.uint64(1)] + shift - start[b + np.uint64(1)]
                 low = max(start[a], start[b] - shift)
                 for pixel in range(low, start[a + np.uint64(1)] - max(lead, 0)):
-                    found[np.uint64(pixel)] = pixel + shift
+                    links[0, np.uint64(pixel + shift)] = pixel
+                    links[1, np.uint64(pixel)] = pixel + shift
             a += np.uint64(lead <= 0)
             b += np.uint64(lead > 0)

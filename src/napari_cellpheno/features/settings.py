@@ -9,20 +9,39 @@ from napari_cellpheno.declaration import Settings, setting
 FEATURE_VERSION = 1
 """Raised whenever a column's definition changes, which makes stored features stale."""
 
-Family = Literal["shape", "intensity", "correlation", "haralick", "zernike"]
+Family = Literal[
+    "shape",
+    "intensity",
+    "correlation",
+    "haralick",
+    "zernike",
+    "convexity",
+    "filters",
+    "radial",
+    "granulometry",
+]
 
 
 class FeatureSettings(Settings):
     """The keywords of `measure_cells`."""
 
     families: tuple[Family, ...] = setting(
-        ("shape", "intensity", "correlation", "haralick", "zernike"),
+        (
+            "shape",
+            "intensity",
+            "correlation",
+            "haralick",
+            "zernike",
+            "convexity",
+            "filters",
+            "radial",
+        ),
         "Feature families",
         "The kinds of feature to measure, for each object and channel.",
         min_length=1,
     )
     haralick_distances: tuple[Annotated[int, pydantic.Field(ge=1, le=1000)], ...] = setting(
-        (1, 3),
+        (3,),
         "Texture distances",
         "How far apart the pixels are that Haralick texture compares.",
         unit="px",
@@ -41,4 +60,11 @@ class FeatureSettings(Settings):
         "Higher degrees describe finer detail: 9 gives 30 moments and 12 gives 49.",
         ge=0,
         le=15,
+    )
+    filter_scales: int = setting(
+        3,
+        "Filter scales",
+        "How many scales edges, spots and holes are measured at: 0, 1, 2, 4, 8... pixels.",
+        ge=1,
+        le=8,
     )

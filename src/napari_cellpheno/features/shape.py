@@ -9,16 +9,10 @@ from napari_cellpheno.features.objects import Block, Objects
 from napari_cellpheno.features.runs import Floats, Runs
 from napari_cellpheno.features.settings import FeatureSettings
 
-# The length of outline that a border pixel stands for, by how many other border pixels it has at
-# its sides (row) and corners (column): Benkrid, Crookes and Benkrid 2000.
-_STEP = np.zeros((5, 5))
-_STEP[2:4, :3] = 1
-_STEP[0, 2] = _STEP[1, 3] = np.sqrt(2)
-_STEP[1, 1:3] = (1 + np.sqrt(2)) / 2
-
 
 def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
-    area, hulls, perimeter = objects.area, objects.hulls, _perimeter(objects)
+    area, hulls = objects.area, objects.hulls
+    perimeter = np.add.reduceat(objects.border.length, objects.border.bounds[:-1])
     box = _bounding_box(objects.runs)
     circularity = np.where(perimeter > 0, 4 * np.pi * area / perimeter**2, np.nan)
     columns = {
@@ -89,19 +83,11 @@ def _radii(objects: Objects) -> dict[str, Floats]:
     }
 
 
-def _perimeter(objects: Objects) -> Floats:
-    border = np.flatnonzero(objects.border)
-    around = objects.around.take(border, axis=1)
-    touching = (objects.border.take(around) & (around != border)).view(np.uint8)
-    sides, corners = touching.reshape(2, 4, -1).sum(axis=1, dtype=np.uint8)
-    return np.add.reduceat(_STEP[sides, corners], np.searchsorted(border, objects.bounds[:-1]))
-
-
 def _euler_number(objects: Objects) -> NDArray[np.int64]:
     """Pieces minus holes, which is runs minus touching pairs of runs.
 
     A pair is counted at the first pixel of whichever run starts further right.
     """
     start = objects.runs.start[:-1]
-    up, up_left, down_left = (objects.around[side, start] != start for side in (0, 4, 6))
+    up, up_left, down_left = (objects.around(1)[side, start] != start for side in (0, 4, 7))
     return np.add.reduceat(1 - (up | up_left) - down_left, objects.runs.first[:-1])

@@ -19,12 +19,14 @@ from napari_cellpheno.kernel import summing_kernel
 def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     degree, runs, hulls = settings.zernike_degree, objects.runs, objects.hulls
     weights = np.vstack([np.ones(objects.bounds[-1], np.float32), objects.values])
-    moments = np.zeros((objects.count, len(weights), 16, 16))
+    size = 5 * (degree // 5 + 1)
+    moments = np.zeros((objects.count, len(weights), degree + 1, size))
     circles = np.stack([hulls.circle_y, hulls.circle_x, hulls.radius], axis=1)
+    scratch = np.empty((2, runs.shape[1]))
     _geometric_moments(
-        runs.first, runs.row, runs.column, runs.start, circles, weights, degree, moments
+        runs.first, runs.row, runs.column, runs.start, circles, weights, scratch, moments
     )
-    flat = moments[..., : degree + 1, : degree + 1].reshape(-1, (degree + 1) ** 2)
+    flat = moments[..., : degree + 1].reshape(-1, (degree + 1) ** 2)
     names = [f"{n}_{m}" for n, m in orders(degree)]
     magnitude = np.abs((flat @ _conversion(degree)).view(complex))
     magnitude = magnitude.reshape(objects.count, len(weights), len(names))
@@ -69,32 +71,33 @@ def _geometric_moments(
     start: Indices,
     circles: Floats,
     weights: Values,
-    degree: int,
+    scratch: Floats,
     out: Floats,
 ) -> None:
+    """Add Σ w y^q x^p to `out[object, weight, q, p]`, five powers of x at a time, in registers."""
+    x, term, orders = scratch[0], scratch[1], out.shape[2]
     for k in range(len(out)):
         scale = 1 / circles[k, 2]
-        for channel in range(len(weights)):
-            moments = out[k, channel]
-            for run in range(first[k], first[k + 1]):
-                line = weights[channel, start[run] : start[run + 1]]
-                left, y = column[run] - circles[k, 1], (row[run] - circles[k, 0]) * scale
-                for p in range(0, degree + 1, 5):
+        for run in range(first[k], first[k + 1]):
+            begin, length = np.uint64(start[run]), np.uint64(start[run + 1] - start[run])
+            left, y = column[run] - circles[k, 1], (row[run] - circles[k, 0]) * scale
+            for i in range(length):
+                x[i] = (left + i) * scale
+            for weight in range(len(weights)):
+                for i in range(length):
+                    term[i] = weights[weight, begin + i]
+                for block in range(out.shape[3] // 5):
                     s0 = s1 = s2 = s3 = s4 = 0.0
-                    for i in range(len(line)):
-                        x = (left + i) * scale
-                        t = line[i] * x**p
+                    for i in range(length):
+                        t, square = term[i], x[i] * x[i]
                         s0 += t
-                        s1 += t * x
-                        s2 += t * x * x
-                        s3 += t * x * x * x
-                        s4 += t * x * x * x * x
+                        s1 += t * x[i]
+                        s2 += t * square
+                        s3 += t * x[i] * square
+                        s4 += t * square * square
+                        term[i] = t * x[i] * square * square
                     power = 1.0
-                    for q in range(degree + 1 - p):
-                        moments[q, p] += power * s0
-                        if p < 15:
-                            moments[q, p + 1] += power * s1
-                            moments[q, p + 2] += power * s2
-                            moments[q, p + 3] += power * s3
-                            moments[q, p + 4] += power * s4
+                    for q in range(orders - 5 * block):
+                        for p, total in enumerate((s0, s1, s2, s3, s4)):
+                            out[k, weight, q, np.uint64(5 * block + p)] += power * total
                         power *= y

@@ -1,0 +1,39 @@
+"""How brightness is shared between an object's rim and its core."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_cellpheno.features.objects import Block, Objects
+from napari_cellpheno.features.runs import Floats, Indices, Values
+from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.kernel import kernel
+
+_RINGS = 4
+
+
+def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+    """The mean of each ring, in standard deviations from the object's. Ring 1 is the outermost."""
+    sums, weights = objects.blank(_RINGS), np.zeros((objects.count, _RINGS))
+    deepest = objects.reduce(np.maximum, objects.depth)
+    _sum_rings(objects.bounds, objects.depth, deepest, objects.standardised, sums, weights)
+    names = [f"Radial_Ring{ring + 1}_{{}}" for ring in range(_RINGS)]
+    yield Block.per_channel(names, sums / weights[:, None])
+
+
+@kernel
+def _sum_rings(
+    bounds: Indices, depth: Values, deepest: Values, values: Values, sums: Floats, weights: Floats
+) -> None:
+    """A pixel is shared between the two nearest rings, so that they vary smoothly with size."""
+    for k in range(len(sums)):
+        gain = (_RINGS - 1) / (deepest[k] - 1.0) if deepest[k] > 1 else 0.0
+        for pixel in range(np.uint64(bounds[k]), np.uint64(bounds[k + 1])):
+            place = (depth[pixel] - 1.0) * gain
+            outer = np.uint64(min(place, _RINGS - 2.0))
+            inner, share = outer + np.uint64(1), place - outer
+            weights[k, outer] += 1 - share
+            weights[k, inner] += share
+            for channel in range(len(values)):
+                sums[k, channel, outer] += (1 - share) * values[channel, pixel]
+                sums[k, channel, inner] += share * values[channel, pixel]

@@ -1,0 +1,14 @@
+from .labels import read_labels as read_labels
+from .model import Field as Field
+from .model import Plate as Plate
+from .model import Skipped as Skipped
+from .model import Source as Source
+from .opening import open_plate as open_plate
+from .opening import open_plates as open_plates
+from .patterns import PatternMatch as PatternMatch
+from .patterns import match_pattern as match_pattern
+from .plate_maps import find_plate_map as find_plate_map
+from .plate_maps import read_plate_map as read_plate_map
+from .wells import parse_well as parse_well
+from .wells import plate_shape as plate_shape
+from .wells import well_name as well_name

@@ -1,0 +1,226 @@
+"""From the claims of files to a plate: channels, fields and z-stacks."""
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.claims import Claim, Metadata
+from napari_cellpheno.plates.header import COLOURS, Series
+from napari_cellpheno.plates.images import is_coloured, read_header
+from napari_cellpheno.plates.model import Field, Plate, Skipped, Source
+from napari_cellpheno.plates.names import is_stain
+from napari_cellpheno.plates.paths import natural_key
+from napari_cellpheno.plates.patterns import number_in
+from napari_cellpheno.plates.wells import parse_well
+
+_T = TypeVar("_T")
+_Place: TypeAlias = tuple[str, str, int, int]  # well, name where there is no well, site, time
+
+# Files are taken to be alike when this many, spread over the plate, are.
+_HEADERS_OF_STACKS = 100
+_HEADERS_PER_CHANNEL = 3
+_COLOUR_SAMPLES = 5
+_MOST_FRAMES = 100_000
+
+
+def spread(items: Sequence[_T], count: int) -> Sequence[_T]:
+    """At most `count` items, evenly spaced."""
+    if len(items) <= count:
+        return items
+    return [items[i * (len(items) - 1) // (count - 1)] for i in range(count)]
+
+
+def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadata) -> Plate:
+    """Build a plate, reading a few headers. Its name is the instrument's, or "" if it gave none."""
+    by_channel = _by_channel(claims, metadata)
+    count = _HEADERS_OF_STACKS if len(by_channel) == 1 else _HEADERS_PER_CHANNEL
+    headers = {label: _headers(root, each, count) for label, each in by_channel.items()}
+    typical = {label: _typical(found.values()) for label, found in headers.items()}
+    channels = _channels(root, headers, typical, metadata)
+    sources: dict[_Place, list[Source]] = defaultdict(list)
+    depth = max(series.planes for series in typical.values())
+    for label, each in by_channel.items():
+        for claim, files in _stacks(each, metadata):
+            depth = max(depth, len(files))
+            _add_sources(sources, claim, files, channels[label], headers[label].get(claim.path))
+    names = tuple(name for each in channels.values() for name, _ in each)
+    fields = _fields(sources)
+    if depth > 1:
+        metadata.notes.append(f"z-stacks of {depth} planes are projected by their maximum")
+    if incomplete := [field.name for field in fields if len(field.sources) < len(names)]:
+        metadata.notes.append(
+            f"fields that lack a channel: {len(incomplete)}, from {incomplete[0]}"
+        )
+    sizes = (series.pixel_size_um for series in typical.values())
+    size = metadata.pixel_size_um or next(filter(None, sizes), None)
+    skipped, notes = tuple(metadata.skipped), tuple(metadata.notes)
+    return Plate(metadata.name, root, layout, names, fields, size, skipped, notes)
+
+
+def _by_channel(claims: Sequence[Claim], metadata: Metadata) -> dict[str, list[Claim]]:
+    """Claims by channel, in order. A channel taken in two steps of a protocol is two channels."""
+    spellings: dict[str, list[Claim]] = defaultdict(list)
+    for claim in claims:
+        spellings[claim.channel.lower()].append(claim)
+    groups: dict[str, list[Claim]] = defaultdict(list)
+    for each in spellings.values():
+        label = Counter(claim.channel for claim in each).most_common(1)[0][0]
+        if len({claim.step for claim in each}) > 1 and len({c[1:6] for c in each}) < len(each):
+            for claim in each:
+                groups[f"{label} {claim.step}"].append(claim)
+        else:
+            groups[label] = each
+    listed = {key: i for i, key in enumerate(metadata.channels)}
+
+    def order(label: str) -> tuple[object, ...]:
+        claim = groups[label][0]
+        return listed.get(claim.channel, len(listed)), claim.rank, natural_key(label)
+
+    return {label: groups[label] for label in sorted(groups, key=order)}
+
+
+def _headers(root: Path, claims: Sequence[Claim], count: int) -> dict[str, list[Series]]:
+    """Headers of a sample of the files; of all, if the sample shows that files hold many fields."""
+
+    def read(some: Sequence[Claim]) -> Iterator[tuple[str, list[Series]]]:
+        for claim in some:
+            try:
+                yield claim.path, read_header(root / claim.path)
+            except CellphenoError:
+                continue  # reported when its field is read
+
+    sample = dict(read(spread(claims, count)))
+    if len(claims) > count and any(len(h) > 1 or h[0].frames > 1 for h in sample.values()):
+        return dict(read(claims))
+    return sample
+
+
+def _typical(headers: Iterable[list[Series]]) -> Series:
+    """The first image with the commonest number of channels."""
+    every = [series for header in headers for series in header] or [Series()]
+    count = Counter(len(series.channels) for series in every).most_common(1)[0][0]
+    return next(series for series in every if len(series.channels) == count)
+
+
+def _channels(
+    root: Path,
+    headers: dict[str, dict[str, list[Series]]],
+    typical: dict[str, Series],
+    metadata: Metadata,
+) -> dict[str, list[tuple[str, int | None]]]:
+    """For each channel of the file names, the channels it holds: a name and a place in the file."""
+    (label, series), *others = typical.items()
+    if not others and not metadata.channels:
+        if len(series.channels) > 1:
+            numbered = [f"ch{i}" for i in range(1, len(series.channels) + 1)]
+            names = _distinct(series.channels, numbered)
+            return {label: [(name, index) for index, name in enumerate(names)]}
+        if not is_stain(label) and _any_coloured(root, headers[label]):
+            return {label: [(name, index) for index, name in enumerate(COLOURS)]}
+    given = [_given_name(label, series, metadata) for label, series in typical.items()]
+    names = _distinct(given, [label or "Image" for label in typical])
+    return {label: [(name, None)] for label, name in zip(typical, names, strict=True)}
+
+
+def _given_name(label: str, series: Series, metadata: Metadata) -> str:
+    if label in metadata.channels:
+        return metadata.channels[label]
+    numbered = label[:1].isalpha() and label.lower().lstrip("chanelwd")[:1].isdecimal()
+    if label and not numbered:
+        return label
+    return metadata.channels.get(number_in(label)) or series.channels[0]
+
+
+def _distinct(names: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Each name, with its label where it is repeated, or the label alone where it is missing."""
+    counts = Counter(name or label for name, label in zip(names, labels, strict=True))
+    return [
+        f"{name} {label}" if name and counts[name] > 1 else name or label
+        for name, label in zip(names, labels, strict=True)
+    ]
+
+
+def _any_coloured(root: Path, headers: dict[str, list[Series]]) -> bool:
+    stored_as_colour = [path for path, header in headers.items() if header[0].colour]
+    for path in spread(stored_as_colour, _COLOUR_SAMPLES):
+        try:
+            if is_coloured(root / path):
+                return True
+        except CellphenoError:
+            continue  # reported when its field is read
+    return False
+
+
+def _stacks(claims: Sequence[Claim], metadata: Metadata) -> Iterator[tuple[Claim, tuple[str, ...]]]:
+    """The files of each place in one channel: its planes, or the instrument's own projection."""
+    places: dict[_Place, dict[int | None, Claim]] = defaultdict(dict)
+    for claim in claims:
+        rival = places[claim.well, claim.field, claim.site, claim.time].setdefault(claim.z, claim)
+        if rival is not claim:
+            raise _same_place(rival.path, claim.path)
+    note = "z-stacks are projected by the instrument, whose projections are used"
+    for planes in places.values():
+        if len(planes) == 1:
+            (claim,) = planes.values()
+            yield claim, (claim.path,)
+        elif projection := planes.pop(None, None):
+            reason = "a plane of a z-stack whose projection is used"
+            metadata.skipped += [Skipped(plane.path, reason) for plane in planes.values()]
+            metadata.notes += [] if note in metadata.notes else [note]
+            yield projection, (projection.path,)
+        else:
+            ordered = sorted(planes.values(), key=lambda plane: plane.z or 0)
+            yield ordered[0], tuple(plane.path for plane in ordered)
+
+
+def _same_place(first: str, second: str) -> CellphenoError:
+    return CellphenoError(
+        f"{first} and {second} claim the same well, site and channel. "
+        "Move one of them away, or give a name pattern that tells them apart."
+    )
+
+
+def _add_sources(
+    sources: dict[_Place, list[Source]],
+    claim: Claim,
+    files: tuple[str, ...],
+    channels: Sequence[tuple[str, int | None]],
+    header: list[Series] | None,
+) -> None:
+    """Add a file's channels to its field, or to one field for each of its series and frames."""
+    if claim.part or not header or (len(header) == 1 and header[0].frames == 1):
+        held = sources[claim.well, claim.field, claim.site, claim.time]
+        for name, index in channels:
+            part = claim.part and dataclasses.replace(claim.part, channel=name, files=files)
+            held.append(part or Source(name, files, index))
+        return
+    sites: Counter[str] = Counter()
+    for series in header:
+        well = series.well or claim.well
+        site = (1 if series.well else claim.site) + sites[well]
+        sites[well] += 1
+        field = "" if well else claim.field + (f"_s{site}" if len(header) > 1 else "")
+        for frame in range(min(series.frames, _MOST_FRAMES)):
+            held = sources[well, field, site, claim.time + frame]
+            if rival := next((source for source in held if source.channel == channels[0][0]), None):
+                raise _same_place(rival.files[0], claim.path)
+            held += [Source(name, files, i, series.number, frame) for name, i in channels]
+
+
+def _fields(sources: dict[_Place, list[Source]]) -> tuple[Field, ...]:
+    def order(place: _Place) -> tuple[object, ...]:
+        well, name, site, time = place
+        return (0, parse_well(well), site, time) if well else (1, natural_key(name), site, time)
+
+    fields = []
+    numbers: dict[str, int] = {}
+    for place in sorted(sources, key=order):
+        well, name, site, time = place
+        if not well:
+            site = numbers.setdefault(name, len(numbers) + 1)
+        name = (f"{well}_s{site}" if well else name) + (f"_t{time}" if time != 1 else "")
+        fields.append(Field(name, well, site, time, tuple(sources[place])))
+    return tuple(fields)

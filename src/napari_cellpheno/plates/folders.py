@@ -1,0 +1,53 @@
+"""Which folders are plates, and which are only parts of one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from napari_cellpheno.plates.names import choose_well, tokens, well_candidates
+from napari_cellpheno.plates.paths import file_stem
+from napari_cellpheno.plates.wells import as_well
+
+_IMAGE_FOLDER = re.compile(r"images?|data|tiffs?|raw|experiment|projection", re.IGNORECASE)
+_PARTS = {"site", "channel", "z", "time", "stain"}
+
+
+def is_image_folder(name: str) -> bool:
+    """Whether a folder is named for what it holds, as Harmony's Images is, and not for a plate."""
+    return _IMAGE_FOLDER.fullmatch(name) is not None
+
+
+def plate_name(root: Path) -> str:
+    name = root.parent.name if is_image_folder(root.name) else root.name
+    return re.sub(r"(\.ome)?\.zarr$", "", name or root.name, flags=re.IGNORECASE) or "plate"
+
+
+def group_by_plate(images: Sequence[str]) -> dict[str, list[str]]:
+    """Paths from each plate's folder, by that folder, which is "" or ends in a slash."""
+    by_folder = defaultdict(list)
+    for path in images:
+        by_folder[path.rpartition("/")[0]].append(path)
+    plates = defaultdict(list)
+    for folder, paths in by_folder.items():
+        name = file_stem(paths[len(paths) // 2].rpartition("/")[2])
+        prefix = "".join(f"{part}/" for part in _plate_folder(folder.split("/"), name) if part)
+        plates[prefix] += [path[len(prefix) :] for path in paths]
+    return dict(plates)
+
+
+def _plate_folder(parts: list[str], file_name: str) -> list[str]:
+    """Climb out of the folders of wells, sites, channels, planes and time points."""
+    own_wells = {as_well(match["well"]) for match in well_candidates(file_name)}
+    has_own_well = choose_well([file_name]) is not None
+    in_well = False
+    while parts:
+        depth = 2 if re.fullmatch(r"A?[A-Z]/[0-9]{1,2}", "/".join(parts[-2:])) else 1
+        name = "/".join(parts[-depth:])
+        wells = [as_well(match["well"]) for match in well_candidates(name) if not match.start()]
+        if wells and not in_well and (wells[0] in own_wells or not has_own_well):
+            in_well = choose_well([name]) is not None or wells[0] in own_wells
+        elif not tokens(name) or any(token.kind not in _PARTS for token in tokens(name)):
+            break
+        parts = parts[:-depth]
+    return parts

@@ -1,0 +1,72 @@
+"""Headers and pixels of every format, with one kind of error."""
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol, cast
+
+import numpy as np
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.header import COLOURS, Series
+from napari_cellpheno.plates.model import Source
+from napari_cellpheno.plates.projection import Image, brightest
+from napari_cellpheno.plates.scanning import FORMATS
+
+# JPEG lets the samples of a grey pixel drift apart by a few levels.
+_GREY_TOLERANCE = 4
+
+
+class _Format(Protocol):
+    def read_header(self, path: Path) -> list[Series]: ...
+    def read_pixels(self, path: Path, source: Source) -> Image: ...
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a damaged file makes its decoder raise into a message that names the file."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise CellphenoError(
+            f"{error.filename or path} is missing. Restore it, or reconnect its drive."
+        ) from None
+    except Exception as error:
+        cause = str(error).rstrip(".") or type(error).__name__
+        raise CellphenoError(f"Cannot read {path}: {cause}. Copy or export it again.") from error
+
+
+def read_header(path: Path) -> list[Series]:
+    """The images that a file holds."""
+    with reading(path):
+        return _format(path).read_header(path)
+
+
+def read_source(root: Path, source: Source) -> Image:
+    planes = (_read_file(root / file, source) for file in source.files)
+    image = next(planes)
+    for file, plane in zip(source.files[1:], planes, strict=True):
+        with reading(root / file):
+            image = brightest((image, plane))
+    return np.ascontiguousarray(image, image.dtype.newbyteorder("="))
+
+
+def is_coloured(path: Path) -> bool:
+    """Whether a file stored as colour is more than grey. Only its pixels can tell."""
+    red, green, blue = (
+        _read_file(path, Source(colour, (), index)).astype(np.float32)
+        for index, colour in enumerate(COLOURS)
+    )
+    tolerance = _GREY_TOLERANCE if path.suffix.lower() in (".jpg", ".jpeg") else 0
+    return bool(max(np.abs(red - green).max(), np.abs(blue - green).max()) > tolerance)
+
+
+def _read_file(path: Path, source: Source) -> Image:
+    with reading(path):
+        return _format(path).read_pixels(path, source)
+
+
+def _format(path: Path) -> _Format:
+    module = FORMATS.get(path.suffix[1:].lower(), "ngff")
+    return cast(_Format, importlib.import_module(f"{__package__}.{module}"))

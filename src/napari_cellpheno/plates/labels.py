@@ -1,0 +1,125 @@
+"""Files of labels: places in fields, or whole wells."""
+
+import math
+import re
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.columns import (
+    Table,
+    column_key,
+    file_mark,
+    find_roles,
+    find_table,
+    has_wells,
+    whole,
+)
+from napari_cellpheno.plates.decimals import plain_number
+from napari_cellpheno.plates.tables import Row, read_sheets
+
+
+class Label(NamedTuple):
+    plate: str
+    well: str
+    site: float
+    field: str
+    x: float
+    y: float
+    phenotype: str
+    line: int
+
+
+def label_frame(labels: Iterable[Label]) -> pd.DataFrame:
+    frame = pd.DataFrame(list(labels), columns=list(Label._fields))
+    return frame.astype(dict(Label.__annotations__))
+
+
+def read_labels(path: str | PathLike[str]) -> pd.DataFrame:
+    """Read rows of field + x, y + phenotype, or of well + phenotype.
+
+    Returns
+    -------
+    DataFrame
+        Text in `plate`, `well`, `field` and `phenotype` ("" where absent), numbers in `site`,
+        `x` and `y` (NaN where absent), and the file's `line`. Rows with no phenotype are left out.
+    """
+    file = Path(path)
+    found = (find_table(file, rows, _is_header) for rows in read_sheets(file).values())
+    tables = [table for table in found if table]
+    if not tables:
+        raise CellphenoError(
+            f"{file} has no header for labels. "
+            "Name its columns field, x, y and phenotype, or well and phenotype."
+        )
+    labels = [label for table in tables for label in _labels(table)]
+    if not labels:
+        raise CellphenoError(f"{file} labels nothing. Fill in its column of phenotypes.")
+    return label_frame(labels)
+
+
+def _is_header(cells: list[str]) -> bool:
+    roles = find_roles(cells)
+    return "phenotype" in roles and ("field" in roles or has_wells(roles))
+
+
+def _labels(table: Table) -> Iterable[Label]:
+    _check_header(table)
+    rows = [row for row in table.rows if table.cell(row, "phenotype")]
+    mark = file_mark(table.path, (table.cell(row, axis) for row in rows for axis in "xy"))
+    for row in rows:
+        well, field, site = table.well(row), table.cell(row, "field"), table.cell(row, "site")
+        if well and not site and whole(field).isdecimal():  # a "field" that counts within its well
+            field, site = "", field
+        x, y = (_coordinate(table, row, axis, mark) for axis in "xy")
+        if math.isnan(x) != math.isnan(y) or not (well or (field and not math.isnan(x))):
+            raise CellphenoError(
+                f"{table.where(row)} does not say where its label belongs. "
+                "Give a field with both x and y, or a well."
+            )
+        plate, phenotype = table.cell(row, "plate"), table.cell(row, "phenotype")
+        yield Label(plate, well, _site(table, row, site), field, x, y, phenotype, row.line)
+
+
+def _check_header(table: Table) -> None:
+    keys = [column_key(name) for name in table.header]
+    for position in table.roles.values():
+        if keys.count(keys[position]) > 1:
+            raise CellphenoError(
+                f"{table.path} has two columns named {table.header[position]}. Remove one."
+            )
+    # Unrecognised coordinates would turn labels of single cells into labels of whole wells.
+    axes = [name for name in table.header if re.search(r"(?i)(?:^|[\W_])[xy](?:$|[\W_])", name)]
+    if len(axes) > 1 and not table.roles.keys() & {"x", "y"}:
+        raise CellphenoError(
+            f"{table.path}: if {axes[0]} and {axes[1]} are positions in pixels, name them x and y. "
+            "Otherwise remove them."
+        )
+
+
+def _coordinate(table: Table, row: Row, axis: str, mark: str) -> float:
+    text = table.cell(row, axis)
+    if text.lower() in ("", "na", "nan", "n/a"):
+        return math.nan
+    try:
+        value = float(plain_number(text, mark, table.where(row)))
+    except CellphenoError:
+        raise
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise CellphenoError(f"{table.where(row)}: {axis} is {text!r}. Write a number of pixels.")
+    return value
+
+
+def _site(table: Table, row: Row, text: str) -> float:
+    if text.lower() in ("", "na", "nan", "n/a"):
+        return math.nan
+    match = re.fullmatch(r"[A-Za-z_ ]*([0-9]{1,9})", whole(text))
+    if not match:
+        raise CellphenoError(f"{table.where(row)}: the site is {text!r}. Write a whole number.")
+    return float(match[1])

@@ -1,0 +1,104 @@
+"""The words of file names that follow no instrument's scheme."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from napari_cellpheno.plates.wells import as_well
+
+_STAIN = (
+    r"(?:alexa(?:[ _-]?fluor)?|af|atto|hoechst|cy|draq)[ _-]?(?:[0-9]{3,5}|[2-7](?![0-9]))"
+    r"|texas[ _-]?red|tx[ _-]?red|far[ _-]?red|bright[ _-]?field|phase(?:[ _-]?contrast)?"
+    r"|dapi|hoechst|dna|nuc(?:lei|leus|lear)?|h2b|[em]?[gryc]fp|m?cherry|fitc|tritc|actin"
+    r"|phalloidin|tubulin|mito|cyto(?:plasm)?|membrane|cellmask|bf|dic|trans|red|green|blue"
+    r"|(?:3[5-9]|[4-7][0-9])[0-9] ?nm"
+)
+_TAGS = {
+    "plate": "plate",
+    "site": "site|field|fld|fov|position|pos|point|tile|image|img|xy|s|f",
+    "channel": "channel|chan|ch|wavelength|wave|wv|w|c",
+    "z": "zstep|zslice|slice|plane|z",
+    "time": "timepoint|time|frame|tp|t",
+}
+_ANY_TAG = "|".join(_TAGS.values())
+_TAGGED = "|".join(
+    rf"(?P<{role}>(?=[a-z]{{2}}|.[0-9]|[stz][ _-])(?:{tags})[ _-]?[0-9]{{1,9}})"
+    for role, tags in _TAGS.items()
+)
+# A word ends at a separator, or after a number where a tag or a stain is glued on.
+_GLUED = rf"(?<=[0-9])(?=(?:{_ANY_TAG})[0-9]|(?:{_STAIN})(?![a-z]))"
+_END = rf"(?:(?![^\W_])|{_GLUED})"
+_TOKEN = re.compile(
+    rf"(?:{_TAGGED}|(?P<stain>{_STAIN})|(?P<number>[0-9]+)|(?P<word>[^\W_]+?)){_END}",
+    re.IGNORECASE,
+)
+_WELL = re.compile(
+    r"(?:(?P<explicit>(?i:well)[ _-]?)|(?<![A-Za-z0-9]))"
+    r"(?P<well>(?i:r(?:ow)?[0-9]{1,2}[_-]?c(?:ol)?[0-9]{1,2})"
+    r"|(?P<row>A?[A-Z](?=(?: - |[-_/ ])?[0-9])|a?[a-z](?=[0-9]))(?: - |[-_/ ])?"
+    r"(?P<column>0?[0-9]{1,2}))"
+    rf"(?=[^A-Za-z0-9]|$|(?i:{_ANY_TAG})[0-9])"
+)
+
+
+class Token(NamedTuple):
+    kind: str
+    """plate, site, channel, z or time for a tagged number; otherwise stain, number or word."""
+    text: str
+    start: int
+    end: int
+
+
+def is_stain(text: str) -> bool:
+    return any(token.kind == "stain" for token in tokens(text))
+
+
+@functools.lru_cache(maxsize=16384)
+def tokens(text: str) -> tuple[Token, ...]:
+    """Split "s1_Texas Red" into the site "s1" and the stain "Texas Red"."""
+    return tuple(
+        Token(str(match.lastgroup), match[0], *match.span()) for match in _TOKEN.finditer(text)
+    )
+
+
+def well_candidates(text: str) -> list[re.Match[str]]:
+    """Whatever could be a well; the group "well" of each is its text."""
+    return [match for match in _WELL.finditer(text) if as_well(match["well"])]
+
+
+def choose_well(stems: Sequence[str]) -> int | None:
+    """Which of the candidates in each name is the well, if most names hold one.
+
+    In P1_B02_F01 all three parts could be. A well's letter varies between files; failing that,
+    it is not a letter that usually tags a plate, a site or a channel.
+    """
+    slots = defaultdict(list)
+    for stem in stems:
+        for slot, match in enumerate(well_candidates(stem)):
+            slots[slot].append(match)
+    ranked = [
+        (evidence, -slot)
+        for slot, matches in slots.items()
+        if 2 * len(matches) > len(stems) and any((evidence := _evidence(slot, matches))[:3])
+    ]
+    return -max(ranked)[1] if ranked else None
+
+
+def _evidence(slot: int, matches: Sequence[re.Match[str]]) -> tuple[bool, bool, int, bool]:
+    first = matches[0]
+    rows = {match["row"] or "" for match in matches}
+    padded = all(len(match["column"] or "") > 1 for match in matches)
+    row = first["row"] or ""
+    if row == "C" and not padded and first.string[first.end() :].startswith("-"):
+        likely = 0  # ImageJ names the channels that it splits C1-, C2-
+    elif row.islower():
+        leading = padded and row <= "p" and first.string[: first.start()][-1:] in ("", "/")
+        likely = int(leading or row not in "cdfmnprstvwxyz")
+    elif row in "STWXYZ" or (row > "O" and not padded):
+        likely = 0
+    else:
+        likely = 1 if row > "O" else 2 if row in "CF" and slot else 3
+    varies = len({row.lower() for row in rows} - set("stwxyz")) > 1
+    return bool(first["explicit"]) or not row, varies, likely, padded

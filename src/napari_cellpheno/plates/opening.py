@@ -1,0 +1,274 @@
+"""From whatever the user points at to plates."""
+
+import dataclasses
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates import ngff
+from napari_cellpheno.plates.assembly import assemble
+from napari_cellpheno.plates.claims import Claim, Metadata
+from napari_cellpheno.plates.folders import group_by_plate, plate_name
+from napari_cellpheno.plates.guessing import claims_with_wells, claims_without_wells
+from napari_cellpheno.plates.images import read_header, reading
+from napari_cellpheno.plates.instruments import (
+    instrument_plates,
+    read_metadata,
+    recognise,
+    sidecars_in,
+)
+from napari_cellpheno.plates.layouts import LAYOUTS
+from napari_cellpheno.plates.model import Plate, Skipped
+from napari_cellpheno.plates.paths import base_name, file_stem, natural_key
+from napari_cellpheno.plates.patterns import compile_pattern, pattern_values, user_claim
+from napari_cellpheno.plates.scanning import Listing, scan
+from napari_cellpheno.plates.wells import as_well
+
+_PLAIN = "Plain images"
+_NO_WELL = "no well in its name"
+
+
+def open_plate(path: str | PathLike[str], *, pattern: str | None = None) -> Plate:
+    """Index the one plate at `path`. See `open_plates`."""
+    plates = open_plates(path, pattern=pattern)
+    if len(plates) > 1:
+        names = ", ".join(plate.name for plate in plates[:5]) + (", ..." if plates[5:] else "")
+        raise CellphenoError(
+            f"{path} holds {len(plates)} plates ({names}). Open one of them, or use open_plates."
+        )
+    return plates[0]
+
+
+def open_plates(path: str | PathLike[str], *, pattern: str | None = None) -> list[Plate]:
+    """Index every plate at `path`, leaving the pixels on disk.
+
+    Parameters
+    ----------
+    path
+        A plate's folder, a folder of plates, an OME-Zarr store, one image file, or a
+        CellProfiler load_data table.
+    pattern
+        How the files are named, if they are not recognised: placeholders, as in
+        ``{well}_s{site}_{channel}``, or a regular expression with groups of those names.
+    """
+    given = Path(path).expanduser().resolve()
+    if not given.exists():
+        raise CellphenoError(f"{path} does not exist. Check the path, and that its drive is there.")
+    if given.is_dir():
+        return _named_apart(_open_folder(given, pattern), given)
+    if given.suffix.lower() in (".csv", ".tsv"):
+        from napari_cellpheno.plates.load_data import open_load_data
+
+        return _named_apart(open_load_data(given), given.parent)
+    if any(sidecars_in(layout, [given.name]) for layout in LAYOUTS):
+        return open_plates(given.parent, pattern=pattern)
+    return [_open_file(given)]
+
+
+def _open_file(path: Path) -> Plate:
+    listing = Listing()
+    listing.add(path.name, path.name)
+    if not listing.images:
+        reason = listing.skipped[0].reason if listing.skipped else "it is not an image"
+        raise CellphenoError(f"Cannot open {path}: {reason}. Choose a plate's folder or a TIFF.")
+    read_header(path)
+    claims = claims_with_wells([path.name]) or [Claim(path.name, field=path.name)]
+    return assemble(path.parent, _PLAIN, claims, Metadata(file_stem(path.name)))
+
+
+def _open_folder(root: Path, pattern: str | None) -> list[Plate]:
+    listing = scan(root)
+    listing.set_aside_derived_images()
+    if pattern and pattern.strip():
+        plates = _by_pattern(root, listing, pattern)
+    else:
+        plates = _by_layout(root, listing)
+    listing.skipped += _orphan_indexes(root, listing, plates)
+    if not plates:
+        reasons = Counter(skipped.reason for skipped in listing.skipped)
+        examples = {skipped.reason: skipped.path for skipped in reversed(listing.skipped)}
+        why = "".join(
+            f" Skipped {examples[r]}: {r.rstrip('.')}." for r, _ in reasons.most_common(3)
+        )
+        raise CellphenoError(
+            f"{root} holds no images to open.{why} "
+            "Choose a folder of TIFF, PNG, JPEG, BMP, C01 or DIB files, or an OME-Zarr plate."
+        )
+    return _share_skipped(plates, root, listing.skipped)
+
+
+def _by_layout(root: Path, listing: Listing) -> list[Plate]:
+    plates, loose = [], {}
+    for store in listing.stores:
+        try:
+            plates.append(_open_store(root / store))
+        except CellphenoError as error:
+            if not store:
+                raise
+            listing.skipped.append(Skipped(store, str(error)))
+    for folder, images in group_by_plate(listing.images).items():
+        others = [path[len(folder) :] for path in listing.others if path.startswith(folder)]
+        others = [path for path in others if re.fullmatch(r"(?i)(timepoint.?\d+/)?[^/]+", path)]
+        if layout := recognise(images, others):
+            found, strays = instrument_plates(root / folder, layout, images, others)
+        elif claims := claims_with_wells(images):
+            found = _assemble_each(root / folder, "Wells in names", claims)
+            strays = _unclaimed(images, claims, _NO_WELL)
+        else:
+            loose[folder] = images
+            continue
+        plates += _named(found)
+        listing.skipped += [Skipped(folder + stray.path, stray.reason) for stray in strays]
+    if not plates:
+        return _without_wells(root, loose, listing)
+    listing.skipped += [Skipped(f + path, _NO_WELL) for f, paths in loose.items() for path in paths]
+    return plates
+
+
+def _without_wells(root: Path, folders: dict[str, list[str]], listing: Listing) -> list[Plate]:
+    """Folders of plain images make one plate if they share their channels, else one each."""
+    claims = {folder: claims_without_wells(images) for folder, images in folders.items()}
+    for folder, each in claims.items():
+        strays = _unclaimed(folders[folder], each, "no channel in its name")
+        listing.skipped += [Skipped(folder + stray.path, stray.reason) for stray in strays]
+    plates = [assemble(root / folder, _PLAIN, each, Metadata()) for folder, each in claims.items()]
+    if any(folders) and len({plate.channels for plate in plates}) == 1:
+        merged = [
+            claim._replace(path=folder + claim.path, field=folder + claim.field)
+            for folder, each in claims.items()
+            for claim in each
+        ]
+        plates = [assemble(root, _PLAIN, merged, Metadata())]
+    return [named for plate in plates for named in _named({"": plate})]
+
+
+def _by_pattern(root: Path, listing: Listing, pattern: str) -> list[Plate]:
+    regex = compile_pattern(pattern)
+    claims = [c for path in listing.images if (c := user_claim(path, pattern_values(regex, path)))]
+    if listing.images and not claims:
+        raise CellphenoError(
+            f"The pattern {pattern} matches no image in {root}. "
+            f"Compare it with a name such as {listing.images[0]}."
+        )
+    listing.skipped += _unclaimed(listing.images, claims, "its name does not fit the pattern")
+    folders = defaultdict(list)
+    for claim in claims:  # the folders above those that the pattern describes are plates
+        parts = claim.path.split("/")
+        inner = next(
+            i for i in reversed(range(len(parts))) if pattern_values(regex, "/".join(parts[i:]))
+        )
+        path = "/".join(parts[inner:])
+        folders["/".join(parts[:inner])] += filter(
+            None, [user_claim(path, pattern_values(regex, path))]
+        )
+    return [
+        plate
+        for folder, each in folders.items()
+        for plate in _named(
+            _assemble_each(root / folder, "Pattern", each), "plate" in regex.groupindex
+        )
+    ]
+
+
+def _open_store(store: Path) -> Plate:
+    metadata = Metadata(plate_name(store))
+    with reading(store):
+        attributes = ngff.group_attributes(store)
+        wells = [ngff.member(well["path"]) for well in attributes.get("plate", {}).get("wells", ())]
+    claims = [Claim(".", field=metadata.name)] if "multiscales" in attributes else []
+    for path in wells:
+        try:
+            with reading(store / path):
+                claims += [
+                    Claim(
+                        f"{path}/{image}", well, site, time, field="" if well else f"{path}/{image}"
+                    )
+                    for image, site, time in ngff.well_images(store / path)
+                    for well in [as_well(path)]
+                ]
+        except CellphenoError as error:
+            metadata.skipped.append(Skipped(path, str(error)))
+    if not claims:
+        why = f" {metadata.skipped[0].reason}" if metadata.skipped else ""
+        raise CellphenoError(
+            f"{store} holds no OME-Zarr image. Choose the plate's top folder.{why}"
+        )
+    return assemble(store, "OME-Zarr", claims, metadata)
+
+
+def _assemble_each(root: Path, layout: str, claims: Iterable[Claim]) -> dict[str, Plate]:
+    by_plate = defaultdict(list)
+    for claim in claims:
+        by_plate[claim.plate].append(claim)
+    return {name: assemble(root, layout, each, Metadata()) for name, each in by_plate.items()}
+
+
+def _unclaimed(paths: Sequence[str], claims: Iterable[Claim], reason: str) -> list[Skipped]:
+    claimed = {claim.path for claim in claims}
+    return [Skipped(path, reason) for path in paths if path not in claimed]
+
+
+def _named(by_prefix: dict[str, Plate], by_choice: bool = False) -> list[Plate]:
+    """A plate takes its instrument's name or its folder's; its prefix if it shares the folder."""
+    return [
+        dataclasses.replace(
+            plate,
+            name=(prefix if by_choice or len(by_prefix) > 1 else plate.name)
+            or plate_name(plate.root),
+        )
+        for prefix, plate in by_prefix.items()
+    ]
+
+
+def _named_apart(plates: Sequence[Plate], root: Path) -> list[Plate]:
+    """Plates of one name are told apart by their folders."""
+    counts = Counter(plate.name.casefold() for plate in plates)
+    named: dict[str, Plate] = {}
+    for plate in plates:
+        name = plate.name
+        if counts[name.casefold()] > 1:
+            parts = plate.root.relative_to(root).parts
+            name = "_".join(parts if any(name in part for part in parts) else (*parts, name))
+        while name.casefold() in named:
+            name += "_"
+        named[name.casefold()] = dataclasses.replace(plate, name=name)
+    return sorted(named.values(), key=lambda plate: natural_key(plate.name))
+
+
+def _orphan_indexes(root: Path, listing: Listing, plates: Sequence[Plate]) -> list[Skipped]:
+    """Instruments' indexes that belong to no plate, because none of their images is there."""
+    orphans = {}
+    for layout in LAYOUTS:
+        for path in sidecars_in(layout, listing.others):
+            folder = (root / path).parent
+            if any(p.root.is_relative_to(folder) or folder.is_relative_to(p.root) for p in plates):
+                continue
+            found = read_metadata(folder, layout, [base_name(path)])
+            if found.listed:
+                first = base_name(found.listed[0])
+                reason = f"it lists {len(found.listed)} images, such as {first}, but all are absent"
+                orphans[path] = Skipped(path, reason)
+            elif found.skipped:
+                orphans[path] = Skipped(path, found.skipped[0].reason)
+    return list(orphans.values())
+
+
+def _share_skipped(plates: Sequence[Plate], root: Path, skipped: Iterable[Skipped]) -> list[Plate]:
+    """Report each skipped file with the plate whose folder holds it, or else with the first."""
+    owners: dict[str, int] = {}
+    for i, plate in enumerate(plates):
+        owners.setdefault(plate.root.relative_to(root).as_posix(), i)
+    shares = defaultdict(list)
+    for each in skipped:
+        folder = each.path
+        while folder and folder not in owners:
+            folder = folder.rpartition("/")[0]
+        path = each.path.removeprefix(f"{folder}/")
+        shares[owners.get(folder or ".", 0)].append(Skipped(path, each.reason))
+    return [
+        dataclasses.replace(plate, skipped=(*plate.skipped, *shares[i]))
+        for i, plate in enumerate(plates)
+    ]

@@ -1,0 +1,36 @@
+"""PNG, JPEG and BMP files."""
+
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+
+from napari_cellpheno.plates.header import Series, check_size, selection
+from napari_cellpheno.plates.model import Source
+from napari_cellpheno.plates.projection import Image, flatten
+
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
+
+
+def read_header(path: Path) -> list[Series]:
+    with PIL.Image.open(path, formats=_FORMATS) as picture:
+        return [Series(colour=picture.mode == "P" or len(picture.getbands()) >= 3)]
+
+
+def read_pixels(path: Path, source: Source) -> Image:
+    with PIL.Image.open(path, formats=_FORMATS) as picture:
+        check_size(*picture.size)
+        if picture.format == "PNG" and picture.mode in ("RGB", "RGBA", "P"):
+            import imagecodecs  # Pillow would cut 16-bit colour to 8 bits
+
+            pixels = imagecodecs.png_decode(path.read_bytes())
+        else:
+            pixels = np.array(picture.convert("RGB") if picture.mode in ("P", "CMYK") else picture)
+    axes = "YXS"[: pixels.ndim]
+    return flatten(pixels, axes, selection(axes, pixels.shape, source))
+
+
+def read_palette_numbers(path: Path) -> Image | None:
+    """The entry that each pixel takes in the file's palette, if it has one."""
+    with PIL.Image.open(path, formats=_FORMATS) as picture:
+        return np.array(picture) if picture.mode == "P" else None

@@ -1,0 +1,86 @@
+"""Wells, in every spelling."""
+
+import functools
+import re
+import string
+from collections.abc import Iterable
+
+from napari_cellpheno.errors import CellphenoError
+
+_ROWS = (*string.ascii_uppercase, *(f"A{letter}" for letter in string.ascii_uppercase[:22]))
+_ROW_NUMBERS = {name: number for number, name in enumerate(_ROWS, 1)}
+# Some 1536-well plates split each of the rows A to H into four: Aa, Ab, Ac, Ad, Ba, ...
+_SPLIT_ROWS = {
+    major + minor: 4 * i + j + 1
+    for i, major in enumerate("ABCDEFGH")
+    for j, minor in enumerate("abcd")
+}
+_SHAPES = ((2, 3), (3, 4), (4, 6), (6, 8), (8, 12), (16, 24), (32, 48), (48, 72))
+
+_GAP = r"[\s_\-–/:.,]*"
+_LETTERED = re.compile(
+    rf"(?:well{_GAP})?([a-z]{{1,2}}){_GAP}([0-9]{{1,4}})(?:\.([a-d])([1-4]))?", re.I
+)
+_NUMBERED = re.compile(
+    rf"r(?:ow)?{_GAP}([0-9]{{1,3}}){_GAP}c(?:ol|olumn)?{_GAP}([0-9]{{1,3}})", re.I
+)
+
+
+def parse_well(text: str) -> tuple[int, int]:
+    """Row and column, from 1, of a well such as "B02", "b2", "B - 2", "r02c02" or "AF48"."""
+    position = _position(text)
+    if position is None:
+        raise CellphenoError(f"{text!r} is not a well. Write a row and a column, such as B02.")
+    return position
+
+
+def well_name(row: int, column: int) -> str:
+    """The name used throughout, such as "B02", for a row and column counted from 1."""
+    if not _on_a_plate(row, column):
+        raise CellphenoError(f"No plate has a well in row {row}, column {column}.")
+    return f"{_ROWS[row - 1]}{column:02d}"
+
+
+def plate_shape(wells: Iterable[str]) -> tuple[int, int]:
+    """Rows and columns of the smallest standard plate (6 to 3456 wells) that holds `wells`."""
+    positions = [parse_well(well) for well in wells if well]
+    return next(
+        (rows, columns)
+        for rows, columns in _SHAPES
+        if all(row <= rows and column <= columns for row, column in positions)
+    )
+
+
+def as_well(text: str) -> str:
+    """The canonical name of a well, or "" if `text` is not one."""
+    position = _position(text)
+    return well_name(*position) if position else ""
+
+
+def well_at(row: str, column: str) -> str:
+    """The well in a row (a letter or a number) and a column, or "" if there is none."""
+    return as_well(f"r{row}c{column}" if row.isdecimal() else f"{row}-{column}")
+
+
+def row_number(letters: str) -> int:
+    """The number of a lettered row, or 0."""
+    return _SPLIT_ROWS.get(letters) or _ROW_NUMBERS.get(letters.upper(), 0)
+
+
+def _on_a_plate(row: int, column: int) -> bool:
+    rows, columns = _SHAPES[-1]
+    return 1 <= row <= rows and 1 <= column <= columns
+
+
+@functools.lru_cache(maxsize=16384)
+def _position(text: str) -> tuple[int, int] | None:
+    text = text.strip().strip("\"'")
+    if match := _NUMBERED.fullmatch(text):
+        row, column = int(match[1]), int(match[2])
+    elif match := _LETTERED.fullmatch(text):
+        row, column = row_number(match[1]), int(match[2])
+        if match[3]:  # Yokogawa: a 96-well position, then a place among its 4 × 4 wells
+            row, column = 4 * (row - 1) + row_number(match[3]), 4 * (column - 1) + int(match[4])
+    else:
+        return None
+    return (row, column) if _on_a_plate(row, column) else None

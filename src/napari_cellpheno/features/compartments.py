@@ -11,19 +11,20 @@ from napari_cellpheno.features.objects import Objects
 from napari_cellpheno.features.runs import Floats, Runs
 
 
-def compare_shapes(table: pd.DataFrame) -> dict[str, Floats]:
+def compare_shapes(table: pd.DataFrame) -> pd.DataFrame:
     """From the AreaShape columns of Nuclei and Cells."""
 
     def both(feature: str) -> list[Floats]:
         return [table[f"{name}_AreaShape_{feature}"].to_numpy() for name in ("Nuclei", "Cells")]
 
     offset = np.hypot(np.subtract(*both("Center_X")), np.subtract(*both("Center_Y")))
-    return {
+    columns = {
         "Cells_Compartments_AreaRatio": np.divide(*both("Area")),
         "Cells_Compartments_LengthRatio": _ratio(*both("MajorAxisLength")),
         "Cells_Compartments_Offset": offset,
         "Cells_Compartments_RelativeOffset": 2 * offset / both("EquivalentDiameter")[1],
     }
+    return pd.DataFrame(columns, table.index)
 
 
 def compare_intensities(
@@ -31,13 +32,13 @@ def compare_intensities(
     images: Mapping[str, NDArray[Any]],
     nuclei: NDArray[Any],
     cells: NDArray[Any],
-) -> dict[str, Floats]:
+) -> pd.DataFrame:
     """From the Intensity columns of Nuclei, and the pixels of each cell outside its nucleus."""
     totals = np.full((len(table), len(images)), np.nan)
     area = np.full(len(table), np.nan)
     for batch in Runs.of(cells * (cells != nuclei)).batches():
         objects = Objects(batch, list(images.values()))
-        rows = np.searchsorted(table.index, batch.labels.astype(table.index.to_numpy().dtype))
+        rows = batch.places(table.index.to_numpy())
         total = objects.summary[..., 0] * objects.unit
         totals[rows], area[rows] = np.where(objects.spoiled, np.nan, total), objects.area
     columns = {}
@@ -50,7 +51,7 @@ def compare_intensities(
             columns[f"Cells_Compartments_{name}_{channel}"] = _ratio(
                 inside - outside, np.abs(inside) + np.abs(outside)
             )
-    return columns
+    return pd.DataFrame(columns, table.index)
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:

@@ -33,7 +33,7 @@ FEATURES = (
 
 Levels = NDArray[np.uint8]
 
-_COUNTS = np.arange(1 << 12)
+_COUNTS = np.arange(1 << 12, dtype=float)
 _N_LOG_N = _COUNTS * np.log2(np.maximum(_COUNTS, 1))
 
 

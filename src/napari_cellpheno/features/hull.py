@@ -91,7 +91,7 @@ def _reach(y: Floats, x: Floats, sign: float) -> float:
             beyond = max(1.0, max(slope, -arriving)) / 2
             total += math.floor(x[i] * sign + step * slope + beyond + _SLACK)
             arriving = slope
-    return total + math.floor(x[len(x) - 1] * sign + max(1.0, -arriving) / 2 + _SLACK)
+    return total + math.floor(float(x[len(x) - 1]) * sign + max(1.0, -arriving) / 2 + _SLACK)
 
 
 @kernel

@@ -24,6 +24,9 @@ from napari_cellpheno.features.objects import Block, Objects
 from napari_cellpheno.features.runs import Floats, Runs
 from napari_cellpheno.features.settings import Family, FeatureSettings
 
+# An object is measured whole, which takes about 200 bytes a pixel.
+MAX_OBJECT_PIXELS = 20_000_000
+
 _FAMILIES: dict[Family, Callable[[Objects, FeatureSettings], Iterator[Block]]] = {
     "shape": shape.measure,
     "intensity": intensity.measure,
@@ -69,21 +72,18 @@ def measure_cells(
     chosen = FeatureSettings.checked(**settings)
     channels, objects = _checked_arrays(images, masks)
     runs = {name: Runs.of(mask) for name, mask in objects.items()}
-    labels = _all_labels(runs)
+    index = _index(runs)
     # Undefined values arise as 0 / 0.
     with np.errstate(divide="ignore", invalid="ignore"):
-        parts = [_measure_mask(name, runs[name], labels, channels, chosen) for name in runs]
-        table = _table(parts, labels)
+        parts = [_measure_mask(name, runs[name], index, channels, chosen) for name in runs]
         if {"Nuclei", "Cells"} <= objects.keys():
-            compared = {}
+            both = _joined(parts)
             if "shape" in chosen.families:
-                compared |= compartments.compare_shapes(table)
+                parts.append(compartments.compare_shapes(both))
             if "intensity" in chosen.families:
-                compared |= compartments.compare_intensities(
-                    table, channels, objects["Nuclei"], objects["Cells"]
-                )
-            table = pd.concat([table, pd.DataFrame(compared, index=table.index)], axis=1)
-    return table
+                nuclei, cells = objects["Nuclei"], objects["Cells"]
+                parts.append(compartments.compare_intensities(both, channels, nuclei, cells))
+    return _joined(parts)
 
 
 def _checked_arrays(
@@ -91,7 +91,10 @@ def _checked_arrays(
 ) -> tuple[dict[str, NDArray[Any]], dict[str, NDArray[Any]]]:
     if not masks:
         raise CellphenoError("There is no mask to measure. Segment the cells first.")
-    channels = {name: np.asarray(image, order="C") for name, image in images.items()}
+    channels = {
+        name: np.require(image, requirements=["C", "ALIGNED", "E"])
+        for name, image in images.items()
+    }
     objects = {name: np.asarray(mask) for name, mask in masks.items()}
     described = [(f"mask {name!r}", mask) for name, mask in objects.items()]
     described += [(f"channel {name!r}", image) for name, image in channels.items()]
@@ -112,7 +115,7 @@ def _checked_arrays(
     return channels, objects
 
 
-def _all_labels(runs: Mapping[str, Runs]) -> NDArray[Any]:
+def _index(runs: Mapping[str, Runs]) -> pd.Index:
     found = []
     for name, mask in runs.items():
         with np.errstate(invalid="ignore"):
@@ -123,18 +126,25 @@ def _all_labels(runs: Mapping[str, Runs]) -> NDArray[Any]:
                 f"The mask {name!r} holds the value {wrong[0]}. Give a label image: "
                 "0 for background and a positive whole number for each object."
             )
+        area = np.diff(mask.start[mask.first])
+        if area.max(initial=0) > MAX_OBJECT_PIXELS:
+            raise CellphenoError(
+                f"Object {found[-1][area.argmax()]} of the mask {name!r} has {area.max():,} "
+                f"pixels, and the limit is {MAX_OBJECT_PIXELS:,}. Give each cell its own number."
+            )
     labels = np.unique(np.concatenate(found))
-    return labels.astype(np.int64) if labels.max(initial=0) < 2**63 else labels
+    return pd.Index(
+        labels.view(np.int64) if labels.max(initial=0) < 2**63 else labels, name="label"
+    )
 
 
 def _measure_mask(
     name: str,
     runs: Runs,
-    labels: NDArray[Any],
+    index: pd.Index,
     images: Mapping[str, NDArray[Any]],
     settings: FeatureSettings,
-) -> tuple[list[str], Floats]:
-    """The names of one mask's columns, and their values for each of `labels`."""
+) -> pd.DataFrame:
     families = [measure for family, measure in _FAMILIES.items() if family in settings.families]
     columns, values = None, np.empty(0)
     for batch in runs.batches():
@@ -142,10 +152,10 @@ def _measure_mask(
         blocks = [block for measure in families for block in measure(objects, settings)]
         if columns is None:
             columns = [f"{name}_{column}" for column in _names(blocks, list(images))]
-            values = np.full((len(labels), len(columns)), np.nan)
-        rows = np.searchsorted(labels, batch.labels.astype(labels.dtype))
+            values = np.full((len(index), len(columns)), np.nan)
+        rows = batch.places(index.to_numpy())
         values[rows] = np.hstack([_flattened(block, objects) for block in blocks])
-    return columns or [], values
+    return pd.DataFrame(values, index, columns, copy=False)
 
 
 def _names(blocks: list[Block], channels: list[str]) -> Iterator[str]:
@@ -161,12 +171,11 @@ def _flattened(block: Block, objects: Objects) -> Floats:
     return block.values.reshape(objects.count, len(block.sources) * len(block.names))
 
 
-def _table(parts: list[tuple[list[str], Floats]], labels: NDArray[Any]) -> pd.DataFrame:
-    columns = pd.Index([name for names, _ in parts for name in names])
-    if columns.has_duplicates:
+def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat(parts, axis=1)
+    if len(repeated := table.columns[table.columns.duplicated()]):
         raise CellphenoError(
-            f"Two features would both be named {columns[columns.duplicated()][0]!r}. "
+            f"Two features would both be named {repeated[0]!r}. "
             "Rename a channel or mask so that no name is two others joined by an underscore."
         )
-    values = np.hstack([values for _, values in parts])
-    return pd.DataFrame(values, pd.Index(labels, name="label"), columns, copy=False)
+    return table

@@ -68,10 +68,15 @@ class Runs:
                 self.shape,
             )
 
+    def places(self, labels: NDArray[Any]) -> Indices:
+        """Where each object is among `labels`, which are sorted and may be of another type."""
+        return np.searchsorted(labels, self.labels.astype(labels.dtype))
+
     def positions(self) -> Indices:
         """Where each pixel is in the flattened field."""
         shift = self.row * self.shape[1] + self.column - self.start[:-1]
-        return np.repeat(shift, np.diff(self.start)) + np.arange(self.start[-1])
+        positions: Indices = np.repeat(shift, np.diff(self.start))
+        return positions + np.arange(len(positions))
 
     def around(self, distance: int) -> Pixels:
         """(8, pixels): each pixel's neighbours in its object, or itself where it has none.

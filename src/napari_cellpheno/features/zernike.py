@@ -9,6 +9,7 @@ from functools import cache
 from math import comb
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from napari_cellpheno.features.objects import Block, Objects
 from napari_cellpheno.features.runs import Floats, Indices, Values
@@ -26,9 +27,10 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     _geometric_moments(
         runs.first, runs.row, runs.column, runs.start, circles, weights, scratch, moments
     )
+    names = [f"{n}_{m}" for n, m in _orders(degree)]
     flat = moments[..., : degree + 1].reshape(-1, (degree + 1) ** 2)
-    names = [f"{n}_{m}" for n, m in orders(degree)]
-    magnitude = np.abs((flat @ _conversion(degree)).view(complex))
+    parts = (flat @ _conversion(degree)) ** 2
+    magnitude = np.sqrt(parts[:, ::2] + parts[:, 1::2])
     magnitude = magnitude.reshape(objects.count, len(weights), len(names))
     magnitude[hulls.radius == 0] = np.nan
     yield Block(
@@ -41,15 +43,18 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     )
 
 
-def orders(degree: int) -> list[tuple[int, int]]:
+def _orders(degree: int) -> list[tuple[int, int]]:
     return [(n, m) for n in range(degree + 1) for m in range(n % 2, n + 1, 2)]
 
 
 @cache
-def _conversion(degree: int) -> Floats:
-    """Each polynomial's coefficient of y^q x^p, with real and imaginary parts side by side."""
-    matrix = np.zeros((degree + 1, degree + 1, len(orders(degree))), complex)
-    for index, (n, m) in enumerate(orders(degree)):
+def _conversion(degree: int) -> csr_array:
+    """Each polynomial's coefficient of y^q x^p, with real and imaginary parts side by side.
+
+    Unlike a dense product, a sparse one starts no threads and treats every object alike.
+    """
+    matrix = np.zeros((degree + 1, degree + 1, len(_orders(degree))), complex)
+    for index, (n, m) in enumerate(_orders(degree)):
         half = (n - m) // 2
         for k in range(half + 1):
             # The term is radial * (x² + y²)^(half - k) * (x + iy)^m.
@@ -60,7 +65,7 @@ def _conversion(degree: int) -> Floats:
                     matrix[q, n - 2 * k - q, index] += (
                         radial * comb(half - k, a) * comb(m, b) * 1j**b
                     )
-    return matrix.reshape((degree + 1) ** 2, -1).view(float)
+    return csr_array(matrix.reshape((degree + 1) ** 2, -1).view(float))
 
 
 @summing_kernel

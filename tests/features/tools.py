@@ -1,0 +1,40 @@
+from typing import get_args
+
+import numpy as np
+from hypothesis import strategies
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from napari_cellpheno.features import measure_cells
+from napari_cellpheno.features.settings import Family
+
+ALL = get_args(Family)
+
+# Lines, specks, chequerboards and scattered pieces: all the shapes that no one thinks of.
+small_masks = arrays(
+    np.uint8,
+    array_shapes(min_dims=2, max_dims=2, max_side=14),
+    elements=strategies.integers(0, 3),
+).filter(np.any)
+
+
+def measure(family, mask, image=None, **settings):
+    """One family of one mask, with the object, family and channel cut from the names."""
+    images = {} if image is None else {"C": image}
+    table = measure_cells(images, {"O": mask}, families=[family], **settings)
+    return table.rename(columns=lambda name: name.split("_", 2)[2].removesuffix("_C"))
+
+
+def grid(radius):
+    return np.mgrid[-radius : radius + 1, -radius : radius + 1]
+
+
+def disc(radius, margin=2):
+    return np.hypot(*grid(radius + margin)) <= radius
+
+
+def shifted(image, inside, down, right):
+    """The value at an offset from each pixel, or the pixel's own where that is not `inside`."""
+    reach = max(abs(down), abs(right))
+    window = np.s_[reach + down :, reach + right :], np.s_[: len(image), : image.shape[1]]
+    there, valid = (np.pad(array, reach)[window[0]][window[1]] for array in (image, inside))
+    return np.where(valid, there, image)

@@ -1,4 +1,8 @@
+from .cell_tables import read_cell_table as read_cell_table
+from .frames import read_table as read_table
 from .labels import read_labels as read_labels
+from .masks import MaskSource as MaskSource
+from .masks import find_masks as find_masks
 from .model import Field as Field
 from .model import Plate as Plate
 from .model import Skipped as Skipped
@@ -9,6 +13,7 @@ from .patterns import PatternMatch as PatternMatch
 from .patterns import match_pattern as match_pattern
 from .plate_maps import find_plate_map as find_plate_map
 from .plate_maps import read_plate_map as read_plate_map
+from .training_sets import read_training_set as read_training_set
 from .wells import parse_well as parse_well
 from .wells import plate_shape as plate_shape
 from .wells import well_name as well_name

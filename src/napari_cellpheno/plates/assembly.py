@@ -1,13 +1,14 @@
 """From the claims of files to a plate: channels, fields and z-stacks."""
 
 import dataclasses
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.claims import Claim, Metadata
+from napari_cellpheno.plates.claims import Claim, Metadata, Place
 from napari_cellpheno.plates.header import COLOURS, Series
 from napari_cellpheno.plates.images import is_coloured, read_header
 from napari_cellpheno.plates.model import Field, Plate, Skipped, Source
@@ -17,12 +18,12 @@ from napari_cellpheno.plates.patterns import number_in
 from napari_cellpheno.plates.wells import parse_well
 
 _T = TypeVar("_T")
-_Place: TypeAlias = tuple[str, str, int, int]  # well, name where there is no well, site, time
 
 # Files are taken to be alike when this many, spread over the plate, are.
 _HEADERS_OF_STACKS = 100
 _HEADERS_PER_CHANNEL = 3
 _COLOUR_SAMPLES = 5
+_MERGED = ("", "merge", "merged", "composite", "rgb")
 _MOST_FRAMES = 100_000
 
 
@@ -35,12 +36,12 @@ def spread(items: Sequence[_T], count: int) -> Sequence[_T]:
 
 def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadata) -> Plate:
     """Build a plate, reading a few headers. Its name is the instrument's, or "" if it gave none."""
-    by_channel = _by_channel(claims, metadata)
+    by_channel = _without_stray_channels(_by_channel(claims, metadata), metadata)
     count = _HEADERS_OF_STACKS if len(by_channel) == 1 else _HEADERS_PER_CHANNEL
     headers = {label: _headers(root, each, count) for label, each in by_channel.items()}
     typical = {label: _typical(found.values()) for label, found in headers.items()}
     channels = _channels(root, headers, typical, metadata)
-    sources: dict[_Place, list[Source]] = defaultdict(list)
+    sources: dict[Place, list[Source]] = defaultdict(list)
     depth = max(series.planes for series in typical.values())
     for label, each in by_channel.items():
         for claim, files in _stacks(each, metadata):
@@ -68,7 +69,9 @@ def _by_channel(claims: Sequence[Claim], metadata: Metadata) -> dict[str, list[C
     groups: dict[str, list[Claim]] = defaultdict(list)
     for each in spellings.values():
         label = Counter(claim.channel for claim in each).most_common(1)[0][0]
-        if len({claim.step for claim in each}) > 1 and len({c[1:6] for c in each}) < len(each):
+        if len({claim.step for claim in each}) > 1 and len({(c.place, c.z) for c in each}) < len(
+            each
+        ):
             for claim in each:
                 groups[f"{label} {claim.step}"].append(claim)
         else:
@@ -80,6 +83,39 @@ def _by_channel(claims: Sequence[Claim], metadata: Metadata) -> dict[str, list[C
         return listed.get(claim.channel, len(listed)), claim.rank, natural_key(label)
 
     return {label: groups[label] for label in sorted(groups, key=order)}
+
+
+def _without_stray_channels(
+    by_channel: dict[str, list[Claim]], metadata: Metadata
+) -> dict[str, list[Claim]]:
+    """Leave out merged pictures, and any channel so rare that most fields would fail for it."""
+    if len(by_channel) == 1:
+        return by_channel
+    places = {label: {claim.place for claim in each} for label, each in by_channel.items()}
+    most = max(map(len, places.values()))
+    kept = {}
+    for label, each in by_channel.items():
+        rare = 3 * len(places[label]) < most
+        if rare or "copy" in label.lower():
+            _refuse_copies(each[0], by_channel)
+        if label.lower() in _MERGED:
+            reason = "overlay" if label else "no channel in its name"
+        elif rare:
+            reason = f"only {len(places[label])} of {most} fields have the channel {label}"
+            metadata.notes.append(f"{reason}, so it is left out")
+        else:
+            kept[label] = each
+            continue
+        metadata.skipped += [Skipped(claim.path, reason) for claim in each]
+    return kept or by_channel
+
+
+def _refuse_copies(claim: Claim, by_channel: dict[str, list[Claim]]) -> None:
+    """A "DNA copy", or a rare "DNA_retaken", beside DNA is a rival for its place, not a channel."""
+    for label, others in by_channel.items():
+        extends = label and re.match(rf"{re.escape(label)}[\W_]", claim.channel)
+        if extends and (rival := next((c for c in others if c.place == claim.place), None)):
+            raise _same_place(rival.path, claim.path)
 
 
 def _headers(root: Path, claims: Sequence[Claim], count: int) -> dict[str, list[Series]]:
@@ -156,9 +192,9 @@ def _any_coloured(root: Path, headers: dict[str, list[Series]]) -> bool:
 
 def _stacks(claims: Sequence[Claim], metadata: Metadata) -> Iterator[tuple[Claim, tuple[str, ...]]]:
     """The files of each place in one channel: its planes, or the instrument's own projection."""
-    places: dict[_Place, dict[int | None, Claim]] = defaultdict(dict)
+    places: dict[Place, dict[int | None, Claim]] = defaultdict(dict)
     for claim in claims:
-        rival = places[claim.well, claim.field, claim.site, claim.time].setdefault(claim.z, claim)
+        rival = places[claim.place].setdefault(claim.z, claim)
         if rival is not claim:
             raise _same_place(rival.path, claim.path)
     note = "z-stacks are projected by the instrument, whose projections are used"
@@ -184,7 +220,7 @@ def _same_place(first: str, second: str) -> CellphenoError:
 
 
 def _add_sources(
-    sources: dict[_Place, list[Source]],
+    sources: dict[Place, list[Source]],
     claim: Claim,
     files: tuple[str, ...],
     channels: Sequence[tuple[str, int | None]],
@@ -192,7 +228,7 @@ def _add_sources(
 ) -> None:
     """Add a file's channels to its field, or to one field for each of its series and frames."""
     if claim.part or not header or (len(header) == 1 and header[0].frames == 1):
-        held = sources[claim.well, claim.field, claim.site, claim.time]
+        held = sources[claim.place]
         for name, index in channels:
             part = claim.part and dataclasses.replace(claim.part, channel=name, files=files)
             held.append(part or Source(name, files, index))
@@ -210,8 +246,8 @@ def _add_sources(
             held += [Source(name, files, i, series.number, frame) for name, i in channels]
 
 
-def _fields(sources: dict[_Place, list[Source]]) -> tuple[Field, ...]:
-    def order(place: _Place) -> tuple[object, ...]:
+def _fields(sources: dict[Place, list[Source]]) -> tuple[Field, ...]:
+    def order(place: Place) -> tuple[object, ...]:
         well, name, site, time = place
         return (0, parse_well(well), site, time) if well else (1, natural_key(name), site, time)
 

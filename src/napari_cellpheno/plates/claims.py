@@ -1,9 +1,12 @@
 """What layouts produce: each file's claim to a place, and what the instrument adds."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from napari_cellpheno.plates.model import Skipped, Source
+
+Place: TypeAlias = tuple[str, str, int, int]
+"""Well, name where there is no well, site and time."""
 
 
 class Claim(NamedTuple):
@@ -26,6 +29,10 @@ class Claim(NamedTuple):
     """The step of the protocol, which tells apart two acquisitions of one channel."""
     part: Source | None = None
     """The part of the file that is meant, where a table says so."""
+
+    @property
+    def place(self) -> Place:
+        return self.well, self.field, self.site, self.time
 
 
 @dataclass

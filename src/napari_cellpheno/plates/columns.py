@@ -17,6 +17,8 @@ from napari_cellpheno.plates.tables import (
 )
 from napari_cellpheno.plates.wells import as_well, well_at
 
+MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none")
+
 # The first name of a role that a table has is the one used.
 _SYNONYMS = {
     "plate": "plate platename plateid barcode platebarcode assayplatebarcode platenumber",
@@ -103,9 +105,12 @@ def find_table(
     remaining = iter(rows)
     for row in itertools.islice(remaining, HEAD_ROWS):
         if is_header(row.cells):
-            body = _body(path, row, remaining)
-            return Table(path, row.cells, find_roles(row.cells), body)
+            return table_under(path, row, remaining)
     return None
+
+
+def table_under(path: Path, header: Row, rows: Iterator[Row]) -> Table:
+    return Table(path, header.cells, find_roles(header.cells), _body(path, header, rows))
 
 
 def _body(path: Path, header: Row, rows: Iterator[Row]) -> Iterator[Row]:
@@ -122,7 +127,7 @@ def _body(path: Path, header: Row, rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def file_mark(path: Path, values: Iterable[str]) -> str:
-    """The decimal mark of a file: the one its values prove, or else the one its separator implies."""
+    """The decimal mark that a file's values prove, or else the one that its separator implies."""
     mark = decimal_mark(values)
     if mark or path.suffix.lower() in SPREADSHEETS + PARQUET:
         return mark

@@ -10,6 +10,7 @@ from napari_cellpheno.plates.paths import file_stem
 from napari_cellpheno.plates.wells import as_well
 
 _IMAGE_FOLDER = re.compile(r"images?|data|tiffs?|raw|experiment|projection", re.IGNORECASE)
+_PADDED_WELL = re.compile(r"[A-Z][0-9]{2}")
 _PARTS = {"site", "channel", "z", "time", "stain"}
 
 
@@ -28,7 +29,7 @@ def group_by_plate(images: Sequence[str]) -> dict[str, list[str]]:
     by_folder = defaultdict(list)
     for path in images:
         by_folder[path.rpartition("/")[0]].append(path)
-    plates = defaultdict(list)
+    plates: dict[str, list[str]] = defaultdict(list)
     for folder, paths in by_folder.items():
         name = file_stem(paths[len(paths) // 2].rpartition("/")[2])
         prefix = "".join(f"{part}/" for part in _plate_folder(folder.split("/"), name) if part)
@@ -38,16 +39,28 @@ def group_by_plate(images: Sequence[str]) -> dict[str, list[str]]:
 
 def _plate_folder(parts: list[str], file_name: str) -> list[str]:
     """Climb out of the folders of wells, sites, channels, planes and time points."""
-    own_wells = {as_well(match["well"]) for match in well_candidates(file_name)}
-    has_own_well = choose_well([file_name]) is not None
-    in_well = False
-    while parts:
-        depth = 2 if re.fullmatch(r"A?[A-Z]/[0-9]{1,2}", "/".join(parts[-2:])) else 1
-        name = "/".join(parts[-depth:])
-        wells = [as_well(match["well"]) for match in well_candidates(name) if not match.start()]
-        if wells and not in_well and (wells[0] in own_wells or not has_own_well):
-            in_well = choose_well([name]) is not None or wells[0] in own_wells
-        elif not tokens(name) or any(token.kind not in _PARTS for token in tokens(name)):
+    for end in range(len(parts), 0, -1):
+        if depth := _well_folders(parts[:end], file_name):
+            parts = parts[: end - depth]
             break
-        parts = parts[:-depth]
+        name = parts[end - 1]
+        if not (_is_part(name) or name.isdecimal() or is_image_folder(name)):
+            break
+    while parts and _is_part(parts[-1]):
+        parts = parts[:-1]
     return parts
+
+
+def _is_part(name: str) -> bool:
+    return bool(tokens(name)) and all(token.kind in _PARTS for token in tokens(name))
+
+
+def _well_folders(parts: Sequence[str], file_name: str) -> int:
+    """How many of the last folders spell the well of a file: one (B02), two (B/02) or none."""
+    depth = 2 if re.fullmatch(r"A?[A-Z]/[0-9]{1,2}", "/".join(parts[-2:])) else 1
+    name = "/".join(parts[-depth:])
+    wells = {as_well(match["well"]) for match in well_candidates(name) if not match.start()}
+    if wells & {as_well(match["well"]) for match in well_candidates(file_name)}:
+        return depth
+    is_well = bool(wells) and (choose_well([name]) is not None or _PADDED_WELL.fullmatch(name))
+    return depth if is_well and choose_well([file_name]) is None else 0

@@ -1,20 +1,29 @@
 """Places for files whose names follow no instrument's scheme, worked out from all the names."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from napari_cellpheno.plates.assembly import spread
 from napari_cellpheno.plates.claims import Claim
-from napari_cellpheno.plates.names import Token, choose_well, tokens, well_candidates
+from napari_cellpheno.plates.names import (
+    MOST_CHANNELS,
+    SAMPLE,
+    SEPARATORS,
+    Token,
+    choose_well,
+    is_stain,
+    tokens,
+    well_candidates,
+)
 from napari_cellpheno.plates.paths import file_stem
 from napari_cellpheno.plates.patterns import claim_from, number_in
 from napari_cellpheno.plates.wells import as_well
 
-_SAMPLE = 300
-_MOST_CHANNELS = 60
 _TAGGED = ("plate", "site", "channel", "z", "time")
-_SEPARATORS = "_-. /"
+_COUNTER = re.compile(r"[A-Za-z]+[0-9]+|[0-9]+[A-Za-z]+")
 
 
 @dataclass(slots=True)
@@ -37,13 +46,13 @@ def claims_with_wells(paths: Sequence[str]) -> list[Claim]:
     Tags such as s1 or ch2 speak for themselves. Any other part of a name matters only if it
     tells apart files that would otherwise share a place, so treatments and dates do no harm.
     """
-    slot = choose_well([file_stem(path) for path in spread(paths, _SAMPLE)])
+    slot = choose_well([file_stem(path) for path in spread(paths, SAMPLE)])
     if slot is None:
         return []
     names = [name for path in paths if (name := _cut(path, slot))]
     _find_channel_words(names)
     _find_bare_numbers(names)
-    if _tells_apart(names, _head_without_channel):
+    if _tells_apart(names, [name.head for name in names]):
         for name in names:
             name.values["plate"] = _head_without_channel(name)
     return [claim_from(name.values, name.path, name.well) for name in names]
@@ -63,10 +72,11 @@ def _cut(path: str, slot: int) -> _Name | None:
     return _Name(path, as_well(match["well"]), head, tail, values)
 
 
-def _tells_apart(names: Iterable[_Name], part: Callable[[_Name], Hashable]) -> bool:
-    """Whether `part` differs between any files that so far have the same place."""
-    seen: dict[Hashable, Hashable] = {}
-    return any(seen.setdefault(name.place(), value := part(name)) != value for name in names)
+def _tells_apart(names: Sequence[_Name], parts: Sequence[str]) -> bool:
+    """Whether a part differs between any files that so far have the same place."""
+    seen: dict[Hashable, str] = {}
+    pairs = zip(names, parts, strict=True)
+    return any(seen.setdefault(name.place(), part) != part for name, part in pairs)
 
 
 def _words(text: str) -> list[Token]:
@@ -107,10 +117,15 @@ def _channel_labels(sites: set[frozenset[str]], needs_stain: bool) -> dict[str, 
     words = {text: _words(text) for site in sites for text in site}
     varying: set[str] = set()
     for site in sites:
-        each = [{word.text.lower() for word in words[text]} for text in site]
-        varying |= set.union(*each) - set.intersection(*each)
+        sets = [{word.text.lower() for word in words[text]} for text in site]
+        differing = set.union(*sets) - set.intersection(*sets)
+        if all(map(is_stain, site)):  # then words such as rep2 and Seq0017 count something else
+            differing = {
+                word for word in differing if is_stain(word) or not _COUNTER.fullmatch(word)
+            }
+        varying |= differing
     stains = {word.text.lower() for each in words.values() for word in each if word.kind == "stain"}
-    if len(varying) > _MOST_CHANNELS:  # serial numbers or the like
+    if len(varying) > MOST_CHANNELS:  # serial numbers or the like
         varying &= stains
     if needs_stain and not varying & stains:
         varying = set()
@@ -128,14 +143,15 @@ def _channel_labels(sites: set[frozenset[str]], needs_stain: bool) -> dict[str, 
     return labels
 
 
-def _numbers(name: _Name) -> list[str]:
-    """Untagged numbers after the well."""
-    channel = name.values.get("channel", "")
-    return [
+@functools.lru_cache(maxsize=16384)
+def _numbers(tail: str, channel: str) -> tuple[str, ...]:
+    """The untagged numbers after a well, such as 3 and rep3."""
+    return tuple(
         token.text
-        for token in tokens(name.tail)
-        if token.kind == "number" and token.text not in _texts(channel)
-    ]
+        for token in tokens(tail)
+        if token.kind == "number" or (token.kind == "word" and _COUNTER.fullmatch(token.text))
+        if token.text not in _texts(channel)
+    )
 
 
 def _texts(text: str) -> list[str]:
@@ -147,21 +163,26 @@ def _find_bare_numbers(names: Sequence[_Name]) -> None:
     free = [
         role for role in ("site", "channel", "time") if not any(role in n.values for n in names)
     ]
-    numbers = {name.path: _numbers(name) for name in names}
-    columns = range(min(map(len, numbers.values())))
-    for column in columns:
-        texts = {path: each[column] for path, each in numbers.items()}
+    numbers = [_numbers(name.tail, name.values.get("channel", "")) for name in names]
+    count = min(map(len, numbers))
+    if not count:
+        return
+    # A dose in some names only shifts the rest, so the numbers may line up from the right.
+    places = [name.place() for name in names]
+    ends = [each[:count] for each in numbers], [each[-count:] for each in numbers]
+    aligned = max(ends, key=lambda end: len(set(zip(places, end, strict=True))))
+    for column, texts in enumerate(zip(*aligned, strict=True), 1):
         # A lone site keeps its number, so that its name stands when other sites are added.
-        lone_site = free[:1] == ["site"] and column == columns[-1] and _is_site(names, texts)
-        if free and (lone_site or _tells_apart(names, lambda name: texts[name.path])):  # noqa: B023
+        lone_site = free[:1] == ["site"] and column == count and _is_site(names, texts)
+        if free and (lone_site or _tells_apart(names, texts)):
             role = free.pop(0)
-            for name in names:
-                name.values[role] = texts[name.path]
+            for name, text in zip(names, texts, strict=True):
+                name.values[role] = text
 
 
-def _is_site(names: Sequence[_Name], texts: dict[str, str]) -> bool:
-    pairs = {(name.well, texts[name.path]) for name in names}
-    return len(pairs) == len({well for well, _ in pairs}) and all(len(t) < 4 for _, t in pairs)
+def _is_site(names: Sequence[_Name], texts: Sequence[str]) -> bool:
+    pairs = {(name.well, text) for name, text in zip(names, texts, strict=True)}
+    return len(pairs) == len(dict(pairs)) and all(t.isdecimal() and len(t) < 4 for _, t in pairs)
 
 
 def _head_without_channel(name: _Name) -> str:
@@ -174,51 +195,4 @@ def _head_without_channel(name: _Name) -> str:
             or token.text in _texts(name.values.get("channel", ""))
         ):
             head = head[: token.start] + head[token.end :]
-    return head.strip(_SEPARATORS)
-
-
-def claims_without_wells(paths: Sequence[str]) -> list[Claim]:
-    """One field for each file, unless files pair up like img1_dapi.tif and img1_gfp.tif."""
-    stems = [file_stem(path) for path in paths]
-    depth = max(len(tokens(stem)) for stem in spread(stems, _SAMPLE))
-    for position in (-1, 0, *range(-2, -depth, -1), *range(1, depth - 1)):
-        if claims := _paired_at(paths, stems, position):
-            return claims
-    return [Claim(path, field=path) for path in paths]
-
-
-def _paired_at(paths: Sequence[str], stems: Sequence[str], position: int) -> list[Claim]:
-    """Claims that take the channel from one position in the names, if that pairs most files."""
-
-    def token_of(stem: str) -> Token | None:
-        found = tokens(stem)
-        return found[position] if -len(found) <= position < len(found) else None
-
-    sample = [token for stem in spread(stems, _SAMPLE) if (token := token_of(stem))]
-    known = any(token.kind in ("stain", "channel") for token in sample)
-    if not (known or (sample and all(t.text in ("405", "488", "561", "640") for t in sample))):
-        return []
-    claims = [
-        _paired_claim(path, stem, token)
-        for path, stem in zip(paths, stems, strict=True)
-        if (token := token_of(stem))
-    ]
-    channels = defaultdict(set)
-    for claim in claims:
-        channels[claim.field].add(claim.channel.lower())
-    counts = Counter(channel for each in channels.values() if len(each) > 1 for channel in each)
-    paired = [claim for claim in claims if claim.channel.lower() in counts]
-    enough = 2 * sum(len(channels[claim.field]) > 1 for claim in claims) > len(paths)
-    return paired if enough and len(counts) <= _MOST_CHANNELS else []
-
-
-def _paired_claim(path: str, stem: str, channel: Token) -> Claim:
-    """The field is named by what is left without the channel and the plane."""
-    z = None
-    for token in reversed(tokens(stem)):
-        if token.kind == "z" or token.text == channel.text:
-            z = number_in(token.text) if token.kind == "z" else z
-            before, after = stem[: token.start], stem[token.end :]
-            at_start = before[-1:] in ("", "/")
-            stem = before + after.lstrip(_SEPARATORS) if at_start else before.rstrip("_-. ") + after
-    return Claim(path, channel=channel.text, z=z, field=stem.strip(_SEPARATORS) or "field")
+    return head.strip(SEPARATORS)

@@ -49,7 +49,7 @@ def read_source(root: Path, source: Source) -> Image:
     for file, plane in zip(source.files[1:], planes, strict=True):
         with reading(root / file):
             image = brightest((image, plane))
-    return np.ascontiguousarray(image, image.dtype.newbyteorder("="))
+    return np.require(image, image.dtype.newbyteorder("="), ["C_CONTIGUOUS", "WRITEABLE"])
 
 
 def is_coloured(path: Path) -> bool:

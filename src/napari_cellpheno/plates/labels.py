@@ -11,6 +11,7 @@ import pandas as pd
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.columns import (
+    MISSING,
     Table,
     column_key,
     file_mark,
@@ -103,7 +104,7 @@ def _check_header(table: Table) -> None:
 
 def _coordinate(table: Table, row: Row, axis: str, mark: str) -> float:
     text = table.cell(row, axis)
-    if text.lower() in ("", "na", "nan", "n/a"):
+    if text.lower() in MISSING:
         return math.nan
     try:
         value = float(plain_number(text, mark, table.where(row)))
@@ -117,7 +118,7 @@ def _coordinate(table: Table, row: Row, axis: str, mark: str) -> float:
 
 
 def _site(table: Table, row: Row, text: str) -> float:
-    if text.lower() in ("", "na", "nan", "n/a"):
+    if text.lower() in MISSING:
         return math.nan
     match = re.fullmatch(r"[A-Za-z_ ]*([0-9]{1,9})", whole(text))
     if not match:

@@ -18,19 +18,19 @@ from napari_cellpheno.plates.patterns import number_in
 from napari_cellpheno.plates.scanning import FORMATS, scan
 from napari_cellpheno.plates.tables import Row, read_sheets
 
-_FILE_COLUMN = re.compile(r"(?:Image_)?(?:FileName|URL)_(.+)", re.IGNORECASE)
+FILE_COLUMN = re.compile(r"(?:Image_)?(?:FileName|URL)_(.+)", re.IGNORECASE)
 
 
 def open_load_data(path: Path) -> list[Plate]:
     """The plates of a table, whose images are looked for in its own folder and below."""
     table = find_table(
-        path, read_sheets(path)[""], lambda cells: any(map(_FILE_COLUMN.match, cells))
+        path, read_sheets(path)[""], lambda cells: any(map(FILE_COLUMN.match, cells))
     )
     if table is None:
         raise CellphenoError(
             f"{path} is not a load_data table: it has no FileName_ column. Open the plate's folder."
         )
-    channels = list(dict.fromkeys(m[1] for name in table.header if (m := _FILE_COLUMN.match(name))))
+    channels = list(dict.fromkeys(m[1] for name in table.header if (m := FILE_COLUMN.match(name))))
     rows = list(table.rows)
     claims = _claims(table, rows, channels)
     here = relocate((claim.path for claim in claims), scan(path.parent).images)
@@ -114,7 +114,7 @@ def _part(values: Mapping[str, str], channel: str, shared: bool) -> Source | Non
 def _plate(table: Path, claims: Sequence[Claim], here: Mapping[str, str], found: Metadata) -> Plate:
     """Fields and channels with no image at all are left out; other absences fail when read."""
     present = [claim for claim in claims if claim.path in here]
-    places = {(claim.well, claim.field, claim.site, claim.time) for claim in present}
+    places = {claim.place for claim in present}
     found.name = found.name or plate_name(table.parent)
     found.channels = {c.channel: c.channel for c in sorted(present, key=lambda claim: claim.rank)}
     absent = [base_name(claim.path) for claim in claims if claim.path not in here]
@@ -122,7 +122,6 @@ def _plate(table: Path, claims: Sequence[Claim], here: Mapping[str, str], found:
     kept = [
         claim._replace(path=here.get(claim.path, f"(absent)/{base_name(claim.path)}"))
         for claim in claims
-        if (claim.well, claim.field, claim.site, claim.time) in places
-        and claim.channel in found.channels
+        if claim.place in places and claim.channel in found.channels
     ]
     return assemble(table.parent, "CellProfiler load_data", kept, found)

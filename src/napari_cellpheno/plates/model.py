@@ -81,7 +81,7 @@ class Plate:
         """One channel of a field, as a 2D array in the file's own dtype."""
         image = self._source(field, channel).read(self.root)
         if self.layout == SCANR and image.dtype == "uint16" and image.min() >= _TOP_BIT:
-            return image - _TOP_BIT  # older ScanR software sets the top bit of every pixel
+            image -= _TOP_BIT  # older ScanR software sets the top bit of every pixel
         return image
 
     def read_field(self, field: Field) -> dict[str, NDArray[Any]]:

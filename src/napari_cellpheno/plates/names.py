@@ -8,6 +8,11 @@ from typing import NamedTuple
 
 from napari_cellpheno.plates.wells import as_well
 
+SAMPLE = 300
+"""How many names are looked at to choose a reading for all."""
+MOST_CHANNELS = 60
+SEPARATORS = "_-. /"
+
 _STAIN = (
     r"(?:alexa(?:[ _-]?fluor)?|af|atto|hoechst|cy|draq)[ _-]?(?:[0-9]{3,5}|[2-7](?![0-9]))"
     r"|texas[ _-]?red|tx[ _-]?red|far[ _-]?red|bright[ _-]?field|phase(?:[ _-]?contrast)?"
@@ -16,27 +21,25 @@ _STAIN = (
     r"|(?:3[5-9]|[4-7][0-9])[0-9] ?nm"
 )
 _TAGS = {
-    "plate": "plate",
-    "site": "site|field|fld|fov|position|pos|point|tile|image|img|xy|s|f",
-    "channel": "channel|chan|ch|wavelength|wave|wv|w|c",
-    "z": "zstep|zslice|slice|plane|z",
-    "time": "timepoint|time|frame|tp|t",
+    "plate": "plate[ _-]?",
+    "site": "(?:site|field|fld|fov|position|pos|point|tile|scene|roi|s)[ _-]?|image|img|xy|f",
+    "channel": "(?:channel|chan|ch|wavelength|wave|wv)[ _-]?|[wc](?![0-9]{3})",
+    "z": "(?:zstep|zslice|slice|plane|z)[ _-]?",
+    "time": "(?:timepoint|time|frame|tp|t)[ _-]?",
 }
 _ANY_TAG = "|".join(_TAGS.values())
-_TAGGED = "|".join(
-    rf"(?P<{role}>(?=[a-z]{{2}}|.[0-9]|[stz][ _-])(?:{tags})[ _-]?[0-9]{{1,9}})"
-    for role, tags in _TAGS.items()
-)
+_TAGGED = "|".join(rf"(?P<{role}>(?:{tags})[0-9]{{1,9}})" for role, tags in _TAGS.items())
 # A word ends at a separator, or after a number where a tag or a stain is glued on.
 _GLUED = rf"(?<=[0-9])(?=(?:{_ANY_TAG})[0-9]|(?:{_STAIN})(?![a-z]))"
 _END = rf"(?:(?![^\W_])|{_GLUED})"
 _TOKEN = re.compile(
+    r"(?:channel(?=[a-z]{2}))?"
     rf"(?:{_TAGGED}|(?P<stain>{_STAIN})|(?P<number>[0-9]+)|(?P<word>[^\W_]+?)){_END}",
     re.IGNORECASE,
 )
 _WELL = re.compile(
     r"(?:(?P<explicit>(?i:well)[ _-]?)|(?<![A-Za-z0-9]))"
-    r"(?P<well>(?i:r(?:ow)?[0-9]{1,2}[_-]?c(?:ol)?[0-9]{1,2})"
+    r"(?P<well>(?i:(?:r(?:ow)?[0-9]{1,2}[_-]?c(?:ol)?|row[a-z]{1,2}[_-]col)[0-9]{1,2})"
     r"|(?P<row>A?[A-Z](?=(?: - |[-_/ ])?[0-9])|a?[a-z](?=[0-9]))(?: - |[-_/ ])?"
     r"(?P<column>0?[0-9]{1,2}))"
     rf"(?=[^A-Za-z0-9]|$|(?i:{_ANY_TAG})[0-9])"
@@ -57,10 +60,18 @@ def is_stain(text: str) -> bool:
 
 @functools.lru_cache(maxsize=16384)
 def tokens(text: str) -> tuple[Token, ...]:
-    """Split "s1_Texas Red" into the site "s1" and the stain "Texas Red"."""
-    return tuple(
-        Token(str(match.lastgroup), match[0], *match.span()) for match in _TOKEN.finditer(text)
-    )
+    """Split "s1_Texas Red" into the site "s1" and the stain "Texas Red".
+
+    A tag counts once: in "s1_S6" the second part is a protein.
+    """
+    found: list[Token] = []
+    for match in _TOKEN.finditer(text):
+        kind = str(match.lastgroup)
+        repeated = kind in _TAGS and any(
+            token.kind == kind and token.text != match[kind] for token in found
+        )
+        found.append(Token("word" if repeated else kind, match[kind], *match.span(kind)))
+    return tuple(found)
 
 
 def well_candidates(text: str) -> list[re.Match[str]]:
@@ -81,9 +92,21 @@ def choose_well(stems: Sequence[str]) -> int | None:
     ranked = [
         (evidence, -slot)
         for slot, matches in slots.items()
-        if 2 * len(matches) > len(stems) and any((evidence := _evidence(slot, matches))[:3])
+        if 2 * len(matches) > len(stems)
+        and any((evidence := _evidence(slot, matches))[:3])
+        and not _are_channels(matches, stems)
     ]
     return -max(ranked)[1] if ranked else None
+
+
+def _are_channels(matches: Sequence[re.Match[str]], stems: Sequence[str]) -> bool:
+    """Whether the candidates stand where other names have a stain: img1_H3 beside img1_DNA."""
+    heads = {match.string[: match.start()] for match in matches} - {""}
+    return any(
+        token.kind == "stain" and stem[: token.start] in heads
+        for stem in set(stems) - {match.string for match in matches}
+        for token in tokens(stem)
+    )
 
 
 def _evidence(slot: int, matches: Sequence[re.Match[str]]) -> tuple[bool, bool, int, bool]:
@@ -97,7 +120,8 @@ def _evidence(slot: int, matches: Sequence[re.Match[str]]) -> tuple[bool, bool, 
         leading = padded and row <= "p" and first.string[: first.start()][-1:] in ("", "/")
         likely = int(leading or row not in "cdfmnprstvwxyz")
     elif row in "STWXYZ" or (row > "O" and not padded):
-        likely = 0
+        before_site = any(token.kind == "site" for token in tokens(first.string[first.end() :]))
+        likely = int(padded and before_site and len(rows) > 1)
     else:
         likely = 1 if row > "O" else 2 if row in "CF" and slot else 3
     varies = len({row.lower() for row in rows} - set("stwxyz")) > 1

@@ -12,7 +12,7 @@ from napari_cellpheno.plates import ngff
 from napari_cellpheno.plates.assembly import assemble
 from napari_cellpheno.plates.claims import Claim, Metadata
 from napari_cellpheno.plates.folders import group_by_plate, plate_name
-from napari_cellpheno.plates.guessing import claims_with_wells, claims_without_wells
+from napari_cellpheno.plates.guessing import claims_with_wells
 from napari_cellpheno.plates.images import read_header, reading
 from napari_cellpheno.plates.instruments import (
     instrument_plates,
@@ -22,6 +22,7 @@ from napari_cellpheno.plates.instruments import (
 )
 from napari_cellpheno.plates.layouts import LAYOUTS
 from napari_cellpheno.plates.model import Plate, Skipped
+from napari_cellpheno.plates.pairing import claims_without_wells
 from napari_cellpheno.plates.paths import base_name, file_stem, natural_key
 from napari_cellpheno.plates.patterns import compile_pattern, pattern_values, user_claim
 from napari_cellpheno.plates.scanning import Listing, scan
@@ -154,7 +155,7 @@ def _by_pattern(root: Path, listing: Listing, pattern: str) -> list[Plate]:
             f"Compare it with a name such as {listing.images[0]}."
         )
     listing.skipped += _unclaimed(listing.images, claims, "its name does not fit the pattern")
-    folders = defaultdict(list)
+    folders: dict[str, list[Claim]] = defaultdict(list)
     for claim in claims:  # the folders above those that the pattern describes are plates
         parts = claim.path.split("/")
         inner = next(

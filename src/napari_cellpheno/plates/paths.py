@@ -49,8 +49,8 @@ def relocate(stored: Iterable[str], present: Iterable[str]) -> dict[str, str]:
             by_ending[ending].append(file)
     suitors: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for path in dict.fromkeys(stored):
-        ending = next((end for end in path_endings(path) if end in by_ending), None)
-        if ending is None:
+        ending = next((end for end in path_endings(path) if end in by_ending), "")
+        if not ending:
             continue
         files = by_ending[ending]
         whole = [file for file in files if path_key(file) == ending] if len(files) > 1 else files

@@ -28,9 +28,3 @@ def read_pixels(path: Path, source: Source) -> Image:
             pixels = np.array(picture.convert("RGB") if picture.mode in ("P", "CMYK") else picture)
     axes = "YXS"[: pixels.ndim]
     return flatten(pixels, axes, selection(axes, pixels.shape, source))
-
-
-def read_palette_numbers(path: Path) -> Image | None:
-    """The entry that each pixel takes in the file's palette, if it has one."""
-    with PIL.Image.open(path, formats=_FORMATS) as picture:
-        return np.array(picture) if picture.mode == "P" else None

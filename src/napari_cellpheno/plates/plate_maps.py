@@ -51,7 +51,10 @@ def read_plate_map(path: str | PathLike[str]) -> pd.DataFrame:
         of text for each variable, "" where it has no value.
     """
     file = Path(path)
-    entries = list(_harmony(file)) if file.suffix.lower() == ".xml" else _table_entries(file)
+    harmony = file.suffix.lower() == ".xml"
+    entries = list(_harmony(file)) if harmony else _table_entries(file)
+    if harmony and not entries:
+        raise CellphenoError(f"{file} gives no well a value. Fill in the assay layout in Harmony.")
     if not entries:
         raise CellphenoError(
             f"{file} is not a plate map, or has no values. Give a table with a Well column (or "

@@ -39,7 +39,8 @@ _NOT_DATA = {
     "thumbnail": r"[_\-. /]thumb(?:nail)?s?(?:[-0-9a-f]{36})?[./_]",
     "overlay": r"[_\-. /](?:overlay|outline)s?[./]|f[0-9]{2,}o[0-9]\.",
     "mask": r"[_\-. /](?:masks?|labels|seg|truth|flows|cp_output)[./]",
-    "correction image": r"/(?:dc_(?:dcam|scmos|andor|cmos)|sc_bp)|/(?:flatfieldcorrection|ffc_profile)/",
+    "correction image": r"/(?:dc_(?:dcam|scmos|andor|cmos)|sc_bp)"
+    r"|/(?:flatfieldcorrection|ffc_profile)/",
 }
 _ANY_NOT_DATA = re.compile("|".join(f"({pattern})" for pattern in _NOT_DATA.values()))
 _NOT_DATA_HINTS = re.compile(

@@ -4,9 +4,8 @@ import contextlib
 import csv
 import datetime
 import itertools
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -144,16 +143,3 @@ def as_text(value: object) -> str:
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     return "" if value is None else str(value)
-
-
-def header_index(rows: Sequence[Row]) -> int:
-    """Which of a table's first rows names its columns: the first as wide as most are."""
-    widths = Counter(len(row.cells) for row in rows)
-    usual = max(widths, key=lambda width: (widths[width], width))
-    return next(
-        i for i, row in enumerate(rows) if len(row.cells) >= usual and not _is_title(row, usual)
-    )
-
-
-def _is_title(row: Row, width: int) -> bool:
-    return width > 1 and len(set(row.cells)) == 1 and not re.match(r"[-+.\d]", row.cells[0])

@@ -1,0 +1,146 @@
+"""Any table as a DataFrame, with its numbers as numbers."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.columns import (
+    MISSING,
+    Table,
+    cell_at,
+    file_mark,
+    find_roles,
+    table_under,
+)
+from napari_cellpheno.plates.decimals import decimal_mark, plain_number
+from napari_cellpheno.plates.tables import (
+    HEAD_ROWS,
+    PARQUET,
+    SPREADSHEETS,
+    Row,
+    dialect,
+    read_sheets,
+    reading_table,
+    tidy,
+)
+
+_TEXT_ROLES = {"plate", "well", "field", "phenotype"}
+_LEADING_ZERO = re.compile(r"0\d+")
+_CHUNK_ROWS = 20_000
+
+
+def read_table(path: str | PathLike[str]) -> pd.DataFrame:
+    """Read CSV, TSV, Parquet or a spreadsheet's first filled sheet, below any titles.
+
+    Columns of numbers are numeric, with NaN where a value is missing. Other columns are text, with
+    "" there; so are plates, wells, fields, phenotypes and codes such as 007, however they look.
+    """
+    file = Path(path)
+    if file.suffix.lower() in PARQUET:
+        with reading_table(file):
+            return pd.read_parquet(file)
+    for each in read_sheets(file).values():
+        rows = iter(each)
+        if head := list(itertools.islice(rows, HEAD_ROWS)):
+            start = _header_index(head)
+            table = table_under(file, head[start], itertools.chain(head[start + 1 :], rows))
+            return _frame(table, head[start].line)
+    raise CellphenoError(f"{file} is empty. Choose a table with a header and rows.")
+
+
+def _header_index(rows: Sequence[Row]) -> int:
+    """The first row that is as wide as most are, and is not one title merged across them."""
+    widths = Counter(len(row.cells) for row in rows)
+    usual = max(widths, key=lambda width: (widths[width], width))
+    wide = (i for i, row in enumerate(rows) if len(row.cells) >= usual)
+    return next((i for i in wide if usual == 1 or len(set(rows[i].cells)) > 1), 0)
+
+
+def _frame(table: Table, header_line: int) -> pd.DataFrame:
+    named = {position: name for position, name in enumerate(table.header) if name}
+    if repeated := [name for name, count in Counter(named.values()).items() if count > 1]:
+        raise CellphenoError(f"{table.path} has two columns named {repeated[0]}. Rename one.")
+    spreadsheet = table.path.suffix.lower() in SPREADSHEETS
+    rows = list(table.rows if spreadsheet else itertools.islice(table.rows, HEAD_ROWS))
+    cells = {position: [cell_at(row, position) for row in rows] for position in named}
+    texts = {position for position, name in named.items() if _is_text(name, cells[position])}
+    mark = file_mark(table.path, (cell for p in named.keys() - texts for cell in cells[p]))
+    if spreadsheet or len(rows) < HEAD_ROWS:
+        parsed = pd.DataFrame(cells, dtype=str)
+    else:
+        with reading_table(table.path):
+            parsed = _parse_quickly(table.path, header_line, list(named), texts, mark)
+    return pd.DataFrame(
+        {
+            name: _typed(parsed[position], position in texts, mark, f"{table.path}, column {name}")
+            for position, name in named.items()
+        }
+    )
+
+
+def _is_text(name: str, values: Sequence[str]) -> bool:
+    return bool(find_roles([name]).keys() & _TEXT_ROLES) or any(
+        map(_LEADING_ZERO.fullmatch, values)
+    )
+
+
+def _parse_quickly(
+    path: Path, header_line: int, positions: list[int], texts: set[int], mark: str
+) -> pd.DataFrame:
+    """A long text table through pandas's parser. What that leaves as text, `_typed` settles."""
+    found = dialect(path)
+    with path.open(encoding=found.encoding, newline="") as stream:
+        for _ in range(header_line - 1):
+            stream.readline()
+        width = positions[-1] + 1
+        chunks = pd.read_csv(
+            stream,
+            sep=found.separator,
+            header=0,
+            index_col=False,
+            usecols=range(width),
+            names=range(width),
+            dtype=dict.fromkeys(texts, str),
+            decimal="," if mark == "," != found.separator else ".",
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            low_memory=False,
+            chunksize=_CHUNK_ROWS,
+        )
+        return pd.concat(chunks).dropna(how="all").reset_index(drop=True)
+
+
+def _typed(column: "pd.Series[str]", is_text: bool, mark: str, where: str) -> pd.Series:
+    if column.dtype.kind in "iuf":
+        return column
+    column = column.fillna("").astype(str)
+    texts = {value: tidy(value) for value in column.unique()}
+    if not is_text:
+        mark = decimal_mark(texts.values()) or mark
+        try:
+            numbers = {value: _number(text, mark, where) for value, text in texts.items()}
+        except CellphenoError:
+            raise
+        except ValueError:
+            pass
+        else:
+            whole = all(
+                isinstance(number, int) and abs(number) < 2**63 for number in numbers.values()
+            )
+            return column.map(numbers).astype("int64" if whole else "float64")
+    return column.map(texts).astype(str)
+
+
+def _number(text: str, mark: str, where: str) -> float:
+    if text.lower() in MISSING:
+        return math.nan
+    plain = plain_number(text, mark, where).replace("_", " ")  # Python would read 1_2 as 12
+    return int(plain) if plain.lstrip("-").isdecimal() else float(plain)

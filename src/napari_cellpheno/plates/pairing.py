@@ -1,0 +1,69 @@
+"""Images with no wells: one field each, or paired into channels by their names."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from napari_cellpheno.plates.assembly import spread
+from napari_cellpheno.plates.claims import Claim
+from napari_cellpheno.plates.names import MOST_CHANNELS, SAMPLE, SEPARATORS, tokens
+from napari_cellpheno.plates.paths import file_stem
+from napari_cellpheno.plates.patterns import number_in
+
+_USUAL_CHANNELS = {"405", "488", "561", "568", "640", "647", "r", "g", "b"}
+
+
+def claims_without_wells(paths: Sequence[str]) -> list[Claim]:
+    """One field for each file, unless files pair up like img1_dapi.tif and img1_gfp.tif."""
+    sample = spread(paths, SAMPLE)
+    depth = max(len(tokens(file_stem(path))) for path in sample)
+    best: list[Claim] = []
+    for part in _parts(depth):
+        if len(best) < len(paths) and _names_channels(sample, part):
+            best = max(best, _paired([c for path in paths if (c := _claim(path, part))]), key=len)
+    return best if 2 * len(best) > len(paths) else [Claim(path, field=path) for path in paths]
+
+
+def _parts(depth: int) -> Iterator[slice]:
+    """Where a channel may stand among the words of a name: in one place, or from one onwards."""
+    yield slice(-1, None)
+    yield from (slice(start, start + 1) for start in (*range(depth), *range(-2, -depth, -1)))
+    yield from (slice(start, None) for start in range(depth - 2, 0, -1))
+
+
+def _names_channels(paths: Sequence[str], part: slice) -> bool:
+    """Whether some of the texts in that part are known as channels, and none of those recurs."""
+    found = {
+        tuple((token.kind, token.text.lower()) for token in tokens(file_stem(path))[part])
+        for path in paths
+    }
+    known = [text for each in found for kind, text in each if kind in ("stain", "channel")]
+    usual = all(len(each) == 1 and each[0][1] in _USUAL_CHANNELS for each in found)
+    return usual or (0 < len(known) == len(set(known)))
+
+
+def _paired(claims: Sequence[Claim]) -> list[Claim]:
+    """The claims whose channel occurs beside another, if most fields have several channels."""
+    channels = defaultdict(set)
+    for claim in claims:
+        channels[claim.field].add(claim.channel.lower())
+    together = [each for each in channels.values() if len(each) > 1]
+    paired = set().union(*together)
+    if 2 * len(together) < len(channels) or len(paired) > MOST_CHANNELS:
+        return []
+    return [claim for claim in claims if claim.channel.lower() in paired]
+
+
+def _claim(path: str, part: slice) -> Claim | None:
+    """The field is named by what is left without the channel and the plane."""
+    stem, z = file_stem(path), None
+    named = tokens(stem)[part]
+    if not named:
+        return None
+    channel = stem[named[0].start : named[-1].end]
+    for token in reversed(tokens(stem)):
+        if token.kind == "z" or token in named or token.text == channel:
+            z = number_in(token.text) if token.kind == "z" else z
+            before, after = stem[: token.start], stem[token.end :]
+            at_start = before[-1:] in ("", "/")
+            stem = before + after.lstrip(SEPARATORS) if at_start else before.rstrip("_-. ") + after
+    return Claim(path, channel=channel, z=z, field=stem.strip(SEPARATORS) or "field")

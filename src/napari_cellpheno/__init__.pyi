@@ -1,0 +1,13 @@
+from .classifiers import LinearSVM as LinearSVM
+from .classifiers import RbfSVM as RbfSVM
+from .classifiers import cross_validate as cross_validate
+from .errors import CellphenoError as CellphenoError
+from .features import feature_columns as feature_columns
+from .features import measure_cells as measure_cells
+from .plates import open_plate as open_plate
+from .plates import open_plates as open_plates
+from .project import Place as Place
+from .project import Project as Project
+from .segmentation import cytoplasm as cytoplasm
+from .segmentation import segment_cells as segment_cells
+from .segmentation import segment_nuclei as segment_nuclei

@@ -1,10 +1,42 @@
 """Settings are declared once; forms, command-line options and the recipe derive from that."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import pydantic
 
 from napari_cellpheno.errors import CellphenoError
+
+AUTO = "auto"
+
+
+@dataclass(frozen=True)
+class Declared:
+    """One setting, as a form or a command line needs to know it."""
+
+    name: str
+    default: Any
+    title: str
+    help: str
+    unit: str
+    kind: str
+    """JSON's name for the type of the value or, if `many`, of each of its items."""
+    many: bool
+    optional: bool
+    choices: tuple[str, ...]
+    least: float | None
+    most: float | None
+
+    def to_text(self, value: Any) -> str:
+        if self.many:
+            return ", ".join(map(str, value))
+        return AUTO if value is None else str(value)
+
+    def from_text(self, text: str) -> Any:
+        """Still to be checked, and turned into numbers, by the settings themselves."""
+        if self.many:
+            return text.replace(",", " ").split()
+        return None if self.optional and text.strip().lower() == AUTO else text
 
 
 class Settings(pydantic.BaseModel):
@@ -28,6 +60,29 @@ class Settings(pydantic.BaseModel):
     def changed(self, **values: Any) -> Self:
         """A copy with some values replaced, and checked."""
         return self.checked(**{**dict(self), **values})
+
+    @classmethod
+    def declared(cls) -> list[Declared]:
+        found = []
+        for name, schema in cls.model_json_schema()["properties"].items():
+            whole = schema.get("anyOf", [schema])[0]
+            one = whole.get("items", whole)
+            found.append(
+                Declared(
+                    name,
+                    cls.model_fields[name].default,
+                    schema["title"],
+                    schema["description"],
+                    schema["unit"],
+                    kind=one["type"],
+                    many="items" in whole,
+                    optional="anyOf" in schema,
+                    choices=tuple(one.get("enum", ())),
+                    least=one.get("minimum"),
+                    most=one.get("maximum"),
+                )
+            )
+        return found
 
 
 def setting(default: Any, title: str, help: str, *, unit: str = "", **bounds: Any) -> Any:

@@ -1,0 +1,13 @@
+from .cells import Cells as Cells
+from .cells import Place as Place
+from .examples import Examples as Examples
+from .model import Model as Model
+from .opening import open_anything as open_anything
+from .phenotypes import Phenotype as Phenotype
+from .project import Project as Project
+from .project import load_model as load_model
+from .recipe import Recipe as Recipe
+from .records import FieldRecord as FieldRecord
+from .records import PlateRecord as PlateRecord
+from .store import is_project as is_project
+from .training import TooFewLabels as TooFewLabels

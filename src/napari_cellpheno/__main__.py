@@ -1,0 +1,3 @@
+from napari_cellpheno.cli import main
+
+main()

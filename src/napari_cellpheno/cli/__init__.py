@@ -1,0 +1,32 @@
+"""The `cellpheno` command. Commands import what they need when run, so that --help is quick."""
+
+import sys
+
+import typer
+
+from napari_cellpheno.cli import classifying, exporting, measuring, viewing
+from napari_cellpheno.cli.terminal import warn
+from napari_cellpheno.errors import CellphenoError
+
+app = typer.Typer(
+    help="Classify cell phenotypes in image-based screens.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(viewing.demo)
+app.command()(measuring.inspect)
+app.command()(measuring.run)
+app.command("open")(viewing.open_in_napari)
+app.command()(classifying.label)
+app.command()(classifying.train)
+app.command()(classifying.classify)
+app.command()(exporting.export)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="cellpheno")
+    except CellphenoError as error:
+        warn(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,79 @@
+"""`label`, `train` and `classify`: from measured cells to phenotypes."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_cellpheno import project as projects
+from napari_cellpheno.cli.options import ProjectFolder, Workers
+from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
+
+
+def label(
+    folder: ProjectFolder,
+    labels: Annotated[
+        Path, typer.Argument(help="Rows of field, x, y and phenotype, or of well and phenotype.")
+    ],
+) -> None:
+    """Add labels from a table."""
+    with projects.Project.open(folder) as project:
+        say(project.import_labels(labels))
+        counts = project.labels.counts()
+        rows = ((each.name, counts[each.id]) for each in project.phenotypes.all())
+        say_table(("Phenotype", "Labelled cells"), rows)
+
+
+def train(
+    folder: ProjectFolder,
+    final: Annotated[bool, typer.Option("--final", help="Fit the RBF SVM as well.")] = False,
+) -> None:
+    """Fit the linear SVM to the labels and show its cross-validation."""
+    with projects.Project.open(folder) as project:
+        for is_final in (False, True) if final else (False,):
+            with progress_bars() as progress:
+                model = project.train(final=is_final, progress=progress)
+            say_validation(model)
+        if strays := project.models.examples().strays:
+            warn(f"{len(strays):,} labels are on no cell or disagree. Review them in napari.")
+        say(f"Saved as {project.models.path(final=final)}")
+
+
+def say_validation(model: "projects.Model") -> None:
+    say(f"The {model.title}. {model.summary}")
+    if scores := model.validation:
+        names = [f"{n} {phenotype.name}" for n, phenotype in enumerate(model.phenotypes, 1)]
+        rows = zip(names, scores.recall, scores.precision, scores.confusion, strict=True)
+        say_table(
+            ("Labelled", "Recall", "Precision", *(f"as {n + 1}" for n in range(len(names)))),
+            ((name, _percent(r), _percent(p), *counts) for name, r, p, counts in rows),
+        )
+
+
+def _percent(share: float) -> str:
+    return "-" if math.isnan(share) else f"{share:.0%}"
+
+
+def classify(
+    folder: ProjectFolder,
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Another project, or its model file. It becomes the final model."
+        ),
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Give every cell a phenotype and a confidence."""
+    with projects.Project.open(folder) as project:
+        with progress_bars() as progress:
+            predictions = project.classify(model, workers=workers, progress=progress)
+        cells = sum(field.cells or 0 for field in project.measured_fields())
+        say(f"Classified {cells:,} cells with the {predictions.model.title}.")
+        warn_of_caveats(project)
+
+
+def warn_of_caveats(project: "projects.Project") -> None:
+    for caveat in project.caveats():
+        warn(caveat)

@@ -1,0 +1,108 @@
+"""`inspect` and `run`: from images to measured cells."""
+
+import json
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_cellpheno import plates
+from napari_cellpheno import project as projects
+from napari_cellpheno.cli.options import Pattern, Workers, given_settings, with_setting_options
+from napari_cellpheno.cli.terminal import progress_bars, say, warn
+from napari_cellpheno.errors import CellphenoError
+
+
+def inspect(
+    plate: Annotated[Path, typer.Argument(help="A plate's folder, or a folder of plates.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of plates.")] = False,
+    pattern: Pattern = None,
+) -> None:
+    """Show what is recognised in a folder, and what is skipped."""
+    found = plates.open_plates(plate, pattern=pattern)
+    if as_json:
+        print(json.dumps([_described(each) for each in found], indent=2))
+        return
+    for each in found:
+        _say_plate(each)
+        say(f"  Channels: {', '.join(f'{n} ({c})' for n, c in enumerate(each.channels, 1))}")
+        if each.pixel_size_um:
+            say(f"  Pixel size: {each.pixel_size_um:.4g} µm")
+
+
+def _described(plate: "plates.Plate") -> dict[str, object]:
+    return {
+        "name": plate.name,
+        "layout": plate.layout,
+        "wells": plate.wells,
+        "fields": len(plate.fields),
+        "channels": plate.channels,
+        "pixel_size_um": plate.pixel_size_um,
+        "skipped": [asdict(skipped) for skipped in plate.skipped],
+        "notes": plate.notes,
+    }
+
+
+def _say_plate(plate: "plates.Plate") -> None:
+    wells = f" in {len(plate.wells):,} wells" if plate.wells else ""
+    say(f"{plate.name} ({plate.layout}): {len(plate.fields):,} fields{wells}")
+    for note in plate.notes:
+        say(f"  {note}")
+    examples = {skipped.reason: skipped.path for skipped in reversed(plate.skipped)}
+    for reason, count in Counter(skipped.reason for skipped in plate.skipped).items():
+        more = f" and {count - 1:,} more" if count > 1 else ""
+        say(f"  Skipped {examples[reason]}{more}: {reason}")
+
+
+@with_setting_options
+def run(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="PLATE...", help="Plates' folders, or folders of plates."),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="PROJECT", help="The project's folder.")
+    ],
+    nuclei: Annotated[
+        str | None, typer.Option(metavar="CH", help="The DNA channel: a name, or a number from 1.")
+    ] = None,
+    cells: Annotated[
+        str | None,
+        typer.Option(metavar="CH", help="The cell body channel, or 'none' to grow by distance."),
+    ] = None,
+    plate_map: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What is in each well.")
+    ] = None,
+    like: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Use the settings that this model needs.")
+    ] = None,
+    pattern: Pattern = None,
+    workers: Workers = None,
+    **settings: str | None,
+) -> None:
+    """Segment and measure plates. Run it again to resume, or to add wells or plates."""
+    found = [plate for source in sources for plate in plates.open_plates(source, pattern=pattern)]
+    model_recipe = projects.load_model(like).origin.recipe if like else None
+    with projects.Project.open(output, create=True) as project:
+        for plate in found:
+            _say_plate(plate)
+            project.add_plate(plate)
+        for source in filter(Path.is_file, sources):
+            project.protect(source)
+        for note in project.set_plate_map(plate_map) if plate_map else ():
+            warn(note)
+        chosen = given_settings(settings)
+        recipe = project.recipe_with(nuclei=nuclei, cells=cells, like=model_recipe, **chosen)
+        say(
+            f"Nuclei from {recipe.nuclei_channel}; cells from {recipe.cells_channel or 'distance'}. "
+            "Change these with --nuclei and --cells."
+        )
+        with progress_bars() as progress:
+            report = project.run(recipe, workers=workers, progress=progress)
+    say(report)
+    for field in report.failed:
+        warn(f"Failed: {field}: {field.error}")
+    if not report.measured:
+        raise CellphenoError("No field could be measured. The reasons are listed above.")

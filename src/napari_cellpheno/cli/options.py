@@ -1,0 +1,59 @@
+"""Arguments that commands share, and the options that come from the declared settings."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from napari_cellpheno.declaration import Declared
+from napari_cellpheno.project.recipe import GROUPS
+
+ProjectFolder = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Fields to work on at once. Default: one for each core.")
+]
+Pattern = Annotated[
+    str | None,
+    typer.Option(help="How files are named, if not recognised: '{well}_s{site}_{channel}'."),
+]
+
+_Command = TypeVar("_Command", bound=Callable[..., None])
+
+
+def _settings() -> Iterator[tuple[str, Declared]]:
+    for group, kind in GROUPS.items():
+        yield from ((group, declared) for declared in kind.declared())
+
+
+def with_setting_options(command: _Command) -> _Command:
+    """Replace a command's `**settings` with an option for each setting of the recipe."""
+    signature = inspect.signature(command)
+    parameters = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+    for group, declared in _settings():
+        choices = f" From: {', '.join(declared.choices)}." if declared.choices else ""
+        option = typer.Option(
+            help=f"{declared.help}{choices} Default: {declared.to_text(declared.default)}.",
+            metavar=(declared.unit or "value").upper() + (",..." if declared.many else ""),
+            rich_help_panel=f"{group.title()} (a project keeps its settings until they are given)",
+        )
+        parameters.append(
+            inspect.Parameter(
+                declared.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[str | None, option],
+            )
+        )
+    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return command
+
+
+def given_settings(options: dict[str, str | None]) -> dict[str, Any]:
+    """The values of those of the options that the user gave."""
+    return {
+        declared.name: declared.from_text(text)
+        for _, declared in _settings()
+        if (text := options.get(declared.name)) is not None
+    }

@@ -1,0 +1,63 @@
+"""What commands print. Results go to standard output, progress and warnings to standard error."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import rich.progress
+import rich.table
+from rich.console import Console
+
+from napari_cellpheno.progress import Progress
+
+
+def _console(*, stderr: bool = False) -> Console:
+    # Names of files and phenotypes are not markup.
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(text: object) -> None:
+    _console().print(str(text), soft_wrap=True)
+
+
+def warn(text: object) -> None:
+    _console(stderr=True).print(str(text), style="yellow", soft_wrap=True)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = rich.table.Table(box=None, pad_edge=False)
+    for index, title in enumerate(header):
+        table.add_column(title, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(str, row))
+    _console().print(table)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each step of a job."""
+    from napari_cellpheno.kernel import announcing_compilation
+
+    bars = rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.TaskProgressColumn("{task.completed}/{task.total}"),
+        rich.progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=_console(stderr=True),
+    )
+
+    def drop_uncounted() -> None:
+        for task in bars.tasks:
+            if task.total is None:
+                bars.remove_task(task.id)
+
+    def show(step: str, done: int, total: int) -> None:
+        if not bars.tasks or bars.tasks[-1].description != step:
+            drop_uncounted()
+            bars.add_task(step, total=total or None)
+        bars.update(bars.tasks[-1].id, completed=done)
+
+    with bars, announcing_compilation(bars.console.print):
+        try:
+            yield show
+        finally:
+            drop_uncounted()

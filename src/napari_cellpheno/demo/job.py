@@ -1,0 +1,34 @@
+"""The whole job on the synthetic plate."""
+
+from pathlib import Path
+
+from napari_cellpheno.demo.plate import DemoFiles, write_plate
+from napari_cellpheno.plates import open_plate
+from napari_cellpheno.progress import Progress, silent
+from napari_cellpheno.project import Project
+from napari_cellpheno.project.home import projects_home
+
+
+def demo_folder() -> Path:
+    return projects_home() / "synthetic-demo.cellpheno"
+
+
+def start_demo(folder: Path, progress: Progress = silent) -> Project:
+    """A project that holds the synthetic plate and its map, with nothing measured yet."""
+    project = Project.open(folder, create=True)
+    files = write_plate(project.folder, progress=progress)
+    project.add_plate(open_plate(files.plate))
+    project.set_plate_map(files.plate_map)
+    return project
+
+
+def run_demo(folder: Path, progress: Progress = silent) -> Project:
+    """Draw, measure, label, train and classify. Labels from an earlier visit are kept."""
+    project = start_demo(folder, progress)
+    project.run(progress=progress)
+    if len(project.labels.counts()) < 2:
+        project.import_labels(DemoFiles(project.folder).labels)
+    project.train(progress=progress)
+    project.train(final=True, progress=progress)
+    project.classify(progress=progress)
+    return project

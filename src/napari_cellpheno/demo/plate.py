@@ -1,0 +1,134 @@
+"""The synthetic plate on disk: images, a plate map with two dose series, and example labels."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from napari_cellpheno.demo.drawing import SIZE, draw_field
+from napari_cellpheno.files import replacing
+from napari_cellpheno.progress import Progress, reported, silent
+
+_UNTREATED = {
+    "Interphase": 0.74,
+    "Mitotic": 0.05,
+    "Apoptotic": 0.03,
+    "Elongated": 0.07,
+    "Spread": 0.06,
+    "Lobed": 0.05,
+}
+_DOSES_UM = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+_LABELS_PER_PHENOTYPE = 30
+
+
+@dataclass(frozen=True)
+class Compound:
+    name: str
+    ec50_um: float
+    at_full_effect: dict[str, float]
+
+
+_ARRESTING = Compound("Synthetic A", 0.1, {"Mitotic": 0.5, "Apoptotic": 0.2, "Interphase": 0.3})
+_STRETCHING = Compound("Synthetic B", 0.4, {"Elongated": 0.6, "Lobed": 0.15, "Interphase": 0.25})
+_COMPOUND_BY_ROW = {"B": _ARRESTING, "C": _ARRESTING, "D": _STRETCHING, "E": _STRETCHING}
+
+
+@dataclass(frozen=True)
+class Well:
+    name: str
+    compound: Compound
+    dose_um: float
+    role: str
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """The share of each phenotype, on a Hill curve of slope 1.5."""
+        effect = self.dose_um**1.5 / (self.dose_um**1.5 + self.compound.ec50_um**1.5)
+        return {
+            phenotype: (1 - effect) * share
+            + effect * self.compound.at_full_effect.get(phenotype, 0)
+            for phenotype, share in _UNTREATED.items()
+        }
+
+
+_SERIES = [
+    (0.0, "negative_control"),
+    *((dose, "experiment") for dose in _DOSES_UM),
+    (30.0, "positive_control"),
+]
+WELLS = tuple(
+    Well(f"{row}{column:02}", compound, dose, role)
+    for row, compound in _COMPOUND_BY_ROW.items()
+    for column, (dose, role) in enumerate(_SERIES, start=2)
+)
+
+
+@dataclass(frozen=True)
+class DemoFiles:
+    folder: Path
+
+    @property
+    def plate(self) -> Path:
+        return self.folder / "synthetic-plate"
+
+    @property
+    def plate_map(self) -> Path:
+        return self.folder / "synthetic-plate-map.csv"
+
+    @property
+    def labels(self) -> Path:
+        """A few cells of each phenotype, as a user might have clicked them."""
+        return self.folder / "synthetic-labels.csv"
+
+    @property
+    def truth(self) -> Path:
+        """Every cell that was drawn."""
+        return self.folder / "synthetic-truth.csv"
+
+
+def write_plate(
+    folder: Path, *, wells: Sequence[Well] = WELLS, sites: int = 2, progress: Progress = silent
+) -> DemoFiles:
+    """Draw the plate into `folder`, unless it is already there. It is the same every time."""
+    files = DemoFiles(folder)
+    if files.labels.exists():
+        return files
+    truth = []
+    fields = [(well, site) for well in wells for site in range(1, sites + 1)]
+    for well, site in reported(fields, "Drawing a synthetic plate", progress):
+        rng = np.random.default_rng([site, *well.name.encode()])
+        images, cells = draw_field(rng, well.shares, int(rng.integers(65, 95)))
+        for channel, image in images.items():
+            with replacing(files.plate / f"{well.name}_s{site}_{channel}.tif") as partial:
+                tifffile.imwrite(partial, image, description="Synthetic image", metadata=None)
+        truth += [(well.name, site, cell.x, cell.y, cell.phenotype) for cell in cells]
+    _write_csv(
+        files.plate_map,
+        ("well", "compound", "concentration", "role"),
+        ((w.name, w.compound.name if w.dose_um else "DMSO", w.dose_um, w.role) for w in wells),
+    )
+    header = ("well", "site", "x", "y", "phenotype")
+    _write_csv(files.truth, header, truth)
+    _write_csv(files.labels, header, _examples(truth))  # last: it marks the plate as complete
+    return files
+
+
+def _examples(truth: Sequence[tuple[str, int, int, int, str]]) -> list[Sequence[object]]:
+    taken: Counter[str] = Counter()
+    examples = []
+    for index in np.random.default_rng(0).permutation(len(truth)):
+        _, _, x, y, phenotype = truth[index]
+        if min(x, y) > 30 and max(x, y) < SIZE - 30 and taken[phenotype] < _LABELS_PER_PHENOTYPE:
+            taken[phenotype] += 1
+            examples.append(truth[index])
+    order = list(_UNTREATED)
+    return sorted(examples, key=lambda example: order.index(example[-1]))
+
+
+def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])

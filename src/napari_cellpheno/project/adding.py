@@ -1,0 +1,137 @@
+"""Bringing plates into a project: new ones, ones that have grown, and ones that have moved."""
+
+import dataclasses
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno import segmentation
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates import Field, Plate
+from napari_cellpheno.project.catalog import FIELD_JSON, PLATE_JSON, Catalog
+from napari_cellpheno.project.recipe import Optics, Recipe
+from napari_cellpheno.project.records import PlateRecord
+from napari_cellpheno.project.stamps import stamp_arrays
+
+Sample = tuple[Field, dict[str, NDArray[Any]]]
+
+_SAMPLED_PIXELS = 30_000_000
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def sample_fields(plate: Plate, most: int) -> Iterator[Sample]:
+    """Readable fields from all over a plate: always the same ones, and fewer if they are large."""
+    # Even steps would keep landing in one column of the plate, often the controls.
+    order = np.argsort(np.arange(len(plate.fields)) * _GOLDEN % 1, kind="stable")
+    pixels, failure = 0, None
+    for index in order:
+        try:
+            images = plate.read_field(plate.fields[index])
+        except CellphenoError as error:
+            failure = failure or error
+            continue
+        yield plate.fields[index], images
+        most, pixels = most - 1, pixels + images[plate.channels[0]].size
+        if not most or pixels > _SAMPLED_PIXELS:
+            return
+    if not pixels:
+        raise CellphenoError(f"No field of {plate.root} can be read. The first: {failure}")
+
+
+def optics_of(plate: Plate, sample: Sample) -> Optics:
+    types = {channel: image.dtype.name for channel, image in sample[1].items()}
+    return Optics(channels=plate.channels, pixel_size_um=plate.pixel_size_um, pixel_types=types)
+
+
+def add_plate(catalog: Catalog, plate: Plate) -> int:
+    """Add a plate, or bring the project's record of it up to date. Returns its id."""
+    store = catalog.store
+    first = store.setting("optics") is None
+    samples = list(sample_fields(plate, 6 if first else 1))
+    optics = optics_of(plate, samples[0])
+    if first:
+        dna, body = segmentation.propose_channels([each for _, each in samples], plate.channels)
+    elif difference := optics.mismatch(catalog.optics):
+        raise CellphenoError(
+            f"{plate.root} has {difference}, so its cells cannot be compared with those in "
+            f"{store.folder}. Give it a project of its own."
+        )
+    known = next((each for each in catalog.plates() if is_same_plate(catalog, each, plate)), None)
+    with store.transaction() as database:
+        if first:
+            store.set_setting("optics", optics.model_dump())
+            store.set_setting("recipe", Recipe(nuclei_channel=dna, cells_channel=body).model_dump())
+        plate_id = known.id if known else _insert_plate(database, plate.name)
+        [(name,)] = database.execute("SELECT name FROM plates WHERE id = ?", [plate_id])
+        described = dataclasses.replace(plate, name=name, fields=(), skipped=())
+        database.execute(
+            "UPDATE plates SET description = ?, relative_root = ?, fingerprint = ? WHERE id = ?",
+            [
+                PLATE_JSON.dump_json(described).decode(),
+                _relative(plate.root, store.folder),
+                json.dumps([samples[0][0].name, stamp_arrays(samples[0][1])]),
+                plate_id,
+            ],
+        )
+        _write_fields(database, plate_id, plate.fields)
+    return plate_id
+
+
+def is_same_plate(catalog: Catalog, known: PlateRecord, plate: Plate) -> bool:
+    """Labels must never land on another plate's images, so a move is checked on the pixels."""
+    if known.source.root == plate.root:
+        # One folder can hold several plates, told apart by name.
+        renamed = known.name.startswith(f"{plate.name} (")
+        if known.name == plate.name or renamed:
+            return True
+    elif known.source.root.exists() and known.name != plate.name:
+        return False
+    [(fingerprint,)] = catalog.store.rows("SELECT fingerprint FROM plates WHERE id = ?", [known.id])
+    name, pixels = json.loads(fingerprint)
+    try:
+        return any(stamp_arrays(plate.read_field(f)) == pixels for f in plate.find_fields(name))
+    except CellphenoError:
+        return False
+
+
+def _insert_plate(database: sqlite3.Connection, name: str) -> int:
+    taken = {taken for (taken,) in database.execute("SELECT name FROM plates")}
+    names = (name if copy == 1 else f"{name} ({copy})" for copy in count(1))
+    free = next(each for each in names if each not in taken)
+    [(plate_id,)] = database.execute("INSERT INTO plates (name) VALUES (?) RETURNING id", [free])
+    return int(plate_id)
+
+
+def _write_fields(database: sqlite3.Connection, plate_id: int, fields: Sequence[Field]) -> None:
+    """A field whose images have gone is kept if any work was put into it."""
+    database.execute(
+        "UPDATE fields SET position = position - ? WHERE plate_id = ?", [1 << 32, plate_id]
+    )
+    database.executemany(
+        """INSERT INTO fields (plate_id, position, name, well, site, time, description)
+        VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (plate_id, name) DO UPDATE SET
+        position = excluded.position, well = excluded.well, site = excluded.site,
+        time = excluded.time, description = excluded.description""",
+        (
+            (plate_id, position, f.name, f.well, f.site, f.time, FIELD_JSON.dump_json(f).decode())
+            for position, f in enumerate(fields)
+        ),
+    )
+    database.execute(
+        """DELETE FROM fields WHERE position < 0 AND features IS NULL AND given IS NULL
+        AND id NOT IN (SELECT field_id FROM labels)"""
+    )
+    database.execute("UPDATE fields SET position = position + ? WHERE position < 0", [1 << 32])
+
+
+def _relative(root: Path, folder: Path) -> str:
+    if root.anchor != folder.anchor:  # another Windows drive
+        return root.as_posix()
+    return Path(os.path.relpath(root, folder)).as_posix()

@@ -1,0 +1,129 @@
+"""Looking up a project's plates and fields, and reading what belongs to a field."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates import Field, Plate
+from napari_cellpheno.project.cells import Cells, Mask, read_masks
+from napari_cellpheno.project.recipe import Optics, Recipe
+from napari_cellpheno.project.records import FieldRecord, PlateRecord, Result, result_path
+from napari_cellpheno.project.stamps import stamp
+from napari_cellpheno.project.store import Store
+
+PLATE_JSON = TypeAdapter(Plate)
+FIELD_JSON = TypeAdapter(Field)
+
+_FIELDS = """
+SELECT fields.id, plate_id, plates.name, fields.name, well, site, time,
+    CASE WHEN recipe IS NOT ? THEN 'pending' WHEN error IS NULL THEN 'measured' ELSE 'failed' END,
+    given, files, masks, features, predictions, cells, error
+FROM fields JOIN plates ON plates.id = plate_id
+"""
+
+
+class Catalog:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._cell_mask = lru_cache(maxsize=2)(lambda path: read_masks(path, "Cells")["Cells"])
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe.model_validate(self._required("recipe"))
+
+    @property
+    def recipe_stamp(self) -> str:
+        # Of the stored text, so that a later release's new settings make nothing stale.
+        return stamp(self.store.setting("recipe"))
+
+    @property
+    def optics(self) -> Optics:
+        return Optics.model_validate(self._required("optics"))
+
+    def _required(self, name: str) -> Any:
+        if (value := self.store.setting(name)) is None:
+            raise CellphenoError(
+                f"{self.store.folder} has no plate yet. Add one: `cellpheno run PLATE -o PROJECT`."
+            )
+        return value
+
+    def plates(self) -> list[PlateRecord]:
+        return [
+            self.plate(each) for (each,) in self.store.rows("SELECT id FROM plates ORDER BY id")
+        ]
+
+    def plate(self, plate_id: int) -> PlateRecord:
+        [(plate_map,)] = self.store.rows("SELECT plate_map FROM plates WHERE id = ?", [plate_id])
+        return PlateRecord(plate_id, self.source(plate_id), json.loads(plate_map))
+
+    def source(self, plate_id: int) -> Plate:
+        """The plate, without its fields, rooted where its images are now."""
+        [(description, relative)] = self.store.rows(
+            "SELECT description, relative_root FROM plates WHERE id = ?", [plate_id]
+        )
+        plate = PLATE_JSON.validate_json(description)
+        beside = (self.store.folder / relative).resolve()
+        inside = beside.is_relative_to(self.store.folder)
+        if inside or (not plate.root.exists() and beside.exists()):
+            return dataclasses.replace(plate, root=beside)  # they moved with the project
+        return plate
+
+    def whole_plate(self, plate_id: int) -> Plate:
+        query = "SELECT description FROM fields WHERE plate_id = ? ORDER BY position"
+        fields = (FIELD_JSON.validate_json(row[0]) for row in self.store.rows(query, [plate_id]))
+        return dataclasses.replace(self.source(plate_id), fields=tuple(fields))
+
+    def fields(self, plate_id: int | None = None) -> list[FieldRecord]:
+        """In plate order: all of them, or one plate's."""
+        if plate_id is None:
+            return self._fields("TRUE", [])
+        return self._fields("plate_id = ?", [plate_id])
+
+    def labelled_fields(self) -> list[FieldRecord]:
+        return self._fields("fields.id IN (SELECT field_id FROM labels)", [])
+
+    def field(self, field_id: int) -> FieldRecord:
+        found = self._fields("fields.id = ?", [field_id])
+        if not found:
+            raise CellphenoError(f"{self.store.folder} has no field {field_id}. Open it again.")
+        return found[0]
+
+    def _fields(self, condition: str, values: Sequence[object]) -> list[FieldRecord]:
+        query = f"{_FIELDS} WHERE {condition} ORDER BY plate_id, position"
+        return list(map(FieldRecord._make, self.store.rows(query, [self.recipe_stamp, *values])))
+
+    def described(self, field: FieldRecord) -> Field:
+        [(description,)] = self.store.rows(
+            "SELECT description FROM fields WHERE id = ?", [field.id]
+        )
+        return FIELD_JSON.validate_json(description)
+
+    def path(self, field: FieldRecord, result: Result) -> Path:
+        return result_path(self.store.folder, result, field.id, getattr(field, result))
+
+    def images(self, field: FieldRecord) -> dict[str, NDArray[Any]]:
+        return self.source(field.plate_id).read_field(self.described(field))
+
+    def masks(self, field: FieldRecord) -> dict[str, Mask]:
+        return read_masks(self.path(_measured(field), "masks"))
+
+    def cell_mask(self, field: FieldRecord) -> Mask:
+        """The "Cells" mask, kept at hand between clicks. Do not change it."""
+        mask: Mask = self._cell_mask(self.path(_measured(field), "masks"))
+        return mask
+
+    def cells(self, field: FieldRecord, *, features: bool = True) -> Cells:
+        return Cells.read(self.path(_measured(field), "features"), features=features)
+
+
+def _measured(field: FieldRecord) -> FieldRecord:
+    if not field.measured:
+        raise CellphenoError(f"{field} is not measured yet. Segment and measure the plate first.")
+    return field

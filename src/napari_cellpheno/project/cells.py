@@ -1,0 +1,152 @@
+"""One field's measured cells and masks, in memory and in their files."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import tifffile
+from numpy.typing import NDArray
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.files import replacing
+
+Mask: TypeAlias = NDArray[np.int32]
+Masks: TypeAlias = Mapping[str, Mask]
+Rows: TypeAlias = slice | list[int] | NDArray[np.intp] | NDArray[np.bool_]
+
+_ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A point of a field, in pixels from the centre of its top left pixel."""
+
+    field_id: int
+    x: float
+    y: float
+
+    def cell_in(self, cells: Mask) -> int:
+        """The number of the cell at this place; 0 if there is none."""
+        row, column = math.floor(self.y + 0.5), math.floor(self.x + 0.5)
+        inside = 0 <= row < cells.shape[0] and 0 <= column < cells.shape[1]
+        return int(cells[row, column]) if inside else 0
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A row for each cell. (`x`, `y`) is a pixel well inside it: where its label is put."""
+
+    numbers: NDArray[np.int64]
+    x: NDArray[np.int32]
+    y: NDArray[np.int32]
+    on_border: NDArray[np.bool_]
+    columns: tuple[str, ...]
+    values: NDArray[np.float32]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def matrix(self, columns: tuple[str, ...], rows: Rows = _ALL) -> NDArray[np.float32]:
+        """The values of those features, in that order."""
+        return self.values[rows].take(_positions(self.columns, columns), axis=1)
+
+    def places(self, field_id: int, rows: Rows = _ALL) -> list[Place]:
+        pairs = zip(self.x[rows].tolist(), self.y[rows].tolist(), strict=True)
+        return [Place(field_id, float(x), float(y)) for x, y in pairs]
+
+    def write(self, path: Path) -> None:
+        # One list column: a thousand Parquet columns cost more to write than to measure.
+        features = pa.FixedSizeListArray.from_arrays(self.values.ravel(), len(self.columns))
+        places = {"cell": self.numbers, "x": self.x, "y": self.y, "on_border": self.on_border}
+        write_parquet(path, pa.table(places | {"features": features}), features=self.columns)
+
+    @classmethod
+    def read(cls, path: Path, *, features: bool = True) -> Self:
+        """Without `features`, the table has no columns and is much quicker to read."""
+        places = ["cell", "x", "y", "on_border"]
+        with reading(path), pq.ParquetFile(path) as file:
+            table = file.read([*places, "features"] if features else places, use_threads=False)
+            columns = _names(file.metadata.metadata[b"features"]) if features else ()
+        values = rows_of(table, "features", len(columns)) if features else None
+        numbers, x, y, on_border = (table[name].to_numpy() for name in places)
+        if values is None:
+            values = np.empty((len(numbers), 0), np.float32)
+        return cls(numbers, x, y, on_border, columns, values)
+
+
+@lru_cache(maxsize=16)
+def _positions(present: tuple[str, ...], wanted: tuple[str, ...]) -> NDArray[np.intp]:
+    position = {name: index for index, name in enumerate(present)}
+    if missing := [name for name in wanted if name not in position]:
+        raise CellphenoError(
+            f"These cells lack {len(missing)} features that are needed, such as {missing[0]}. "
+            "Measure the plate again, then train again."
+        )
+    return np.array([position[name] for name in wanted], np.intp)
+
+
+@lru_cache(maxsize=4)
+def _names(stored: bytes) -> tuple[str, ...]:
+    return tuple(json.loads(stored))
+
+
+def write_parquet(path: Path, table: pa.Table, **names: Sequence[str]) -> None:
+    # Measured floats neither repeat nor compress.
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    with (
+        replacing(path) as partial,
+        pq.ParquetWriter(partial, table.schema, store_schema=False, **options) as writer,
+    ):
+        writer.write_table(table)
+        writer.add_key_value_metadata({key: json.dumps(value) for key, value in names.items()})
+
+
+def rows_of(table: pa.Table, column: str, width: int) -> NDArray[np.float32]:
+    """A column of equally long lists, as a matrix."""
+    flat: NDArray[np.float32] = table[column].combine_chunks().flatten().to_numpy()
+    return flat.reshape(len(table), width)
+
+
+def write_masks(path: Path, masks: Masks) -> None:
+    stack = np.stack(list(masks.values()))
+    narrowest = np.promote_types(np.min_scalar_type(stack.max()), np.uint16)
+    with replacing(path) as partial:
+        tifffile.imwrite(
+            partial,
+            stack.astype(narrowest),
+            photometric="minisblack",
+            compression="zlib",
+            compressionargs={"level": 1},
+            metadata={"objects": list(masks)},
+            maxworkers=1,
+        )
+
+
+def read_masks(path: Path, only: str | None = None) -> dict[str, Mask]:
+    with reading(path), tifffile.TiffFile(path) as file:
+        described: Any = file.shaped_metadata
+        return {
+            name: page.asarray(maxworkers=1).astype(np.int32)
+            for name, page in zip(described[0]["objects"], file.pages, strict=True)
+            if only in (None, name)
+        }
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file and the remedy if one of the project's own results cannot be read."""
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
+        raise CellphenoError(
+            f"Cannot read {path} ({error}). Delete that file if it is there, and segment and "
+            "measure the plate again: only what is missing is redone, and labels are kept."
+        ) from error

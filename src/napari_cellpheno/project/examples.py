@@ -1,0 +1,113 @@
+"""The labelled cells as a table to learn from. Only fields whose labels changed are read again."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.project.cells import Place
+from napari_cellpheno.project.labelling import Labels
+from napari_cellpheno.project.labels import FieldLabels, Label, Stray
+from napari_cellpheno.project.phenotypes import Phenotype
+from napari_cellpheno.project.records import FieldRecord
+from napari_cellpheno.project.stamps import stamp
+
+MOST_FROM_WHOLE_FIELDS = 30_000
+"""Beyond this, whole fields each contribute an equal, seeded sample of their cells."""
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """`y` holds positions in `phenotypes`, which are those with at least one labelled cell."""
+
+    X: NDArray[np.float32]
+    y: NDArray[np.intp]
+    wells: NDArray[np.intp] | None
+    fields: NDArray[np.intp]
+    places: list[Place]
+    columns: tuple[str, ...]
+    phenotypes: tuple[Phenotype, ...]
+    strays: list[Stray]
+    stamp: str
+
+
+@dataclass(frozen=True, eq=False)
+class _FieldExamples:
+    key: object
+    X: NDArray[np.float32]
+    phenotype_ids: list[int]
+    places: list[Place]
+    strays: list[Stray]
+
+
+class ExampleCache:
+    def __init__(self, labels: Labels) -> None:
+        self._labels = labels
+        self._catalog = labels.catalog
+        self._by_field: dict[int, _FieldExamples] = {}
+        self._lock = threading.Lock()
+
+    def stamp(self, columns: tuple[str, ...]) -> str:
+        """Changes whenever the examples would, and reads no features."""
+        return _stamp(self._labelled(), columns)
+
+    def examples(self, columns: tuple[str, ...]) -> Examples:
+        labelled = self._labelled()
+        whole = sum(any(x.place is None and x.phenotype_id for x in each) for _, each in labelled)
+        most = max(MOST_FROM_WHOLE_FIELDS // max(whole, 1), 1)
+        with self._lock:
+            parts = [self._of_field(field, labels, columns, most) for field, labels in labelled]
+            self._by_field = {f.id: part for (f, _), part in zip(labelled, parts, strict=True)}
+        fields = [field for field, _ in labelled]
+        sizes = [len(part.places) for part in parts]
+        ids = np.array([each for part in parts for each in part.phenotype_ids], np.intp)
+        used, y = np.unique(ids, return_inverse=True)
+        known = {phenotype.id: phenotype for phenotype in self._labels.phenotypes.all()}
+        wells = np.unique([f"{f.plate_id} {f.well}" for f in fields], return_inverse=True)[1]
+        return Examples(
+            X=np.vstack([np.empty((0, len(columns)), np.float32), *(part.X for part in parts)]),
+            y=y,
+            wells=wells.repeat(sizes) if all(field.well for field in fields) else None,
+            fields=np.arange(len(fields)).repeat(sizes),
+            places=[place for part in parts for place in part.places],
+            columns=columns,
+            # A phenotype can be deleted while this runs; the stamp then marks the result as old.
+            phenotypes=tuple(known.get(i) or Phenotype(i, "?", "#808080") for i in used.tolist()),
+            strays=[stray for part in parts for stray in part.strays],
+            stamp=_stamp(labelled, columns),
+        )
+
+    def _labelled(self) -> list[tuple[FieldRecord, tuple[Label, ...]]]:
+        stored = self._labels.by_field()
+        fields = self._catalog.labelled_fields()
+        return [
+            (field, stored[field.id]) for field in fields if field.measured and field.id in stored
+        ]
+
+    def _of_field(
+        self, field: FieldRecord, labels: tuple[Label, ...], columns: tuple[str, ...], most: int
+    ) -> _FieldExamples:
+        key = (field.features, labels, columns, most)
+        if (cached := self._by_field.get(field.id)) and cached.key == key:
+            return cached
+        matched = FieldLabels.match(labels, lambda: self._catalog.cell_mask(field))
+        cells = self._catalog.cells(field)
+        ids = np.array(matched.of(cells.numbers.tolist()), np.intp)
+        clicked = np.isin(cells.numbers, list(matched.own))
+        by_whole = np.flatnonzero((ids > 0) & ~clicked)
+        sampled = np.random.default_rng(0).permutation(by_whole)[:most]
+        rows = np.union1d(np.flatnonzero((ids > 0) & clicked), sampled)
+        places = cells.places(field.id, rows)
+        X = cells.matrix(columns, rows)
+        return _FieldExamples(key, X, ids[rows].tolist(), places, matched.strays)
+
+
+def _stamp(labelled: Sequence[tuple[FieldRecord, Sequence[Label]]], columns: Sequence[str]) -> str:
+    # Without label ids, so that labelling a cell and taking it back leaves a model up to date.
+    said = [
+        (field.features, sorted((x.phenotype_id or 0, str(x.place)) for x in labels))
+        for field, labels in labelled
+    ]
+    return stamp(said, columns)

@@ -1,0 +1,123 @@
+"""The work on one field, from its images to its files. It never touches the database."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno import features, segmentation
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.files import WriteError
+from napari_cellpheno.plates import Field, Plate
+from napari_cellpheno.project.anchors import anchors
+from napari_cellpheno.project.cells import Cells, Mask, Masks, read_masks, write_masks
+from napari_cellpheno.project.recipe import Recipe
+from napari_cellpheno.project.records import FieldRecord, result_path
+from napari_cellpheno.project.stamps import stamp, stamp_arrays, stamp_files
+
+Images = Mapping[str, NDArray[Any]]
+
+
+class Outcome(NamedTuple):
+    """What the database records of a field's measuring."""
+
+    files: str | None = None
+    masks: str | None = None
+    features: str | None = None
+    cells: int | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class FieldJob:
+    """`recipe` is calibrated for this field's plate."""
+
+    folder: Path
+    record: FieldRecord
+    plate: Plate
+    field: Field
+    recipe: Recipe
+
+    def run(self) -> Outcome:
+        """Whatever is wrong with this field is its outcome, and spares the rest of the plate."""
+        try:
+            return self._run()
+        except WriteError:
+            raise
+        except CellphenoError as error:
+            return Outcome(error=str(error))
+        except Exception as error:  # noqa: BLE001
+            file = self.plate.files(self.field)[0]
+            return Outcome(error=f"Cannot analyse {file} ({error!r}). Check that it opens.")
+
+    def _run(self) -> Outcome:
+        files = stamp_files(self.plate.files(self.field))
+        images = self.plate.read_field(self.field)
+        masks_stamp = stamp(stamp_arrays(images), self.record.given, self.recipe.for_masks())
+        features_stamp = stamp(masks_stamp, self.recipe.model_dump())
+        masks_path = result_path(self.folder, "masks", self.record.id, masks_stamp)
+        cells_path = result_path(self.folder, "features", self.record.id, features_stamp)
+        if masks_path.exists():
+            masks = read_masks(masks_path)
+        else:
+            masks = self.segment(images)
+            write_masks(masks_path, masks)
+        if cells_path.exists():
+            cells = Cells.read(cells_path, features=False)
+        else:
+            cells = measure(images, masks, self.recipe)
+            cells.write(cells_path)
+        return Outcome(files, masks_stamp, features_stamp, len(cells))
+
+    def segment(self, images: Images) -> dict[str, Mask]:
+        """Masks that the user gave or corrected come before ours."""
+        recipe, masks = self.recipe, self._given(images)
+        if "Cells" not in masks:
+            if "Nuclei" not in masks:
+                dna = images[recipe.nuclei_channel]
+                masks["Nuclei"] = segmentation.segment_nuclei(dna, **dict(recipe.nuclei))
+            body = images[recipe.cells_channel] if recipe.cells_channel else None
+            masks["Cells"] = segmentation.segment_cells(body, masks["Nuclei"], **dict(recipe.cells))
+        elif "Nuclei" in masks:
+            masks["Nuclei"] = segmentation.match_nuclei(masks["Cells"], masks["Nuclei"])
+        return masks
+
+    def _given(self, images: Images) -> dict[str, Mask]:
+        given = {}
+        if self.record.given:
+            given = read_masks(result_path(self.folder, "given", self.record.id, self.record.given))
+        if missing := [name for name in self.recipe.given if name not in given]:
+            raise CellphenoError(
+                f"{self.record} has no mask of {missing[0].lower()}. Add one beside the others."
+            )
+        shape = images[self.recipe.nuclei_channel].shape
+        for mask in given.values():
+            if mask.shape != shape:
+                raise CellphenoError(
+                    f"The mask of {self.record} has shape {mask.shape} and its images {shape}. "
+                    "Give a mask made from these images, at their size."
+                )
+        return given
+
+
+def measure(images: Images, masks: Masks, recipe: Recipe) -> Cells:
+    objects = dict(masks)
+    if "Cytoplasm" in recipe.objects:
+        objects["Cytoplasm"] = segmentation.cytoplasm(masks["Cells"], masks["Nuclei"])
+    objects = {name: objects[name] for name in recipe.objects}
+    table = features.measure_cells(images, objects, **dict(recipe.features))
+    numbers = table.index.to_numpy(np.int64)
+    on_border = np.isin(numbers, segmentation.touching_border(masks["Cells"]))
+    with np.errstate(over="ignore"):
+        values = table.to_numpy(np.float32)
+    return Cells(numbers, *anchors(masks, numbers), on_border, tuple(table.columns), values)
+
+
+def columns_measured(recipe: Recipe, channels: tuple[str, ...]) -> tuple[str, ...]:
+    """The names of the features, which depend on no pixel."""
+    blank = np.zeros((1, 1), np.int32)
+    masks = {"Nuclei": blank, "Cells": blank}
+    return measure(dict.fromkeys(channels, blank), masks, recipe).columns

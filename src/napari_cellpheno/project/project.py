@@ -1,0 +1,244 @@
+"""`Project`: the one object behind the widgets, the command line and scripts."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from napari_cellpheno import plates
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.progress import Progress, reported, silent
+from napari_cellpheno.project import adding, label_files, plate_maps
+from napari_cellpheno.project.catalog import Catalog
+from napari_cellpheno.project.cell_table import CellTable
+from napari_cellpheno.project.cells import Mask, write_masks
+from napari_cellpheno.project.history import History
+from napari_cellpheno.project.labelling import Labels
+from napari_cellpheno.project.model import Model
+from napari_cellpheno.project.phenotypes import Phenotypes
+from napari_cellpheno.project.predictions import Predictions
+from napari_cellpheno.project.recipe import NO_CHANNEL, Recipe
+from napari_cellpheno.project.records import FieldRecord, PlateRecord
+from napari_cellpheno.project.running import Runner, RunReport
+from napari_cellpheno.project.stamps import stamp_arrays
+from napari_cellpheno.project.store import Store, create_store, is_project
+from napari_cellpheno.project.training import Models
+from napari_cellpheno.segmentation.masks import checked_labels
+from napari_cellpheno.table_files import write_table
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class Project:
+    """A folder that holds a screen's plates, labels and results. There is nothing to save.
+
+    Attributes
+    ----------
+    catalog : plates, fields, and each field's images, masks and cells
+    phenotypes, labels : what the user defined and labelled
+    history : undo and redo for both
+    models : the live and the final classifier
+    """
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        self._store = Store(self.folder)
+        self.catalog = Catalog(self._store)
+        self.history = History(self._store)
+        self.phenotypes = Phenotypes(self._store, self.history)
+        self.labels = Labels(self.catalog, self.phenotypes, self.history)
+        self.models = Models(self.labels)
+        self._runner = Runner(self.catalog)
+
+    @classmethod
+    def open(cls, folder: PathLike, *, create: bool = False) -> Self:
+        """Open a project or, with `create`, start one if the folder is new or empty."""
+        if create and not is_project(path := Path(folder).expanduser()):
+            create_store(path)
+        return cls(folder)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def add_plate(self, plate: plates.Plate) -> PlateRecord:
+        """Add a plate. One that is known gains its new fields, and is followed if it has moved."""
+        added = self.catalog.plate(adding.add_plate(self.catalog, plate))
+        if not added.plate_map and (exported := plates.find_plate_map(plate)):
+            with suppress(CellphenoError):  # the user did not ask for it, and can still load it
+                self.set_plate_map(exported, added)
+        return self.catalog.plate(added.id)
+
+    def set_plate_map(self, file: PathLike, plate: PlateRecord | None = None) -> list[str]:
+        """Describe the wells of one plate, or of all. Returns notes on what did not match."""
+        targets = [plate] if plate else self.catalog.plates()
+        notes = plate_maps.set_plate_map(self.catalog, Path(file), targets)
+        self.protect(file)
+        return notes
+
+    def recipe_with(
+        self,
+        *,
+        nuclei: str | int | None = None,
+        cells: str | int | None = None,
+        like: Recipe | None = None,
+        **settings: Any,
+    ) -> Recipe:
+        """The project's recipe, or `like`, with other channels or settings. Nothing is stored.
+
+        A channel is a name or a number from 1; `cells="none"` grows cells by distance.
+        """
+        recipe, optics = (like or self.catalog.recipe).for_this_release(), self.catalog.optics
+        dna = optics.channel(recipe.nuclei_channel if nuclei is None else nuclei)
+        if cells is None and recipe.cells_channel == dna != recipe.nuclei_channel:
+            cells = recipe.nuclei_channel  # the proposal had the two the wrong way round
+        body = recipe.cells_channel if cells is None else cells
+        body = None if body is None or str(body).lower() == NO_CHANNEL else optics.channel(body)
+        return recipe.with_settings(nuclei_channel=dna, cells_channel=body, **settings)
+
+    def preview(self, field: FieldRecord, recipe: Recipe) -> tuple[dict[str, Mask], Recipe]:
+        """The masks that `run` would make, and the recipe with its automatic values filled in."""
+        job = self._runner.job(field, self._runner.calibrated(field.plate_id, recipe))
+        return job.segment(self.catalog.images(field)), job.recipe
+
+    def run(
+        self,
+        recipe: Recipe | None = None,
+        *,
+        first: FieldRecord | None = None,
+        workers: int | None = None,
+        progress: Progress = silent,
+    ) -> RunReport:
+        """Segment and measure every field that needs it. A stopped run resumes."""
+        recipe = recipe or self.recipe_with()
+        if recipe != self.catalog.recipe:
+            self._store.set_setting("recipe", recipe.model_dump())
+        fields = sorted(self.catalog.fields(), key=lambda f: first is None or f.id != first.id)
+        self._runner.sweep()
+        return self._runner.report(self._runner.run(fields, workers, progress))
+
+    def give_masks(self, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
+        """Use these "Nuclei" or "Cells" for a field from now on; with none, use ours again."""
+        checked = {name: checked_labels(mask) for name, mask in masks.items()}
+        given = field._replace(given=stamp_arrays(checked) if checked else None)
+        if checked:
+            write_masks(self.catalog.path(given, "given"), checked)
+        with self._store.transaction() as database:
+            query = "UPDATE fields SET given = ?, recipe = NULL WHERE id = ? AND given IS NOT ?"
+            database.execute(query, [given.given, field.id, given.given])
+
+    def correct_masks(self, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
+        """`give_masks`, then measure that field again."""
+        self.give_masks(field, masks)
+        self._runner.run([self.catalog.field(field.id)], 1, silent)
+
+    def import_labels(self, file: PathLike) -> label_files.ImportReport:
+        """Add the labels of a table: rows of a field, x and y, or of a whole well."""
+        report = label_files.import_labels(self.labels, plates.read_labels(file), Path(file))
+        self.protect(file)
+        return report
+
+    def train(self, *, final: bool = False, progress: Progress = silent) -> Model:
+        """Fit, cross-validate and keep the linear SVM or, if `final`, the RBF SVM."""
+        progress("Reading the labelled cells", 0, 0)
+        model = self.models.fit(self.models.examples(), final=final, progress=progress)
+        progress("Saving the model", 0, 0)
+        self.models.keep(model)
+        return model
+
+    def classify(
+        self,
+        model_file: PathLike | None = None,
+        *,
+        workers: int | None = None,
+        progress: Progress = silent,
+    ) -> Predictions:
+        """Classify every cell with the best model, or with another project's from now on."""
+        fields = self.measured_fields()
+        if model_file is None:
+            model = self.models.required()
+        else:
+            model = self.models.adopt(load_model(model_file), Path(model_file))
+        predictions = Predictions(self.catalog, model)
+        predictions.store(fields, workers, progress)
+        return predictions
+
+    def measured_fields(self) -> list[FieldRecord]:
+        """The fields that results come from. Refuses while some have not been tried."""
+        fields = self.catalog.fields()
+        if pending := sum(field.state == "pending" for field in fields):
+            raise CellphenoError(
+                f"{pending:,} of the {len(fields):,} fields in {self.folder} are not measured with "
+                "its present settings. Segment and measure them first (`cellpheno run`)."
+            )
+        if measured := [field for field in fields if field.measured]:
+            return measured
+        raise CellphenoError(f"No field of {self.folder} could be measured. Check its images.")
+
+    def caveats(self) -> list[str]:
+        """What a reader of the results must know about them."""
+        caveats = []
+        if (model := self.models.best()) is None:
+            caveats.append("No model fits these cells yet, so none has a phenotype. Train one.")
+        elif not self.models.is_current(model):
+            caveats.append(f"The {model.title} is out of date: labels have changed. Fit it again.")
+        if failed := [str(field) for field in self.catalog.fields() if field.state == "failed"]:
+            more = f" and {len(failed) - 5:,} more" if failed[5:] else ""
+            caveats.append(f"These fields failed and are left out: {', '.join(failed[:5])}{more}.")
+        return caveats
+
+    def export_cells(
+        self,
+        file: PathLike,
+        *,
+        features: bool = False,
+        min_confidence: float = 0.0,
+        progress: Progress = silent,
+    ) -> int:
+        """Write a row for each cell, in plate order, as CSV or Parquet. Returns how many."""
+        if not 0 <= min_confidence <= 1:
+            raise CellphenoError(f"A confidence lies between 0 and 1; {min_confidence} does not.")
+        model = self.models.best()
+        predictions = Predictions(self.catalog, model) if model else None
+        table = CellTable(
+            self.labels, predictions, features=features, min_confidence=min_confidence
+        )
+        fields = reported(self.measured_fields(), "Exporting cells", progress)
+        return write_table(self.export_path(file), map(table.of, fields))
+
+    def export_labels(self, file: PathLike) -> int:
+        return write_table(self.export_path(file), [label_files.label_table(self.labels)])
+
+    def export_model(self, file: PathLike) -> None:
+        if Path(file).suffix.lower() != ".npz":
+            raise CellphenoError(f"Cannot save a model as {file}. End its name in .npz.")
+        self.models.required().save(self.export_path(file))
+
+    def protect(self, file: PathLike) -> None:
+        """Remember a file as one of the user's inputs, which no export may replace."""
+        inputs = self._store.setting("inputs") or []
+        self._store.set_setting("inputs", sorted({*inputs, str(Path(file).resolve())}))
+
+    def export_path(self, file: PathLike) -> Path:
+        path = Path(file).expanduser().resolve()
+        inputs = map(Path, self._store.setting("inputs") or [])
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise CellphenoError(f"{path} is one of this project's inputs. Export to another name.")
+        return path
+
+
+def load_model(source: PathLike) -> Model:
+    """The model in a file, or the best model of a project."""
+    path = Path(source).expanduser()
+    if not is_project(path):
+        return Model.load(path)
+    with Project.open(path) as project:
+        return project.models.required()

@@ -1,0 +1,148 @@
+"""Fitting, keeping and finding a project's two models: the live one and the final one."""
+
+import dataclasses
+from functools import lru_cache
+from pathlib import Path
+
+from napari_cellpheno import classifiers, features
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.progress import Progress, silent
+from napari_cellpheno.project.examples import ExampleCache, Examples
+from napari_cellpheno.project.labelling import Labels
+from napari_cellpheno.project.measuring import columns_measured
+from napari_cellpheno.project.model import Model, Origin
+from napari_cellpheno.project.recipe import Recipe
+
+
+class TooFewLabels(CellphenoError):
+    """Fewer than two phenotypes have a labelled cell."""
+
+
+class Models:
+    def __init__(self, labels: Labels) -> None:
+        self._labels = labels
+        self._catalog = labels.catalog
+        self._store = labels.catalog.store
+        self._examples = ExampleCache(labels)
+
+    @property
+    def ignored(self) -> dict[str, list[str]]:
+        """The "families" and "channels" that are measured but not learnt from."""
+        return self._store.setting("ignored") or {"families": [], "channels": []}
+
+    def ignore(self, *, families: list[str], channels: list[str]) -> None:
+        ignored = {"families": families, "channels": channels}
+        self._columns(ignored)
+        self._store.set_setting("ignored", ignored)
+
+    def columns(self) -> tuple[str, ...]:
+        """The features that models learn from."""
+        return self._columns(self.ignored)
+
+    def _columns(self, ignored: dict[str, list[str]]) -> tuple[str, ...]:
+        recipe, optics = self._catalog.recipe, self._catalog.optics
+        families = tuple(f for f in recipe.features.families if f not in ignored["families"])
+        channels = tuple(c for c in optics.channels if c not in ignored["channels"])
+        if families and (columns := _learnable(recipe.with_settings(families=families), channels)):
+            return columns
+        raise CellphenoError(
+            "That leaves no feature to learn from. Keep one more family or channel."
+        )
+
+    def examples(self) -> Examples:
+        return self._examples.examples(self.columns())
+
+    def fit(self, examples: Examples, *, final: bool, progress: Progress = silent) -> Model:
+        """Fit and cross-validate, without saving."""
+        if len(examples.phenotypes) < 2:
+            raise self._too_few(examples)
+        X, y, wells, fields = examples.X, examples.y, examples.wells, examples.fields
+        identity, catalog = self._store.setting("identity"), self._catalog
+        origin = Origin(identity, examples.stamp, catalog.recipe, catalog.optics)
+        estimator: object
+        if final:
+            progress("Fitting the RBF SVM", 0, 0)
+            groups = classifiers.choose_groups(y, wells, fields)[1]
+            estimator = classifiers.RbfSVM().fit(X, y, groups)
+            progress("Cross-validating the RBF SVM", 0, 0)
+            scores = classifiers.cross_validate(
+                classifiers.RbfSVM(), X, y, wells=wells, fields=fields
+            )
+        else:
+            progress("Fitting the linear SVM", 0, 0)
+            estimator, scores = classifiers.retrain(X, y, wells=wells, fields=fields)
+        return Model(estimator, final, examples.phenotypes, examples.columns, origin, scores)
+
+    def _too_few(self, examples: Examples) -> TooFewLabels:
+        if waiting := [field for field in self._catalog.labelled_fields() if not field.measured]:
+            return TooFewLabels(
+                f"{len(waiting)} labelled fields are not measured. "
+                "Segment and measure the plate first."
+            )
+        if examples.phenotypes:
+            return TooFewLabels(
+                f'Only "{examples.phenotypes[0].name}" has labelled cells. '
+                "Label at least one cell of a second phenotype."
+            )
+        return TooFewLabels("No cell is labelled. Label at least one each of two phenotypes.")
+
+    def path(self, *, final: bool) -> Path:
+        return self._store.folder / "models" / ("final.npz" if final else "linear.npz")
+
+    def keep(self, model: Model) -> None:
+        model.save(self.path(final=model.final))
+
+    def saved(self, *, final: bool) -> Model | None:
+        """The kept model of that kind, unless the cells have since been measured another way."""
+        path = self.path(final=final)
+        if not path.exists():
+            return None
+        model = Model.load(path)
+        if model.misfit(self._catalog.recipe, self._catalog.optics):
+            return None
+        return model.renamed(self._labels.phenotypes.all())
+
+    def best(self) -> Model | None:
+        """The model that results come from: the final one, else the live one."""
+        return self.saved(final=True) or self.saved(final=False)
+
+    def required(self) -> Model:
+        if model := self.best():
+            return model
+        stale = any(self.path(final=final).exists() for final in (True, False))
+        cause = "was measured again since it was trained" if stale else "has no model yet"
+        raise CellphenoError(
+            f"{self._store.folder} {cause}. Train one: `cellpheno train PROJECT --final`."
+        )
+
+    def is_current(self, model: Model) -> bool:
+        """Whether the model has learnt from the labels as they are now."""
+        return model.origin.labels in (None, self._examples.stamp(self.columns()))
+
+    def adopt(self, model: Model, source: Path) -> Model:
+        """Make another project's model the final one here. Phenotypes are matched by name."""
+        if misfit := model.misfit(self._catalog.recipe, self._catalog.optics):
+            same_images = not self._catalog.optics.mismatch(model.origin.optics)
+            raise CellphenoError(
+                f"The model {source} does not apply: {misfit}. "
+                + (
+                    "Measure them its way: `cellpheno run PLATE -o PROJECT --like MODEL`."
+                    if same_images
+                    else "Train a model on images like these."
+                )
+            )
+        identity = self._store.setting("identity")
+        if model.origin.project != identity:
+            with self._labels.history.step(f"Add the phenotypes of {source.name}") as edit:
+                phenotypes = [
+                    self._labels.phenotypes.add_within(edit, p.name) for p in model.phenotypes
+                ]
+            origin = dataclasses.replace(model.origin, project=identity, labels=None)
+            model = dataclasses.replace(model, phenotypes=tuple(phenotypes), origin=origin)
+        model.save(self.path(final=True))
+        return model.renamed(self._labels.phenotypes.all())
+
+
+@lru_cache(maxsize=8)
+def _learnable(recipe: Recipe, channels: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(features.feature_columns(columns_measured(recipe, channels)))

@@ -33,8 +33,8 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
         exists = first + rank < hulls.bounds[1:]
         columns[f"BayDepth{rank + 1}"] = exists * depth[first + rank * exists] / radius
     columns["BayCount"] = np.add.reduceat(depth > _LEAST_DEPTH, first, dtype=int)
-    columns["Thickness"] = objects.reduce(np.maximum, objects.depth) / radius
-    columns["MeanThickness"] = objects.reduce(np.add, objects.depth) / objects.area / radius
+    mean, greatest = objects.depth_summary
+    columns |= {"Thickness": greatest / radius, "MeanThickness": mean / radius}
     yield Block.of_shape({f"Convexity_{name}": values for name, values in columns.items()})
 
 

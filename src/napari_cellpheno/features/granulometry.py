@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_cellpheno.features.objects import Block, Objects
+from napari_cellpheno.features.objects import Block, Objects, summarise
 from napari_cellpheno.features.runs import Pixels, Values
 from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import kernel
@@ -16,14 +16,14 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     """The mean brightness that each radius removes beyond the last, in standard deviations."""
     around = objects.around(1)
     for kind, values in [("Bright", objects.standardised), ("Dark", -objects.standardised)]:
-        remaining = [objects.reduce(np.add, values.astype(float))]
+        remaining = [summarise(objects.bounds, values)[..., 1]]
         eroded = values
         for done, radius in zip((0, *_RADII), _RADII, strict=False):
             eroded = _erode(eroded, around, range(done, radius))
             # Dilating is eroding the negative; the reverse order makes the whole a true opening.
             opened = -_erode(-eroded, around, range(radius)[::-1])
-            remaining.append(objects.reduce(np.add, opened.astype(float)))
-        removed = -np.diff(np.stack(remaining, axis=-1)) / objects.area[:, None, None]
+            remaining.append(summarise(objects.bounds, opened)[..., 1])
+        removed = -np.diff(np.stack(remaining, axis=-1))
         yield Block.per_channel([f"Granulometry_{kind}_{r}_{{}}" for r in _RADII], removed)
 
 

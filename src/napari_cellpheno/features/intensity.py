@@ -8,6 +8,7 @@ import numpy as np
 from napari_cellpheno.features.objects import Block, Objects, summarise
 from napari_cellpheno.features.runs import Floats, Indices, Values
 from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.features.sorting import sort_within
 from napari_cellpheno.kernel import summing_kernel
 
 _SUMMARY = ("Integrated", "Mean", "Std", "Min", "Max")
@@ -18,7 +19,7 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     edge = objects.border.pixels[objects.border.exposed]
     on_edge = summarise(np.searchsorted(edge, objects.bounds), objects.values.take(edge, axis=1))
     order = objects.blank(len(_ORDER))
-    _order_statistics(objects.bounds, objects.sort(objects.values), order)
+    _order_statistics(*sort_within(objects.bounds, objects.values), objects.area, order)
     names = [f"{name}Intensity" for name in _SUMMARY + _ORDER]
     names += [f"{name}IntensityEdge" for name in _SUMMARY]
     values = np.concatenate([objects.summary, order, on_edge], axis=-1) * objects.unit[:, None]
@@ -30,12 +31,12 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
 
 
 @summing_kernel
-def _order_statistics(bounds: Indices, ordered: Values, out: Floats) -> None:
+def _order_statistics(ordered: Values, begin: Indices, area: Indices, out: Floats) -> None:
     """CellProfiler reads quantile q at position q * n of the sorted values, not at q * (n - 1)."""
     for k in range(len(out)):
-        n = bounds[k + 1] - bounds[k]
+        n = area[k]
         for channel in range(len(ordered)):
-            pixels, result = ordered[channel, bounds[k] : bounds[k + 1]], out[k, channel]
+            pixels, result = ordered[channel, begin[k] :], out[k, channel]
             for quarter in range(3):
                 below, share = n * (quarter + 1) // 4, n * (quarter + 1) % 4 / 4
                 result[quarter] = pixels[below] * (1 - share)

@@ -61,18 +61,8 @@ class Objects:
         self.spoiled = np.zeros((self.count, self.channels), bool)
         if not (finite := np.isfinite(self.values)).all():
             self.values[~finite] = 0
-            self.spoiled = self.reduce(np.logical_or, ~finite)
+            self.spoiled = np.logical_or.reduceat(~finite, self.bounds[:-1], axis=1).T
         self._around: dict[int, Pixels] = {}
-
-    def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
-        """Combine (..., pixels) within each object, to (objects, ...)."""
-        return np.ascontiguousarray(operation.reduceat(values, self.bounds[:-1], axis=-1).T)
-
-    def sort(self, values: Values) -> Values:
-        """Sort (..., pixels) within each object, by one vectorised sort of (object, value) keys."""
-        keys = np.repeat(np.arange(self.count) << 32, self.area) + _in_order(values.view(np.int32))
-        keys.sort()
-        return _in_order(keys.astype(np.int32)).view(np.float32)
 
     def blank(self, features: int) -> Floats:
         """Zeros of shape (objects, channels, features), for a kernel to fill."""
@@ -105,13 +95,14 @@ class Objects:
         return distance_to_outside(self.runs, *self.around(1)[:2])
 
     @cached_property
+    def depth_summary(self) -> tuple[Floats, Floats]:
+        """The mean and the greatest `depth` of each object."""
+        _, mean, _, _, greatest = summarise(self.bounds, self.depth[None])[:, 0].T.copy()
+        return mean, greatest
+
+    @cached_property
     def hulls(self) -> Hulls:
         return measure_hulls(self.runs)
-
-
-def _in_order(bits: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Make the bits of floats sort as the floats do. The map is its own inverse."""
-    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
 
 
 def summarise(bounds: Indices, values: Values) -> Floats:

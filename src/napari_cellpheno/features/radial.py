@@ -15,7 +15,7 @@ _RINGS = 4
 def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     """The mean of each ring, in standard deviations from the object's. Ring 1 is the outermost."""
     sums, weights = objects.blank(_RINGS), np.zeros((objects.count, _RINGS))
-    deepest = objects.reduce(np.maximum, objects.depth)
+    _, deepest = objects.depth_summary
     _sum_rings(objects.bounds, objects.depth, deepest, objects.standardised, sums, weights)
     names = [f"Radial_Ring{ring + 1}_{{}}" for ring in range(_RINGS)]
     yield Block.per_channel(names, sums / weights[:, None])
@@ -23,7 +23,7 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
 
 @kernel
 def _sum_rings(
-    bounds: Indices, depth: Values, deepest: Values, values: Values, sums: Floats, weights: Floats
+    bounds: Indices, depth: Values, deepest: Floats, values: Values, sums: Floats, weights: Floats
 ) -> None:
     """A pixel is shared between the two nearest rings, so that they vary smoothly with size."""
     for k in range(len(sums)):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from napari_cellpheno.features.objects import Block, Objects
 from napari_cellpheno.features.runs import Floats, Runs
 from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.features.sorting import sort_within
 
 
 def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
@@ -74,13 +75,10 @@ def _ellipse(objects: Objects) -> dict[str, Floats]:
 
 
 def _radii(objects: Objects) -> dict[str, Floats]:
-    depth, start = objects.sort(objects.depth).astype(float), objects.bounds[:-1]
-    middle = depth[start + (objects.area - 1) // 2] + depth[start + objects.area // 2]
-    return {
-        "MaximumRadius": depth[objects.bounds[1:] - 1],
-        "MeanRadius": objects.reduce(np.add, depth) / objects.area,
-        "MedianRadius": middle / 2,
-    }
+    (depth,), begin = sort_within(objects.bounds, objects.depth[None])
+    middle = depth[begin + (objects.area - 1) // 2] + depth[begin + objects.area // 2]
+    mean, greatest = objects.depth_summary
+    return {"MaximumRadius": greatest, "MeanRadius": mean, "MedianRadius": middle / 2}
 
 
 def _euler_number(objects: Objects) -> NDArray[np.int64]:

@@ -18,3 +18,8 @@ def as_matrix(table: Table) -> Array:
     if matrix.dtype in (np.float32, np.float64):
         return matrix
     return pd.DataFrame(matrix).to_numpy(np.float64, na_value=np.nan)
+
+
+def spread_over(rows: Array, limit: int) -> Array:
+    """At most `limit` rows, evenly spaced."""
+    return rows[:: -(-len(rows) // limit)]

@@ -11,12 +11,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from napari_cellpheno.classifiers.arrays import Array, Indices, Table
-from napari_cellpheno.classifiers.folds import canonical_order, encode, one_per_cell, thin
+from napari_cellpheno.classifiers.labelled import Labelled
 from napari_cellpheno.classifiers.scaling import Scaling
-from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.classifiers.tuning import Trials
 
-MAX_LABELS = 60_000  # more are thinned to this many
-MAX_CLASSES = 256
 BLOCK = 192  # rows in one matrix product; a multiple of every BLAS kernel's height
 _CHUNK = 64 * BLOCK  # rows converted and scaled at a time
 _RAW = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
@@ -32,8 +30,8 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     C_: float
 
     @abstractmethod
-    def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> None:
-        """Set the fitted attributes from shuffled raw rows."""
+    def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> Trials | None:
+        """Set the fitted attributes. Return the trials, if a readout can reuse them."""
 
     @abstractmethod
     def _decide(self, scaled: Array) -> Array:
@@ -51,15 +49,17 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             Each cell's well or field. Tuning and calibration then hold out whole groups, so that
             posteriors are honest for groups that were never labelled.
         """
-        matrix, labels = validate_data(self, X, y, **_RAW)
-        classes, codes = np.unique(labels, return_inverse=True)
-        _check_classes(classes)
-        rows = canonical_order(matrix, codes)
-        rows = rows[thin(codes[rows], MAX_LABELS)]
-        units = None if groups is None else encode(one_per_cell(groups, codes, "groups")[rows])
-        self._learn(matrix[rows], codes[rows], units)
-        self.classes_ = classes
+        self._fit(X, y, groups)
         return self
+
+    def _fit(
+        self, X: Table, y: ArrayLike, groups: ArrayLike | None
+    ) -> tuple[Labelled, Trials | None]:
+        matrix, labels = validate_data(self, X, y, **_RAW)
+        cells = Labelled.of(matrix, labels, groups)
+        trials = self._learn(cells.X, cells.codes, cells.groups)
+        self.classes_ = cells.classes
+        return cells, trials
 
     def decision_function(self, X: Table) -> Array:
         """Each class's decision value; with two classes, only the second's."""
@@ -106,20 +106,3 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
 def _sliceable(X: Table) -> Any:
     return X if hasattr(X, "shape") else np.asarray(X)
-
-
-def _check_classes(classes: Array) -> None:
-    if classes.dtype.kind == "f" and (classes % 1).any():
-        raise CellphenoError(
-            "Unknown label type: the labels are continuous numbers. Use names or whole numbers."
-        )
-    if len(classes) < 2:
-        raise CellphenoError(
-            f"Every labelled cell is '{classes[0]}', and one class cannot be told from nothing. "
-            "Label at least one cell of a second phenotype."
-        )
-    if len(classes) > MAX_CLASSES:
-        raise CellphenoError(
-            f"The labels name {len(classes)} phenotypes, and the limit is {MAX_CLASSES}. "
-            "Check that they are phenotypes and not identifiers."
-        )

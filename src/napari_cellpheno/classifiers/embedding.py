@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from napari_cellpheno.classifiers.arrays import Array
+from napari_cellpheno.classifiers.arrays import Array, spread_over
 from napari_cellpheno.classifiers.scaling import Scaling
 
 _AXES = 47
@@ -27,7 +27,7 @@ class Embedding:
 
     @classmethod
     def learn(cls, pool: Array) -> Self:
-        scaling = Scaling.learn(pool)
+        scaling = Scaling.for_distances(pool)
         sample = scaling.apply(spread_over(pool, _SAMPLE))
         axes = np.random.default_rng(0).standard_normal((pool.shape[1], _AXES), np.float32)
         for _ in range(2):  # subspace iteration: only the span matters, not each component
@@ -46,11 +46,6 @@ class Embedding:
 def scaled_blocks(scaling: Scaling, X: Array) -> Iterator[Array]:
     for start in range(0, len(X), _BLOCK):
         yield scaling.apply(X[start : start + _BLOCK])
-
-
-def spread_over(rows: Array, limit: int) -> Array:
-    """At most `limit` rows, evenly spaced."""
-    return rows[:: -(-len(rows) // limit)]
 
 
 def squared_lengths(points: Array) -> Array:

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_cellpheno.classifiers.arrays import Array, Indices, Table, as_matrix
+from napari_cellpheno.classifiers.arrays import Array, Indices, Table, as_matrix, spread_over
 from napari_cellpheno.classifiers.base import CalibratedSVM
 from napari_cellpheno.classifiers.embedding import (
     Embedding,
     scaled_blocks,
-    spread_over,
     squared_distances,
     squared_lengths,
 )
@@ -47,7 +46,7 @@ def similar_to(pool: Table, example_row: ArrayLike, n: int) -> Indices:
     matrix = as_matrix(pool)
     if not len(matrix):
         return _NOTHING
-    scaling = Scaling.learn(matrix)
+    scaling = Scaling.for_distances(matrix)
     example = scaling.apply(_like(matrix, np.reshape(example_row, (1, -1))))
     distances = [squared_lengths(block - example) for block in scaled_blocks(scaling, matrix)]
     return np.argsort(np.concatenate(distances), kind="stable")[: max(n, 0)]

@@ -48,7 +48,12 @@ def one_per_cell(values: ArrayLike, cells: Array, name: str) -> Array:
 
 def can_hold_out(codes: Indices, groups: Indices) -> bool:
     populated = np.bincount(codes) >= ENOUGH_EXAMPLES
-    return bool(populated.any() and (_counts(codes, groups) > 0).sum(axis=0)[populated].min() >= 2)
+    return bool(populated.any() and groups_per_class(codes, groups)[populated].min() >= 2)
+
+
+def groups_per_class(codes: Indices, groups: Indices) -> Indices:
+    spread: Indices = np.count_nonzero(_counts(codes, groups), axis=0)
+    return spread
 
 
 def assign_folds(codes: Indices, groups: Indices | None) -> Indices:
@@ -64,17 +69,11 @@ def assign_folds(codes: Indices, groups: Indices | None) -> Indices:
         return fold
     counts = _counts(codes, groups)
     shares = counts / np.maximum(counts.sum(axis=0), 1)
-    n_folds = min(FOLDS, (counts > 0).sum(axis=0).max())
+    n_folds = min(FOLDS, groups_per_class(codes, groups).max())
     fold_of_group = np.empty(len(counts), np.intp)
     order = np.argsort(-shares.max(axis=1), kind="stable")
     _deal(shares, order, np.zeros((n_folds, counts.shape[1])), fold_of_group)
     return encode(fold_of_group[groups])
-
-
-def canonical_order(X: Array, codes: Indices) -> Indices:
-    """A shuffle that depends on the rows' values, not on the order they were labelled in."""
-    keys = X[:, :: -(-X.shape[1] // 16)].T
-    return np.lexsort((*keys, codes))[np.random.default_rng(0).permutation(len(X))]
 
 
 def thin(codes: Indices, limit: int) -> Indices:

@@ -6,7 +6,7 @@ from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.base import CalibratedSVM
 from napari_cellpheno.classifiers.scaling import Scaling
 from napari_cellpheno.classifiers.solver import FINE, Problem, feature_matrix
-from napari_cellpheno.classifiers.tuning import Axis, tune
+from napari_cellpheno.classifiers.tuning import Axis, Trials
 
 _C = Axis([2.0**power for power in (-5, -3, -1, 1, 3, 5, 6)], default=2.0**3)
 _SEARCH_CELLS = 400
@@ -31,21 +31,31 @@ class LinearSVM(CalibratedSVM):
 
     coef_: Array
 
-    def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> None:
-        self.scaling_ = Scaling.learn(X)
-        cells, width = X.shape
-        features = feature_matrix(cells, width)
-        features[:, :width] = self.scaling_.apply(X)
-        if cells <= 2 * width:
-            problem = Problem.of_gram(features @ features.T, codes)
-        else:
-            problem = Problem.of_features(features, codes)
-        (self.C_,), self.sharpness_ = tune(lambda: problem, [_C], codes, groups, _SEARCH_CELLS)
-        weights = problem.solve(np.arange(cells), self.C_, FINE)
+    def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> Trials:
+        def pose(rows: Indices) -> Problem:
+            return _problem(Scaling.for_classes(X, codes, rows)[1], codes)
+
+        trials = Trials(pose, [_C], codes, groups, _SEARCH_CELLS)
+        (self.C_,), self.sharpness_ = trials.tune()
+        rows = np.arange(len(X))
+        self.scaling_, scaled = Scaling.for_classes(X, codes, rows)
+        problem = _problem(scaled, codes)
+        weights = problem.solve(rows, self.C_, FINE)
         if problem.is_gram:
-            weights = weights @ features
-        self.coef_, self.intercept_ = weights[:, :width].copy(), weights[:, -1].copy()
+            self.coef_, self.intercept_ = weights @ scaled, weights.sum(axis=1)
+        else:
+            self.coef_, self.intercept_ = weights[:, : X.shape[1]].copy(), weights[:, -1].copy()
+        return trials
 
     def _decide(self, scaled: Array) -> Array:
         scores: Array = scaled @ self.coef_.T
         return scores
+
+
+def _problem(scaled: Array, codes: Indices) -> Problem:
+    cells, width = scaled.shape
+    if cells <= 2 * width:
+        return Problem.of_kernel(scaled @ scaled.T, codes)
+    features = feature_matrix(cells, width)
+    features[:, :width] = scaled
+    return Problem.of_features(features, codes)

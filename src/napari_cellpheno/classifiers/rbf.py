@@ -8,12 +8,11 @@ from napari_cellpheno.classifiers.base import BLOCK, CalibratedSVM
 from napari_cellpheno.classifiers.folds import thin
 from napari_cellpheno.classifiers.scaling import Scaling
 from napari_cellpheno.classifiers.solver import FINE, Problem, feature_matrix
-from napari_cellpheno.classifiers.tuning import Axis, tune
+from napari_cellpheno.classifiers.tuning import Axis, Trials
 
 _C = Axis([2.0**power for power in range(-3, 10, 2)], default=2.0**3)
 _GAMMA = Axis([2.0**power for power in range(-7, 6)], default=0.5)  # 1 / mean distance²
-_UNSKEW = Axis([False, True], default=True)
-_SEARCH_CELLS = 2500
+_SEARCH_CELLS = 1200
 _EXACT_CELLS = 8000  # the kernel between this many takes 256 MB
 _TUNING_SAMPLE = 4000
 _LANDMARKS = 2500
@@ -22,8 +21,7 @@ _LANDMARKS = 2500
 class RbfSVM(CalibratedSVM):
     """A one-vs-rest SVM with the kernel exp(−γ‖u − v‖²) that tunes and calibrates itself.
 
-    C, γ and whether to draw in skewed features are chosen on held-out cells. Above 8,000 labels
-    all of them are still fitted, but by a function of about 2,500 (Nyström's method).
+    Above 8,000 labels all are still fitted, but by a function of about 2,500 (Nyström's method).
 
     Attributes
     ----------
@@ -39,41 +37,40 @@ class RbfSVM(CalibratedSVM):
     def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> None:
         some = thin(codes, _TUNING_SAMPLE)
         self._tune(X[some], codes[some], None if groups is None else groups[some])
-        scaled = self.scaling_.apply(X)
         if len(X) > _EXACT_CELLS:
-            self._fit_landmarks(scaled, codes, groups)
-        else:
-            problem = _exact_problem(scaled, codes, self.gamma_)
-            weights = problem.solve(np.arange(len(X)), self.C_, FINE, sparse=True)
-            support = weights.any(axis=0)
-            self.support_vectors_ = scaled[support]
-            self.dual_coef_ = np.ascontiguousarray(weights[:, support])
-            self.intercept_ = weights.sum(axis=1)
+            self._fit_landmarks(X, codes, groups)
+            return
+        rows = np.arange(len(X))
+        self.scaling_, scaled = Scaling.for_classes(X, codes, rows)
+        problem = Problem.of_kernel(rbf_kernel(scaled, scaled, self.gamma_), codes)
+        weights = problem.solve(rows, self.C_, FINE, sparse=True)
+        support = weights.any(axis=0)
+        self.support_vectors_ = scaled[support]
+        self.dual_coef_ = np.ascontiguousarray(weights[:, support])
+        self.intercept_ = weights.sum(axis=1)
 
     def _tune(self, X: Array, codes: Indices, groups: Indices | None) -> None:
-        scalings = {unskew: Scaling.learn(X, unskew=bool(unskew)) for unskew in _UNSKEW.values}
-        (unskew, self.gamma_, self.C_), self.sharpness_ = tune(
-            lambda unskew, gamma: _exact_problem(scalings[unskew].apply(X), codes, gamma),
-            [_UNSKEW, _GAMMA, _C],
-            codes,
-            groups,
-            _SEARCH_CELLS,
-        )
-        self.scaling_ = scalings[unskew]
+        def pose(rows: Indices, gamma: float) -> Problem:
+            scaled = Scaling.for_classes(X, codes, rows)[1]
+            return Problem.of_kernel(rbf_kernel(scaled, scaled, gamma), codes)
 
-    def _fit_landmarks(self, scaled: Array, codes: Indices, groups: Indices | None) -> None:
-        """A linear SVM on the landmarks' whitened kernel values, with C and sharpness refitted."""
-        landmarks = self.support_vectors_ = scaled[thin(codes, _LANDMARKS)]
-        whitening = _whitening(landmarks, self.gamma_)
-        cells, width = len(scaled), len(landmarks)
-        features = feature_matrix(cells, width)
-        for start in range(0, cells, 8 * BLOCK):
-            rows = slice(start, start + 8 * BLOCK)
-            features[rows, :width] = rbf_kernel(scaled[rows], landmarks, self.gamma_) @ whitening.T
-        problem, axis = Problem.of_features(features, codes), _C._replace(default=self.C_)
-        (self.C_,), self.sharpness_ = tune(lambda: problem, [axis], codes, groups, _SEARCH_CELLS)
-        weights = problem.solve(np.arange(cells), self.C_, FINE)
-        self.dual_coef_, self.intercept_ = weights[:, :width] @ whitening, weights[:, -1].copy()
+        trials = Trials(pose, [_GAMMA, _C], codes, groups, _SEARCH_CELLS)
+        (self.gamma_, self.C_), self.sharpness_ = trials.tune()
+
+    def _fit_landmarks(self, X: Array, codes: Indices, groups: Indices | None) -> None:
+        """C and the sharpness depend on the number of cells, so they are fitted again on all."""
+
+        def pose(rows: Indices) -> Problem:
+            return _nystroem(Scaling.for_classes(X, codes, rows)[1], codes, rows, self.gamma_)[0]
+
+        axes = [_C._replace(default=self.C_)]
+        (self.C_,), self.sharpness_ = Trials(pose, axes, codes, groups, _SEARCH_CELLS).tune()
+        rows = np.arange(len(X))
+        self.scaling_, scaled = Scaling.for_classes(X, codes, rows)
+        problem, self.support_vectors_, whitening = _nystroem(scaled, codes, rows, self.gamma_)
+        weights = problem.solve(rows, self.C_, FINE)
+        self.dual_coef_ = weights[:, : len(whitening)] @ whitening
+        self.intercept_ = weights[:, -1].copy()
 
     def _decide(self, scaled: Array) -> Array:
         scores: Array = rbf_kernel(scaled, self.support_vectors_, self.gamma_) @ self.dual_coef_.T
@@ -89,10 +86,19 @@ def rbf_kernel(rows: Array, columns: Array, gamma: float) -> Array:
     return np.exp(values, out=values)
 
 
-def _exact_problem(scaled: Array, codes: Indices, gamma: float) -> Problem:
-    gram = rbf_kernel(scaled, scaled, gamma)
-    gram += 1
-    return Problem.of_gram(gram, codes)
+def _nystroem(
+    scaled: Array, codes: Indices, rows: Indices, gamma: float
+) -> tuple[Problem, Array, Array]:
+    """A linear problem on whitened kernel values, its landmarks from `rows`, and the whitening."""
+    landmarks = scaled[rows[thin(codes[rows], _LANDMARKS)]]
+    whitening = _whitening(landmarks, gamma)
+    features = feature_matrix(len(scaled), len(landmarks))
+    for start in range(0, len(scaled), 8 * BLOCK):
+        block = slice(start, start + 8 * BLOCK)
+        features[block, : len(landmarks)] = (
+            rbf_kernel(scaled[block], landmarks, gamma) @ whitening.T
+        )
+    return Problem.of_features(features, codes), landmarks, whitening
 
 
 def _whitening(landmarks: Array, gamma: float) -> Array:

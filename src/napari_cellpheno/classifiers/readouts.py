@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from napari_cellpheno.classifiers.arrays import Array, Table
 from napari_cellpheno.classifiers.linear import LinearSVM
-from napari_cellpheno.classifiers.validation import Folds
+from napari_cellpheno.classifiers.validation import Validation
 
 _SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 _WORTHWHILE_GAIN = 0.01
@@ -43,12 +43,12 @@ def learning_curve(
     X: Table, y: ArrayLike, *, wells: ArrayLike | None = None, fields: ArrayLike | None = None
 ) -> LearningCurve | None:
     """Every point is scored on the same held-out cells. None when `cross_validate` gives None."""
-    folds = Folds.plan(X, y, wells, fields)
-    if folds is None:
+    validation = Validation.plan(X, y, wells, fields)
+    if validation is None:
         return None
-    counts = np.unique(folds.y, return_counts=True)[1]
+    counts = np.bincount(validation.cells.codes)
     share_for = {int(np.ceil(share * counts).sum()): share for share in _SHARES}
-    results = [folds.score(LinearSVM(), share) for share in share_for.values()]
+    results = [validation.score(LinearSVM(), share) for share in share_for.values()]
     return LearningCurve(
         labels=np.array(list(share_for)),
         accuracy=np.array([result.accuracy for result in results]),
@@ -58,7 +58,7 @@ def learning_curve(
 
 
 class Driver(NamedTuple):
-    """A feature's name (else its column number) and its weight per standard deviation.
+    """A feature's name (else its column number) and how far its range moves a decision value.
 
     The weight is positive where high values speak for the phenotype.
     """
@@ -71,12 +71,12 @@ def driving_features(linear_model: LinearSVM, n: int) -> dict[Any, list[Driver]]
     """For each class, the `n` features that move its decision value most, strongest first."""
     check_is_fitted(linear_model)
     names = getattr(linear_model, "feature_names_in_", range(linear_model.n_features_in_))
-    per_deviation = linear_model.coef_ * linear_model.scaling_.shrinkage
+    per_range = linear_model.coef_ * linear_model.scaling_.weight
     return {
         phenotype: [
             Driver(names[column], float(weights[column]))
             for column in np.argsort(-abs(weights), kind="stable")[: max(n, 0)].tolist()
             if weights[column]
         ]
-        for phenotype, weights in zip(linear_model.classes_.tolist(), per_deviation, strict=True)
+        for phenotype, weights in zip(linear_model.classes_.tolist(), per_range, strict=True)
     }

@@ -1,108 +1,149 @@
 """Raw features -> finite, comparable values, whatever their units, skew, gaps and outliers."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from napari_cellpheno.classifiers.arrays import Array
+from napari_cellpheno.classifiers.arrays import Array, Indices, spread_over
 from napari_cellpheno.kernel import kernel
 
-LIMIT = 6.0  # standard deviations; part of the model format
 _SAMPLE = 4000  # rows that are enough to learn a column's distribution
 _BLOCK = 2**16  # values transformed at a time, so that every pass runs in cache
 _QUANTILES = np.array([0, 0.05, 0.5, 0.95, 1])
-_NORMAL_SPAN = 3.29  # standard deviations between the 5 % and 95 % points
+_WILD = 10  # a value this many 5-to-95 % spans from the median does not stretch the range
+_SKEWED = 3  # one tail must be this many times the other before it is drawn in
+_STRAIGHT = 0.02  # a rate, per span, at which the logarithm hardly bends
+_LEAST_RELEVANCE = 0.05  # a feature that says nothing alone may still matter beside others
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Per column: u = (x − origin) × rate, then (sign(u) log(1 + |u|) − centre) × gain.
+    """Per column: u = (x − origin) × rate, then clip((bend(u) − centre) × gain, −1, 1) × weight.
 
-    The result is clipped to ±`LIMIT`, is 0 where x is not finite, and is divided by the root of
-    the number of columns in use. Rows are then about 1 long, so that one range of C and γ suits
-    any number of features. A constant or empty column has a gain of 0.
+    bend(u) is sign(u) log(1 + |u|). The result is 0, the median, where x is not finite. Variances
+    sum to 1, so that one range of C and γ suits any number of features.
     """
 
     origin: Array
     rate: Array
     centre: Array
     gain: Array
+    weight: Array
 
     @classmethod
-    def learn(cls, X: Array, *, unskew: bool = True) -> Self:
-        """With `unskew`, long tails are drawn in; without, the curve is all but straight."""
-        sample = X[:: -(-len(X) // _SAMPLE)]
-        least, low, median, high, most = _finite_quantiles(sample)
-        rarely_varies = high == low
-        low, high = np.where(rarely_varies, least, low), np.where(rarely_varies, most, high)
-        rounding = 4 * np.finfo(np.float32 if X.dtype == np.float32 else float).eps * abs(median)
-        varies = high - low > np.maximum(rounding, 1e-300)
-        span = np.where(varies, high - low, 1.0)
+    def for_classes(cls, X: Array, codes: Indices, rows: Indices) -> tuple[Self, Array]:
+        """Learnt from `rows` alone, and all of X scaled by it.
 
-        origin, rate = median, 0.02 / span
-        if unskew:
-            origin, rate = _straightening(low, median, span, len(sample))
-        ends = (np.stack([low, median, high]) - origin) * rate
-        bottom, middle, top = np.sign(ends) * np.log1p(abs(ends))
-        gain = varies * _NORMAL_SPAN / np.where(varies, top - bottom, 1.0)
-        return cls(origin, rate, middle, gain)._standardised(sample)
+        Features get equal ranges, times the root of the share of variance that classes explain.
+        """
+        plain = cls._to_unit_range(X[spread_over(rows, _SAMPLE)])
+        scaled = plain.apply(X)
+        between, total = _variances(scaled, codes, rows)
+        weight = np.sqrt(between / np.maximum(total, 1e-12) + _LEAST_RELEVANCE) * (total > 0)
+        scaling = plain._weighted(weight, total)
+        scaled *= scaling.weight.astype(np.float32)
+        return scaling, scaled
 
-    def _standardised(self, sample: Array) -> Self:
-        """Mean 0 and variance 1, measured after clipping so that outliers have no say."""
-        rough = self.apply(sample)
-        mean = rough.mean(axis=0) / self.shrinkage
-        square = np.einsum("ij,ij->j", rough, rough) / len(rough) / self.shrinkage**2
-        deviation = np.sqrt(np.maximum(square - mean**2, 0.25))
-        shift = mean / np.where(self.gain > 0, self.gain, 1.0)
-        return replace(self, centre=self.centre + shift, gain=self.gain / deviation)
+    @classmethod
+    def for_distances(cls, X: Array) -> Self:
+        """Features get equal variances, so that a rare cell stays far from the rest."""
+        sample = spread_over(X, _SAMPLE)
+        plain = cls._to_unit_range(sample)
+        variance = plain.apply(sample).var(axis=0)
+        return plain._weighted(1 / np.sqrt(np.maximum(variance, 1e-4)), variance)
 
-    @property
-    def shrinkage(self) -> float:
-        """One over the root of the number of columns in use."""
-        return 1 / math.sqrt(np.count_nonzero(self.gain) or 1)
+    @classmethod
+    def _to_unit_range(cls, sample: Array) -> Self:
+        least, low, median, high, most = _quantiles(sample)
+        precision = np.finfo(np.float32 if sample.dtype == np.float32 else float).eps
+        varies = high - low > np.maximum(4 * precision * abs(median), 1e-300)
+        origin, rate = _straightening(low, median, np.where(varies, high - low, 1.0), len(sample))
+        ends = (np.stack([least, median, most]) - origin) * rate
+        bottom, centre, top = np.sign(ends) * np.log1p(abs(ends))
+        gain = varies / np.where(varies, top - bottom, 1.0)
+        return cls(origin, rate, centre * varies, gain, np.ones_like(gain))
+
+    def _weighted(self, weight: Array, variance: Array) -> Self:
+        return replace(self, weight=weight / (np.sqrt(weight**2 @ variance, dtype=float) or 1.0))
 
     def apply(self, X: Array) -> Array:
         """Scaled float32 rows."""
         scaled = np.empty(X.shape, np.float32)
-        centre = self.centre.astype(np.float32)
-        gain = (self.gain * self.shrinkage).astype(np.float32)
+        centre, gain, weight = np.array([self.centre, self.gain, self.weight], np.float32)
         step = max(_BLOCK // X.shape[1], 16)
         for start in range(0, len(X), step):
-            block = scaled[start : start + step]
+            raw, block = np.ascontiguousarray(X[start : start + step]), scaled[start : start + step]
             logs = np.empty_like(block)
-            _shift(
-                np.ascontiguousarray(X[start : start + step]), self.origin, self.rate, block, logs
-            )
+            _shift(raw, self.origin, self.rate, block, logs)
             np.log(logs, out=logs)  # numpy's logarithm is vectorised and numba's is not
-            _standardise(block, logs, centre, gain, np.float32(LIMIT * self.shrinkage))
+            _finish(block, logs, centre, gain, weight)
         return scaled
 
 
-def _finite_quantiles(X: Array) -> Array:
-    """`_QUANTILES` of each column's finite values; 0 for a column that has none."""
+def _quantiles(X: Array) -> Array:
+    """`_QUANTILES` of each column's finite values, with the outer two short of wild ones."""
     columns = np.array(X.T, order="C")
-    finite = np.isfinite(columns)
-    counts = np.count_nonzero(finite, axis=1)
-    columns[~finite] = np.inf
+    np.copyto(columns, np.inf, where=~np.isfinite(columns))
     columns.sort(axis=1)
-    ranks = np.rint(_QUANTILES[:, None] * np.maximum(counts - 1, 0)).astype(np.intp)
-    values = columns[np.arange(len(columns)), ranks].astype(np.float64)
-    return np.where(counts > 0, values.clip(-1e300, 1e300), 0.0)
+    quantiles = np.zeros((len(_QUANTILES), len(columns)))
+    _read_quantiles(columns, quantiles)
+    return quantiles.clip(-1e300, 1e300)
+
+
+@kernel
+def _read_quantiles(ordered: Array, quantiles: Array) -> None:
+    for column in range(len(ordered)):
+        values, first, last = ordered[column], 0, ordered.shape[1] - 1
+        while last >= 0 and values[last] == np.inf:
+            last -= 1
+        if last < 0:
+            continue
+        for place in range(len(_QUANTILES)):
+            quantiles[place, column] = values[int(_QUANTILES[place] * last + 0.5)]
+        median = quantiles[2, column] = values[last // 2] / 2 + values[(last + 1) // 2] / 2
+        reach = _WILD * (quantiles[3, column] - quantiles[1, column])
+        if reach <= 1e-13 * abs(median):  # it rarely varies: the rare values are all it says
+            quantiles[1, column], quantiles[3, column] = values[first], values[last]
+            continue
+        while first < last and values[first] < median - reach:
+            first += 1
+        while first < last and values[last] > median + reach:
+            last -= 1
+        quantiles[0, column], quantiles[4, column] = values[first], values[last]
 
 
 def _straightening(low: Array, median: Array, span: Array, rows: int) -> tuple[Array, Array]:
-    """Origin and rate of a logarithm that evens out the two tails.
+    """Origin and rate of a logarithm that draws in a much longer tail.
 
-    With tails in the ratio r, log(1 + (r − 1) d / short tail), where d is the distance from the
-    short tail's end, makes them equally long. Few rows give a noisy r, so it is trusted less.
+    log(1 + (r − 1) d / short tail), where d is the distance from the short tail's end, evens out
+    tails in the ratio r. Mild skew is left: rare phenotypes live in tails. Few rows give a noisy
+    ratio, so it is trusted less.
     """
     below = ((median - low) / span).clip(0.02, 0.98)
     short = np.minimum(below, 1 - below)
-    ratio = ((1 - short) / short) ** (0.75 * rows / (rows + 30))
+    ratio = ((1 - short) / short / _SKEWED) ** (rows / (rows + 30))
     origin = np.where(below <= 0.5, low, low + span)
-    return origin, np.maximum((ratio - 1) / short, 0.02) / span
+    return origin, np.maximum((ratio - 1) / short, _STRAIGHT) / span
+
+
+def _variances(scaled: Array, codes: Indices, rows: Indices) -> tuple[Array, Array]:
+    """Of each column over `rows`: between the classes' means, and in all."""
+    sizes = np.bincount(codes[rows])
+    sums, squares = np.zeros((len(sizes), scaled.shape[1])), np.zeros(scaled.shape[1])
+    _sum_by_class(scaled, codes, rows, sums, squares)
+    squared_mean = (sums.sum(axis=0) / len(rows)) ** 2
+    between = (1 / np.maximum(sizes, 1)) @ sums**2 / len(rows) - squared_mean
+    return np.maximum(between, 0), np.maximum(squares / len(rows) - squared_mean, 0)
+
+
+@kernel
+def _sum_by_class(X: Array, codes: Indices, rows: Indices, sums: Array, squares: Array) -> None:
+    for row in rows:
+        totals = sums[codes[row]]
+        for column in range(X.shape[1]):
+            totals[column] += X[row, column]
+            squares[column] += X[row, column] ** 2
 
 
 @kernel
@@ -116,13 +157,12 @@ def _shift(X: Array, origin: Array, rate: Array, shifted: Array, magnitude: Arra
 
 
 @kernel
-def _standardise(
-    shifted: Array, logs: Array, centre: Array, gain: Array, limit: np.float32
-) -> None:
+def _finish(shifted: Array, logs: Array, centre: Array, gain: Array, weight: Array) -> None:
+    one = np.float32(1)
     for row in range(shifted.shape[0]):
         for column in range(shifted.shape[1]):
             u = shifted[row, column]
             z = (np.copysign(logs[row, column], u) - centre[column]) * gain[column]
-            z = z if z < limit else limit
-            z = z if z > -limit else -limit
-            shifted[row, column] = z if u == u else np.float32(0)
+            z = z if z < one else one
+            z = z if z > -one else -one
+            shifted[row, column] = z * weight[column] if u == u else np.float32(0)

@@ -39,8 +39,8 @@ class CrossValidation:
     truth : (cells,) array of labels, row-aligned with X like the rest
     probabilities : (cells, classes) array
     scored : (cells,) bool array
-        False where holding the cell out left no example of its class to learn from. Such cells
-        count in no score.
+        False where holding the cell out left no example of its class to learn from, or where
+        there were so many labels that it was not sampled. Such cells count in no score.
     units : (cells,) int array
         Equal for cells that were held out as one.
     """

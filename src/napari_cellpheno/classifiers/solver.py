@@ -3,8 +3,8 @@
 Each machine minimises ½‖w‖² + C Σ max(0, 1 − y w·x)², as LIBLINEAR does, with the intercept as
 the weight of a constant feature. The method is coordinate descent on the dual inside a
 proximal-point loop: each pass over the cells works on a better conditioned problem, in which w is
-also pulled, with strength C, towards an anchor at its value after the pass before. Plain descent
-needs passes in proportion to C; this needs about as few for the largest C as for the smallest.
+also pulled towards an anchor at its value after the pass before. Plain descent needs passes in
+proportion to C; this needs hardly more for the largest C than for the smallest.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ from napari_cellpheno.kernel import summing_kernel
 ROUGH = 0.1  # root mean square violation of the margins that is good enough to compare settings
 FINE = 0.02
 _MAX_PASSES = 1000
+_DRIFT = 10  # the bound on drift is loose, so it may be this many tolerances
+_LONGEST_SKIP = 50  # passes
 _ONE = np.float32(1)
 _FAR = 1.2  # a cell with a margin this wide is skipped until the others have settled
 
@@ -43,8 +45,9 @@ class Problem:
         return cls(features, False, norms, codes, int(codes.max()) + 1)
 
     @classmethod
-    def of_gram(cls, gram: Array, codes: Indices) -> Self:
-        """`gram` already includes the one."""
+    def of_kernel(cls, gram: Array, codes: Indices) -> Self:
+        """Takes over `gram`, the kernel between every two cells."""
+        gram += 1
         return cls(gram, True, gram.diagonal().copy(), codes, int(codes.max()) + 1)
 
     def solve(self, rows: Indices, C: float, tolerance: float, *, sparse: bool = False) -> Array:
@@ -53,7 +56,8 @@ class Problem:
         `sparse` gives up the anchor, so that in a Gram problem only support vectors have weights.
         """
         width = self.matrix.shape[1]
-        share = np.float32(1 if sparse else 1 / (1 + C))
+        pull = 0 if sparse else min(C, len(rows) / 100)  # few cells are well conditioned already
+        share = np.float32(1 / (1 + pull))
         ridge = np.float32(0.5 / C)
         first = 1 if self.n_classes == 2 else 0
         states = np.zeros((self.n_classes, 2, 2 * width if self.is_gram else width), np.float32)
@@ -101,7 +105,7 @@ def _descend(
     for target in range(first, len(states)):
         state, anchor, dual = states[target, 0], states[target, 1], duals[target]
         waiting = 0
-        for _ in range(_MAX_PASSES):
+        for number in range(1, _MAX_PASSES):
             sees_all = waiting == 0
             if sees_all:
                 waiting = len(rows)
@@ -131,12 +135,27 @@ def _descend(
                         state[column] += step * matrix[row, column]
                     if is_gram:
                         state[np.uintp(width) + row] += step
+            drift = _move_anchor(state, anchor, width, share)
             settled = squares <= tolerance**2 * moved
-            if settled and sees_all:
+            if settled and sees_all and drift <= _DRIFT * tolerance:
                 break
-            waiting = 0 if settled else kept
-            for i in range(len(state)):
-                anchor[i], state[i] = state[i], state[i] + (state[i] - anchor[i]) * (_ONE - share)
+            waiting = 0 if settled or number % _LONGEST_SKIP == 0 else kept
+
+
+@summing_kernel
+def _move_anchor(state: Array, anchor: Array, width: int, share: np.float32) -> float:
+    """Returns how far w still is from the duals' sum, relative to its length.
+
+    Easily separated cells keep their margins long before w has shrunk to the widest one.
+    """
+    change, length, offset = np.float32(0), np.float32(1e-30), np.uintp(len(state) - width)
+    for i in range(width):
+        twin = offset + np.uintp(i)
+        change += (state[i] - anchor[i]) * (state[twin] - anchor[twin])
+        length += state[i] * state[twin]
+    for i in range(len(state)):
+        anchor[i], state[i] = state[i], state[i] + (state[i] - anchor[i]) * (_ONE - share)
+    return float((1 / share - 1) * np.sqrt(abs(change / length)))
 
 
 @summing_kernel

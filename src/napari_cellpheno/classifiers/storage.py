@@ -13,7 +13,7 @@ from napari_cellpheno.classifiers.rbf import RbfSVM
 from napari_cellpheno.classifiers.scaling import Scaling
 from napari_cellpheno.errors import CellphenoError
 
-_SCALING = ("origin", "rate", "centre", "gain")
+_SCALING = ("origin", "rate", "centre", "gain", "weight")
 _Positive = Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)]
 
 
@@ -34,9 +34,9 @@ def to_arrays(model: LinearSVM | RbfSVM) -> tuple[dict[str, Any], dict[str, Arra
     arrays = {name: getattr(model.scaling_, name) for name in _SCALING}
     arrays["intercept"] = model.intercept_
     if isinstance(model, RbfSVM):
-        arrays |= {"weights": model.dual_coef_, "support_vectors": model.support_vectors_}
+        arrays |= {"coefficients": model.dual_coef_, "support_vectors": model.support_vectors_}
     else:
-        arrays["weights"] = model.coef_
+        arrays["coefficients"] = model.coef_
     description = _Description(
         kind="rbf" if isinstance(model, RbfSVM) else "linear",
         classes=model.classes_.tolist(),
@@ -61,13 +61,13 @@ def from_arrays(description: Mapping[str, Any], arrays: Mapping[str, Array]) -> 
     model: LinearSVM | RbfSVM
     if stored.kind == "linear":
         model = LinearSVM()
-        model.coef_ = _checked(arrays, "weights", np.float32, n_classes, n_features)
+        model.coef_ = _checked(arrays, "coefficients", np.float32, n_classes, n_features)
     elif stored.gamma is None:
         raise _damaged("it has no gamma")
     else:
         model = RbfSVM()
-        vectors = np.size(arrays.get("weights", ())) // n_classes
-        model.dual_coef_ = _checked(arrays, "weights", np.float32, n_classes, vectors)
+        vectors = np.size(arrays.get("coefficients", ())) // n_classes
+        model.dual_coef_ = _checked(arrays, "coefficients", np.float32, n_classes, vectors)
         model.support_vectors_ = _checked(
             arrays, "support_vectors", np.float32, vectors, n_features
         )

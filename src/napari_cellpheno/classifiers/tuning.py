@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.special import softmax
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.calibration import fit_sharpness
-from napari_cellpheno.classifiers.folds import assign_folds, can_hold_out
+from napari_cellpheno.classifiers.folds import FOLDS, assign_folds, can_hold_out
 from napari_cellpheno.classifiers.solver import ROUGH, Problem
+
+Settings: TypeAlias = tuple[float, ...]
+Folds: TypeAlias = frozenset[int]
 
 _CALIBRATION_CELLS = 3000
 _WORTH_A_STEP = 1.0  # nats; without this much evidence a setting stays at its default
@@ -22,53 +26,96 @@ class Axis(NamedTuple):
     default: float
 
 
-def tune(
-    pose: Callable[..., Problem],
-    axes: Sequence[Axis],
-    codes: Indices,
-    groups: Indices | None,
-    search_cells: int,
-) -> tuple[tuple[float, ...], float]:
-    """The best value on each axis, and the sharpness that calibrates the model they give.
+class Trials:
+    """Machines trained with some folds left out, remembered so that none is trained twice.
 
-    The last axis is C; `pose` takes a value from each of the others. Settings are compared on as
-    many folds as it takes to hold out `search_cells`.
+    Parameters
+    ----------
+    pose
+        Takes the rows to learn a scaling from, and a value from each axis but the last.
+    axes
+        The settings to choose. The last is C.
+    search_cells
+        Settings are compared on as many folds as it takes to hold out this many cells.
     """
-    splits = _splits(codes, groups)
-    pose = lru_cache(maxsize=1)(pose)
 
-    @cache
-    def held_out_scores(settings: tuple[float, ...], split: int) -> Array:
-        problem, (train, test) = pose(*settings[:-1]), splits[split]
-        scores: Array = problem.matrix[test] @ problem.solve(train, settings[-1], ROUGH).T
-        return scores
+    def __init__(
+        self,
+        pose: Callable[..., Problem],
+        axes: Sequence[Axis],
+        codes: Indices,
+        groups: Indices | None,
+        search_cells: int,
+    ) -> None:
+        usable = groups is not None and can_hold_out(codes, groups)
+        self.fold = fold = assign_folds(codes, groups if usable else None)
+        self._axes, self._codes, self._search_cells = axes, codes, search_cells
 
-    @cache
-    def calibrate(settings: tuple[float, ...], count: int) -> tuple[float, float]:
-        scores = [held_out_scores(settings, split) for split in range(count)]
-        return fit_sharpness(np.concatenate(scores), np.concatenate(tested[:count]))
+        def rows_outside(left_out: Folds) -> Indices:
+            return np.flatnonzero(np.array([f not in left_out for f in range(FOLDS)])[fold])
 
-    if not splits:
-        unscored = np.empty((0, codes.max() + 1))
-        return tuple(axis.default for axis in axes), fit_sharpness(unscored, codes[:0])[0]
-    tested = [codes[test] for _, test in splits]
-    count = _folds_holding(search_cells, tested)
-    best = _walk_downhill(lambda settings: calibrate(settings, count)[1], axes)
-    return best, calibrate(best, _folds_holding(_CALIBRATION_CELLS, tested))[0]
+        @lru_cache(maxsize=min(FOLDS * search_cells // len(codes) + 1, FOLDS))
+        def problem(left_out: Folds, *settings: float) -> Problem:
+            return pose(rows_outside(left_out), *settings)
 
+        @cache
+        def scores(left_out: Folds, settings: Settings) -> Array:
+            posed = problem(left_out, *settings[:-1])
+            values: Array = (
+                posed.matrix @ posed.solve(rows_outside(left_out), settings[-1], ROUGH).T
+            )
+            return values
 
-def _splits(codes: Indices, groups: Indices | None) -> list[tuple[Indices, Indices]]:
-    """For each fold, the rows to train on and the held-out rows whose class is among them."""
-    usable = groups is not None and can_hold_out(codes, groups)
-    fold = assign_folds(codes, groups if usable else None)
-    splits = []
-    for number in range(fold.max() + 1):
-        train = np.flatnonzero(fold != number)
-        learnt = np.bincount(codes[train], minlength=codes.max() + 1) > 0
-        test = np.flatnonzero((fold == number) & learnt[codes])
-        if len(test) and learnt.sum() > 1:
-            splits.append((train, test))
-    return splits
+        self._scores, self._rows_outside = scores, rows_outside
+
+    def tune(self, hidden: int | None = None) -> tuple[Settings, float]:
+        """The best value on each axis and the sharpness that goes with them, blind to one fold."""
+        tests = self._tests(hidden)
+        if not tests:
+            defaults = tuple(axis.default for axis in self._axes)
+            return defaults, fit_sharpness(np.empty((0, self._codes.max() + 1)), self._codes[:0])[0]
+        tested = [self._codes[rows] for _, rows in tests]
+
+        @cache
+        def calibrate(settings: Settings, count: int) -> tuple[float, float]:
+            scores = [self._scores(left_out, settings)[rows] for left_out, rows in tests[:count]]
+            return fit_sharpness(np.concatenate(scores), np.concatenate(tested[:count]))
+
+        count = _folds_holding(self._search_cells, tested)
+        best = _walk_downhill(lambda settings: calibrate(settings, count)[1], self._axes)
+        return best, calibrate(best, _folds_holding(_CALIBRATION_CELLS, tested))[0]
+
+    def held_out_posteriors(self) -> Array:
+        """Each fold's, from a machine that was scaled, tuned and calibrated on the others.
+
+        A machine that leaves out two folds tunes for each of them on the other, so this nested
+        cross-validation trains on ten sets more than `tune` did, and not twenty-five.
+        """
+        posteriors = np.empty((len(self._codes), self._codes.max() + 1))
+        for hidden in range(self.fold.max() + 1):
+            settings, sharpness = self.tune(hidden)
+            left_out, rows = frozenset([hidden]), self.fold == hidden
+            scores = np.where(
+                self._learnt(left_out), self._scores(left_out, settings)[rows], -np.inf
+            )
+            posteriors[rows] = softmax(sharpness * scores.astype(float), axis=1)
+        return posteriors
+
+    def _tests(self, hidden: int | None) -> list[tuple[Folds, Indices]]:
+        """For each other fold, what is left out and those of its rows whose class is learnt."""
+        tests = []
+        # In this order two folds that need only one partner tend to choose each other.
+        for number in sorted(range(self.fold.max() + 1), key=lambda other: other ^ (hidden or 0)):
+            left_out = frozenset([number] if hidden is None else [number, hidden])
+            learnt = self._learnt(left_out)
+            rows = np.flatnonzero((self.fold == number) & learnt[self._codes])
+            if number != hidden and len(rows) and learnt.sum() > 1:
+                tests.append((left_out, rows))
+        return tests
+
+    def _learnt(self, left_out: Folds) -> Array:
+        seen = self._codes[self._rows_outside(left_out)]
+        return np.bincount(seen, minlength=self._codes.max() + 1) > 0
 
 
 def _folds_holding(cells: int, tested: list[Indices]) -> int:
@@ -78,9 +125,7 @@ def _folds_holding(cells: int, tested: list[Indices]) -> int:
     return int(np.searchsorted(np.cumsum([len(fold) for fold in tested]), needed)) + 1
 
 
-def _walk_downhill(
-    loss: Callable[[tuple[float, ...]], float], axes: Sequence[Axis]
-) -> tuple[float, ...]:
+def _walk_downhill(loss: Callable[[Settings], float], axes: Sequence[Axis]) -> Settings:
     """Along each axis in turn, until none improves. One broad valley needs no full grid."""
     best, settled = tuple(axis.default for axis in axes), None
     while best != settled:

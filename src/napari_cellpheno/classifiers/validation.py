@@ -11,12 +11,15 @@ from sklearn.utils.validation import has_fit_parameter
 from napari_cellpheno.classifiers.arrays import Array, Indices, Table, as_matrix
 from napari_cellpheno.classifiers.folds import (
     ENOUGH_EXAMPLES,
+    FOLDS,
+    HeldOut,
     assign_folds,
-    canonical_order,
     choose_groups,
     encode,
+    groups_per_class,
     one_per_cell,
 )
+from napari_cellpheno.classifiers.labelled import Labelled
 from napari_cellpheno.classifiers.linear import LinearSVM
 from napari_cellpheno.classifiers.scores import CrossValidation
 
@@ -34,71 +37,95 @@ def cross_validate(
     `estimator` is any scikit-learn classifier with `predict_proba`; each fold fits a fresh copy.
     Returns None until two classes have three examples each.
     """
-    folds = Folds.plan(X, y, wells, fields)
-    return None if folds is None else folds.score(estimator)
+    validation = Validation.plan(X, y, wells, fields)
+    return None if validation is None else validation.score(estimator)
 
 
 def retrain(
     X: Table, y: ArrayLike, *, wells: ArrayLike | None = None, fields: ArrayLike | None = None
 ) -> tuple[LinearSVM, CrossValidation | None]:
-    """The live model and its readout. They depend on the set of labels, not on its order."""
-    model = LinearSVM().fit(X, y, choose_groups(y, wells, fields)[1])
-    return model, cross_validate(LinearSVM(), X, y, wells=wells, fields=fields)
+    """The live model and its readout, for less than half the work of making them apart.
+
+    The model is that of `LinearSVM().fit`. The readout is that of `cross_validate`, except that
+    each fold's model is tuned on the other four folds as they stand, not on five new ones. Both
+    depend on the set of labels and not on its order.
+    """
+    model = LinearSVM()
+    held_out, groups = choose_groups(y, wells, fields)
+    cells, trials = model._fit(X, y, groups)
+    if not _worth_scoring(cells.codes):
+        return model, None
+    if trials is None or trials.fold.max() + 1 < FOLDS:
+        return model, cross_validate(LinearSVM(), X, y, wells=wells, fields=fields)
+    return model, _result(cells, y, held_out, trials.fold, trials.held_out_posteriors())
 
 
 @dataclass(frozen=True)
-class Folds:
-    """Labelled cells dealt into folds. `order` is a fixed shuffle of their rows."""
+class Validation:
+    """Labelled cells ready to be scored, with the wells and fields of `cells.rows`."""
 
-    X: Array
-    y: Array
-    places: dict[str, Array]
-    order: Indices
+    cells: Labelled
+    y: ArrayLike
+    held_out: HeldOut
+    places: dict[str, Indices]
 
     @classmethod
     def plan(
         cls, X: Table, y: ArrayLike, wells: ArrayLike | None, fields: ArrayLike | None
     ) -> Self | None:
         """None where cross-validation could mean nothing."""
-        codes = encode(y)
-        if np.count_nonzero(np.bincount(codes) >= ENOUGH_EXAMPLES) < 2:
+        if not _worth_scoring(encode(y)):
             return None
-        matrix = as_matrix(X)
-        labels = one_per_cell(y, matrix, "labels")
+        held_out, groups = choose_groups(y, wells, fields)
+        cells = Labelled.of(as_matrix(X), y, groups)
         places = {
-            name: encode(one_per_cell(place, matrix, name))
+            name: encode(one_per_cell(place, np.asarray(y), name))[cells.rows]
             for name, place in {"wells": wells, "fields": fields}.items()
             if place is not None
         }
-        return cls(matrix, labels, places, canonical_order(matrix, codes))
+        return cls(cells, y, held_out, places)
 
     def score(self, estimator: Any, share: float = 1.0) -> CrossValidation:
         """Train on `share` of each class's cells outside a fold, and predict the fold."""
-        classes, codes = np.unique(self.y, return_inverse=True)
-        held_out, groups = choose_groups(codes, **self.places)
-        fold = assign_folds(codes[self.order], None if groups is None else groups[self.order])
-        probabilities = np.zeros((len(codes), len(classes)))
-        scored = np.zeros(len(codes), bool)
+        codes = self.cells.codes
+        fold = assign_folds(codes, self.cells.groups)
+        posteriors = np.zeros((len(codes), len(self.cells.classes)))
         for number in range(fold.max() + 1):
-            test, train = self.order[fold == number], self.order[fold != number]
+            test, train = fold == number, np.flatnonzero(fold != number)
             train = train[_first_of_each_class(codes[train], share)]
             learnt = np.unique(codes[train])
             if len(learnt) == 1:
-                probabilities[test, learnt[0]] = 1
-                continue
-            model = self._fit(clone(estimator), train, codes[train])
-            probabilities[np.ix_(test, learnt)] = model.predict_proba(self.X[test])
-            scored[test] = np.isin(codes[test], learnt)
-        units = np.arange(len(codes)) if groups is None else groups
-        return CrossValidation(
-            held_out, int(fold.max()) + 1, classes, self.y, probabilities, scored, units
-        )
+                posteriors[test, learnt[0]] = 1
+            else:
+                model = self._fit(clone(estimator), train)
+                posteriors[np.ix_(test, learnt)] = model.predict_proba(self.cells.X[test])
+        return _result(self.cells, self.y, self.held_out, fold, posteriors)
 
-    def _fit(self, estimator: Any, rows: Indices, codes: Indices) -> Any:
+    def _fit(self, estimator: Any, rows: Indices) -> Any:
+        X, codes = self.cells.X[rows], self.cells.codes[rows]
         if not has_fit_parameter(estimator, "groups"):
-            return estimator.fit(self.X[rows], codes)
+            return estimator.fit(X, codes)
         places = {name: place[rows] for name, place in self.places.items()}
-        return estimator.fit(self.X[rows], codes, groups=choose_groups(codes, **places)[1])
+        return estimator.fit(X, codes, groups=choose_groups(codes, **places)[1])
+
+
+def _worth_scoring(codes: Indices) -> bool:
+    return bool(np.count_nonzero(np.bincount(codes) >= ENOUGH_EXAMPLES) >= 2)
+
+
+def _result(
+    cells: Labelled, y: ArrayLike, held_out: HeldOut, fold: Indices, posteriors: Array
+) -> CrossValidation:
+    """Put shuffled rows back in the caller's order."""
+    truth = np.array(y)
+    probabilities = np.full((len(truth), len(cells.classes)), 1 / len(cells.classes))
+    scored, units = np.zeros(len(truth), bool), np.arange(len(truth))
+    probabilities[cells.rows] = posteriors
+    scored[cells.rows] = groups_per_class(cells.codes, fold)[cells.codes] > 1
+    if cells.groups is not None:
+        units[cells.rows] = cells.groups
+    folds = int(fold.max()) + 1
+    return CrossValidation(held_out, folds, cells.classes, truth, probabilities, scored, units)
 
 
 def _first_of_each_class(codes: Indices, share: float) -> Array:

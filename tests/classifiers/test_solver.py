@@ -6,8 +6,8 @@ from scipy.optimize import nnls
 from sklearn.metrics import pairwise
 from sklearn.svm import LinearSVC
 
+from napari_cellpheno.classifiers.distances import Targets
 from napari_cellpheno.classifiers.folds import encode
-from napari_cellpheno.classifiers.rbf import rbf_kernel
 from napari_cellpheno.classifiers.solver import FINE, Problem, feature_matrix
 from tests.classifiers.cells import blobs
 
@@ -47,7 +47,7 @@ def test_two_points_by_hand():
 
 def test_sparse_weights_are_the_exact_duals():
     X, y = blobs([40, 40], features=3, gap=2)
-    kernel = rbf_kernel(X.astype(np.float32), X.astype(np.float32), 0.2)
+    kernel = Targets(X.astype(np.float32)).rbf_kernel(X.astype(np.float32), 0.2)
     np.testing.assert_allclose(kernel, pairwise.rbf_kernel(X, gamma=0.2), atol=1e-5)
     expected = exact_duals(kernel.astype(float), 2.0 * encode(y) - 1, 4)
     weights = Problem.of_kernel(kernel, encode(y)).solve(np.arange(80), 4.0, 1e-5, sparse=True)[1]

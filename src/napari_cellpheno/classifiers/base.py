@@ -1,7 +1,7 @@
 """What both SVMs share: checking input, and predicting in blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +15,8 @@ from napari_cellpheno.classifiers.labelled import Labelled
 from napari_cellpheno.classifiers.scaling import Scaling
 from napari_cellpheno.classifiers.tuning import Trials
 
-BLOCK = 192  # rows in one matrix product; a multiple of every BLAS kernel's height
-_CHUNK = 64 * BLOCK  # rows converted and scaled at a time
+BLOCK = 384  # rows in one matrix product; a multiple of every BLAS kernel's height
+_CHUNK = 16 * BLOCK  # rows converted and scaled at a time
 _RAW = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
 
 
@@ -34,8 +34,8 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Set the fitted attributes. Return the trials, if a readout can reuse them."""
 
     @abstractmethod
-    def _decide(self, scaled: Array) -> Array:
-        """Decision values, less the intercept, of `BLOCK` scaled rows."""
+    def _machines(self) -> Callable[[Array], Array]:
+        """A function from scaled rows to their decision values, less the intercept."""
 
     def fit(self, X: Table, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Impute, scale, tune, train and calibrate.
@@ -84,7 +84,7 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _scores(self, X: Table) -> Iterator[Array]:
         check_is_fitted(self)
-        table = _sliceable(X)
+        table, decide = _sliceable(X), self._machines()
         for start in range(0, max(table.shape[0], 1), _CHUNK):
             chunk = table[start : start + _CHUNK] if table.shape[0] > _CHUNK else table
             raw = validate_data(self, chunk, reset=False, ensure_min_samples=0, **_RAW)
@@ -92,7 +92,7 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             scaled = np.pad(self.scaling_.apply(raw), ((0, -len(raw) % BLOCK), (0, 0)))
             scores = np.empty((len(scaled), len(self.classes_)))
             for row in range(0, len(scaled), BLOCK):
-                scores[row : row + BLOCK] = self._decide(scaled[row : row + BLOCK])
+                scores[row : row + BLOCK] = decide(scaled[row : row + BLOCK])
             yield scores[: len(raw)] + self.intercept_
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from napari_cellpheno.classifiers.arrays import Array, spread_over
+from napari_cellpheno.classifiers.distances import squared_lengths
 from napari_cellpheno.classifiers.scaling import Scaling
 
 _AXES = 47
@@ -46,16 +47,3 @@ class Embedding:
 def scaled_blocks(scaling: Scaling, X: Array) -> Iterator[Array]:
     for start in range(0, len(X), _BLOCK):
         yield scaling.apply(X[start : start + _BLOCK])
-
-
-def squared_lengths(points: Array) -> Array:
-    lengths: Array = np.einsum("ij,ij->i", points, points)
-    return lengths
-
-
-def squared_distances(rows: Array, columns: Array) -> Array:
-    """Between every row and every column, holding one matrix of that size."""
-    distances: Array = (-2 * rows) @ columns.T
-    distances += squared_lengths(rows)[:, None]
-    distances += squared_lengths(columns)
-    return np.maximum(distances, 0, out=distances)

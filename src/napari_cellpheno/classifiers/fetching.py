@@ -10,12 +10,8 @@ from numpy.typing import ArrayLike
 
 from napari_cellpheno.classifiers.arrays import Array, Indices, Table, as_matrix, spread_over
 from napari_cellpheno.classifiers.base import CalibratedSVM
-from napari_cellpheno.classifiers.embedding import (
-    Embedding,
-    scaled_blocks,
-    squared_distances,
-    squared_lengths,
-)
+from napari_cellpheno.classifiers.distances import Targets, squared_lengths
+from napari_cellpheno.classifiers.embedding import Embedding, scaled_blocks
 from napari_cellpheno.classifiers.scaling import Scaling
 from napari_cellpheno.errors import CellphenoError
 
@@ -104,9 +100,10 @@ class _Batch:
         self._lengths = squared_lengths(self.points)
         self._taken: list[int] = []
         if np.shape(labelled)[0]:
-            known = embedding.apply(spread_over(_like(matrix, labelled), _COMPARED_LABELS))
+            known = Targets(embedding.apply(spread_over(_like(matrix, labelled), _COMPARED_LABELS)))
             blocks = np.array_split(self.points, len(matrix) // 256 + 1)
-            self.nearest = np.concatenate([squared_distances(b, known).min(axis=1) for b in blocks])
+            nearest = [known.squared_distances(block).min(axis=1) for block in blocks]
+            self.nearest = np.concatenate(nearest).clip(0)
         else:
             self.nearest = self._lengths + self._lengths.mean()  # as far as from a random cell
 
@@ -140,7 +137,8 @@ class _Scouts:
         self._batch = batch
         farthest = np.argsort(-batch.nearest, kind="stable")[:_SCOUTED]
         self._rows = np.union1d(farthest, spread_over(np.arange(len(batch.points)), _SCOUTED))
-        self._distances = squared_distances(batch.points[self._rows], batch.points[self._rows])
+        points = batch.points[self._rows]
+        self._distances = Targets(points).squared_distances(points)
         np.fill_diagonal(self._distances, np.inf)
 
     def merit(self) -> Array:

@@ -1,5 +1,7 @@
 """The linear SVM, fast enough to retrain after every click."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
@@ -47,9 +49,8 @@ class LinearSVM(CalibratedSVM):
             self.coef_, self.intercept_ = weights[:, : X.shape[1]].copy(), weights[:, -1].copy()
         return trials
 
-    def _decide(self, scaled: Array) -> Array:
-        scores: Array = scaled @ self.coef_.T
-        return scores
+    def _machines(self) -> Callable[[Array], Array]:
+        return lambda scaled: scaled @ self.coef_.T
 
 
 def _problem(scaled: Array, codes: Indices) -> Problem:

@@ -1,10 +1,13 @@
 """The RBF SVM, for the final classification."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.base import BLOCK, CalibratedSVM
+from napari_cellpheno.classifiers.distances import Targets
 from napari_cellpheno.classifiers.folds import thin
 from napari_cellpheno.classifiers.scaling import Scaling
 from napari_cellpheno.classifiers.solver import FINE, Problem, feature_matrix
@@ -42,7 +45,7 @@ class RbfSVM(CalibratedSVM):
             return
         rows = np.arange(len(X))
         self.scaling_, scaled = Scaling.for_classes(X, codes, rows)
-        problem = Problem.of_kernel(rbf_kernel(scaled, scaled, self.gamma_), codes)
+        problem = _exact(scaled, codes, self.gamma_)
         weights = problem.solve(rows, self.C_, FINE, sparse=True)
         support = weights.any(axis=0)
         self.support_vectors_ = scaled[support]
@@ -51,8 +54,7 @@ class RbfSVM(CalibratedSVM):
 
     def _tune(self, X: Array, codes: Indices, groups: Indices | None) -> None:
         def pose(rows: Indices, gamma: float) -> Problem:
-            scaled = Scaling.for_classes(X, codes, rows)[1]
-            return Problem.of_kernel(rbf_kernel(scaled, scaled, gamma), codes)
+            return _exact(Scaling.for_classes(X, codes, rows)[1], codes, gamma)
 
         trials = Trials(pose, [_GAMMA, _C], codes, groups, _SEARCH_CELLS)
         (self.gamma_, self.C_), self.sharpness_ = trials.tune()
@@ -72,18 +74,13 @@ class RbfSVM(CalibratedSVM):
         self.dual_coef_ = weights[:, : len(whitening)] @ whitening
         self.intercept_ = weights[:, -1].copy()
 
-    def _decide(self, scaled: Array) -> Array:
-        scores: Array = rbf_kernel(scaled, self.support_vectors_, self.gamma_) @ self.dual_coef_.T
-        return scores
+    def _machines(self) -> Callable[[Array], Array]:
+        vectors = Targets(self.support_vectors_)
+        return lambda scaled: vectors.rbf_kernel(scaled, self.gamma_) @ self.dual_coef_.T
 
 
-def rbf_kernel(rows: Array, columns: Array, gamma: float) -> Array:
-    """exp(−γ‖row − column‖²), holding one matrix of that size."""
-    values: Array = (2 * gamma * rows) @ columns.T
-    values -= gamma * np.einsum("ij,ij->i", rows, rows)[:, None]
-    values -= gamma * np.einsum("ij,ij->i", columns, columns)
-    np.maximum(values, -50, out=values)  # smaller results are denormal, and slow
-    return np.exp(values, out=values)
+def _exact(scaled: Array, codes: Indices, gamma: float) -> Problem:
+    return Problem.of_kernel(Targets(scaled).rbf_kernel(scaled, gamma), codes)
 
 
 def _nystroem(
@@ -91,20 +88,18 @@ def _nystroem(
 ) -> tuple[Problem, Array, Array]:
     """A linear problem on whitened kernel values, its landmarks from `rows`, and the whitening."""
     landmarks = scaled[rows[thin(codes[rows], _LANDMARKS)]]
-    whitening = _whitening(landmarks, gamma)
+    targets, whitening = Targets(landmarks), _whitening(landmarks, gamma)
     features = feature_matrix(len(scaled), len(landmarks))
-    for start in range(0, len(scaled), 8 * BLOCK):
-        block = slice(start, start + 8 * BLOCK)
-        features[block, : len(landmarks)] = (
-            rbf_kernel(scaled[block], landmarks, gamma) @ whitening.T
-        )
+    for start in range(0, len(scaled), 4 * BLOCK):
+        block = slice(start, start + 4 * BLOCK)
+        features[block, : len(landmarks)] = targets.rbf_kernel(scaled[block], gamma) @ whitening.T
     return Problem.of_features(features, codes), landmarks, whitening
 
 
 def _whitening(landmarks: Array, gamma: float) -> Array:
     """The inverse Cholesky factor of the landmarks' kernel, with a ridge in case they repeat."""
     precise = landmarks.astype(np.float64)
-    gram = rbf_kernel(precise, precise, gamma)
+    gram = Targets(precise).rbf_kernel(precise, gamma)
     gram[np.diag_indices_from(gram)] += 1e-3
     inverse: Array = solve_triangular(np.linalg.cholesky(gram), np.eye(len(gram)), lower=True)
     return inverse.astype(np.float32)

@@ -1,0 +1,160 @@
+"""Speed, accuracy and memory of both SVMs, beside scikit-learn on the grids of Abbas 2014.
+
+Run `python -m benchmarks.svms [CASE...]`. The peers take about ten minutes over all the cases.
+"""
+
+import sys
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.svm import SVC, LinearSVC
+
+from benchmarks.harness import Timing, print_table, timed
+from benchmarks.labelling import Array, measure_mitocheck
+from napari_cellpheno.classifiers import LinearSVM, RbfSVM, retrain
+
+Case = tuple[Array, Array, int]  # shuffled cells, their labels, and how many are for training
+
+LINEAR_GRID = {"C": 2.0 ** np.arange(-5, 7)}
+RBF_GRID = {"C": 2.0 ** np.arange(-1, 7), "gamma": 2.0 ** np.arange(-5, 2)}
+CLASSIFIED = 20_000
+
+
+def filtered_channels(image: Array) -> dict[str, Array]:
+    """Stand-ins for more stains, so that a table as wide as the paper's is still measured."""
+    filters = [
+        ndimage.gaussian_filter,
+        ndimage.gaussian_gradient_magnitude,
+        ndimage.gaussian_laplace,
+    ]
+    views = [
+        abs(apply(image.astype(np.float32), sigma)) for apply in filters for sigma in (1, 2, 3)
+    ]
+    return {"DNA": image} | {f"View{number}": view for number, view in enumerate(views)}
+
+
+def case(labels: int, features: int | None = None, classes: int = 16) -> Case:
+    """MitoCheck, cut to its commonest classes and to evenly spaced columns."""
+    X, y, _ = measure_mitocheck()
+    if features and features > X.shape[1]:
+        X = measure_mitocheck(filtered_channels)[0]
+    if features:
+        X = X[:, np.linspace(0, X.shape[1] - 1, features).astype(int)]
+    names, counts = np.unique(y, return_counts=True)
+    rows = np.flatnonzero(np.isin(y, names[np.argsort(-counts)[:classes]]))
+    rows = np.random.default_rng(0).permutation(rows)
+    return X[rows], y[rows], labels
+
+
+CASES = {
+    "100": partial(case, 100),
+    "3277": partial(case, 3277),
+    "wide": partial(case, 2526, 615, 14),
+    "narrow": partial(case, 2545, 51, 10),
+}
+
+
+def accuracy(estimator: Any, X: Array, y: Array, labels: int) -> float:
+    """On the cells left over where they are many, else in five folds that all estimators share."""
+    if len(X) > 2 * labels:
+        return float(clone(estimator).fit(X[:labels], y[:labels]).score(X[labels:], y[labels:]))
+    return float(cross_val_score(estimator, X[:labels], y[:labels], cv=StratifiedKFold(5)).mean())
+
+
+def peak_memory(work: Callable[[], object]) -> str:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{peak / 1e6:.0f} MB"
+
+
+def beside(peer: Timing, work: Callable[[], object]) -> list[object]:
+    memory = peak_memory(work)  # which also compiles
+    ours = timed(work)
+    return [ours, f"{peer.median:.3g} s", f"{peer.median / ours.median:.0f}×", memory]
+
+
+def peer_rows(all_X: Array, all_y: Array, labels: int) -> Iterator[list[object]]:
+    """The peer's scaling is not timed, and is scored with settings tuned on all its labels."""
+    all_unit = make_pipeline(SimpleImputer(), MinMaxScaler()).fit_transform(all_X.astype(float))
+    X, unit, y = all_X[:labels], all_unit[:labels], all_y[:labels]
+    shape = f"{len(X):,} × {X.shape[1]} × {len(set(y))}"
+
+    def accuracies(ours: Any, search: GridSearchCV) -> str:
+        peer = accuracy(search.best_estimator_, all_unit, all_y, labels)
+        return f"{accuracy(ours, all_X, all_y, labels):.1%} / {peer:.1%}"
+
+    linear = GridSearchCV(LinearSVC(random_state=0), LINEAR_GRID)
+    peer = timed(lambda: linear.fit(unit, y), repeats=1)
+    fit = beside(peer, lambda: LinearSVM().fit(X, y))
+    yield [shape, "`LinearSVM.fit`", *fit, accuracies(LinearSVM(), linear)]
+    yield [shape, "`retrain`", *beside(peer, lambda: retrain(X, y)), ""]
+
+    rbf, model = GridSearchCV(SVC(), RBF_GRID), RbfSVM()
+    fit = beside(timed(lambda: rbf.fit(unit, y), repeats=1), lambda: model.fit(X, y))
+    yield [shape, "`RbfSVM.fit`", *fit, accuracies(RbfSVM(), rbf)]
+
+    one_split = [(np.arange(labels), np.arange(labels))]  # only its prediction is timed
+    calibrated = CalibratedClassifierCV(rbf.best_estimator_, cv=one_split).fit(unit, y)
+    rows = np.arange(CLASSIFIED) % len(all_X)
+    peer = timed(partial(calibrated.predict_proba, all_unit[rows]), repeats=1)
+    yield [shape, "RBF posteriors", *beside(peer, partial(model.predict_proba, all_X[rows])), ""]
+
+
+def whole_well_rows(labels: int = 30_000) -> Iterator[list[object]]:
+    """Jittered copies of cells, a fifth of them mislabelled, in 96 wells of one label each."""
+    X, y, _ = case(3277, 615)
+    random = np.random.default_rng(0)
+    cells = random.integers(2500, size=labels)
+    many = X[cells] * (1 + 0.02 * random.standard_normal((labels, X.shape[1]), np.float32))
+    given = np.where(random.random(labels) < 0.2, random.permutation(y[cells]), y[cells])
+    wells = np.char.add(given, (cells % 6).astype(str))
+    shape = f"{labels:,} × {X.shape[1]} × 16"
+    for model in (LinearSVM(), RbfSVM()):
+        work = partial(model.fit, many, given, wells)
+        memory, score = peak_memory(work), model.score(X[2500:], y[2500:])
+        yield [
+            shape,
+            f"`{type(model).__name__}.fit`",
+            timed(work, 1),
+            "",
+            "",
+            memory,
+            f"{score:.1%}",
+        ]
+    work = partial(retrain, many, given, wells=wells)
+    yield [shape, "`retrain`", timed(work, 1), "", "", peak_memory(work), ""]
+
+
+def main(names: list[str] | None = None) -> None:
+    print_table(
+        [
+            "Labels × features × classes",
+            "Work",
+            "Ours",
+            "Peer",
+            "Ratio",
+            "Peak",
+            "Accuracy / peer's",
+        ],
+        (
+            row
+            for name in names or [*CASES, "wells"]
+            for row in (whole_well_rows() if name == "wells" else peer_rows(*CASES[name]()))
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

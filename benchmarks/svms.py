@@ -5,16 +5,21 @@ Run `python -m benchmarks.svms [CASE...]`. The peers take about ten minutes over
 
 import sys
 import tracemalloc
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
-from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    RepeatedStratifiedKFold,
+    ShuffleSplit,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC, LinearSVC
@@ -64,11 +69,22 @@ CASES = {
 }
 
 
-def accuracy(estimator: Any, X: Array, y: Array, labels: int) -> float:
-    """On the cells left over where they are many, else in five folds that all estimators share."""
+def accuracies(
+    ours: Any, search: GridSearchCV, X: Array, unit: Array, y: Array, labels: int
+) -> str:
+    """Ours and the peer's, on the same splits.
+
+    Where most cells are left over, both are tuned anew on ten draws and scored on the rest.
+    Otherwise there are three rounds of five folds, and the peer keeps the settings it found with
+    all the labels in view, which favours it.
+    """
     if len(X) > 2 * labels:
-        return float(clone(estimator).fit(X[:labels], y[:labels]).score(X[labels:], y[labels:]))
-    return float(cross_val_score(estimator, X[:labels], y[:labels], cv=StratifiedKFold(5)).mean())
+        peer, splits = search, ShuffleSplit(10, train_size=labels, random_state=0)
+    else:
+        X, unit, y = X[:labels], unit[:labels], y[:labels]
+        peer, splits = search.best_estimator_, RepeatedStratifiedKFold(n_repeats=3, random_state=0)
+    scores = cross_val_score(ours, X, y, cv=splits), cross_val_score(peer, unit, y, cv=splits)
+    return " / ".join(f"{score.mean():.1%}" for score in scores)
 
 
 def peak_memory(work: Callable[[], object]) -> str:
@@ -86,24 +102,25 @@ def beside(peer: Timing, work: Callable[[], object]) -> list[object]:
 
 
 def peer_rows(all_X: Array, all_y: Array, labels: int) -> Iterator[list[object]]:
-    """The peer's scaling is not timed, and is scored with settings tuned on all its labels."""
+    """The peer's scaling to [0, 1] is done beforehand, and is not timed."""
     all_unit = make_pipeline(SimpleImputer(), MinMaxScaler()).fit_transform(all_X.astype(float))
     X, unit, y = all_X[:labels], all_unit[:labels], all_y[:labels]
     shape = f"{len(X):,} × {X.shape[1]} × {len(set(y))}"
 
-    def accuracies(ours: Any, search: GridSearchCV) -> str:
-        peer = accuracy(search.best_estimator_, all_unit, all_y, labels)
-        return f"{accuracy(ours, all_X, all_y, labels):.1%} / {peer:.1%}"
-
     linear = GridSearchCV(LinearSVC(random_state=0), LINEAR_GRID)
     peer = timed(lambda: linear.fit(unit, y), repeats=1)
     fit = beside(peer, lambda: LinearSVM().fit(X, y))
-    yield [shape, "`LinearSVM.fit`", *fit, accuracies(LinearSVM(), linear)]
+    yield [
+        shape,
+        "`LinearSVM.fit`",
+        *fit,
+        accuracies(LinearSVM(), linear, all_X, all_unit, all_y, labels),
+    ]
     yield [shape, "`retrain`", *beside(peer, lambda: retrain(X, y)), ""]
 
     rbf, model = GridSearchCV(SVC(), RBF_GRID), RbfSVM()
     fit = beside(timed(lambda: rbf.fit(unit, y), repeats=1), lambda: model.fit(X, y))
-    yield [shape, "`RbfSVM.fit`", *fit, accuracies(RbfSVM(), rbf)]
+    yield [shape, "`RbfSVM.fit`", *fit, accuracies(RbfSVM(), rbf, all_X, all_unit, all_y, labels)]
 
     one_split = [(np.arange(labels), np.arange(labels))]  # only its prediction is timed
     calibrated = CalibratedClassifierCV(rbf.best_estimator_, cv=one_split).fit(unit, y)
@@ -138,6 +155,7 @@ def whole_well_rows(labels: int = 30_000) -> Iterator[list[object]]:
 
 
 def main(names: list[str] | None = None) -> None:
+    warnings.filterwarnings("ignore", module="sklearn")  # the peer on rare classes and large C
     print_table(
         [
             "Labels × features × classes",

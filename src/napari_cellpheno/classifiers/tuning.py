@@ -1,7 +1,7 @@
 """Choosing settings by the log loss of calibrated posteriors on held-out cells."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +16,9 @@ Settings: TypeAlias = tuple[float, ...]
 Folds: TypeAlias = frozenset[int]
 
 _CALIBRATION_CELLS = 3000
-_WORTH_A_STEP = 1.0  # nats; without this much evidence a setting stays at its default
+# Nats that a step must gain. With less the settings are equally good, and the default stays.
+_EVIDENCE, _EVIDENCE_PER_CELL = 1.0, 0.005
+_KEPT_BYTES = 100e6  # of posed problems
 
 
 class Axis(NamedTuple):
@@ -48,27 +50,17 @@ class Trials:
         search_cells: int,
     ) -> None:
         usable = groups is not None and can_hold_out(codes, groups)
-        self.fold = fold = assign_folds(codes, groups if usable else None)
-        self._axes, self._codes, self._search_cells = axes, codes, search_cells
+        self.fold = assign_folds(codes, groups if usable else None)
+        self._pose, self._axes, self._codes = pose, axes, codes
+        self._search_cells = search_cells
+        # Cells of one well are not independent, so it takes more of them.
+        self._readout_cells = _CALIBRATION_CELLS if usable else _CALIBRATION_CELLS // 3
+        self._problems: dict[tuple[Folds, Settings], Problem] = {}
+        self._decided: dict[tuple[Folds, Settings], Array] = {}
 
-        def rows_outside(left_out: Folds) -> Indices:
-            return np.flatnonzero(np.array([f not in left_out for f in range(FOLDS)])[fold])
-
-        @lru_cache(maxsize=min(FOLDS * search_cells // len(codes) + 1, FOLDS))
-        def problem(left_out: Folds, *settings: float) -> Problem:
-            return pose(rows_outside(left_out), *settings)
-
-        @cache
-        def scores(left_out: Folds, settings: Settings) -> Array:
-            posed = problem(left_out, *settings[:-1])
-            values: Array = (
-                posed.matrix @ posed.solve(rows_outside(left_out), settings[-1], ROUGH).T
-            )
-            return values
-
-        self._scores, self._rows_outside = scores, rows_outside
-
-    def tune(self, hidden: int | None = None) -> tuple[Settings, float]:
+    def tune(
+        self, hidden: int | None = None, calibration_cells: int = _CALIBRATION_CELLS
+    ) -> tuple[Settings, float]:
         """The best value on each axis and the sharpness that goes with them, blind to one fold."""
         tests = self._tests(hidden)
         if not tests:
@@ -82,8 +74,9 @@ class Trials:
             return fit_sharpness(np.concatenate(scores), np.concatenate(tested[:count]))
 
         count = _folds_holding(self._search_cells, tested)
-        best = _walk_downhill(lambda settings: calibrate(settings, count)[1], self._axes)
-        return best, calibrate(best, _folds_holding(_CALIBRATION_CELLS, tested))[0]
+        evidence = _EVIDENCE + _EVIDENCE_PER_CELL * sum(map(len, tested[:count]))
+        best = _walk_downhill(lambda settings: calibrate(settings, count)[1], self._axes, evidence)
+        return best, calibrate(best, _folds_holding(calibration_cells, tested))[0]
 
     def held_out_posteriors(self) -> Array:
         """Each fold's, from a machine that was scaled, tuned and calibrated on the others.
@@ -93,7 +86,7 @@ class Trials:
         """
         posteriors = np.empty((len(self._codes), self._codes.max() + 1))
         for hidden in range(self.fold.max() + 1):
-            settings, sharpness = self.tune(hidden)
+            settings, sharpness = self.tune(hidden, self._readout_cells)
             left_out, rows = frozenset([hidden]), self.fold == hidden
             scores = np.where(
                 self._learnt(left_out), self._scores(left_out, settings)[rows], -np.inf
@@ -113,6 +106,25 @@ class Trials:
                 tests.append((left_out, rows))
         return tests
 
+    def _scores(self, left_out: Folds, settings: Settings) -> Array:
+        """Decision values of every cell."""
+        if (left_out, settings) not in self._decided:
+            problem = self._problem(left_out, settings[:-1])
+            weights = problem.solve(self._rows_outside(left_out), settings[-1], ROUGH)
+            self._decided[left_out, settings] = problem.matrix @ weights.T
+        return self._decided[left_out, settings]
+
+    def _problem(self, left_out: Folds, settings: Settings) -> Problem:
+        if (left_out, settings) not in self._problems:
+            while sum(kept.matrix.nbytes for kept in self._problems.values()) > _KEPT_BYTES:
+                del self._problems[next(iter(self._problems))]
+            self._problems[left_out, settings] = self._pose(self._rows_outside(left_out), *settings)
+        return self._problems[left_out, settings]
+
+    def _rows_outside(self, left_out: Folds) -> Indices:
+        kept = np.array([number not in left_out for number in range(FOLDS)])
+        return np.flatnonzero(kept[self.fold])
+
     def _learnt(self, left_out: Folds) -> Array:
         seen = self._codes[self._rows_outside(left_out)]
         return np.bincount(seen, minlength=self._codes.max() + 1) > 0
@@ -125,7 +137,9 @@ def _folds_holding(cells: int, tested: list[Indices]) -> int:
     return int(np.searchsorted(np.cumsum([len(fold) for fold in tested]), needed)) + 1
 
 
-def _walk_downhill(loss: Callable[[Settings], float], axes: Sequence[Axis]) -> Settings:
+def _walk_downhill(
+    loss: Callable[[Settings], float], axes: Sequence[Axis], evidence: float
+) -> Settings:
     """Along each axis in turn, until none improves. One broad valley needs no full grid."""
     best, settled = tuple(axis.default for axis in axes), None
     while best != settled:
@@ -135,7 +149,7 @@ def _walk_downhill(loss: Callable[[Settings], float], axes: Sequence[Axis]) -> S
             for onward in (values[:here][::-1], values[here + 1 :]):
                 for value in onward:
                     step = (*best[:number], value, *best[number + 1 :])
-                    if loss(best) - loss(step) < _WORTH_A_STEP:
+                    if loss(best) - loss(step) < evidence:
                         break
                     best = step
                 if best[number] != values[here]:

@@ -20,7 +20,7 @@ Floats = NDArray[np.float64]
 Values = NDArray[np.float32]
 
 # Small enough for a batch's working arrays to stay in the processor's cache.
-_BATCH_PIXELS = 1 << 16
+_BATCH_PIXELS = 1 << 17
 
 
 @dataclass(frozen=True)

@@ -5,25 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_cellpheno.segmentation.blobs import find_blobs
-from napari_cellpheno.segmentation.nuclei import segment_nuclei
-from napari_cellpheno.segmentation.pixels import as_grey
-from napari_cellpheno.segmentation.settings import NucleiSettings
+from napari_cellpheno.segmentation.nuclei import find_nuclei
+from napari_cellpheno.segmentation.pixels import weighted_quantile
+from napari_cellpheno.segmentation.settings import LARGEST_DIAMETER, NucleiSettings
 
 
 def calibrate(samples: Sequence[ArrayLike], settings: NucleiSettings) -> NucleiSettings:
-    """Fill in diameter and polarity from a handful of DNA images. Blank ones have no say."""
-    blobs = [
-        find_blobs(as_grey(s)[0]) for s in samples if segment_nuclei(s, **dict(settings)).any()
-    ]
-    if not blobs:
+    """Fill in diameter and polarity from a handful of DNA images, keeping what the user set.
+
+    Fields with few nuclei have little say and blank ones none. If all are blank nothing changes.
+    """
+    if settings.diameter is not None and settings.polarity != "auto":
         return settings
-    dark = settings.polarity == "dark"
-    if settings.polarity == "auto":
-        dark = bool(np.mean([d.evidence() > 1.5 * b.evidence() for b, d in blobs]) > 0.5)
-    diameter = settings.diameter or np.median(
-        [pair[dark].typical_diameter() or 10 for pair in blobs]
-    )
+    fields = (find_nuclei(sample, settings) for sample in samples)
+    seen = [(f.diameter, f.dark, np.sqrt(f.labels.max())) for f in fields if f.labels.any()]
+    if not seen:
+        return settings
+    diameters, darks, votes = np.array(seen).T
+    dark = votes @ darks > votes.sum() / 2
+    diameter = weighted_quantile(diameters, votes * (darks == dark), 0.5)
     return settings.changed(
-        diameter=round(float(diameter), 1), polarity="dark" if dark else "bright"
+        diameter=settings.diameter or min(round(diameter, 1), LARGEST_DIAMETER),
+        polarity="dark" if dark else "bright",
     )

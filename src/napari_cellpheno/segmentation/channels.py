@@ -1,36 +1,112 @@
 """Which channel shows nuclei, and which whole cells."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.segmentation.nuclei import segment_nuclei
-from napari_cellpheno.segmentation.pixels import as_grey
+from napari_cellpheno.segmentation import pixels
+from napari_cellpheno.segmentation.nuclei import find_nuclei
+from napari_cellpheno.segmentation.pixels import Image
+from napari_cellpheno.segmentation.settings import NucleiSettings
 
-DNA = re.compile(r"dapi|hoechst|dna|nuc(?!leol)|h2b|draq", re.IGNORECASE)
-BODY = re.compile(r"actin|phalloidin|tubulin|cell.?mask|agp|cyto", re.IGNORECASE)
-UNSTAINED = re.compile(r"bright|phase|\bdic\b|\bbf\b|transm", re.IGNORECASE)
+# Patterns for the words of a name, best first.
+DNA = (r"dapi|hoechst|hoe\b|\bdna\b|draq|\bnuc(lei|leus|blue|red)?\b", r"h2b|\bnuc(?!leol)|histone")
+BODY = (
+    r"cell ?mask|whole ?cell|\bbody\b|\bcyto(plasm|sol)?\b|\bcells?\b",
+    r"actin|phalloidin|\bagp\b",
+    "tubulin",
+)
+UNSTAINED = r"bright|phase|transm|\b(bf|dic|dpc|tl|trans)\b"
+
+MOST_FIELDS = 6
+WINDOW = 768  # pixels; only the middle of a larger field is looked at
+
+Field = Mapping[str, Image]
 
 
 def propose_channels(
     samples: Sequence[Mapping[str, ArrayLike]], names: Sequence[str]
 ) -> tuple[str, str | None]:
-    """The DNA channel and the cell body channel, if any: from their names, else their content."""
+    """The DNA channel and the cell body channel, if any: from their names, else their content.
+
+    `samples` are a few fields, each a mapping from channel name to image. They may be blank or
+    absent: the first stained channel is then taken for DNA.
+    """
     if not names:
         raise CellphenoError("There are no channels to segment. Open a folder that holds images.")
-    stained = [name for name in names if not UNSTAINED.search(name)] or list(names)
-    named = [name for name in stained if DNA.search(name)]
-    dna = max(named or stained, key=lambda n: sum(_nuclear(s[n]) for s in samples if n in s))
-    others = [name for name in stained if name != dna]
-    named = [name for name in others if BODY.search(name)]
-    return dna, (named or others[::-1] or [None])[0]
+    stained = [name for name in names if not _says(UNSTAINED, name)] or list(names)
+    chosen = samples[:: -(-len(samples) // MOST_FIELDS) or 1]
+    fields = [{name: _middle(f[name]) for name in stained if name in f} for f in chosen]
+    unnamed = [name for name in stained if not _named(BODY, [name])]
+    dna = _best(_named(DNA, stained) or unnamed or stained, fields, _nuclear)
+    others = [name for name in stained if name != dna and not _named(DNA, [name])]
+    if not others:
+        return dna, None
+    return dna, _best(_named(BODY, others) or others, fields, partial(_surrounding, dna))
 
 
-def _nuclear(image: ArrayLike) -> float:
-    grey, nuclei = as_grey(image)[0], segment_nuclei(image)
-    if not nuclei.any():
+def _says(pattern: str, name: str) -> bool:
+    words = re.sub(r"[_\W]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z]{2})(?=\d)", " ", name)
+    return any(re.search(pattern, text, re.IGNORECASE) for text in (name, words))
+
+
+def _named(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+    matches = ([name for name in names if _says(pattern, name)] for pattern in patterns)
+    return next(filter(None, matches), [])
+
+
+def _middle(image: ArrayLike) -> Image:
+    array = pixels.checked_image(image)
+    y, x = (max(0, side - WINDOW) // 2 for side in array.shape[:2])
+    return pixels.as_grey(array[y : y + WINDOW, x : x + WINDOW])[0]
+
+
+def _best(
+    names: Sequence[str],
+    fields: Sequence[Field],
+    score: Callable[[Field, Sequence[str]], list[float]],
+) -> str:
+    """The name with the highest total over the fields that have them all; the first on a tie."""
+    if len(names) == 1:
+        return names[0]
+    scores = [score(field, names) for field in fields if field.keys() >= set(names)]
+    return names[int(np.sum(scores, axis=0).argmax())]
+
+
+def _nuclear(field: Field, names: Sequence[str]) -> list[float]:
+    """How well many compact, separate objects account for each image."""
+    scores = []
+    for name in names:
+        found = find_nuclei(field[name], NucleiSettings(polarity="bright"))
+        inside = found.labels > 0
+        if not inside.any() or inside.all():
+            scores.append(0.0)
+            continue
+        fit = np.corrcoef(np.sqrt(pixels.sample(field[name])), pixels.sample(inside))[0, 1]
+        scores.append(max(fit, 0) ** 2 * np.log1p(found.labels.max()))
+    return scores
+
+
+def _surrounding(dna: str, field: Field, names: Sequence[str]) -> list[float]:
+    """How clearly each image is stained just around the nuclei."""
+    if dna not in field:
+        return [0.0] * len(names)
+    found = find_nuclei(field[dna], NucleiSettings())
+    away = pixels.distance(found.labels == 0) / found.diameter
+    return [_lit(field[name], away) for name in names]
+
+
+def _lit(image: Image, away: Image) -> float:
+    around = (away > 0.15) & (away < 0.5)
+    if image.shape != away.shape or not around.any():
         return 0.0
-    return float(np.corrcoef(grey.ravel(), nuclei.ravel() > 0)[0, 1] * np.log1p(nuclei.max()))
+    smooth = pixels.blur(image, 2)
+    farthest = away >= pixels.quantile(pixels.sample(away), 0.7)
+    ground, ground_high = np.quantile(pixels.sample(smooth[farthest]), [0.05, 0.25])
+    ring, inside = (max(np.median(smooth[where]) - ground, 1e-9) for where in (around, away == 0))
+    clarity = np.log1p(ring / (ground_high - ground + pixels.pixel_noise(image) + 1e-6))
+    return float(clarity * min(1, 2 * ring / inside))

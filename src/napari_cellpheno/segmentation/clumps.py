@@ -7,127 +7,100 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.kernel import kernel
-from napari_cellpheno.segmentation.pixels import Image, Labels, Mask, blur
+from napari_cellpheno.segmentation import pixels
+from napari_cellpheno.segmentation.foreground import Foreground
+from napari_cellpheno.segmentation.pieces import (
+    AREA,
+    DEPTH,
+    EDGE,
+    RIM,
+    SIGNAL,
+    Table,
+    describe,
+    joined,
+    misfit,
+    relative_size,
+)
+from napari_cellpheno.segmentation.pixels import Image, Labels
 
-Table = NDArray[np.float64]
-
-# Columns that describe a piece, or a seam between two. All but the last add up when merged.
-AREA, BRIGHTNESS, X, Y, XX, XY, YY, DEPTH = range(8)
-
-RELIEF = 0.3
-SMOOTH = 0.05
-W0, W1, W2, W3, W4, W5, W6 = -1.2, 3.0, 4.0, 10.0, 0.3, 0.5, 0.0
+RELIEF = 0.2  # diameters of depth that a nucleus's full brightness is worth
+SEAM_LENGTH, SEAM_SIGNAL, SEAM_SLOPE, SEAM_DEPTH = range(4)
 
 
-def split_clumps(mask: Mask, brightness: Image, diameter: float, eagerness: float) -> Labels:
-    """Label the nuclei in a mask; `brightness` is about 1 in a nucleus. Numbers may be skipped."""
-    depth = cast(Image, cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5))
-    np.minimum(depth, 2 * diameter, out=depth)
-    height = blur(
-        depth + np.float32(RELIEF * diameter) * brightness * mask, max(0.7, SMOOTH * diameter)
-    )
-    labels, count = _hills(
-        np.pad(np.where(mask, height, np.float32(-np.inf)), 1, constant_values=-np.inf)
-    )
-    labels = np.ascontiguousarray(labels[1:-1, 1:-1])
-    pieces = _describe(labels, count, brightness, depth)
-    pairs, seams = _seams(labels, brightness, depth)
-    owner = _merge(pieces, pairs, seams, diameter, eagerness)
-    return owner.take(labels)
+def split_clumps(
+    found: Foreground, diameter: float, splitting: float
+) -> tuple[Labels, Labels, Table]:
+    """Pieces of the foreground, the nucleus (from 1) that each is part of, and a row per nucleus."""
+    depth = np.minimum(pixels.distance(found.mask), 3 * diameter)
+    labels, count = _hills(_landscape(found, depth, diameter))
+    pieces = describe(labels, count, found.signal, found.level, found.slope, depth)
+    bar = -3 * np.log(splitting) if splitting else np.inf
+    owner = _merge(pieces, *_seams(labels, found, depth), diameter, bar)
+    survivors, nucleus = np.unique(owner, return_inverse=True)
+    return labels, nucleus.astype(np.int32), pieces[survivors[1:]]
+
+
+def _landscape(found: Foreground, depth: Image, diameter: float) -> Image:
+    """Depth plus brightness, inside a frame; 0 on the background."""
+    height = np.clip(found.signal / found.level, 0, 3)
+    height *= RELIEF * diameter / 2
+    height += depth
+    height *= found.mask
+    height = pixels.blur(height, max(0.7, 0.05 * diameter))
+    height *= found.mask
+    return cast(Image, cv2.copyMakeBorder(height, 1, 1, 1, 1, cv2.BORDER_CONSTANT))
 
 
 @kernel
-def _hills(height: Image) -> tuple[Labels, int]:
-    """Number each pixel by the summit that steepest ascent leads to. The frame must be -inf."""
-    width = height.shape[1]
-    flat = height.ravel()
-    labels = np.zeros(height.shape, np.int32)
-    out = labels.ravel()
-    path = np.empty(flat.size, np.int32)
+def _hills(framed: Image) -> tuple[Labels, int]:
+    """Number each pixel above 0 by the summit that steepest ascent leads to."""
+    labels = np.zeros((framed.shape[0] - 2, framed.shape[1] - 2), np.int32)
+    path = np.empty((labels.size, 2), np.int32)
     count = 0
-    for start in range(flat.size):
-        if flat[start] == -np.inf or out[start]:
-            continue
-        here, length = start, 0
-        while not out[here]:
-            path[length] = here
-            length += 1
-            best, steepest = here, 0.0
-            for step in (-width, -1, 1, width, -width - 1, -width + 1, width - 1, width + 1):
-                rise = flat[here + step] - flat[here]
-                rise *= 1.0 if abs(step) == 1 or abs(step) == width else 0.7071
-                if rise > steepest:
-                    best, steepest = here + step, rise
-            if best == here:
-                count += 1
-                out[here] = count
-            here = best
-        for i in range(length):
-            out[path[i]] = out[here]
+    for row in range(labels.shape[0]):
+        for column in range(labels.shape[1]):
+            if framed[row + 1, column + 1] <= 0:
+                continue
+            y, x, length = row, column, 0
+            while labels[y, x] == 0:
+                path[length, 0], path[length, 1] = y, x
+                length += 1
+                down, across, steepest = 0, 0, 0.0
+                for v in range(3):
+                    for u in range(3):
+                        rise = framed[y + v, x + u] - framed[y + 1, x + 1]
+                        rise *= 1.0 if v == 1 or u == 1 else 0.7071
+                        if rise > steepest:
+                            down, across, steepest = v - 1, u - 1, rise
+                if steepest == 0:
+                    count += 1
+                    labels[y, x] = count
+                y, x = y + down, x + across
+            for i in range(length):
+                labels[path[i, 0], path[i, 1]] = labels[y, x]
     return labels, count
 
 
-@kernel
-def _describe(labels: Labels, count: int, brightness: Image, depth: Image) -> Table:
-    table = np.zeros((count + 1, 8))
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            i = labels[y, x]
-            if i > 0:
-                table[i, AREA] += 1
-                table[i, BRIGHTNESS] += brightness[y, x]
-                table[i, X] += x
-                table[i, Y] += y
-                table[i, XX] += x * x
-                table[i, XY] += x * y
-                table[i, YY] += y * y
-                table[i, DEPTH] = max(table[i, DEPTH], depth[y, x])
-    return table
-
-
-def _seams(labels: Labels, brightness: Image, depth: Image) -> tuple[NDArray[np.int32], Table]:
-    """For each pair of neighbouring pixels in different pieces: the pieces, and a seam's row."""
-    flat, width = labels.ravel(), labels.shape[1]
-    inside = flat > 0
-    ends = []
-    for step in (1, width):
-        first = np.flatnonzero((flat[:-step] != flat[step:]) & inside[:-step] & inside[step:])
-        first = first[first % width + step != width] if step < width else first
-        ends.append(np.column_stack([first, first + step]))
-    pixels = np.concatenate(ends)
-    seams = np.column_stack(
-        [
-            np.ones(len(pixels)),
-            brightness.take(pixels).mean(axis=1),
-            depth.take(pixels).mean(axis=1),
-        ]
+def _seams(labels: Labels, found: Foreground, depth: Image) -> tuple[Labels, Table]:
+    """For each two neighbouring pixels in different pieces: those pieces, and a seam's row."""
+    flat, inside, width = labels.ravel(), found.mask.ravel(), labels.shape[1]
+    left, upper = (
+        np.flatnonzero((flat[:-step] != flat[step:]) & inside[:-step] & inside[step:])
+        for step in (1, width)
     )
-    return flat[pixels], seams
+    left = left[(left + 1) % width > 0]
+    ends = np.array([np.r_[left, upper], np.r_[left + 1, upper + width]])
+    means = [image.take(ends).mean(axis=0) for image in (found.signal, found.slope, depth)]
+    return flat[ends], np.column_stack([np.ones(ends.shape[1]), *means])
 
 
-def _pooled(rows: Table, group: NDArray[np.intp], count: int) -> Table:
-    sums = [np.bincount(group, column, count) for column in rows.T[:-1]]
-    deepest = np.zeros(count)
-    np.maximum.at(deepest, group, rows[:, -1])
-    return np.column_stack([*sums, deepest])
-
-
-def _merge(
-    pieces: Table, pairs: NDArray[np.int32], seams: Table, diameter: float, eagerness: float
-) -> Labels:
-    """Who owns each piece once every seam that is weakest for both its sides has been undone."""
+def _merge(pieces: Table, pairs: Labels, seams: Table, diameter: float, bar: float) -> Labels:
+    """Undo seams below `bar`, each piece's weakest first. Updates `pieces`; gives their owners."""
     count = len(pieces)
     owner = np.arange(count, dtype=np.int32)
-    bar = -np.log(eagerness) if eagerness else np.inf
-    while len(pairs):
-        pairs = np.sort(pairs, axis=1)
-        keys, group = np.unique(
-            pairs[:, 0].astype(np.int64) * count + pairs[:, 1], return_inverse=True
-        )
-        seams = _pooled(seams, group, len(keys))
-        a, b = np.divmod(keys, count)
-        union = pieces[a] + pieces[b]
-        union[:, DEPTH] = np.maximum(pieces[a, DEPTH], pieces[b, DEPTH])
+    while len(seams):
+        a, b, seams = _pooled(pairs, seams, count)
+        union = joined(pieces[a], pieces[b])
         support = _support(pieces[a], pieces[b], union, seams, diameter)
         rank = np.argsort(np.argsort(support, kind="stable"))
         weakest = np.full(count, len(rank))
@@ -140,32 +113,39 @@ def _merge(
         heir = np.arange(count, dtype=np.int32)
         heir[b[undone]] = a[undone]
         owner = heir[owner]
-        pairs, seams = heir[np.column_stack([a, b])[~undone]], seams[~undone]
+        pairs, seams = heir[np.array([a, b])[:, ~undone]], seams[~undone]
     return owner
 
 
-def _misfit(pieces: Table) -> Table:
-    """The share of the ellipse with the same moments that a piece fails to fill."""
-    mean = pieces / pieces[:, [AREA]]
-    xx = mean[:, XX] - mean[:, X] ** 2 + 1 / 12
-    yy = mean[:, YY] - mean[:, Y] ** 2 + 1 / 12
-    xy = mean[:, XY] - mean[:, X] * mean[:, Y]
-    return cast(Table, 1 - pieces[:, AREA] / (4 * np.pi * np.sqrt(xx * yy - xy**2)))
+def _pooled(
+    pairs: Labels, seams: Table, count: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64], Table]:
+    """One seam for each two pieces that touch."""
+    keys = pairs.min(axis=0).astype(np.int64) * count + pairs.max(axis=0)
+    keys, group = np.unique(keys, return_inverse=True)
+    deepest = np.zeros(len(keys))
+    np.maximum.at(deepest, group, seams[:, SEAM_DEPTH])
+    sums = [np.bincount(group, column) for column in seams.T[:SEAM_DEPTH]]
+    return keys // count, keys % count, np.column_stack([*sums, deepest])
 
 
 def _support(a: Table, b: Table, union: Table, seams: Table, diameter: float) -> Table:
-    """Log odds that a seam parts two nuclei."""
-    typical = np.pi / 4 * diameter**2
-    neck = 1 - seams[:, -1] / np.minimum(a[:, DEPTH], b[:, DEPTH])
-    dimmer = np.minimum(a[:, BRIGHTNESS] / a[:, AREA], b[:, BRIGHTNESS] / b[:, AREA])
-    darkness = 1 - seams[:, BRIGHTNESS] / seams[:, AREA] / np.maximum(dimmer, 0.01)
-    rounder = _misfit(union) - (_misfit(a) * a[:, AREA] + _misfit(b) * b[:, AREA]) / union[:, AREA]
-    smaller = np.log(np.minimum(a[:, AREA], b[:, AREA]) / typical)
-    return (
-        W0
-        + W1 * neck
-        + W2 * darkness
-        + W3 * rounder
-        + W4 * smaller
-        + W5 * np.log(union[:, AREA] / typical)
+    """Log odds that a seam parts two nuclei. Lobes fail on depth, size and darkness together."""
+    brightness = np.maximum([a[:, SIGNAL] / a[:, AREA], b[:, SIGNAL] / b[:, AREA]], 1e-9)
+    dimmer, brighter = brightness.min(axis=0), brightness.max(axis=0)
+    neck = 1 - seams[:, SEAM_DEPTH] / np.minimum(a[:, DEPTH], b[:, DEPTH])
+    darkness = 1 - seams[:, SEAM_SIGNAL] / seams[:, SEAM_LENGTH] / dimmer
+    outer_slope = (union[:, EDGE] + 1e-9) / (union[:, RIM] + 1e-9)
+    sharpness = seams[:, SEAM_SLOPE] / seams[:, SEAM_LENGTH] / outer_slope
+    misfit_apart = (misfit(a) * a[:, AREA] + misfit(b) * b[:, AREA]) / union[:, AREA]
+    return cast(
+        Table,
+        4.4 * neck
+        + 7.5 * np.clip(darkness, -0.3, 0.3)
+        + 3.2 * np.minimum(sharpness, 1.5)
+        + 4.0 * np.minimum(np.log(brighter / dimmer), 1)
+        + 5.0 * np.sqrt(misfit(union) + 0.002)
+        - 11.6 * np.sqrt(misfit_apart + 0.002)
+        + 2.5 * np.minimum(relative_size(union, diameter), 0.7)
+        - 2.2,
     )

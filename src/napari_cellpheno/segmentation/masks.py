@@ -1,6 +1,6 @@
 """Operations on label images."""
 
-from typing import Any, cast
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.kernel import kernel
-from napari_cellpheno.segmentation.pixels import Image, Labels, Mask, resize
+from napari_cellpheno.segmentation.pixels import Image, Labels, Mask, resize, weighted_quantile
 
 
 def checked_labels(labels: ArrayLike, shape: tuple[int, ...] | None = None) -> Labels:
@@ -66,16 +66,22 @@ def touching_border(labels: ArrayLike) -> Labels:
     return numbers[numbers > 0]
 
 
-def components(mask: Mask) -> tuple[Labels, NDArray[np.int32]]:
-    """The 4-connected pieces of a mask, and the area of each; entry 0 is the rest."""
-    count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
-    return cast(Labels, labels), np.bincount(labels.ravel(), minlength=count)
+def typical_diameter(areas: NDArray[Any]) -> float:
+    """The median diameter, with objects counted by their width so that specks matter little."""
+    diameters = 2 * np.sqrt(areas / np.pi)
+    return weighted_quantile(diameters, diameters, 0.5)
 
 
-def keep(labels: Labels, wanted: NDArray[Any]) -> Labels:
-    """The objects whose entry in `wanted` is true, numbered from 1."""
-    wanted = wanted & (np.arange(len(wanted)) > 0)
-    return cast(Labels, (np.cumsum(wanted) * wanted).astype(np.int32).take(labels))
+def holes(mask: Mask, largest: float) -> tuple[Labels, int]:
+    """Labels for the gaps smaller than `largest` that the mask encloses, and their number."""
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    # A hole's outline runs the other way round from an object's, so its signed area is positive.
+    inner = [line for line in outlines if 0 < cv2.contourArea(line, oriented=True) < largest]
+    labels = np.zeros(mask.shape, np.int32)
+    for number, line in enumerate(inner, 1):
+        cv2.fillPoly(labels, [line], (number,))
+    labels *= ~mask
+    return labels, len(inner)
 
 
 def enlarge(labels: Labels, margin: Image, shape: tuple[int, ...]) -> Labels:
@@ -83,7 +89,7 @@ def enlarge(labels: Labels, margin: Image, shape: tuple[int, ...]) -> Labels:
     if labels.shape == shape:
         return labels
     margin = np.abs(margin) + np.float32(1e-12)
-    return _vote(labels, resize(np.where(labels > 0, margin, -margin), shape))
+    return _vote(labels, resize(np.copysign(margin, (labels > 0) - np.float32(0.5)), shape))
 
 
 @kernel

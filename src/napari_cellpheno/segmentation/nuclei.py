@@ -1,78 +1,109 @@
 """Finding nuclei."""
 
-from typing import Any, cast
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.segmentation import pixels
-from napari_cellpheno.segmentation.blobs import find_blobs
+from napari_cellpheno.segmentation.blobs import darkness, find_blobs
 from napari_cellpheno.segmentation.clumps import split_clumps
-from napari_cellpheno.segmentation.masks import components, enlarge, keep
-from napari_cellpheno.segmentation.pixels import Image, Labels, Mask
+from napari_cellpheno.segmentation.debris import credible
+from napari_cellpheno.segmentation.foreground import find_foreground
+from napari_cellpheno.segmentation.masks import enlarge, typical_diameter
+from napari_cellpheno.segmentation.pieces import AREA, misfit
+from napari_cellpheno.segmentation.pixels import Image, Labels
 from napari_cellpheno.segmentation.settings import NucleiSettings
 
-WORKING_DIAMETER = 20
-SIGMA = 0.05
-EDGE_REACH = 0.25
-LEVEL = 0.9
-FAINT = 0.15
-NOISE = 6.0
-SMALL = 0.06
-GROUND = 3.0
-FLOOR = 0.1
-HOLE = 0.5
+WORKING_DIAMETER = 24  # larger nuclei are found on a shrunken image
+SIZE_TOLERANCE = 1.25  # nuclei further than this from the guessed size are found again
+DOUBT = 0.6  # the `darkness` from which dark cells are worth a try
+
+
+class Nuclei(NamedTuple):
+    """Outlines, and what was learned on the way."""
+
+    labels: Labels
+    diameter: float
+    """As measured on the outlines; NaN where there are none."""
+    dark: bool
+    oval_area: float
+    """The area of the outlines, each discounted for how far it is from an ellipse."""
 
 
 def segment_nuclei(dna: ArrayLike, **settings: Any) -> Labels:
-    """Outline the nuclei in a 2D grey or RGB image; `settings` are `NucleiSettings`.
+    """Outline the nuclei in one field.
 
-    Returns an int32 label image numbered from 1, all 0 for a blank field.
+    Parameters
+    ----------
+    dna
+        A (height, width) or (height, width, RGB) image of any type and scale.
+    **settings
+        Those of `NucleiSettings`: `diameter`, `polarity`, `sensitivity` and `splitting`.
+
+    Returns
+    -------
+    An int32 label image numbered from 1; all 0 for a blank field.
     """
-    chosen = NucleiSettings.checked(**settings)
-    grey, step = pixels.as_grey(dna)
-    dark, diameter = chosen.polarity == "dark", chosen.diameter
-    if chosen.polarity == "auto" or diameter is None:
-        bright_blobs, dark_blobs = find_blobs(grey)
-        if chosen.polarity == "auto":
-            dark = dark_blobs.evidence() > 1.5 * bright_blobs.evidence()
-        diameter = diameter or (dark_blobs if dark else bright_blobs).typical_diameter()
-    if diameter is None:
-        return np.zeros(grey.shape, np.int32)
-    return _outline(1 - grey if dark else grey, step, diameter, chosen)
+    return find_nuclei(dna, NucleiSettings.checked(**settings)).labels
 
 
-def _outline(grey: Image, step: float, diameter: float, chosen: NucleiSettings) -> Labels:
+def find_nuclei(dna: ArrayLike, settings: NucleiSettings) -> Nuclei:
+    image = pixels.checked_image(dna)
+    polarities = [settings.polarity == "dark"]
+    guesses: list[float | None] = [settings.diameter] * 2
+    grey = None
+    if settings.polarity == "auto" or settings.diameter is None:
+        grey = pixels.as_grey(image)
+        blobs = find_blobs(grey[0])
+        guesses = [settings.diameter or spots.typical_diameter() for spots in blobs]
+        if settings.polarity == "auto" and darkness(*blobs) > DOUBT:
+            polarities.append(True)
+    tries = []
+    for dark in polarities:
+        if grey is None or image.ndim == 3:
+            grey = pixels.as_grey(_stained_plane(image, dark))
+        tries.append(_at_own_size(*grey, guesses[dark], dark, settings))
+    return max(tries, key=lambda found: found.oval_area)
+
+
+def _stained_plane(image: NDArray[Any], dark: bool) -> NDArray[Any]:
+    """Stains absorb green, and in a fluorescence composite DNA is blue; unless these are empty."""
+    if image.ndim == 2:
+        return image
+    spread = [np.nan_to_num(pixels.sample(image[..., i])).std(dtype=float) for i in range(3)]
+    usual = 1 if dark else 2
+    return image[..., usual if spread[usual] > 0.25 * max(spread) else np.argmax(spread)]
+
+
+def _at_own_size(
+    grey: Image, step: float, guess: float | None, dark: bool, settings: NucleiSettings
+) -> Nuclei:
+    if guess is None:
+        return Nuclei(np.zeros(grey.shape, np.int32), np.nan, dark, 0)
+    found = _outline(grey, step, guess, dark, settings)
+    if settings.diameter is None and abs(np.log(found.diameter / guess)) > np.log(SIZE_TOLERANCE):
+        return _outline(grey, step, found.diameter, dark, settings)
+    return found
+
+
+def _outline(
+    grey: Image, step: float, diameter: float, dark: bool, settings: NucleiSettings
+) -> Nuclei:
     factor = max(1, diameter / WORKING_DIAMETER)
     diameter /= factor
-    smooth = pixels.blur(pixels.shrink(grey, factor), max(0.7, SIGMA * diameter))
-    signal = smooth - pixels.background(smooth, GROUND * diameter)
-    slope = pixels.slope(smooth)
-    weight = slope * slope + np.float32(1e-14)
-    level = pixels.wide_blur(signal * weight, EDGE_REACH * diameter)
-    level /= pixels.wide_blur(weight, EDGE_REACH * diameter)
-    typical = pixels.weighted_quantile(
-        pixels.sample(signal), pixels.sample(slope) ** 2 + 1e-14, 0.5
-    )
-    noise = max(float(np.quantile(pixels.sample(slope), 0.15)), 0.1 * step)
-    level = np.maximum(LEVEL * level, max(FLOOR * typical, 4 * noise) / chosen.sensitivity)
-    margin = signal - level
-    mask = _fill_holes(margin > 0, HOLE * diameter**2)
-    labels = split_clumps(mask, np.clip(signal / (2 * level), 0, 1.5), diameter, chosen.splitting)
-    area = np.bincount(labels.ravel())
-    rim = mask & ~cv2.erode(mask.view(np.uint8), None).view(bool)
-    edge = np.bincount(labels[rim], slope[rim], len(area)) / np.maximum(
-        np.bincount(labels[rim], None, len(area)), 1
-    )
-    wanted = (area > SMALL * diameter**2) & (edge > NOISE * noise / chosen.sensitivity)
-    wanted[0] = False
-    if wanted.any():
-        usual = pixels.weighted_quantile(edge[wanted], (area * edge)[wanted], 0.5)
-        wanted &= edge > FAINT * usual / chosen.sensitivity
-    return enlarge(keep(labels, wanted), margin, grey.shape)
-
-
-def _fill_holes(mask: Mask, largest: float) -> Mask:
-    gaps, area = components(~mask)
-    return cast(Mask, mask | (area < largest).take(gaps))
+    small = pixels.shrink(grey, factor)
+    found = find_foreground(1 - small if dark else small, step, diameter, settings.sensitivity)
+    pieces, candidate, table = split_clumps(found, diameter, settings.splitting)
+    # JPEG blocks and a camera's banding stay below this.
+    least = max(2.5 * step, 0.7 * pixels.pixel_noise(grey))
+    wanted = credible(table, found.noise, least, diameter, settings.sensitivity)
+    if not wanted.any():
+        return Nuclei(np.zeros(grey.shape, np.int32), np.nan, dark, 0)
+    number = np.r_[0, np.cumsum(wanted) * wanted].astype(np.int32)
+    labels = number[candidate].take(pieces)
+    if labels.shape != grey.shape:
+        labels = enlarge(labels, found.signal - found.level, grey.shape)
+    areas = table[wanted, AREA] * factor**2
+    oval_area = float(areas @ np.exp(-misfit(table[wanted]) / 0.03))
+    return Nuclei(labels, typical_diameter(areas), dark, oval_area)

@@ -13,6 +13,7 @@ Labels = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 
 MOST_PIXELS = 30_000**2
+SQUARE = np.ones((3, 3), np.uint8)
 
 
 def checked_image(image: ArrayLike) -> NDArray[Any]:
@@ -34,14 +35,21 @@ def checked_image(image: ArrayLike) -> NDArray[Any]:
     return array if array.ndim == 2 else array[..., :3]
 
 
+def finite_grey(image: ArrayLike) -> NDArray[Any]:
+    """One plane in the image's own units; missing values take the median."""
+    array = checked_image(image)
+    if array.ndim == 3:
+        array = array @ np.full(3, 1 / 3, np.float32)
+    if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
+        array = np.where(finite, array, np.median(array[finite]) if finite.any() else 0)
+    return array
+
+
 def as_grey(image: ArrayLike) -> tuple[Image, float]:
     """The image scaled to [0, 1], and the size of one grey level on that scale."""
     array = checked_image(image)
-    whole = array.dtype.kind != "f"
-    if array.ndim == 3:
-        array = array @ np.full(3, 1 / 3, np.float32)
-    if not whole and not (finite := np.isfinite(array)).all():
-        array = np.where(finite, array, np.median(array[finite]) if finite.any() else 0)
+    whole = array.dtype.kind in "ui"
+    array = finite_grey(array)
     low = float(array.min())
     span = float(array.max()) - low or 1.0
     grey = np.subtract(array, low, dtype=np.result_type(array, np.float32), order="C")
@@ -58,7 +66,7 @@ def resize(image: Image, shape: tuple[int, ...]) -> Image:
     """Average when shrinking, interpolate when enlarging."""
     if image.shape == shape:
         return image
-    method = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_LINEAR
+    method = cv2.INTER_AREA if np.prod(shape) < image.size else cv2.INTER_LINEAR
     return cast(Image, cv2.resize(image, shape[::-1], interpolation=method))
 
 
@@ -66,10 +74,24 @@ def shrink(image: Image, factor: float) -> Image:
     return resize(image, tuple(max(1, round(side / factor)) for side in image.shape))
 
 
-def wide_blur(image: Image, sigma: float) -> Image:
-    """`blur` for a large sigma, worked out on a coarser grid."""
-    factor = max(1, int(sigma / 1.5))
-    return resize(blur(shrink(image, factor), sigma / factor), image.shape)
+def halve(image: Image) -> Image:
+    """A quick `shrink` by two that drops an odd row or column."""
+    return shrink(image[: max(1, len(image) // 2 * 2), : max(1, image.shape[1] // 2 * 2)], 2)
+
+
+def coarse_blur(image: Image, sigma: float) -> Image:
+    """`blur`, left on as coarse a grid as the result needs."""
+    factor = max(1, int(sigma / 1.2))
+    return blur(_bin(image, factor), sigma / factor)
+
+
+def _bin(image: Image, factor: int) -> Image:
+    """`shrink` for images that are smoothed next: halving is many times quicker than the rest."""
+    shape = tuple(max(1, round(side / factor)) for side in image.shape)
+    while len(image) >= 2 * shape[0] and image.shape[1] >= 2 * shape[1]:
+        half = (image.shape[1] // 2, len(image) // 2)
+        image = cast(Image, cv2.resize(image, half, interpolation=cv2.INTER_LINEAR))
+    return cast(Image, cv2.resize(image, shape[::-1], interpolation=cv2.INTER_LINEAR))
 
 
 def slope(image: Image) -> Image:
@@ -82,16 +104,55 @@ def slope(image: Image) -> Image:
 def background(image: Image, width: float) -> Image:
     """What is left of the image once everything narrower than `width` is taken away."""
     factor = max(1, int(width / 12))
-    square = np.ones((2 * round(width / factor / 2) + 1,) * 2, np.uint8)
-    opened = cast(Image, cv2.morphologyEx(shrink(image, factor), cv2.MORPH_OPEN, square))
-    return resize(blur(opened, 2), image.shape)
+    half = round(width / factor / 2)
+    margin = half + 6
+    # Continuing each slope past the border keeps uneven light from leaving a bright strip there.
+    coarse = np.pad(_bin(image, factor), margin, mode="reflect", reflect_type="odd")
+    opened = cv2.morphologyEx(coarse, cv2.MORPH_OPEN, np.ones((2 * half + 1,) * 2, np.uint8))
+    return resize(blur(cast(Image, opened), 2)[margin:-margin, margin:-margin], image.shape)
 
 
 def sample(image: NDArray[Any]) -> NDArray[Any]:
     """Some 10,000 evenly spread pixels: enough for a quantile."""
     step = max(1, int(np.sqrt(image.size / 10_000)))
-    return image[::step, ::step].ravel()
+    return image[::step, ::step].ravel() if image.ndim == 2 else image[:: step * step]
 
 
 def weighted_quantile(values: NDArray[Any], weights: NDArray[Any], share: float) -> float:
-    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
+    order = np.argsort(values)
+    total = np.cumsum(weights[order], dtype=float)
+    return float(values[order[np.searchsorted(total, share * total[-1])]])
+
+
+def distance(mask: Mask) -> Image:
+    """From each pixel of the mask to the nearest that is not in it, to within 2 %."""
+    return cast(Image, cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5))
+
+
+def pixel_noise(image: Image) -> float:
+    """The standard deviation of white noise, from a stencil that smooth shapes barely excite."""
+    if min(image.shape) < 3:
+        return float(image.std())
+    band = max(1, len(image) // 48)
+    ripples = np.diff(image[:-2:band] - 2 * image[1:-1:band] + image[2::band], 2)
+    return float(np.abs(ripples).mean()) / (6 * 0.8)
+
+
+def slope_noise(grey: Image, slopes: NDArray[np.float32], sigma: float, step: float) -> float:
+    """The slope that noise alone gives `grey` once it is blurred by `sigma`.
+
+    The flattest of these `slopes` tell it, whatever the noise's grain; but clipping and rounding
+    to grey levels of `step` leave places flatter than they are.
+    """
+    white = max(pixel_noise(grey), 0.3 * step) / (np.sqrt(8 * np.pi) * (sigma**2 + 0.45))
+    return float(max(white, quantile(sample(slopes), 0.15) / 0.57))  # 0.57: Rayleigh's 15 %
+
+
+def quantile(values: NDArray[Any], share: float) -> float:
+    rank = int(share * (len(values) - 1))
+    return float(np.partition(values, rank)[rank])
+
+
+def median(values: NDArray[Any]) -> float:
+    """Of a sample of the values; 0 if there are none."""
+    return quantile(sample(values), 0.5) if values.size else 0.0

@@ -4,8 +4,10 @@ from typing import Literal
 
 from napari_cellpheno.declaration import Settings, setting
 
-SEGMENTATION_VERSION = 1
+SEGMENTATION_VERSION = 2
 """Raised whenever the same image and settings would give other masks."""
+
+LARGEST_DIAMETER = 2000
 
 
 class NucleiSettings(Settings):
@@ -16,8 +18,8 @@ class NucleiSettings(Settings):
         "Nucleus diameter",
         "Width of a typical nucleus. Estimated from the images unless you give it.",
         unit="px",
-        ge=3,
-        le=2000,
+        ge=2,
+        le=LARGEST_DIAMETER,
     )
     polarity: Literal["auto", "bright", "dark"] = setting(
         "auto",

@@ -1,0 +1,90 @@
+"""Which pixels are nuclear: a threshold that follows the edges nearby."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_cellpheno.segmentation import pixels
+from napari_cellpheno.segmentation.masks import holes
+from napari_cellpheno.segmentation.pieces import LEVEL, SIGNAL, describe, misfit
+from napari_cellpheno.segmentation.pixels import Image, Mask
+
+# Lengths are in nucleus diameters.
+GROUND_WIDTH = 2.3
+EDGE_REACH = 0.18
+MOST_BLUR = 0.12
+LEAST_BLUR = 0.7  # pixels
+EDGE_LEVEL = 0.93  # people draw outlines slightly outside the steepest point
+FAINTEST = 0.04  # of a typical nucleus's edge level
+NOISE_FLOOR = 4.0
+CLEAN = 25.0  # edge level over slope noise, below which more blur pays
+
+
+class Foreground(NamedTuple):
+    mask: Mask
+    signal: Image
+    """The smoothed image less its background."""
+    level: Image
+    """The threshold on `signal`."""
+    slope: Image
+    noise: float
+    """The slope that noise alone causes."""
+
+
+def find_foreground(grey: Image, step: float, diameter: float, sensitivity: float) -> Foreground:
+    """Threshold each place at the brightness of the edges around it.
+
+    That is halfway up a nucleus's flank, whether it is dim or bright, or sits on a glow.
+    """
+    sigma = LEAST_BLUR
+    signal, slope, noise = _smoothed(grey, step, sigma, diameter)
+    typical = pixels.weighted_quantile(pixels.sample(signal), pixels.sample(slope) ** 2, 0.5)
+    typical = max(typical, noise)
+    wider = min(sigma * (CLEAN * noise / typical) ** 0.5, MOST_BLUR * diameter)
+    if wider > 1.1 * sigma:
+        sigma = wider
+        signal, slope, noise = _smoothed(grey, step, sigma, diameter)
+    level = _edge_level(signal, slope, typical, EDGE_REACH * diameter)
+    np.maximum(level, max(FAINTEST * typical, NOISE_FLOOR * noise * sigma) / sensitivity, out=level)
+    found = Foreground(signal > level, signal, level, slope, noise)
+    _fill_holes(found, 0.5 * diameter**2)
+    return found
+
+
+def _smoothed(
+    grey: Image, step: float, sigma: float, diameter: float
+) -> tuple[Image, Image, float]:
+    """Signal, slope and noise, as in `Foreground`."""
+    signal = pixels.blur(grey, sigma)
+    slope = pixels.slope(signal)
+    signal -= pixels.background(signal, GROUND_WIDTH * diameter)
+    noise = pixels.slope_noise(grey, slope, sigma, step)
+    values, slopes = pixels.sample(signal), pixels.sample(slope)
+    top = pixels.quantile(values, 0.97)
+    if min(grey.shape) > 8 * diameter and top > 0.3 * np.ptp(pixels.sample(grey)):
+        # A packed field has no flat ground, but its nuclei have flat tops. Noise has neither.
+        noise = min(noise, 1.2 * pixels.slope_noise(grey, slopes[values >= top], sigma, step))
+    return signal, slope, noise
+
+
+def _edge_level(signal: Image, slope: Image, typical: float, reach: float) -> Image:
+    """The local mean of the signal, weighted by slope³ ÷ signal^1.5 so that dim edges count."""
+    weight = np.abs(signal)
+    weight += 0.3 * typical
+    np.divide(slope, np.sqrt(weight, out=weight), out=weight)
+    weight += 1e-6
+    weight *= weight * weight
+    total = pixels.coarse_blur(weight, reach)
+    weight *= signal
+    level = pixels.coarse_blur(weight, reach)
+    return pixels.resize(level * np.float32(EDGE_LEVEL) / total, signal.shape)
+
+
+def _fill_holes(found: Foreground, largest: float) -> None:
+    """Nucleoli and pale centres are round or still lit; gaps between nuclei are neither."""
+    labels, count = holes(found.mask, largest)
+    if count:
+        table = describe(labels, count, found.signal, found.level, found.slope, found.slope)[1:]
+        fill = (table[:, SIGNAL] > 0.3 * table[:, LEVEL]) | (misfit(table) < 0.1)
+        inside = np.flatnonzero(labels > 0)
+        found.mask.put(inside, fill[labels.take(inside) - 1])

@@ -1,0 +1,130 @@
+"""Evening out the light across a field, from many fields of one channel."""
+
+from collections.abc import Iterable
+from typing import Any, cast
+
+import cv2
+import numpy as np
+from numpy.polynomial import legendre
+from numpy.typing import ArrayLike, NDArray
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.segmentation import pixels
+from napari_cellpheno.segmentation.pixels import Image
+
+Array = NDArray[np.float64]
+
+GRID = 33  # a model's points along each side, the first and last on the border
+BLOCKS = 16  # places along each side where a field's background is read
+FEWEST_FIELDS = 4
+
+
+def estimate_illumination(images: Iterable[ArrayLike]) -> NDArray[np.float32]:
+    """A model for `correct_illumination`, from one channel of many fields; 20 to 50 will do.
+
+    Returns a (2, 33, 33) array: the gain, whose mean is about 1, and the background in the
+    images' units. The gain comes from how bright cells are at each place, not from the
+    background, which holds the camera's unknown offset. A pattern that the fields do not agree
+    on is left out, so with few fields or even light the model changes nothing.
+    """
+    small = [_small(image) for image in images]
+    model = np.array([np.ones((GRID, GRID)), np.zeros((GRID, GRID))], np.float32)
+    small = [image for image in small if min(image.shape) >= BLOCKS]
+    if len(small) < FEWEST_FIELDS:
+        return model
+    grounds = np.array([_dim_places(image) for image in small])
+    model[1] = np.median(grounds) + _agreed_surface(_ground_readings(grounds), degree=4)
+    for _ in range(2):  # the second round sees the cells that shade had hidden
+        readings = [_bright_places(_flattened(image, model)) for image in small]
+        for reading in readings:
+            y, x = np.round((reading[:2] + 1) / 2 * (GRID - 1)).astype(np.intp)
+            reading[2] += np.log(model[0, y, x])
+        model[0] = np.exp(np.clip(_agreed_surface(readings, degree=2), -1.5, 1.5))
+    return model
+
+
+def correct_illumination(image: ArrayLike, model: ArrayLike) -> NDArray[np.float32]:
+    """The image as if evenly lit, in its own units. The background keeps its mean level."""
+    array, surfaces = pixels.checked_image(image), np.asarray(model, np.float32)
+    if surfaces.shape != (2, GRID, GRID) or not (surfaces[0] > 0).all():
+        raise CellphenoError(
+            f"Cannot correct illumination with an array of shape {surfaces.shape}: it is not a "
+            "model, or has a gain of zero. Estimate the illumination again."
+        )
+    if np.ptp(surfaces, axis=(1, 2)).max() == 0:
+        return array.astype(np.float32)
+    return cast(Image, _flattened(array, surfaces) + surfaces[1].mean())
+
+
+def _flattened(image: NDArray[Any], model: NDArray[np.float32]) -> Image:
+    """The image less its background, over the gain."""
+    down, across = (
+        np.maximum(1 - np.abs(np.linspace(0, GRID - 1, n)[:, None] - np.arange(GRID)), 0)
+        for n in image.shape[:2]
+    )
+    gain, ground = down.astype(np.float32) @ model @ across.T.astype(np.float32)
+    if image.ndim == 3:
+        gain, ground = gain[..., None], ground[..., None]
+    return cast(Image, (image.astype(np.float32) - ground) / gain)
+
+
+def _small(image: ArrayLike) -> Image:
+    grey = pixels.finite_grey(image).astype(np.float32)
+    return pixels.blur(pixels.shrink(grey, max(1, max(grey.shape) / 256)), 1)
+
+
+def _dim_places(image: Image) -> Array:
+    """The darker end of each block."""
+    side = BLOCKS * 16
+    blocks = pixels.resize(image, (side, side)).reshape(BLOCKS, 16, BLOCKS, 16)
+    return cast(Array, np.quantile(blocks, 0.15, axis=(1, 3)))
+
+
+def _ground_readings(grounds: Array) -> list[Array]:
+    """Rows of y, x and background, for groups of fields: a colony seldom covers a place in all."""
+    y, x = (np.indices((BLOCKS, BLOCKS)).reshape(2, -1) + 0.5) * 2 / BLOCKS - 1
+    levelled = grounds - np.quantile(grounds, 0.25, axis=(1, 2), keepdims=True)
+    count = max(FEWEST_FIELDS, min(8, len(grounds) // 4))
+    groups = (np.quantile(levelled[i::count], 0.25, axis=0) for i in range(count))
+    return [np.array([y, x, group.ravel()]) for group in groups]
+
+
+def _bright_places(signal: Image) -> Array:
+    """Rows of y, x and log height of the peaks that are clearly cells."""
+    signal = signal - pixels.quantile(signal.ravel(), 0.1)
+    peak = signal >= cv2.dilate(signal, np.ones((5, 5), np.uint8))
+    noise = pixels.quantile(pixels.slope(signal).ravel(), 0.15)
+    peak &= signal > max(0.15 * pixels.quantile(signal.ravel(), 0.995), 25 * noise)
+    y, x = np.nonzero(peak[2:-2, 2:-2])
+    places = [(at + 2.5) * 2 / side - 1 for at, side in zip((y, x), signal.shape, strict=True)]
+    return np.array([*places, np.log(signal[y + 2, x + 2])])
+
+
+def _agreed_surface(readings: list[Array], degree: int) -> Array:
+    """A polynomial with mean 0 through the readings, shrunk by how much they disagree on it.
+
+    Each set of readings has its own level. Disagreement is the jackknife's variance.
+    """
+    readings = [reading for reading in readings if reading.shape[1] > 2]
+    if len(readings) < FEWEST_FIELDS:
+        return np.zeros((GRID, GRID))
+    terms = [_terms(y, x, degree) for y, x, _ in readings]
+    terms = [term - term.mean(axis=0) for term in terms]
+    squares = np.array([term.T @ term for term in terms])
+    products = np.array([term.T @ r[2] for term, r in zip(terms, readings, strict=True)])
+    inverses = np.linalg.pinv(squares.sum(axis=0) - squares)
+    without_one = np.einsum("nij,nj->ni", inverses, products.sum(axis=0) - products)
+    y, x = np.indices((GRID, GRID)).reshape(2, -1) * 2 / (GRID - 1) - 1
+    surfaces = without_one @ _terms(y, x, degree).T
+    surface = surfaces.mean(axis=0)
+    error = (len(readings) - 1) * surfaces.var(axis=0).mean()
+    evidence = np.mean(surface**2) / (error + 1e-30)
+    trust = 1 - 1 / evidence if evidence > 3 + 16 / len(readings) else 0
+    return cast(Array, trust * surface.reshape(GRID, GRID))
+
+
+def _terms(y: Array, x: Array, degree: int) -> Array:
+    total = np.add.outer(np.arange(degree + 1), np.arange(degree + 1)).ravel()
+    return cast(
+        Array, legendre.legvander2d(y, x, [degree, degree])[:, (total > 0) & (total <= degree)]
+    )

@@ -41,6 +41,7 @@ def _order_statistics(ordered: Values, begin: Indices, area: Indices, out: Float
                 below, share = n * (quarter + 1) // 4, n * (quarter + 1) % 4 / 4
                 result[quarter] = pixels[below] * (1 - share)
                 result[quarter] += pixels[min(below + 1, n - 1)] * share
+            # The median deviation is read in the same way, between two ranks.
             for rank in (n // 2, min((n + 1) // 2, n - 1)):
                 # The deviation of this rank is the least that holds rank + 1 consecutive values.
                 least = np.inf

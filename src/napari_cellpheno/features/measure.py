@@ -1,6 +1,6 @@
 """One row of features for each cell of a field."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -71,8 +71,8 @@ def measure_cells(
     """
     chosen = FeatureSettings.checked(**settings)
     channels, objects = _checked_arrays(images, masks)
-    runs = {name: Runs.of(mask) for name, mask in objects.items()}
-    index = _index(runs)
+    runs = {name: _checked_runs(name, mask) for name, mask in objects.items()}
+    index = _index(runs.values())
     # Undefined values arise as 0 / 0.
     with np.errstate(divide="ignore", invalid="ignore"):
         parts = [_measure_mask(name, runs[name], index, channels, chosen) for name in runs]
@@ -115,24 +115,26 @@ def _checked_arrays(
     return channels, objects
 
 
-def _index(runs: Mapping[str, Runs]) -> pd.Index:
-    found = []
-    for name, mask in runs.items():
-        with np.errstate(invalid="ignore"):
-            found.append(mask.labels.astype(np.uint64))
-        wrong = mask.labels[(mask.labels < 0) | (found[-1] != mask.labels)]
-        if len(wrong):
-            raise CellphenoError(
-                f"The mask {name!r} holds the value {wrong[0]}. Give a label image: "
-                "0 for background and a positive whole number for each object."
-            )
-        area = np.diff(mask.start[mask.first])
-        if area.max(initial=0) > MAX_OBJECT_PIXELS:
-            raise CellphenoError(
-                f"Object {found[-1][area.argmax()]} of the mask {name!r} has {area.max():,} "
-                f"pixels, and the limit is {MAX_OBJECT_PIXELS:,}. Give each cell its own number."
-            )
-    labels = np.unique(np.concatenate(found))
+def _checked_runs(name: str, mask: NDArray[Any]) -> Runs:
+    runs = Runs.of(mask)
+    with np.errstate(invalid="ignore"):
+        wrong = runs.labels[(runs.labels < 0) | (runs.labels.astype(np.uint64) != runs.labels)]
+    if len(wrong):
+        raise CellphenoError(
+            f"The mask {name!r} holds the value {wrong[0]}. Give a label image: "
+            "0 for background and a positive whole number for each object."
+        )
+    area = np.diff(runs.start[runs.first])
+    if area.max(initial=0) > MAX_OBJECT_PIXELS:
+        raise CellphenoError(
+            f"Object {int(runs.labels[area.argmax()])} of the mask {name!r} has {area.max():,} "
+            f"pixels, and the limit is {MAX_OBJECT_PIXELS:,}. Give each cell its own number."
+        )
+    return runs
+
+
+def _index(masks: Iterable[Runs]) -> pd.Index:
+    labels = np.unique(np.concatenate([runs.labels.astype(np.uint64) for runs in masks]))
     return pd.Index(
         labels.view(np.int64) if labels.max(initial=0) < 2**63 else labels, name="label"
     )

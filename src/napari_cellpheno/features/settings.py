@@ -1,6 +1,6 @@
 """What is measured."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import pydantic
 
@@ -26,16 +26,8 @@ class FeatureSettings(Settings):
     """The keywords of `measure_cells`."""
 
     families: tuple[Family, ...] = setting(
-        (
-            "shape",
-            "intensity",
-            "correlation",
-            "haralick",
-            "zernike",
-            "convexity",
-            "filters",
-            "radial",
-        ),
+        # Granulometry takes as long as all the others together, and adds little to them.
+        tuple(family for family in get_args(Family) if family != "granulometry"),
         "Feature families",
         "The kinds of feature to measure, for each object and channel.",
         min_length=1,

@@ -9,6 +9,9 @@ contributions:
     - id: napari-cellpheno.phenotype_widget
       title: Label and classify cells
       python_name: napari_cellpheno.widgets.phenotype_dock:PhenotypeDock
+    - id: napari-cellpheno.gallery_widget
+      title: Find cells to label across the screen
+      python_name: napari_cellpheno.widgets.gallery_dock:GalleryDock
     - id: napari-cellpheno.read
       title: Open a plate or a CellPheno project
       python_name: napari_cellpheno.widgets.reader:get_reader
@@ -20,6 +23,8 @@ contributions:
       display_name: Plate
     - command: napari-cellpheno.phenotype_widget
       display_name: Phenotypes
+    - command: napari-cellpheno.gallery_widget
+      display_name: Gallery
   readers:
     - command: napari-cellpheno.read
       accepts_directories: true

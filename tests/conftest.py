@@ -1,8 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from napari_cellpheno import Project, open_plate
+from napari_cellpheno.demo.plate import WELLS, write_plate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -16,3 +20,38 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real data: set CELLPHENO_DATA to its folder")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    """Default projects go to the test's own folder, never to the user's Documents."""
+    monkeypatch.setenv("CELLPHENO_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def synthetic(tmp_path_factory):
+    """Six wells of the demo plate, with their map, example labels and truth. Do not change them."""
+    wells = [well for well in WELLS if well.name in ("B02", "B06", "B09", "D02", "D07", "D09")]
+    return write_plate(tmp_path_factory.mktemp("synthetic"), wells=wells, sites=1)
+
+
+@pytest.fixture(scope="session")
+def measured_once(synthetic, tmp_path_factory):
+    with Project.open(tmp_path_factory.mktemp("measured"), create=True) as project:
+        project.add_plate(open_plate(synthetic.plate))
+        project.set_plate_map(synthetic.plate_map)
+        project.run()
+    return project.folder
+
+
+@pytest.fixture
+def project(measured_once, tmp_path):
+    """The synthetic plate, measured and not yet labelled."""
+    with Project.open(shutil.copytree(measured_once, tmp_path / "screen.cellpheno")) as copy:
+        yield copy
+
+
+@pytest.fixture
+def labelled(project, synthetic):
+    project.import_labels(synthetic.labels)
+    return project

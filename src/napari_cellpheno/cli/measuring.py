@@ -95,10 +95,8 @@ def run(
             warn(note)
         chosen = given_settings(settings)
         recipe = project.recipe_with(nuclei=nuclei, cells=cells, like=model_recipe, **chosen)
-        say(
-            f"Nuclei from {recipe.nuclei_channel}; cells from {recipe.cells_channel or 'distance'}. "
-            "Change these with --nuclei and --cells."
-        )
+        say(f"Nuclei from {recipe.nuclei_channel} (change with --nuclei)")
+        say(f"Cells from {recipe.cells_channel or 'distance'} (change with --cells)")
         with progress_bars() as progress:
             report = project.run(recipe, workers=workers, progress=progress)
     say(report)

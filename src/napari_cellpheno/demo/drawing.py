@@ -84,7 +84,7 @@ def draw_field(
 def _scatter(rng: np.random.Generator, shares: Mapping[str, float], count: int) -> list[DrawnCell]:
     """Place cells in colonies, close enough for bodies, and a few nuclei, to touch."""
     places, sizes = np.empty((0, 2)), np.empty(0)
-    cells = []
+    cells: list[DrawnCell] = []
     for phenotype in rng.choice(list(shares), count, p=list(shares.values())):
         size = float(np.sqrt(LOOKS[phenotype].length * LOOKS[phenotype].width))
         for _ in range(30):

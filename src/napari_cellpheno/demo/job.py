@@ -13,6 +13,11 @@ def demo_folder() -> Path:
     return projects_home() / "synthetic-demo.cellpheno"
 
 
+def sample_folder() -> Path:
+    """napari's sample is a project of its own, so that it starts with no labels."""
+    return projects_home() / "synthetic-sample.cellpheno"
+
+
 def start_demo(folder: Path, progress: Progress = silent) -> Project:
     """A project that holds the synthetic plate and its map, with nothing measured yet."""
     project = Project.open(folder, create=True)

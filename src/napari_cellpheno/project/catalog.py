@@ -15,7 +15,7 @@ from napari_cellpheno.plates import Field, Plate
 from napari_cellpheno.project.cells import Cells, Mask, read_masks
 from napari_cellpheno.project.recipe import Optics, Recipe
 from napari_cellpheno.project.records import FieldRecord, PlateRecord, Result, result_path
-from napari_cellpheno.project.stamps import stamp
+from napari_cellpheno.project.stamps import stamp, stamp_files
 from napari_cellpheno.project.store import Store
 
 PLATE_JSON = TypeAdapter(Plate)
@@ -110,6 +110,11 @@ class Catalog:
 
     def images(self, field: FieldRecord) -> dict[str, NDArray[Any]]:
         return self.source(field.plate_id).read_field(self.described(field))
+
+    def has_changed(self, field: FieldRecord) -> bool:
+        """Whether a measured field's files look replaced. Archiving them away changes nothing."""
+        files = self.source(field.plate_id).files(self.described(field))
+        return stamp_files(files) not in (None, field.files)
 
     def masks(self, field: FieldRecord) -> dict[str, Mask]:
         return read_masks(self.path(_measured(field), "masks"))

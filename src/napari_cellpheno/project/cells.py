@@ -33,7 +33,7 @@ class Place:
     x: float
     y: float
 
-    def cell_in(self, cells: Mask) -> int:
+    def cell_in(self, cells: NDArray[Any]) -> int:
         """The number of the cell at this place; 0 if there is none."""
         row, column = math.floor(self.y + 0.5), math.floor(self.x + 0.5)
         inside = 0 <= row < cells.shape[0] and 0 <= column < cells.shape[1]
@@ -53,6 +53,10 @@ class Cells:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def take(self, rows: Rows) -> Self:
+        places = self.numbers[rows], self.x[rows], self.y[rows], self.on_border[rows]
+        return type(self)(*places, self.columns, self.values[rows])
 
     def matrix(self, columns: tuple[str, ...], rows: Rows = _ALL) -> NDArray[np.float32]:
         """The values of those features, in that order."""

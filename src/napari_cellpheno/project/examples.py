@@ -49,11 +49,12 @@ class ExampleCache:
         self._by_field: dict[int, _FieldExamples] = {}
         self._lock = threading.Lock()
 
-    def stamp(self, columns: tuple[str, ...]) -> str:
+    def stamp(self, choice: object) -> str:
         """Changes whenever the examples would, and reads no features."""
-        return _stamp(self._labelled(), columns)
+        return _stamp(self._labelled(), choice)
 
-    def examples(self, columns: tuple[str, ...]) -> Examples:
+    def examples(self, columns: tuple[str, ...], choice: object) -> Examples:
+        """`choice` stands for `columns` in the stamp."""
         labelled = self._labelled()
         whole = sum(any(x.place is None and x.phenotype_id for x in each) for _, each in labelled)
         most = max(MOST_FROM_WHOLE_FIELDS // max(whole, 1), 1)
@@ -76,7 +77,7 @@ class ExampleCache:
             # A phenotype can be deleted while this runs; the stamp then marks the result as old.
             phenotypes=tuple(known.get(i) or Phenotype(i, "?", "#808080") for i in used.tolist()),
             strays=[stray for part in parts for stray in part.strays],
-            stamp=_stamp(labelled, columns),
+            stamp=_stamp(labelled, choice),
         )
 
     def _labelled(self) -> list[tuple[FieldRecord, tuple[Label, ...]]]:
@@ -104,10 +105,11 @@ class ExampleCache:
         return _FieldExamples(key, X, ids[rows].tolist(), places, matched.strays)
 
 
-def _stamp(labelled: Sequence[tuple[FieldRecord, Sequence[Label]]], columns: Sequence[str]) -> str:
+def _stamp(labelled: Sequence[tuple[FieldRecord, Sequence[Label]]], choice: object) -> str:
     # Without label ids, so that labelling a cell and taking it back leaves a model up to date.
-    said = [
-        (field.features, sorted((x.phenotype_id or 0, str(x.place)) for x in labels))
-        for field, labels in labelled
-    ]
-    return stamp(said, columns)
+    said = [(field.id, field.features, sorted(map(_said, labels))) for field, labels in labelled]
+    return stamp(said, choice)
+
+
+def _said(label: Label) -> list[float]:
+    return [label.phenotype_id or 0, *((label.place.x, label.place.y) if label.place else ())]

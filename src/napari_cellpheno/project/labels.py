@@ -92,7 +92,7 @@ def write_labels(
     replaced = {target(place) for place in wanted}
     settled = set()
     for label in existing:
-        if label.place in wanted and wanted[label.place] == label.phenotype_id:
+        if (label.place, label.phenotype_id) in wanted.items():
             settled.add(label.place)
         elif label.place and target(label.place) in replaced:
             edit.delete("labels", label.id)

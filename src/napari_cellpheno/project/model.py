@@ -117,7 +117,7 @@ class Model:
             columns=self.columns,
             origin=self.origin,
             estimator=description,
-            validation=scores and (scores.held_out, scores.folds),
+            validation=(scores.held_out, scores.folds) if scores else None,
         )
         with replacing(path) as partial:
             with partial.open("wb") as file:

@@ -135,10 +135,10 @@ class Project:
             query = "UPDATE fields SET given = ?, recipe = NULL WHERE id = ? AND given IS NOT ?"
             database.execute(query, [given.given, field.id, given.given])
 
-    def correct_masks(self, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
-        """`give_masks`, then measure that field again."""
-        self.give_masks(field, masks)
-        self._runner.run([self.catalog.field(field.id)], 1, silent)
+    def refresh(self, field_id: int) -> FieldRecord:
+        """Measure one field again if its images or masks have changed."""
+        self._runner.run([self.catalog.field(field_id)], 1, silent)
+        return self.catalog.field(field_id)
 
     def import_labels(self, file: PathLike) -> label_files.ImportReport:
         """Add the labels of a table: rows of a field, x and y, or of a whole well."""

@@ -24,6 +24,12 @@ class PlateRecord:
     def name(self) -> str:
         return self.source.name
 
+    def described(self, well: str) -> list[str]:
+        """What the plate map says of a well, as "variable: value"."""
+        return [
+            f"{name}: {wells[well]}" for name, wells in self.plate_map.items() if wells.get(well)
+        ]
+
 
 class FieldRecord(NamedTuple):
     """`given`, `files`, `masks`, `features` and `predictions` are stamps of what is stored.

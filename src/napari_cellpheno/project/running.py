@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
@@ -16,10 +16,11 @@ from napari_cellpheno.project.measuring import FieldJob, Outcome
 from napari_cellpheno.project.parallel import in_parallel
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.records import FieldRecord, Result
-from napari_cellpheno.project.stamps import stamp, stamp_files
+from napari_cellpheno.project.stamps import stamp
 
 _CALIBRATION_FIELDS = 8
 _ABANDONED_AFTER_S = 3600
+_RESULTS: tuple[Result, ...] = ("masks", "features")
 _STEP = "Segmenting and measuring"
 
 
@@ -48,9 +49,14 @@ class Runner:
         """Returns how many of the fields needed no work."""
         recipe, recipe_stamp = self._catalog.recipe, self._catalog.recipe_stamp
         progress("Looking at the plate", 0, 0)
-        needed = list(self._needing_work(fields))
+        needed = [field for field in fields if not self._is_done(field)]
         recipes = {}
         for plate_id in {field.plate_id for field in needed}:
+            if not (plate := self._catalog.source(plate_id)).root.exists():
+                raise CellphenoError(
+                    f"The images of {plate.name} are no longer in {plate.root}. Connect their "
+                    "drive, or add the plate again from where it is now: its labels will follow."
+                )
             recipes[plate_id] = self.calibrated(plate_id, recipe, remember=True)
         jobs = (self.job(field, recipes[field.plate_id]) for field in needed)
         reused = len(fields) - len(needed)
@@ -92,22 +98,9 @@ class Runner:
                 database.execute(query, [calibration, plate_id])
         return recipe.with_settings(**values)
 
-    def _needing_work(self, fields: Sequence[FieldRecord]) -> Iterator[FieldRecord]:
-        plates = {each: self._catalog.source(each) for each in {f.plate_id for f in fields}}
-        for field in fields:
-            plate = plates[field.plate_id]
-            if field.measured and all(
-                self._catalog.path(field, result).exists() for result in ("masks", "features")
-            ):
-                # Images that have been archived take nothing away from what was measured.
-                if stamp_files(plate.files(self._catalog.described(field))) in (None, field.files):
-                    continue
-            elif not plate.root.exists():
-                raise CellphenoError(
-                    f"The images of {plate.name} are no longer in {plate.root}. Connect their "
-                    "drive, or add the plate again from where it is now: its labels will follow."
-                )
-            yield field
+    def _is_done(self, field: FieldRecord) -> bool:
+        stored = field.measured and all(self._catalog.path(field, r).exists() for r in _RESULTS)
+        return stored and not self._catalog.has_changed(field)
 
     def _record(self, field: FieldRecord, outcome: Outcome, recipe_stamp: str) -> None:
         with self._store.transaction() as database:
@@ -117,8 +110,7 @@ class Runner:
                 recipe = ? WHERE id = ? AND given IS ?""",
                 [*outcome, recipe_stamp, field.id, field.given],
             ).rowcount
-        results: tuple[Result, ...] = ("masks", "features")
-        for result in results:
+        for result in _RESULTS:
             if recorded and getattr(field, result) not in (None, getattr(outcome, result)):
                 with suppress(OSError):  # Windows refuses while a window is reading it
                     self._catalog.path(field, result).unlink()

@@ -50,7 +50,7 @@ class Models:
         )
 
     def examples(self) -> Examples:
-        return self._examples.examples(self.columns())
+        return self._examples.examples(self._columns(ignored := self.ignored), ignored)
 
     def fit(self, examples: Examples, *, final: bool, progress: Progress = silent) -> Model:
         """Fit and cross-validate, without saving."""
@@ -117,7 +117,7 @@ class Models:
 
     def is_current(self, model: Model) -> bool:
         """Whether the model has learnt from the labels as they are now."""
-        return model.origin.labels in (None, self._examples.stamp(self.columns()))
+        return model.origin.labels in (None, self._examples.stamp(self.ignored))
 
     def adopt(self, model: Model, source: Path) -> Model:
         """Make another project's model the final one here. Phenotypes are matched by name."""

@@ -1,0 +1,84 @@
+"""Small cut-outs of single cells, with what the project knows of each."""
+
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.project.catalog import Catalog
+from napari_cellpheno.project.cells import Cells, Place
+from napari_cellpheno.project.labels import Label
+from napari_cellpheno.project.parallel import in_parallel
+from napari_cellpheno.project.records import FieldRecord
+
+_SIDE_PER_DIAMETER = 2.2
+_SIDES = (24, 512)
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    """A square around a place. `cell` is 0, and `features` has no row, if no cell is there."""
+
+    place: Place
+    field: FieldRecord
+    cell: int
+    images: dict[str, NDArray[Any]]
+    inside: NDArray[np.bool_]
+    features: Cells
+
+    def label_among(self, labels: Iterable[Label]) -> int | None:
+        """The phenotype id that its field's labels give this cell, without reading the mask."""
+        half, said, whole = len(self.inside) // 2, None, None
+        for label in labels:
+            if label.place is None:
+                whole = label
+                continue
+            x, y = label.place.x - round(self.place.x), label.place.y - round(self.place.y)
+            if label.place == self.place:
+                return label.phenotype_id
+            if Place(0, x + half, y + half).cell_in(self.inside):
+                said = label
+        found = said or whole
+        return found.phenotype_id if found else None
+
+
+def crop_cells(catalog: Catalog, places: Sequence[Place]) -> Generator[list[Crop], None, None]:
+    """Yield the crops of a field at a time. All have one size, so that cells can be compared."""
+    by_field = defaultdict(list)
+    for place in places:
+        by_field[place.field_id].append(place)
+    if not by_field:
+        return
+    side = _side(catalog, catalog.field(places[0].field_id))
+
+    def crop_field(field_id: int) -> list[Crop]:
+        field = catalog.field(field_id)
+        images, mask, cells = catalog.images(field), catalog.cell_mask(field), catalog.cells(field)
+        crops = []
+        for place in by_field[field_id]:
+            cell = place.cell_in(mask)
+            cut = {channel: _square(image, place, side) for channel, image in images.items()}
+            inside = (_square(mask, place, side) == cell) & (cell > 0)
+            crops.append(Crop(place, field, cell, cut, inside, cells.take(cells.numbers == cell)))
+        return crops
+
+    with closing(in_parallel(crop_field, by_field, None)) as cropped:
+        yield from (crops for _, crops in cropped)
+
+
+def _side(catalog: Catalog, field: FieldRecord) -> int:
+    area = np.count_nonzero(catalog.cell_mask(field)) / max(field.cells or 0, 1)
+    return int(np.clip(_SIDE_PER_DIAMETER * np.sqrt(4 * area / np.pi), *_SIDES))
+
+
+def _square(image: NDArray[Any], place: Place, side: int) -> NDArray[Any]:
+    """Zero beyond the field's edge."""
+    rows, columns = (np.arange(side) + round(centre) - side // 2 for centre in (place.y, place.x))
+    within = [(at >= 0) & (at < n) for at, n in zip((rows, columns), image.shape, strict=True)]
+    square = np.zeros((side, side), image.dtype)
+    square[np.ix_(*within)] = image[np.ix_(rows[within[0]], columns[within[1]])]
+    return square

@@ -1,0 +1,91 @@
+"""All that is shown of one field, prepared off the UI thread."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.project import Cells, FieldRecord, Place, Project, Recipe
+from napari_cellpheno.project.cells import Mask, Masks
+
+CELL_EDGE, NUCLEUS_EDGE = 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class FieldView:
+    """A field that is only previewed has masks but no cells; one that is unreadable, no images.
+
+    `pixel_rows` holds 2 × (1 + the row of the pixel's cell), plus 1 on its rim; 0 outside.
+    """
+
+    field: FieldRecord
+    images: dict[str, NDArray[Any]]
+    masks: Masks | None = None
+    outlines: NDArray[np.uint8] | None = None
+    cells: Cells | None = None
+    pixel_rows: NDArray[np.int32] | None = None
+    problem: str = ""
+
+    @classmethod
+    def load(cls, project: Project, field_id: int) -> Self:
+        catalog = project.catalog
+        field, images = catalog.field(field_id), {}
+        try:
+            images = catalog.images(field)
+            if field.measured and catalog.has_changed(field):
+                field = project.refresh(field_id)
+            if not field.measured:
+                return cls(field, images, problem=field.error or "")
+            masks, cells = catalog.masks(field), catalog.cells(field)
+        except CellphenoError as error:
+            return cls(field, images, problem=str(error))
+        return cls(
+            field, images, masks, _outlines(masks), cells, _pixel_rows(masks["Cells"], cells)
+        )
+
+    @classmethod
+    def preview(cls, project: Project, field: FieldRecord, recipe: Recipe) -> tuple[Self, Recipe]:
+        masks, calibrated = project.preview(field, recipe)
+        return cls(field, project.catalog.images(field), masks, _outlines(masks)), calibrated
+
+    def row_at(self, x: float, y: float) -> int | None:
+        """The row in `cells` of the cell at a point."""
+        if self.pixel_rows is None:
+            return None
+        code = Place(self.field.id, x, y).cell_in(self.pixel_rows)
+        return code // 2 - 1 if code else None
+
+
+def edges(mask: NDArray[Any], width: int = 1) -> NDArray[np.bool_]:
+    """The pixels of each object that lie within `width` of anything else."""
+    edge = np.zeros(mask.shape, bool)
+    for shift in range(1, width + 1):
+        down, across = mask[shift:] != mask[:-shift], mask[:, shift:] != mask[:, :-shift]
+        edge[shift:] |= down
+        edge[:-shift] |= down
+        edge[:, shift:] |= across
+        edge[:, :-shift] |= across
+    edge &= mask != 0
+    return edge
+
+
+def _line_width(mask: Mask) -> int:
+    """Lines thinner than a screen pixel break up when a whole large field is in view."""
+    return min(1 + max(mask.shape) // 1000, 3)
+
+
+def _outlines(masks: Masks) -> NDArray[np.uint8]:
+    outlines = np.zeros(masks["Cells"].shape, np.uint8)
+    for name, code in (("Nuclei", NUCLEUS_EDGE), ("Cells", CELL_EDGE)):
+        if name in masks:
+            outlines[edges(masks[name], _line_width(masks[name]))] = code
+    return outlines
+
+
+def _pixel_rows(mask: Mask, cells: Cells) -> NDArray[np.int32]:
+    rows = np.searchsorted(cells.numbers, mask, side="right").astype(np.int32)
+    rows *= 2
+    rows += edges(mask, _line_width(mask) + 1)
+    return rows

@@ -1,0 +1,180 @@
+"""The models behind the overlay: the live one, refitted after every label, and the final one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from qtpy.QtCore import QObject, Signal
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.progress import Progress
+from napari_cellpheno.project import Examples, Model, Project
+from napari_cellpheno.widgets.field_view import FieldView
+from napari_cellpheno.widgets.overlay_codes import encode
+from napari_cellpheno.widgets.session import Session
+
+
+@dataclass(frozen=True, eq=False)
+class Learnt:
+    """The models for one state of the labels."""
+
+    examples: Examples
+    live: Model | None
+    final: Model | None
+
+    @property
+    def final_is_current(self) -> bool:
+        return self.final is not None and self.final.origin.labels in (None, self.examples.stamp)
+
+
+@dataclass(frozen=True, eq=False)
+class Painted:
+    """One model's posteriors for the cells in view, and their overlay."""
+
+    view: FieldView
+    model: Model
+    posteriors: NDArray[np.float32]
+    codes: NDArray[np.uint16]
+
+
+class Learning(QObject):
+    models_changed = Signal()
+    painted_changed = Signal()
+    style_changed = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.fitting, self.studying = session.new_lane(), session.new_lane()
+        self._painting, self._saving = session.new_lane(), session.new_lane()
+        self.learnt: Learnt | None = None
+        self.painted: Painted | None = None
+        self.wants_final = True
+        self.threshold = 0.0
+        self.filled = True
+        self.hidden: frozenset[int] = frozenset()
+        self._waiting: Callable[[], object] | None = None
+        for lane in (session.editing, self.fitting):
+            lane.busy_changed.connect(self._call_if_settled)
+        session.project_changed.connect(self._forget)
+        session.labels_changed.connect(self.retrain)
+        session.view_changed.connect(self._repaint)
+
+    @property
+    def shown(self) -> Model | None:
+        if self.learnt is None:
+            return None
+        return (self.wants_final and self.learnt.final) or self.learnt.live
+
+    @property
+    def caption(self) -> str:
+        """Which model the colours come from."""
+        if not (self.learnt and (model := self.shown)):
+            return ""
+        stale = model is self.learnt.final and not self.learnt.final_is_current
+        return f"Colours: {model.title}" + (" (out of date)" if stale else "")
+
+    def _forget(self) -> None:
+        self.learnt, self.wants_final, self.hidden = None, True, frozenset()
+        self._changed()
+
+    def retrain(self) -> None:
+        if project := self._session.project:
+            self.fitting.submit(lambda _: self._learn(project), self._adopt, supersede=True)
+
+    def _learn(self, project: Project) -> Learnt:
+        examples, known = project.models.examples(), self.learnt
+        live = known.live if known else self._saved(project, final=False)
+        if live and live.origin.labels == examples.stamp:
+            live = live.renamed(examples.phenotypes)
+        else:
+            live = project.models.fit(examples, final=False) if examples.y.any() else None
+        return Learnt(examples, live, self._saved(project, final=True))
+
+    def when_settled(self, call: Callable[[], object]) -> None:
+        """Make a call once the labels made so far have been learnt from."""
+        self._waiting = call
+        self._call_if_settled()
+
+    def _call_if_settled(self) -> None:
+        if self._waiting and not (self._session.editing.busy or self.fitting.busy):
+            call, self._waiting = self._waiting, None
+            call()
+
+    def _saved(self, project: Project, *, final: bool) -> Model | None:
+        try:
+            return project.models.saved(final=final)
+        except CellphenoError as error:  # a damaged model must not stop the labelling
+            self._session.complain(error)
+            return None
+
+    def _adopt(self, learnt: Learnt) -> None:
+        before, self.learnt = self.learnt, learnt
+        if before is None or before.examples.stamp != learnt.examples.stamp:
+            # New labels should show at once, and only the live model has learnt from them.
+            self.wants_final = learnt.final_is_current and (before is None or not learnt.live)
+            if (live := learnt.live) and (project := self._session.project):
+                self._saving.submit(lambda _: project.models.keep(live), supersede=True)
+        self._changed()
+
+    def _changed(self) -> None:
+        self.models_changed.emit()
+        self._repaint()
+
+    def _repaint(self) -> None:
+        view, model = self._session.view, self.shown
+        if self.painted and (self.painted.view is not view or model is None):
+            self._set_painted(None)
+        if not (view and model) or view.cells is None or view.pixel_rows is None:
+            return
+        cells, pixel_rows = view.cells, view.pixel_rows
+
+        def paint(_: Progress) -> Painted | None:
+            if not set(model.columns) <= set(cells.columns):
+                return None  # measured anew; a model for these cells is on its way
+            posteriors = model.probabilities(cells)
+            return Painted(view, model, posteriors, encode(posteriors, pixel_rows))
+
+        self._painting.submit(paint, self._set_painted, supersede=True)
+
+    def _set_painted(self, painted: Painted | None) -> None:
+        if painted is None or (painted.view is self._session.view and self.shown):
+            self.painted = painted
+            self.painted_changed.emit()
+
+    def show_final(self, wanted: bool) -> None:
+        self.wants_final = wanted
+        self._changed()
+
+    def restyle(
+        self,
+        *,
+        threshold: float | None = None,
+        filled: bool | None = None,
+        hidden: frozenset[int] | None = None,
+    ) -> None:
+        self.threshold = self.threshold if threshold is None else threshold
+        self.filled = self.filled if filled is None else filled
+        self.hidden = self.hidden if hidden is None else hidden
+        self.style_changed.emit()
+
+    def classify(self, model_file: Path | None = None) -> None:
+        """Fit the final model, or take another project's, and classify the whole screen."""
+
+        def work(project: Project, progress: Progress) -> str:
+            fields = project.measured_fields()
+            if model_file is None:
+                project.train(final=True, progress=progress)
+            model = project.classify(model_file, progress=progress).model
+            cells = sum(field.cells or 0 for field in fields)
+            return " ".join(
+                [f"Classified {cells:,} cells with the {model.title}.", *project.caveats()]
+            )
+
+        def done(message: str) -> None:
+            self.wants_final = True
+            self._session.edit(lambda project: None, lambda _: self._session.say(message))
+
+        self._session.start(work, done)

@@ -1,0 +1,143 @@
+"""Moving between plates, wells and fields."""
+
+from collections.abc import Callable
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QCompleter, QWidget
+
+from napari_cellpheno.project import FieldRecord, PlateRecord, Project, well_values
+from napari_cellpheno.project.predictions import Predictions
+from napari_cellpheno.widgets.heatmap import Heatmap
+from napari_cellpheno.widgets.learning import Learning
+from napari_cellpheno.widgets.parts import button, chooser, column, row, set_choices, text
+from napari_cellpheno.widgets.session import Session
+
+_CELLS, _LABELS, _FRACTION = "Cells per field", "Labelled cells", "Fraction of "
+
+
+class Navigator(QWidget):
+    def __init__(self, session: Session, learning: Learning) -> None:
+        super().__init__()
+        self._session, self._learning = session, learning
+        self._lane = session.new_lane()
+        self._plate: PlateRecord | None = None
+        self._fields: list[FieldRecord] = []
+        self._well: str | None = None
+        self.plates, self.sites, self.quantities = chooser(), chooser(), _searchable(chooser())
+        self.heatmap, self.description = Heatmap(), text()
+        self.previous = button("◀", lambda: session.step(-1), "Previous field (Page Up)")
+        self.next = button("▶", lambda: session.step(1), "Next field (Page Down)")
+        self._colour_by = text("Colour wells by", wrap=False)
+        self.setLayout(
+            column(
+                self.plates,
+                row(self._colour_by, self.quantities, stretch=1),
+                self.heatmap,
+                row(self.previous, self.sites, self.next, stretch=1),
+                self.description,
+            )
+        )
+        self.plates.activated.connect(self._open_plate)
+        self.sites.activated.connect(lambda: session.show_field(self.sites.currentData()))
+        self.quantities.activated.connect(self._colour_wells)
+        self.heatmap.well_clicked.connect(self._open_well)
+        session.fields_changed.connect(self._list_plates)
+        session.view_changed.connect(self._follow_view)
+        learning.models_changed.connect(self._list_quantities)
+        learning.style_changed.connect(self._follow_threshold)
+        self._list_plates()
+
+    def _list_plates(self) -> None:
+        plates = {field.plate: field.plate_id for field in self._session.fields}
+        set_choices(self.plates, plates.items())
+        self.plates.setVisible(len(plates) > 1)
+        self._plate = None
+        self._follow_view()
+
+    def _open_plate(self) -> None:
+        plate_id = self.plates.currentData()
+        self._session.show_field(next(f.id for f in self._session.fields if f.plate_id == plate_id))
+
+    def _open_well(self, well: str) -> None:
+        self._session.show_field(next(field.id for field in self._fields if field.well == well))
+
+    def _follow_view(self) -> None:
+        project, view = self._session.project, self._session.view
+        if project is None or view is None:
+            return
+        field = view.field
+        if self._plate is None or self._plate.id != field.plate_id:
+            self._plate, self._well = project.catalog.plate(field.plate_id), None
+            self._fields = [
+                each for each in self._session.fields if each.plate_id == field.plate_id
+            ]
+            self.plates.setCurrentIndex(self.plates.findData(field.plate_id))
+            self.heatmap.show_plate(self._plate, self._fields)
+            self.heatmap.show_values({})
+            for part in (self._colour_by, self.quantities):
+                part.setVisible(not self.heatmap.isHidden())
+            self._list_quantities()
+        if self._well != field.well:
+            self._well = self.heatmap.current = field.well
+            in_well = (each for each in self._fields if each.well == field.well)
+            set_choices(self.sites, ((each.name, each.id) for each in in_well))
+            self.heatmap.update()
+        self.sites.setCurrentIndex(self.sites.findData(field.id))
+        state = (
+            f"{field.cells:,} cells"
+            if field.measured
+            else field.state.replace("pending", "not measured")
+        )
+        self.description.setText(" · ".join([state, *self._plate.described(field.well)]))
+
+    def _list_quantities(self) -> None:
+        model, learnt = self._learning.shown, self._learning.learnt
+        names = [_CELLS, _LABELS]
+        names += [_FRACTION + phenotype.name for phenotype in model.phenotypes] if model else []
+        names += learnt.examples.columns if learnt else []
+        changed = names != [self.quantities.itemText(n) for n in range(self.quantities.count())]
+        if changed:
+            set_choices(self.quantities, ((name, name) for name in names))
+        chosen = self.quantities.currentData()
+        if changed or not self.heatmap.values or chosen.startswith((_LABELS, _FRACTION)):
+            self._colour_wells()
+
+    def _follow_threshold(self) -> None:
+        if str(self.quantities.currentData()).startswith(_FRACTION):
+            self._colour_wells()
+
+    def _colour_wells(self) -> None:
+        if (project := self._session.project) and self._plate:
+            quantity, fields = self._quantity(project), self._fields
+            self._lane.cancel()
+            self._lane.submit(
+                lambda progress: well_values.well_values(fields, quantity(), progress),
+                self.heatmap.show_values,
+                supersede=True,
+            )
+
+    def _quantity(self, project: Project) -> Callable[[], well_values.Quantity]:
+        """What is chosen now, to be prepared off the UI thread."""
+        name, model, fields = self.quantities.currentData(), self._learning.shown, self._fields
+        if name == _LABELS:
+            return lambda: well_values.labels_in_well(project.labels, fields)
+        if name == _CELLS:
+            return lambda: well_values.cells_per_field
+        if model and name.startswith(_FRACTION):
+            position = [_FRACTION + each.name for each in model.phenotypes].index(name)
+            predictions, threshold = Predictions(project.catalog, model), self._learning.threshold
+            return lambda: well_values.fraction_of(
+                project.catalog, predictions, position, threshold
+            )
+        return lambda: well_values.mean_of(project.catalog, name)
+
+
+def _searchable(box: QComboBox) -> QComboBox:
+    """Typing any part of an item finds it."""
+    box.setEditable(True)
+    box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+    completer = box.completer()
+    assert completer
+    completer.setFilterMode(Qt.MatchFlag.MatchContains)
+    completer.setCompletionMode(QCompleter.CompletionMode.PopupCompletion)
+    return box

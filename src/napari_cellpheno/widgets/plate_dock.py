@@ -1,0 +1,177 @@
+"""The Plate dock: open images, look around, segment and measure."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import napari
+from qtpy.QtCore import Qt, QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates import open_plates
+from napari_cellpheno.progress import Progress
+from napari_cellpheno.project import Project, Recipe, open_anything
+from napari_cellpheno.widgets.borrowed import Borrowed
+from napari_cellpheno.widgets.dialogs import LayersQuestion, PatternQuestion
+from napari_cellpheno.widgets.dock import TABLES, Dock
+from napari_cellpheno.widgets.navigator import Navigator
+from napari_cellpheno.widgets.parts import (
+    add_action,
+    button,
+    column,
+    menu_button,
+    row,
+    text,
+    tooltip,
+)
+from napari_cellpheno.widgets.settings_form import RecipeForm
+from napari_cellpheno.widgets.window import show_dock
+
+_FAILURES_LISTED = 500
+
+
+class PlateDock(Dock):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__(napari_viewer)
+        session, corrections = self.session, self.bench.corrections
+        self._matching = session.new_lane()
+        self.open_button = button(
+            "Open plate or project…", lambda: self.with_folder("Plate or project", self.open)
+        )
+        self.layers_button = button(
+            "Use layers…", self._ask_for_layers, "Work on images and masks already in the viewer."
+        )
+        self.summary, self.hint = text(), text()
+        self.navigator, self.form = Navigator(session, self.learning), RecipeForm()
+        self.preview_button = button(
+            "Preview", lambda: self._with_recipe(session.preview), "Outline this field alone."
+        )
+        self.run_button = button("Segment and measure", lambda: self._with_recipe(session.run))
+        self.label_button = button(
+            "Label cells ▸", lambda: show_dock(self.bench.viewer, "Phenotypes")
+        )
+        self.save_button = button("Save corrections", corrections.save)
+        self.discard_button = button("Discard", corrections.discard)
+        self.failures = QListWidget()
+        self.failures.itemClicked.connect(
+            lambda item: session.show_field(item.data(Qt.ItemDataRole.UserRole))
+        )
+        self._work = QWidget()
+        self._work.setLayout(
+            column(
+                self.navigator,
+                self.form,
+                row(self.preview_button, self.run_button, self.label_button, stretch=1),
+                row(self.save_button, self.discard_button),
+                self.failures,
+            )
+        )
+        more = menu_button("More", self._fill_menu)
+        top = row(self.open_button, self.layers_button, more, stretch=0)
+        self.lay_out_as_panel(
+            column(top, self.summary, self._work, self.hint, QWidget(), stretch=4)
+        )
+        session.project_changed.connect(self._show_recipe)
+        session.fields_changed.connect(self._show_fields)
+        session.long_job.busy_changed.connect(self._show_buttons)
+        corrections.changed.connect(self._show_buttons)
+        self._show_recipe()
+        self._show_fields()
+
+    def open(self, path: Path, pattern: str | None = None) -> None:
+        self.session.open(lambda _: open_anything(path, pattern))
+
+    def use_layers(self, borrowed: Borrowed) -> None:
+        self.session.open(borrowed.open_project, lambda: self.bench.canvas.borrow(borrowed))
+
+    def add_plates(self, folder: Path) -> None:
+        def work(project: Project, progress: Progress) -> None:
+            for plate in open_plates(folder):
+                progress(f"Adding {plate.name}", 0, 0)
+                project.add_plate(plate)
+
+        self.session.start(work, lambda _: self.session.reload_fields())
+
+    def load_plate_map(self, file: Path) -> None:
+        def done(notes: list[str]) -> None:
+            self.session.reload_fields()
+            self.session.say(" ".join([f"Loaded {file.name}.", *notes]))
+
+        self.session.start(lambda project, _: project.set_plate_map(file), done)
+
+    def _ask_for_layers(self) -> None:
+        LayersQuestion(self, self.bench.viewer, self.use_layers)
+
+    def ask_for_pattern(self, folder: Path) -> None:
+        PatternQuestion(self, self._matching, folder, lambda pattern: self.open(folder, pattern))
+
+    def _fill_menu(self, menu: QMenu) -> None:
+        session = self.session
+        ask = partial(self.with_folder, "Plate")
+        add_action(menu, "Open with a name pattern…", partial(ask, self.ask_for_pattern))
+        if (project := session.project) and (view := session.view):
+            add_action(menu, "Add plates, or find moved ones…", partial(ask, self.add_plates))
+            add_action(
+                menu,
+                "Load a plate map…",
+                lambda: self.with_file("Plate map", TABLES, self.load_plate_map),
+            )
+            if not session.correcting:
+                add_action(menu, "Correct this field's outlines", self.bench.corrections.begin)
+            if view.field.given and not project.catalog.recipe.given:
+                add_action(
+                    menu, "Drop this field's corrections", lambda: session.correct(view.field, {})
+                )
+            folder = QUrl.fromLocalFile(str(project.folder))
+            add_action(menu, "Show the project's folder", lambda: QDesktopServices.openUrl(folder))
+
+    def _with_recipe(self, use: Callable[[Recipe], None]) -> None:
+        assert self.session.project
+        try:
+            recipe = self.form.recipe(self.session.project)
+        except CellphenoError as error:
+            self.session.complain(error)
+        else:
+            use(recipe)
+
+    def _show_recipe(self) -> None:
+        if project := self.session.project:
+            self.form.show_recipe(project.catalog.recipe, project.catalog.optics.channels)
+
+    def _show_fields(self) -> None:
+        project, fields = self.session.project, self.session.fields
+        self._work.setVisible(project is not None)
+        self._show_buttons()
+        if project is None:
+            self.summary.setText(
+                "Open the folder that your microscope wrote, or drop it on the canvas. To try "
+                "things first: File ▸ Open Sample ▸ CellPheno."
+            )
+            return
+        measured = [field.cells or 0 for field in fields if field.measured]
+        names = list(dict.fromkeys(field.plate for field in fields))
+        self.summary.setText(
+            f"{names[0] if len(names) == 1 else f'{len(names)} plates'}: {len(fields):,} fields, "
+            f"{len(measured):,} measured, {sum(measured):,} cells"
+        )
+        notes = project.catalog.source(fields[0].plate_id).notes
+        waiting = any(field.state == "pending" for field in fields)
+        advice = "Check the two channels, preview, then segment and measure." if waiting else ""
+        self.hint.setText(
+            " ".join([advice, *notes, f"Saved as you work in {project.folder}"]).strip()
+        )
+        self.failures.clear()
+        for field in [field for field in fields if field.state == "failed"][:_FAILURES_LISTED]:
+            item = QListWidgetItem(f"Failed: {field}: {field.error}", self.failures)
+            item.setToolTip(tooltip(item.text()))
+            item.setData(Qt.ItemDataRole.UserRole, field.id)
+        self.failures.setVisible(self.failures.count() > 0)
+
+    def _show_buttons(self) -> None:
+        idle = not (self.session.long_job.busy or self.session.correcting)
+        self.preview_button.setEnabled(idle)
+        self.run_button.setEnabled(idle)
+        self.save_button.setVisible(self.session.correcting)
+        self.discard_button.setVisible(self.session.correcting)

@@ -1,0 +1,67 @@
+"""What napari calls for a dropped folder or the sample: one field as layers, then the docks."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import napari
+import numpy as np
+from qtpy.QtCore import QTimer
+
+from napari_cellpheno import plates, segmentation
+from napari_cellpheno.demo.drawing import CHANNELS, draw_field
+from napari_cellpheno.demo.job import sample_folder, start_demo
+from napari_cellpheno.demo.plate import WELLS
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.scanning import scan
+from napari_cellpheno.progress import Progress
+from napari_cellpheno.project import Project, is_project, open_anything
+from napari_cellpheno.project.adding import sample_fields
+from napari_cellpheno.widgets.channels import channel_layers
+from napari_cellpheno.widgets.window import show_docks
+
+LayerData: TypeAlias = list[Any]
+
+
+def get_reader(path: str | Sequence[str]) -> Callable[[object], LayerData] | None:
+    paths = [path] if isinstance(path, str | Path) else path
+    if len(paths) != 1 or not (folder := Path(paths[0])).is_dir():
+        return None
+    if is_project(folder):
+        return lambda _: _read_project(folder)
+    with suppress(CellphenoError):
+        if (listing := scan(folder)).images or listing.stores:
+            return lambda _: _read_plate(folder)
+    return None
+
+
+def _read_plate(folder: Path) -> LayerData:
+    plate = plates.open_plates(folder)[0]
+    [(_, images)] = sample_fields(plate, 1)
+    dna, body = segmentation.propose_channels([images], plate.channels)
+    _hand_to_docks(lambda _: open_anything(folder))
+    return channel_layers(images, dna, body, plate.pixel_size_um)
+
+
+def _read_project(folder: Path) -> LayerData:
+    _hand_to_docks(lambda _: Project.open(folder))
+    with Project.open(folder) as project:
+        recipe, first = project.catalog.recipe, project.catalog.fields()[0]
+        plate = project.catalog.whole_plate(first.plate_id)
+    if not plate.root.exists():
+        return [(None,)]  # the docks say how to find the images again
+    [(_, images)] = sample_fields(plate, 1)
+    return channel_layers(images, recipe.nuclei_channel, recipe.cells_channel, plate.pixel_size_um)
+
+
+def sample_field() -> LayerData:
+    images, _ = draw_field(np.random.default_rng(0), WELLS[0].shares, 80)
+    _hand_to_docks(lambda progress: start_demo(sample_folder(), progress))
+    return channel_layers(images, *CHANNELS[:2], None)
+
+
+def _hand_to_docks(opener: Callable[[Progress], Project]) -> None:
+    """Once napari has added our layers, the docks replace them with the whole plate."""
+    if (viewer := napari.current_viewer()) is not None:
+        QTimer.singleShot(0, lambda: show_docks(viewer).session.open(opener))

@@ -1,0 +1,79 @@
+"""magicgui forms made from the declared settings."""
+
+from typing import Any
+
+from magicgui import widgets
+from qtpy.QtWidgets import QFormLayout, QWidget
+from superqt import QCollapsible
+
+from napari_cellpheno.declaration import Declared
+from napari_cellpheno.project import Project, Recipe
+from napari_cellpheno.project.recipe import GROUPS, NO_CHANNEL
+from napari_cellpheno.widgets.parts import column, tooltip
+
+
+def _input_for(declared: Declared) -> Any:
+    options: dict[str, Any] = {
+        "name": declared.name,
+        "label": declared.title + (f" ({declared.unit})" if declared.unit else ""),
+        "tooltip": tooltip(declared.help),
+    }
+    if declared.choices:
+        kind = widgets.Select if declared.many else widgets.ComboBox
+        return kind(choices=declared.choices, **options)
+    if declared.kind == "boolean":
+        return widgets.CheckBox(text="", **options)
+    if declared.many or declared.optional:
+        return widgets.LineEdit(**options)
+    bounds: dict[str, Any] = {
+        "min": declared.least,
+        "max": declared.most,
+        "value": declared.default,
+    }
+    if declared.kind == "integer":
+        return widgets.SpinBox(**bounds, **options)
+    return widgets.FloatSpinBox(step=0.1, **bounds, **options)
+
+
+class RecipeForm(QWidget):
+    """The two channels, in plain sight, and every other setting behind one fold."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.nuclei = widgets.ComboBox(label="DNA channel", tooltip="Nuclei are found in this.")
+        self.cells = widgets.ComboBox(
+            label="Cell body channel", tooltip="Cells are grown on this; with none, by distance."
+        )
+        self._declared = [each for kind in GROUPS.values() for each in kind.declared()]
+        self.inputs = {declared.name: _input_for(declared) for declared in self._declared}
+        more = QCollapsible("More settings")
+        more.addWidget(_form(list(self.inputs.values())))
+        self.setLayout(column(_form([self.nuclei, self.cells]), more))
+
+    def show_recipe(self, recipe: Recipe, channels: tuple[str, ...]) -> None:
+        self.nuclei.choices, self.cells.choices = channels, (*channels, NO_CHANNEL)
+        self.nuclei.value = recipe.nuclei_channel
+        self.cells.value = recipe.cells_channel or NO_CHANNEL
+        values = dict(recipe.flattened())
+        for declared in self._declared:
+            field, value = self.inputs[declared.name], values[declared.name]
+            field.value = declared.to_text(value) if isinstance(field, widgets.LineEdit) else value
+
+    def recipe(self, project: Project) -> Recipe:
+        """Raises CellphenoError if what was typed will not do."""
+        values = {}
+        for declared in self._declared:
+            field = self.inputs[declared.name]
+            typed = isinstance(field, widgets.LineEdit)
+            values[declared.name] = declared.from_text(field.value) if typed else field.value
+        return project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)
+
+
+def _form(inputs: list[Any]) -> QWidget:
+    # Not a magicgui Container, which would reset the channels whenever napari's layers change.
+    form, layout = QWidget(), QFormLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    for field in inputs:
+        layout.addRow(field.label, field.native)
+    form.setLayout(layout)
+    return form

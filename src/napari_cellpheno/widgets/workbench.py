@@ -1,0 +1,57 @@
+"""What the docks of one napari window share."""
+
+from contextlib import ExitStack
+from typing import ClassVar, Self
+
+import napari
+from qtpy.QtWidgets import QApplication, QWidget
+
+from napari_cellpheno.kernel import announcing_compilation
+from napari_cellpheno.widgets.canvas import Canvas
+from napari_cellpheno.widgets.controls import Controls
+from napari_cellpheno.widgets.corrections import Corrections
+from napari_cellpheno.widgets.learning import Learning
+from napari_cellpheno.widgets.session import Session
+
+
+class Workbench:
+    """It lives from the first dock's opening until the last one's, or napari's, closing."""
+
+    _open: ClassVar[dict[int, Self]] = {}
+
+    def __init__(self, viewer: napari.Viewer) -> None:
+        self.viewer = viewer
+        self.session = Session()
+        self.learning = Learning(self.session)
+        self.canvas = Canvas(viewer, self.session, self.learning)
+        self.controls = Controls(viewer, self.session, self.learning, self.canvas)
+        self.corrections = Corrections(viewer, self.session, self.canvas)
+        self._docks = 0
+        self._stack = ExitStack()
+        self._stack.enter_context(announcing_compilation(self.session.say))
+        if application := QApplication.instance():
+            application.aboutToQuit.connect(self.close)
+
+    @classmethod
+    def of(cls, viewer: napari.Viewer) -> Self:
+        viewer = getattr(viewer, "__wrapped__", viewer)  # each dock is handed its own proxy
+        if id(viewer) not in cls._open:
+            cls._open[id(viewer)] = cls(viewer)
+        return cls._open[id(viewer)]
+
+    def attach(self, dock: QWidget) -> None:
+        self._docks += 1
+        dock.destroyed.connect(lambda: self._detach())
+
+    def _detach(self) -> None:
+        self._docks -= 1
+        if not self._docks:
+            self.close()
+
+    def close(self) -> None:
+        if self._open.get(id(self.viewer)) is self:
+            del self._open[id(self.viewer)]
+            self.session.close()
+            self.controls.close()
+            self.canvas.close()
+            self._stack.close()

@@ -1,0 +1,125 @@
+"""A user at a real napari window: mouse and key events in, pixels out."""
+
+import time
+
+import napari
+import numpy as np
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QMenu
+
+from napari_cellpheno.widgets.canvas import OUTLINES
+from napari_cellpheno.widgets.window import show_dock, show_docks
+
+LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
+PLAIN, CONTROL = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier
+
+
+class User:
+    def __init__(self):
+        self.viewer = napari.Viewer()
+        self.viewer.window.resize(1440, 900)
+        self.bench = show_docks(self.viewer)
+        self.session, self.learning = self.bench.session, self.bench.learning
+        self.phenotypes = show_dock(self.viewer, "Phenotypes")
+        self.plate = show_dock(self.viewer, "Plate")
+        self.window = self.plate.window()
+        self.canvas = self.viewer.window._qt_viewer.canvas.native
+        self.window.activateWindow()
+        self.wait()
+
+    def wait(self, until=lambda: True, seconds=240):
+        """Until every background job has ended. The limit only guards against a hang."""
+        deadline = time.monotonic() + seconds
+        while True:
+            QApplication.processEvents()
+            if not self.session.busy and until():
+                return
+            assert time.monotonic() < deadline, self.message
+            time.sleep(0.001)
+
+    def close(self):
+        if self.viewer:
+            self.viewer.close()
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+            QApplication.processEvents()
+            self.viewer = None
+
+    @property
+    def message(self):
+        return self.plate.status.message.text()
+
+    def go_to(self, name):
+        dock = show_dock(self.viewer, name)
+        self.wait()
+        return dock
+
+    def open(self, path):
+        self.plate.open(path)
+        self.wait()
+
+    def press(self, button):
+        assert button.isVisible()
+        assert button.isEnabled()
+        QTest.mouseClick(button, LEFT, pos=QPoint(8, button.height() // 2))
+        self.wait()
+
+    def choose(self, fill, title):
+        """Trigger the entry that starts with `title` in the menu that `fill` fills."""
+        menu = QMenu()
+        fill(menu)
+        entries = [e for each in (menu, *menu.findChildren(QMenu)) for e in each.actions()]
+        next(entry for entry in entries if entry.text().startswith(title)).trigger()
+        self.wait()
+
+    def add_phenotypes(self, *names):
+        box = self.go_to("Phenotypes").name
+        for name in names:
+            QTest.keyClicks(box, name)
+            QTest.keyClick(box, Qt.Key.Key_Return)
+        self.wait()
+
+    def key(self, key, modifier=PLAIN, on=None):
+        QTest.keyClick(on or self.canvas, key, modifier)
+        self.wait()
+
+    def point(self, x, y):
+        """Where a pixel of the field is on the canvas."""
+        camera = self.viewer.scene.camera
+        world = np.array(self.bench.canvas.layers[OUTLINES].data_to_world((y, x)))
+        down, across = (world - camera.center[-2:]) * camera.zoom
+        return QPoint(round(self.canvas.width() / 2 + across), round(self.canvas.height() / 2 + down))
+
+    def mouse(self, kind, at, button, held):
+        here = QPointF(at)
+        event = QMouseEvent(kind, here, self.canvas.mapToGlobal(here), button, held, PLAIN)
+        QApplication.sendEvent(self.canvas, event)
+
+    def hover(self, x, y):
+        self.mouse(QEvent.Type.MouseMove, self.point(x, y), _NONE, _NONE)
+        QTest.qWait(50)
+
+    def drag(self, x, y, by=(0, 0), button=LEFT, wait=True):
+        start = self.point(x, y)
+        end = start + QPoint(*by)
+        self.mouse(QEvent.Type.MouseButtonPress, start, button, button)
+        if any(by):
+            self.mouse(QEvent.Type.MouseMove, end, _NONE, button)
+            QTest.qWait(50)
+        self.mouse(QEvent.Type.MouseButtonRelease, end, button, _NONE)
+        if wait:
+            self.wait()
+
+    def click(self, x, y, button=LEFT):
+        self.drag(x, y, button=button)
+
+    def pixels(self):
+        return self.viewer.screenshot(flash=False)[..., :3].astype(int)
+
+    def photograph(self, path):
+        QTest.qWait(200)
+        self.window.grab().save(str(path))
+
+
+_NONE = Qt.MouseButton.NoButton

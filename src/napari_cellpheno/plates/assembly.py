@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.claims import Claim, Metadata, Place
@@ -13,11 +12,9 @@ from napari_cellpheno.plates.header import COLOURS, Series
 from napari_cellpheno.plates.images import is_coloured, read_header
 from napari_cellpheno.plates.model import Field, Plate, Skipped, Source
 from napari_cellpheno.plates.names import is_stain
-from napari_cellpheno.plates.paths import natural_key
+from napari_cellpheno.plates.paths import natural_key, spread
 from napari_cellpheno.plates.patterns import number_in
 from napari_cellpheno.plates.wells import parse_well
-
-_T = TypeVar("_T")
 
 # Files are taken to be alike when this many, spread over the plate, are.
 _HEADERS_OF_STACKS = 100
@@ -25,13 +22,6 @@ _HEADERS_PER_CHANNEL = 3
 _COLOUR_SAMPLES = 5
 _MERGED = ("", "merge", "merged", "composite", "rgb")
 _MOST_FRAMES = 100_000
-
-
-def spread(items: Sequence[_T], count: int) -> Sequence[_T]:
-    """At most `count` items, evenly spaced."""
-    if len(items) <= count:
-        return items
-    return [items[i * (len(items) - 1) // (count - 1)] for i in range(count)]
 
 
 def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadata) -> Plate:
@@ -42,7 +32,8 @@ def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadat
     typical = {label: _typical(found.values()) for label, found in headers.items()}
     channels = _channels(root, headers, typical, metadata)
     sources: dict[Place, list[Source]] = defaultdict(list)
-    depth = max(series.planes for series in typical.values())
+    # Pages that a file does not name as channels are planes, once its name gives the channel.
+    depth = max(s.planes * (len(s.channels) if len(typical) > 1 else 1) for s in typical.values())
     for label, each in by_channel.items():
         for claim, files in _stacks(each, metadata):
             depth = max(depth, len(files))
@@ -238,7 +229,7 @@ def _add_sources(
         well = series.well or claim.well
         site = (1 if series.well else claim.site) + sites[well]
         sites[well] += 1
-        field = "" if well else claim.field + (f"_s{site}" if len(header) > 1 else "")
+        field = "" if well else claim.field
         for frame in range(min(series.frames, _MOST_FRAMES)):
             held = sources[well, field, site, claim.time + frame]
             if rival := next((source for source in held if source.channel == channels[0][0]), None):
@@ -253,10 +244,13 @@ def _fields(sources: dict[Place, list[Source]]) -> tuple[Field, ...]:
 
     fields = []
     numbers: dict[str, int] = {}
+    sites_of = Counter(name for name, _ in {place[1:3] for place in sources})
     for place in sorted(sources, key=order):
         well, name, site, time = place
+        if well or sites_of[name] > 1:
+            name = f"{well or name}_s{site}"
         if not well:
             site = numbers.setdefault(name, len(numbers) + 1)
-        name = (f"{well}_s{site}" if well else name) + (f"_t{time}" if time != 1 else "")
+        name += f"_t{time}" if time != 1 else ""
         fields.append(Field(name, well, site, time, tuple(sources[place])))
     return tuple(fields)

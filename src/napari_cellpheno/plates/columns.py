@@ -128,7 +128,13 @@ def _body(path: Path, header: Row, rows: Iterator[Row]) -> Iterator[Row]:
 
 def file_mark(path: Path, values: Iterable[str]) -> str:
     """The decimal mark that a file's values prove, or else the one that its separator implies."""
+    typed = path.suffix.lower() in SPREADSHEETS + PARQUET
+    return column_mark(path, values) or (
+        ";" if not typed and dialect(path).separator == ";" else ""
+    )
+
+
+def column_mark(path: Path, values: Iterable[str]) -> str:
+    """The mark that values prove. A spreadsheet's true numbers have points regardless."""
     mark = decimal_mark(values)
-    if mark or path.suffix.lower() in SPREADSHEETS + PARQUET:
-        return mark
-    return ";" if dialect(path).separator == ";" else ""
+    return ";" if mark == "," and path.suffix.lower() in SPREADSHEETS + PARQUET else mark

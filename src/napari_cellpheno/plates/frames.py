@@ -15,11 +15,12 @@ from napari_cellpheno.plates.columns import (
     MISSING,
     Table,
     cell_at,
+    column_mark,
     file_mark,
     find_roles,
     table_under,
 )
-from napari_cellpheno.plates.decimals import decimal_mark, plain_number
+from napari_cellpheno.plates.decimals import plain_number
 from napari_cellpheno.plates.tables import (
     HEAD_ROWS,
     PARQUET,
@@ -79,7 +80,7 @@ def _frame(table: Table, header_line: int) -> pd.DataFrame:
             parsed = _parse_quickly(table.path, header_line, list(named), texts, mark)
     return pd.DataFrame(
         {
-            name: _typed(parsed[position], position in texts, mark, f"{table.path}, column {name}")
+            name: _typed(parsed[position], position in texts, mark, table.path, name)
             for position, name in named.items()
         }
     )
@@ -118,13 +119,14 @@ def _parse_quickly(
         return pd.concat(chunks).dropna(how="all").reset_index(drop=True)
 
 
-def _typed(column: "pd.Series[str]", is_text: bool, mark: str, where: str) -> pd.Series:
+def _typed(column: "pd.Series[str]", is_text: bool, mark: str, path: Path, name: str) -> pd.Series:
     if column.dtype.kind in "iuf":
         return column
     column = column.fillna("").astype(str)
     texts = {value: tidy(value) for value in column.unique()}
     if not is_text:
-        mark = decimal_mark(texts.values()) or mark
+        where = f"{path}, column {name}"
+        mark = column_mark(path, texts.values()) or mark
         try:
             numbers = {value: _number(text, mark, where) for value, text in texts.items()}
         except CellphenoError:

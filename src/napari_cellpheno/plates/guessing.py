@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from napari_cellpheno.plates.assembly import spread
 from napari_cellpheno.plates.claims import Claim
 from napari_cellpheno.plates.names import (
     MOST_CHANNELS,
@@ -18,7 +17,7 @@ from napari_cellpheno.plates.names import (
     tokens,
     well_candidates,
 )
-from napari_cellpheno.plates.paths import file_stem
+from napari_cellpheno.plates.paths import file_stem, spread
 from napari_cellpheno.plates.patterns import claim_from, number_in
 from napari_cellpheno.plates.wells import as_well
 
@@ -36,8 +35,12 @@ class _Name:
     tail: str
     values: dict[str, str]
 
-    def place(self, *without: str) -> Hashable:
-        return self.well, *(self.values.get(role) for role in _TAGGED if role not in without)
+    def site(self) -> Hashable:
+        get = self.values.get
+        return self.well, get("plate"), get("site"), get("z"), get("time")
+
+    def place(self) -> Hashable:
+        return self.site(), self.values.get("channel")
 
 
 def claims_with_wells(paths: Sequence[str]) -> list[Claim]:
@@ -97,7 +100,7 @@ def _find_channel_words(names: Sequence[_Name]) -> None:
     for side in ("tail", "head"):
         sites = defaultdict(set)
         for name in names:
-            sites[name.place("channel")].add(getattr(name, side))
+            sites[name.site()].add(getattr(name, side))
         labels = _channel_labels({frozenset(texts) for texts in sites.values()}, side == "head")
         if not labels:
             continue
@@ -195,4 +198,4 @@ def _head_without_channel(name: _Name) -> str:
             or token.text in _texts(name.values.get("channel", ""))
         ):
             head = head[: token.start] + head[token.end :]
-    return head.strip(SEPARATORS)
+    return head.strip(SEPARATORS).replace("/", "_")

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.assembly import assemble, spread
+from napari_cellpheno.plates.assembly import assemble
 from napari_cellpheno.plates.claims import Claim, Metadata
 from napari_cellpheno.plates.folders import is_image_folder
 from napari_cellpheno.plates.layouts import LAYOUTS, Layout
 from napari_cellpheno.plates.model import Plate, Skipped
-from napari_cellpheno.plates.paths import base_name, file_stem
+from napari_cellpheno.plates.paths import base_name, file_stem, spread
 from napari_cellpheno.plates.patterns import claim_from
 from napari_cellpheno.plates.wells import as_well, well_at
 
@@ -141,11 +141,13 @@ def _absent_claims(
 
     A channel or plane that is absent from the whole plate was left out on purpose.
     """
-    if not metadata.listed:
-        return []
-    present = {file_stem(base_name(path)).lower() for path in images}
-    names = dict.fromkeys(map(base_name, metadata.listed))
-    absent = [name for name in names if file_stem(name).lower() not in present]
+    names = dict.fromkeys(metadata.listed)
+    unseen = names.keys() - images
+    # Images may have been moved into folders, or converted to another format.
+    present = {file_stem(base_name(path)).lower() for path in images} if unseen else set()
+    absent = sorted(
+        name for name in map(base_name, unseen) if file_stem(name).lower() not in present
+    )
     if not absent:
         return []
     metadata.skipped += [Skipped(name, "listed by the instrument, but absent") for name in absent]

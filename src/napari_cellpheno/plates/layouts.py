@@ -31,7 +31,7 @@ class Layout:
         return re.compile(self.pattern, re.IGNORECASE | re.ASCII)
 
 
-_PLATE = r"(?:(?P<plate>.*)_)?"
+_PLATE = r"(?:(?P<plate>.*?)_)??"  # as short as can be, or the site s10 would pass for a well
 _WELL = r"(?P<well>[a-z]{1,2}\d{2})"
 _GUID = r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 _IMAGEXPRESS = rf"{_PLATE}{_WELL}(?:_s(?P<site>\d+?))?(?:_(?P<channel>w\d+?))?{_GUID}?"

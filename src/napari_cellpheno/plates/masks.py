@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -141,13 +141,17 @@ def _in_store(plate: Plate, store: Path) -> Iterator[_Found]:
 def _in_files(plate: Plate, root: Path, paths: Sequence[str]) -> list[_Found]:
     own = {file for field in plate.fields for file in plate.files(field)}
     paths = [path for path in paths if root / path not in own]
-    # Plates share their file names, so a folder of this plate's name holds all of its masks.
-    paths = [path for path in paths if plate.name in path.split("/")[:-1]] or paths
-    found = [mask for path in paths if (mask := _by_name(plate, root, path))]
-    found = found or list(_by_well(plate, root, paths))
-    found = [mask for mask in found if not _NOT_A_MASK.search(mask.extra)]
+    # Plates share the names of their fields, so a folder or prefix of this plate's name decides.
+    named = re.compile(rf"(?:^|/){re.escape(plate.name)}[/_]")
+    paths = [path for path in paths if named.search(path)] or paths
+    found = _without_pictures(_by_name(plate, root, path) for path in paths)
+    found = found or _without_pictures(_by_well(plate, root, paths))
     # Copies of the images, or pictures of them, may lie among the masks.
     return [mask for mask in found if _MASK.search(mask.extra)] or found
+
+
+def _without_pictures(found: Iterable[_Found | None]) -> list[_Found]:
+    return [mask for mask in found if mask and not _NOT_A_MASK.search(mask.extra)]
 
 
 def _by_name(plate: Plate, root: Path, path: str) -> _Found | None:
@@ -155,6 +159,8 @@ def _by_name(plate: Plate, root: Path, path: str) -> _Found | None:
     stem = file_stem(path)
     name_start = stem.rfind("/") + 1
     starts = [match.start() for match in _WORD_STARTS.finditer(stem)]
+    # Folders are tried last, as they more often name the object than the field.
+    starts.sort(key=lambda start: (start < name_start, abs(start - name_start)))
     for end in range(len(stem), max(name_start - 2, 0), -1):
         if stem[end - 1 : end + 1].isdecimal() and end < len(stem):
             continue  # s1 is no part of s12

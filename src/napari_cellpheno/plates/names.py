@@ -116,6 +116,8 @@ def _evidence(slot: int, matches: Sequence[re.Match[str]]) -> tuple[bool, bool, 
     row = first["row"] or ""
     if row == "C" and not padded and first.string[first.end() :].startswith("-"):
         likely = 0  # ImageJ names the channels that it splits C1-, C2-
+    elif row in ("F", "P") and len(first["column"]) > 2:
+        likely = 0
     elif row.islower():
         leading = padded and row <= "p" and first.string[: first.start()][-1:] in ("", "/")
         likely = int(leading or row not in "cdfmnprstvwxyz")

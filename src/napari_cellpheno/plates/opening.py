@@ -11,7 +11,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import ngff
 from napari_cellpheno.plates.assembly import assemble
 from napari_cellpheno.plates.claims import Claim, Metadata
-from napari_cellpheno.plates.folders import group_by_plate, plate_name
+from napari_cellpheno.plates.folders import export_folder, group_by_plate, plate_name
 from napari_cellpheno.plates.guessing import claims_with_wells
 from napari_cellpheno.plates.images import read_header, reading
 from napari_cellpheno.plates.instruments import (
@@ -29,6 +29,7 @@ from napari_cellpheno.plates.scanning import Listing, scan
 from napari_cellpheno.plates.wells import as_well
 
 _PLAIN = "Plain images"
+_BELOW_PLATE = re.compile(r"(?:timepoint.?[0-9]+/)?[^/]+$", re.IGNORECASE)
 _NO_WELL = "no well in its name"
 
 
@@ -110,9 +111,12 @@ def _by_layout(root: Path, listing: Listing) -> list[Plate]:
             if not store:
                 raise
             listing.skipped.append(Skipped(store, str(error)))
+    beside = defaultdict(list)
+    for path in listing.others:
+        folder = _BELOW_PLATE.sub("", path, count=1)
+        beside[folder].append(path[len(folder) :])
     for folder, images in group_by_plate(listing.images).items():
-        others = [path[len(folder) :] for path in listing.others if path.startswith(folder)]
-        others = [path for path in others if re.fullmatch(r"(?i)(timepoint.?\d+/)?[^/]+", path)]
+        others = beside[folder]
         if layout := recognise(images, others):
             found, strays = instrument_plates(root / folder, layout, images, others)
         elif claims := claims_with_wells(images):
@@ -241,11 +245,12 @@ def _named_apart(plates: Sequence[Plate], root: Path) -> list[Plate]:
 
 def _orphan_indexes(root: Path, listing: Listing, plates: Sequence[Plate]) -> list[Skipped]:
     """Instruments' indexes that belong to no plate, because none of their images is there."""
-    orphans = {}
+    orphans, homes = {}, {export_folder(plate.root) for plate in plates}
+    above = {parent for home in homes for parent in home.parents}
     for layout in LAYOUTS:
         for path in sidecars_in(layout, listing.others):
             folder = (root / path).parent
-            if any(p.root.is_relative_to(folder) or folder.is_relative_to(p.root) for p in plates):
+            if folder in above or not homes.isdisjoint((folder, *folder.parents)):
                 continue
             found = read_metadata(folder, layout, [base_name(path)])
             if found.listed:

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from napari_cellpheno.plates.assembly import spread
 from napari_cellpheno.plates.claims import Claim
 from napari_cellpheno.plates.names import MOST_CHANNELS, SAMPLE, SEPARATORS, tokens
-from napari_cellpheno.plates.paths import file_stem
+from napari_cellpheno.plates.paths import file_stem, spread
 from napari_cellpheno.plates.patterns import number_in
 
 _USUAL_CHANNELS = {"405", "488", "561", "568", "640", "647", "r", "g", "b"}
@@ -50,6 +49,9 @@ def _paired(claims: Sequence[Claim]) -> list[Claim]:
     paired = set().union(*together)
     if 2 * len(together) < len(channels) or len(paired) > MOST_CHANNELS:
         return []
+    known = sum(token.kind != "word" for channel in paired for token in tokens(channel)[:1])
+    if len(together) == 1 and 2 * known <= len(paired):
+        return []  # nuclei.tif, cells.tif and coins.png are not one field
     return [claim for claim in claims if claim.channel.lower() in paired]
 
 

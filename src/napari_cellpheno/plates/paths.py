@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from napari_cellpheno.errors import CellphenoError
 
+_T = TypeVar("_T")
 _DIGITS = re.compile(r"([0-9]{1,30})")
 
 
@@ -14,6 +16,13 @@ def natural_key(text: str) -> tuple[list[str | int], str]:
     """Sorts img2 before img10, whatever the case."""
     parts = _DIGITS.split(text.casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], text
+
+
+def spread(items: Sequence[_T], count: int) -> Sequence[_T]:
+    """At most `count` items, evenly spaced."""
+    if len(items) <= count:
+        return items
+    return [items[i * (len(items) - 1) // (count - 1)] for i in range(count)]
 
 
 def path_key(path: str) -> str:
@@ -43,22 +52,23 @@ def relocate(stored: Iterable[str], present: Iterable[str]) -> dict[str, str]:
     A file goes to the path that fits it best, so that a plate whose images are absent never
     borrows another plate's images of the same names.
     """
-    by_ending = defaultdict(list)
-    for file in present:
+    by_ending, whole = defaultdict(list), {path_key(file): file for file in present}
+    for file in whole.values():
         for ending in path_endings(file):
             by_ending[ending].append(file)
     suitors: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    unsure = {}
     for path in dict.fromkeys(stored):
-        ending = next((end for end in path_endings(path) if end in by_ending), "")
-        if not ending:
-            continue
-        files = by_ending[ending]
-        whole = [file for file in files if path_key(file) == ending] if len(files) > 1 else files
-        if len(whole) != 1:
+        if ending := next((end for end in path_endings(path) if end in by_ending), ""):
+            if len(by_ending[ending]) == 1 or ending in whole:
+                suitors[whole.get(ending, by_ending[ending][0])].append((len(ending), path))
+            else:
+                unsure[ending] = path
+    for ending, path in unsure.items():
+        if len(free := [file for file in by_ending[ending] if file not in suitors]) > 1:
             raise CellphenoError(
-                f"{path} could be {files[0]} or {files[1]}. Give a folder that holds only one."
+                f"{path} could be {free[0]} or {free[1]}. Give a folder that holds only one."
             )
-        suitors[whole[0]].append((len(ending), path))
     return {_best_suitor(file, paths): file for file, paths in suitors.items()}
 
 

@@ -14,14 +14,15 @@ from napari_cellpheno.plates.columns import (
     Table,
     cell_at,
     column_key,
+    column_mark,
     file_mark,
     find_roles,
     find_table,
     has_wells,
     whole,
 )
-from napari_cellpheno.plates.decimals import decimal_mark, plain_number
-from napari_cellpheno.plates.folders import is_image_folder
+from napari_cellpheno.plates.decimals import plain_number
+from napari_cellpheno.plates.folders import export_folder
 from napari_cellpheno.plates.model import Plate
 from napari_cellpheno.plates.paths import base_name, natural_key
 from napari_cellpheno.plates.safe_xml import elements, text_of
@@ -82,8 +83,7 @@ def read_plate_map(path: str | PathLike[str]) -> pd.DataFrame:
 
 def find_plate_map(plate: Plate) -> Path | None:
     """The map that Harmony exported with a plate, if there is just one and it holds any value."""
-    folder = plate.root.parent if is_image_folder(plate.root.name) else plate.root
-    found = sorted(folder.glob("[Aa]ssay[Ll]ayout/[!.]*.[Xx][Mm][Ll]"))
+    found = sorted(export_folder(plate.root).glob("[Aa]ssay[Ll]ayout/[!.]*.[Xx][Mm][Ll]"))
     try:
         filled = [path for path in found if list(_harmony(path))]
     except CellphenoError:
@@ -116,7 +116,9 @@ def _table_entries(path: Path, follow_barcodes: bool = True) -> list[_Entry]:
     overall = file_mark(path, (entry.value for entry in entries))
     # Points in one column say nothing against decimal commas in another, and the reverse.
     fallback = ";" if overall == "," else overall
-    marks = {variable: decimal_mark(values) or fallback for variable, values in by_variable.items()}
+    marks = {
+        variable: column_mark(path, values) or fallback for variable, values in by_variable.items()
+    }
     return [
         e._replace(value=plain_number(e.value, marks[e.variable], f"{path}, line {e.line}"))
         for e in entries

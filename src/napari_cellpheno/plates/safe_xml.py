@@ -18,7 +18,9 @@ def elements(source: Path | bytes, *names: str) -> Iterator[Element]:
     tags = [f"{{*}}{name}" for name in names]
     try:
         with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as stream:
-            found = etree.iterparse(stream, tag=tags, resolve_entities=False, no_network=True)
+            found = etree.iterparse(
+                stream, tag=tags, resolve_entities=False, no_network=True, remove_blank_text=True
+            )
             for count, (_, element) in enumerate(found):
                 if count == 0 and element.getroottree().docinfo.doctype:
                     raise CellphenoError(

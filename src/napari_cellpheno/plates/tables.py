@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import datetime
+import io
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,7 @@ HEAD_ROWS = 200
 _HEAD_BYTES = 1 << 22
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _SEPARATORS = "\t;,|"
+_END = "\uffff"  # follows the last line, and is swallowed by a quotation that never closes
 _GUARDED = ("'=", "'+", "'-", "'@")
 
 
@@ -80,14 +82,14 @@ def dialect(path: Path) -> Dialect:
 def _text_rows(path: Path) -> Iterator[Row]:
     found = dialect(path)
     with path.open(encoding=found.encoding, newline="") as stream:
-        lines = itertools.chain([stream.readline().lstrip("\ufeff")], stream)
+        lines = itertools.chain([stream.readline().lstrip("\ufeff")], stream, ["\n", _END])
         reader = csv.reader(lines, delimiter=found.separator, skipinitialspace=True)
         line = 1
         for cells in reader:
-            if reader.line_num > line and any(
-                c.count(found.separator) > 1 and "\n" in c and c.endswith("\n") for c in cells
-            ):
-                raise CellphenoError(f"{path}, line {line}: a quotation mark is never closed.")
+            if cells == [_END]:
+                return
+            if cells and cells[-1].endswith(_END):
+                raise CellphenoError(f"{path}, line {line}: close the quotation mark opened there.")
             yield Row(line, cells)
             line = reader.line_num + 1
 
@@ -107,12 +109,13 @@ def _spreadsheet(path: Path) -> dict[str, Iterable[Row]]:
     from python_calamine import CalamineWorkbook
 
     sheets: dict[str, Iterable[Row]] = {}
-    with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+    data, can_merge = io.BytesIO(path.read_bytes()), path.suffix.lower() != ".ods"
+    with CalamineWorkbook.from_filelike(data) as workbook:
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=can_merge)
             grid = [list(map(as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
             # Only the first cell of a merged block holds the value that the user sees in all.
-            for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+            for (top, left), (bottom, right) in (can_merge and sheet.merged_cell_ranges) or ():
                 for cells in grid[top : bottom + 1]:
                     cells.extend([""] * (right + 1 - len(cells)))
                     cells[left : right + 1] = [grid[top][left]] * (right + 1 - left)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,9 @@ def read_pixels(path: Path, source: Source) -> Image:
         if stack.is_truncated:  # ImageJ stacks over 4 GB describe only their first plane
             mapped = tifffile.memmap(path, series=source.series, mode="r")
             return np.array(flatten(mapped, axes, taken))
+        if axes.index("Y") < stack.axes.index("Y"):  # a page for each row of pixels
+            rows = np.stack([_decode(page) for page in stack])
+            return flatten(rows.reshape(stack.shape), axes, taken)
         outer = _outer_axes(stack)
         pages = (
             stack[int(np.ravel_multi_index(index, stack.shape[:outer])) if outer else 0]
@@ -75,9 +79,15 @@ def read_pixels(path: Path, source: Source) -> Image:
         )
 
 
-def _open(path: Path) -> tifffile.TiffFile:
+@contextlib.contextmanager
+def _open(path: Path) -> Iterator[tifffile.TiffFile]:
     # An OME description can name other files, anywhere. They are not followed.
-    return tifffile.TiffFile(path, _multifile=False)
+    with tifffile.TiffFile(path, _multifile=False) as tiff:
+        if tiff.pages.is_multipage or tiff.is_shaped or tiff.is_imagej or tiff.is_ome:
+            # tifffile passes over a last page that points at another, which a cut stack has.
+            tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+            _require(not any(tiff.filehandle.read(tiff.tiff.offsetsize)))
+        yield tiff
 
 
 def _stacks(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
@@ -94,7 +104,7 @@ def _stacks(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
 def _outer_axes(stack: tifffile.TiffPageSeries) -> int:
     """How many of the leading axes run over pages."""
     size = stack.keyframe.size
-    return max(i for i in range(stack.ndim) if math.prod(stack.shape[i:]) >= size)
+    return max(i for i in range(stack.axes.index("Y") + 1) if math.prod(stack.shape[i:]) >= size)
 
 
 def _axes(
@@ -110,6 +120,8 @@ def _axes(
         )
         if not coloured or (array and unnamed_channels):
             return axes.replace("S", "C")
+    if axes == "QYX" and stack.shape[2] <= _MOST_UNNAMED_CHANNELS < min(stack.shape[:2]):
+        return "YXC"  # an array with its channels last
     if unnamed_channels and "C" not in axes and "S" not in axes:
         unnamed = [i for i, axis in enumerate(axes) if axis in "QI"]
         short = [i for i in reversed(unnamed) if 1 < stack.shape[i] <= _MOST_UNNAMED_CHANNELS]

@@ -53,6 +53,7 @@ def plate_shape(wells: Iterable[str]) -> tuple[int, int]:
     )
 
 
+@functools.lru_cache(maxsize=16384)
 def as_well(text: str) -> str:
     """The canonical name of a well, or "" if `text` is not one."""
     position = _position(text)
@@ -74,7 +75,6 @@ def _on_a_plate(row: int, column: int) -> bool:
     return 1 <= row <= rows and 1 <= column <= columns
 
 
-@functools.lru_cache(maxsize=16384)
 def _position(text: str) -> tuple[int, int] | None:
     text = text.strip().strip("\"'")
     if match := _NUMBERED.fullmatch(text):

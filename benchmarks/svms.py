@@ -69,9 +69,7 @@ CASES = {
 }
 
 
-def accuracies(
-    ours: Any, search: GridSearchCV, X: Array, unit: Array, y: Array, labels: int
-) -> str:
+def accuracies(ours: Any, search: GridSearchCV, X: Array, y: Array, labels: int) -> str:
     """Ours and the peer's, on the same splits.
 
     Where most cells are left over, both are tuned anew on ten draws and scored on the rest.
@@ -81,10 +79,14 @@ def accuracies(
     if len(X) > 2 * labels:
         peer, splits = search, ShuffleSplit(10, train_size=labels, random_state=0)
     else:
-        X, unit, y = X[:labels], unit[:labels], y[:labels]
+        X, y = X[:labels], y[:labels]
         peer, splits = search.best_estimator_, RepeatedStratifiedKFold(n_repeats=3, random_state=0)
-    scores = cross_val_score(ours, X, y, cv=splits), cross_val_score(peer, unit, y, cv=splits)
-    return " / ".join(f"{score.mean():.1%}" for score in scores)
+    both = ours, make_pipeline(unit_scaler(), peer)
+    return " / ".join(f"{cross_val_score(one, X, y, cv=splits).mean():.1%}" for one in both)
+
+
+def unit_scaler() -> Any:
+    return make_pipeline(SimpleImputer(), MinMaxScaler())
 
 
 def peak_memory(work: Callable[[], object]) -> str:
@@ -103,7 +105,7 @@ def beside(peer: Timing, work: Callable[[], object]) -> list[object]:
 
 def peer_rows(all_X: Array, all_y: Array, labels: int) -> Iterator[list[object]]:
     """The peer's scaling to [0, 1] is done beforehand, and is not timed."""
-    all_unit = make_pipeline(SimpleImputer(), MinMaxScaler()).fit_transform(all_X.astype(float))
+    all_unit = unit_scaler().fit_transform(all_X.astype(float))
     X, unit, y = all_X[:labels], all_unit[:labels], all_y[:labels]
     shape = f"{len(X):,} × {X.shape[1]} × {len(set(y))}"
 
@@ -114,13 +116,13 @@ def peer_rows(all_X: Array, all_y: Array, labels: int) -> Iterator[list[object]]
         shape,
         "`LinearSVM.fit`",
         *fit,
-        accuracies(LinearSVM(), linear, all_X, all_unit, all_y, labels),
+        accuracies(LinearSVM(), linear, all_X, all_y, labels),
     ]
     yield [shape, "`retrain`", *beside(peer, lambda: retrain(X, y)), ""]
 
     rbf, model = GridSearchCV(SVC(), RBF_GRID), RbfSVM()
     fit = beside(timed(lambda: rbf.fit(unit, y), repeats=1), lambda: model.fit(X, y))
-    yield [shape, "`RbfSVM.fit`", *fit, accuracies(RbfSVM(), rbf, all_X, all_unit, all_y, labels)]
+    yield [shape, "`RbfSVM.fit`", *fit, accuracies(RbfSVM(), rbf, all_X, all_y, labels)]
 
     one_split = [(np.arange(labels), np.arange(labels))]  # only its prediction is timed
     calibrated = CalibratedClassifierCV(rbf.best_estimator_, cv=one_split).fit(unit, y)

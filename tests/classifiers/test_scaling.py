@@ -37,11 +37,14 @@ def test_units_do_not_matter(factor, offset):
     np.testing.assert_allclose(scale(X * factor + offset, y)[1], scale(X, y)[1], atol=1e-3)
 
 
-def test_a_wild_value_does_not_flatten_its_column():
-    X, y = blobs([100, 100])
+@pytest.mark.parametrize("value", [100, -1e4, 1e30])
+def test_a_wild_value_does_not_flatten_its_column(value):
+    X, y = blobs([100, 100], gap=2)
     wild = X.copy()
-    wild[0, 0] = 1e30
-    assert scale(wild, y)[1][1:, 0].std() == pytest.approx(scale(X, y)[1][:, 0].std(), rel=0.1)
+    wild[0, 0] = value
+    scaled = scale(wild, y)[1][:, 0]
+    assert scaled[1:].std() > scale(X, y)[1][:, 0].std() / 3
+    assert abs(scaled[0]) < 2 * np.ptp(scaled[1:])
 
 
 def test_a_feature_that_rarely_varies_is_kept_and_rounding_noise_is_not():
@@ -56,9 +59,9 @@ def test_a_feature_that_rarely_varies_is_kept_and_rounding_noise_is_not():
 def test_only_the_given_rows_are_learnt_from():
     X, y = blobs([30, 30])
     rows = np.arange(0, 60, 2)
-    np.testing.assert_array_equal(
-        Scaling.for_classes(X, encode(y), rows)[1][rows], scale(X[rows], y[rows])[1]
-    )
+    scaling, scaled = Scaling.for_classes(X, encode(y), rows)
+    np.testing.assert_array_equal(scaled[rows], scale(X[rows], y[rows])[1])
+    np.testing.assert_allclose(scaling.apply(X), scaled, rtol=1e-5)
 
 
 @given(arrays(st.sampled_from([np.float32, np.float64]), (8, 3)), st.integers(2, 8))

@@ -31,7 +31,7 @@ class Labelled:
     def of(cls, X: Array, y: ArrayLike, groups: ArrayLike | None) -> Self:
         classes, codes = np.unique(one_per_cell(y, X, "labels"), return_inverse=True)
         _check_classes(classes)
-        rows = np.lexsort((*spread_over(X.T, 16), codes))
+        rows = np.lexsort((*spread_over(X.T, 8), codes))
         rows = rows[np.random.default_rng(0).permutation(len(rows))]
         rows = rows[thin(codes[rows], MAX_LABELS)]
         units = None if groups is None else encode(one_per_cell(groups, X, "groups")[rows])

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.base import BLOCK, CalibratedSVM
@@ -101,5 +100,5 @@ def _whitening(landmarks: Array, gamma: float) -> Array:
     precise = landmarks.astype(np.float64)
     gram = Targets(precise).rbf_kernel(precise, gamma)
     gram[np.diag_indices_from(gram)] += 1e-3
-    inverse: Array = solve_triangular(np.linalg.cholesky(gram), np.eye(len(gram)), lower=True)
-    return inverse.astype(np.float32)
+    # numpy releases the GIL here, which the triangular solver in scipy does not promise.
+    return np.linalg.inv(np.linalg.cholesky(gram)).astype(np.float32)

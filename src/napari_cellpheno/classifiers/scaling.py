@@ -10,8 +10,9 @@ from napari_cellpheno.kernel import kernel
 
 _SAMPLE = 4000  # rows that are enough to learn a column's distribution
 _BLOCK = 2**16  # values transformed at a time, so that every pass runs in cache
-_QUANTILES = np.array([0, 0.05, 0.5, 0.95, 1])
+_QUANTILES = np.array([0, 0.05, 0.5, 0.95, 1, 0, 1])
 _WILD = 10  # a value this many 5-to-95 % spans from the median does not stretch the range
+_LEAST_STEADINESS = 1 / 3  # wild values mark a less reliable feature, but never silence it
 _SKEWED = 3  # one tail must be this many times the other before it is drawn in
 _STRAIGHT = 0.02  # a rate, per span, at which the logarithm hardly bends
 _LEAST_RELEVANCE = 0.05  # a feature that says nothing alone may still matter beside others
@@ -40,9 +41,9 @@ class Scaling:
         plain = cls._to_unit_range(X[spread_over(rows, _SAMPLE)])
         scaled = plain.apply(X)
         between, total = _variances(scaled, codes, rows)
-        weight = np.sqrt(between / np.maximum(total, 1e-12) + _LEAST_RELEVANCE) * (total > 0)
-        scaling = plain._weighted(weight, total)
-        scaled *= scaling.weight.astype(np.float32)
+        relevance = np.sqrt(between / np.maximum(total, 1e-12) + _LEAST_RELEVANCE) * (total > 0)
+        scaling = plain._weighted(relevance, total)
+        scaled *= (scaling.weight / plain.weight).astype(np.float32)
         return scaling, scaled
 
     @classmethod
@@ -51,21 +52,23 @@ class Scaling:
         sample = spread_over(X, _SAMPLE)
         plain = cls._to_unit_range(sample)
         variance = plain.apply(sample).var(axis=0)
-        return plain._weighted(1 / np.sqrt(np.maximum(variance, 1e-4)), variance)
+        return plain._weighted(1 / np.sqrt(np.maximum(variance, 1e-5)), variance)
 
     @classmethod
     def _to_unit_range(cls, sample: Array) -> Self:
-        least, low, median, high, most = _quantiles(sample)
+        least, low, median, high, most, smallest, largest = _quantiles(sample)
         precision = np.finfo(np.float32 if sample.dtype == np.float32 else float).eps
         varies = high - low > np.maximum(4 * precision * abs(median), 1e-300)
         origin, rate = _straightening(low, median, np.where(varies, high - low, 1.0), len(sample))
         ends = (np.stack([least, median, most]) - origin) * rate
         bottom, centre, top = np.sign(ends) * np.log1p(abs(ends))
         gain = varies / np.where(varies, top - bottom, 1.0)
-        return cls(origin, rate, centre * varies, gain, np.ones_like(gain))
+        steadiness = varies * (most - least) / np.where(varies, largest - smallest, 1.0)
+        return cls(origin, rate, centre * varies, gain, np.maximum(steadiness, _LEAST_STEADINESS))
 
-    def _weighted(self, weight: Array, variance: Array) -> Self:
-        return replace(self, weight=weight / (np.sqrt(weight**2 @ variance, dtype=float) or 1.0))
+    def _weighted(self, factor: Array, variance: Array) -> Self:
+        """Weights times `factor`, and then such that the variances sum to 1."""
+        return replace(self, weight=self.weight * factor / (np.sqrt(factor**2 @ variance) or 1.0))
 
     def apply(self, X: Array) -> Array:
         """Scaled float32 rows."""
@@ -82,7 +85,7 @@ class Scaling:
 
 
 def _quantiles(X: Array) -> Array:
-    """`_QUANTILES` of each column's finite values, with the outer two short of wild ones."""
+    """`_QUANTILES` of each column's finite values, the first 0 and 1 short of wild ones."""
     columns = np.array(X.T, order="C")
     np.copyto(columns, np.inf, where=~np.isfinite(columns))
     columns.sort(axis=1)

@@ -15,7 +15,7 @@ import numpy as np
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.kernel import summing_kernel
 
-ROUGH = 0.1  # root mean square violation of the margins that is good enough to compare settings
+ROUGH = 0.13  # root mean square violation of the margins that is good enough to compare settings
 FINE = 0.02
 _MAX_PASSES = 1000
 _DRIFT = 10  # the bound on drift is loose, so it may be this many tolerances

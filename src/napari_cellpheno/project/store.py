@@ -38,6 +38,7 @@ CREATE TABLE fields (
     time INTEGER NOT NULL,
     description TEXT NOT NULL,
     given TEXT,
+    given_cells TEXT,
     recipe TEXT,
     files TEXT,
     masks TEXT,
@@ -45,6 +46,7 @@ CREATE TABLE fields (
     predictions TEXT,
     cells INTEGER,
     error TEXT,
+    quality TEXT,
     UNIQUE (plate_id, name)
 );
 CREATE TABLE phenotypes (

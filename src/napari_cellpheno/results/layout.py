@@ -1,0 +1,113 @@
+"""What a plate map's columns mean: controls, treatments and doses, as labs write them."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+Role: TypeAlias = Literal["negative", "positive", "sample", "empty"]
+ROLES: tuple[Role, ...] = ("negative", "positive", "sample", "empty")
+
+_CONTROL = r"(controls?|ctrl|ctl|con)"
+_SAID: dict[Role, re.Pattern[str]] = {
+    "negative": re.compile(rf"neg(ative)?{_CONTROL}\d*|{_CONTROL}neg(ative)?"),
+    "positive": re.compile(rf"pos(itive)?{_CONTROL}(\d*|cp|diverse|orf)|{_CONTROL}pos(itive)?"),
+}
+# These mean a role only in a column of roles: "positive" may as well describe a cell line.
+_SAID_AS_ROLE: dict[Role, re.Pattern[str]] = {
+    "negative": re.compile(r"neg(ative)?\d*|nc"),
+    "positive": re.compile(r"pos(itive)?\d*|pc"),
+    "empty": re.compile(r"empty|blank|unused|nocells?"),
+}
+# In order: where a plate has both, the vehicle is the control and untreated wells are not.
+_INERT = (
+    re.compile(
+        rf"(dmso|vehicle|(si|sh|sg)?(scrambled?|scr|nontargeting|ntc?))({_CONTROL})?\d*"
+        rf"|(si|sh|sg){_CONTROL}\d*"
+    ),
+    re.compile(rf"(mock|untreated)({_CONTROL})?|{_CONTROL}"),
+)
+_ROLE_COLUMN = re.compile(rf"role|(well|pert|sample)?(type|role)|{_CONTROL}(type|status)?|content")
+_TREATMENT_COLUMNS = (
+    re.compile(r"(treatment|compound|cpd|drug|perturbation|perti?|gene|sirna|shrna|sgrna)s?"
+               r"(name|symbol)?"),
+    re.compile(r"(compound|cpd|drug|pert|gene|sirna)id|(broad)?sample(name|id)?|condition|content"),
+)  # fmt: skip
+_DOSE_COLUMN = re.compile(r"concentration|(?<![a-z])(conc|dose|dosage)(?![a-z])|molesperliter")
+_UNIT_COLUMN = re.compile(r"(conc(entration)?|dose)?units?")
+_UNIT = r"[fpnuµμm]?(?:M|m(?:ol)?|g)(?:/[muµμ]?[lL])?"
+_UNIT_IN_NAME = re.compile(rf"[\s_(\[]({_UNIT})[)\]]?$")
+_DOSE = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(\D*)")
+_PREFIXES = {"f": -15, "p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0}
+_PREFIXED = re.compile(r"([fpnuµμm]?)(M|g/.+)")
+
+PlateMap: TypeAlias = Mapping[str, Mapping[str, str]]
+"""Variable -> well -> value."""
+
+
+def _key(words: str) -> str:
+    return re.sub(r"[\W_]", "", words.casefold())
+
+
+def roles_in(plate_map: PlateMap) -> dict[str, Role]:
+    """The wells that a map calls controls, or empty.
+
+    Where it calls none a negative control, wells treated with DMSO or the like are.
+    """
+    roles: dict[str, Role] = {}
+    of_roles = [name for name in plate_map if _ROLE_COLUMN.fullmatch(_key(name))]
+    for name, by_well in plate_map.items():
+        for words in (_SAID, _SAID_AS_ROLE) if name in of_roles else (_SAID,):
+            for role, pattern in words.items():
+                roles |= dict.fromkeys(_wells_saying(by_well, pattern), role)
+    telling = [*of_roles, *filter(None, [Layout.of(plate_map).treatment])]
+    for pattern in _INERT:
+        for name in telling:
+            if "negative" not in roles.values():
+                roles = dict.fromkeys(_wells_saying(plate_map[name], pattern), "negative") | roles
+    return roles
+
+
+def _wells_saying(by_well: Mapping[str, str], pattern: re.Pattern[str]) -> list[str]:
+    matching = {value for value in set(by_well.values()) if pattern.fullmatch(_key(value))}
+    return [well for well, value in by_well.items() if value in matching]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The plate-map columns that name each well's treatment, its dose and the dose's unit."""
+
+    treatment: str | None
+    dose: str | None
+    unit: str | None
+
+    @classmethod
+    def of(cls, variables: Iterable[str]) -> Self:
+        names = list(variables)
+        unit = next((name for name in names if _UNIT_COLUMN.fullmatch(_key(name))), None)
+        doses = (
+            name
+            for name in names
+            if name != unit
+            and (_DOSE_COLUMN.search(name.casefold()) or _DOSE_COLUMN.search(_key(name)))
+        )
+        treatments = (n for kind in _TREATMENT_COLUMNS for n in names if kind.fullmatch(_key(n)))
+        return cls(next(treatments, None), next(doses, None), unit)
+
+    def amount(self, dose: str, unit: str = "") -> tuple[float, str]:
+        """A dose such as "0.5" or "10 nM" as a number and a unit; NaN if it is no dose."""
+        if not (found := _DOSE.fullmatch(dose.strip())):
+            return math.nan, ""
+        in_name = _UNIT_IN_NAME.search(self.dose or "")
+        return float(found[1]), found[2] or unit or (in_name[1] if in_name else "")
+
+
+def conversion(unit: str, into: str) -> float:
+    """What a dose in `unit` is multiplied by to be in `into`; NaN if they cannot be compared."""
+    if unit == into:
+        return 1.0
+    one, other = _PREFIXED.fullmatch(unit), _PREFIXED.fullmatch(into)
+    if one and other and one[2].casefold() == other[2].casefold():
+        return 10.0 ** (_PREFIXES[one[1]] - _PREFIXES[other[1]])
+    return math.nan

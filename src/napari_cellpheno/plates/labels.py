@@ -23,6 +23,8 @@ from napari_cellpheno.plates.columns import (
 from napari_cellpheno.plates.decimals import plain_number
 from napari_cellpheno.plates.tables import Row, read_sheets
 
+_AXIS = re.compile(r"(?:^|[\W_])[xy](?:$|[\W_])", re.IGNORECASE)
+
 
 class Label(NamedTuple):
     plate: str
@@ -50,7 +52,7 @@ def read_labels(path: str | PathLike[str]) -> pd.DataFrame:
         `x` and `y` (NaN where absent), and the file's `line`. Rows with no phenotype are left out.
     """
     file = Path(path)
-    found = (find_table(file, rows, _is_header) for rows in read_sheets(file).values())
+    found = (find_table(file, rows, _is_header) for rows in read_sheets(file, _matters).values())
     tables = [table for table in found if table]
     if not tables:
         raise CellphenoError(
@@ -61,6 +63,10 @@ def read_labels(path: str | PathLike[str]) -> pd.DataFrame:
     if not labels:
         raise CellphenoError(f"{file} labels nothing. Fill in its column of phenotypes.")
     return label_frame(labels)
+
+
+def _matters(column: str) -> bool:
+    return bool(find_roles([column]) or _AXIS.search(column))
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -94,7 +100,7 @@ def _check_header(table: Table) -> None:
                 f"{table.path} has two columns named {table.header[position]}. Remove one."
             )
     # Unrecognised coordinates would turn labels of single cells into labels of whole wells.
-    axes = [name for name in table.header if re.search(r"(?i)(?:^|[\W_])[xy](?:$|[\W_])", name)]
+    axes = [name for name in table.header if _AXIS.search(name)]
     if len(axes) > 1 and not table.roles.keys() & {"x", "y"}:
         raise CellphenoError(
             f"{table.path}: if {axes[0]} and {axes[1]} are positions in pixels, name them x and y. "

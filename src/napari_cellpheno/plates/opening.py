@@ -152,30 +152,19 @@ def _without_wells(root: Path, folders: dict[str, list[str]], listing: Listing) 
 
 def _by_pattern(root: Path, listing: Listing, pattern: str) -> list[Plate]:
     regex = compile_pattern(pattern)
-    claims = [c for path in listing.images if (c := user_claim(path, pattern_values(regex, path)))]
-    if listing.images and not claims:
+    folders = defaultdict(list)  # those above what the pattern describes are plates
+    for path in listing.images:
+        if claim := user_claim(*pattern_values(regex, path)):
+            folders[path.removesuffix(claim.path)].append(claim)
+        else:
+            listing.skipped.append(Skipped(path, "its name does not fit the pattern"))
+    if listing.images and not folders:
         raise CellphenoError(
             f"The pattern {pattern} matches no image in {root}. "
             f"Compare it with a name such as {listing.images[0]}."
         )
-    listing.skipped += _unclaimed(listing.images, claims, "its name does not fit the pattern")
-    folders: dict[str, list[Claim]] = defaultdict(list)
-    for claim in claims:  # the folders above those that the pattern describes are plates
-        parts = claim.path.split("/")
-        inner = next(
-            i for i in reversed(range(len(parts))) if pattern_values(regex, "/".join(parts[i:]))
-        )
-        path = "/".join(parts[inner:])
-        folders["/".join(parts[:inner])] += filter(
-            None, [user_claim(path, pattern_values(regex, path))]
-        )
-    return [
-        plate
-        for folder, each in folders.items()
-        for plate in _named(
-            _assemble_each(root / folder, "Pattern", each), "plate" in regex.groupindex
-        )
-    ]
+    found = (_assemble_each(root / folder, "Pattern", each) for folder, each in folders.items())
+    return [plate for each in found for plate in _named(each, "plate" in regex.groupindex)]
 
 
 def _open_store(store: Path) -> Plate:
@@ -185,15 +174,12 @@ def _open_store(store: Path) -> Plate:
         wells = [ngff.member(well["path"]) for well in attributes.get("plate", {}).get("wells", ())]
     claims = [Claim(".", field=metadata.name)] if "multiscales" in attributes else []
     for path in wells:
+        well = as_well(path)
         try:
             with reading(store / path):
-                claims += [
-                    Claim(
-                        f"{path}/{image}", well, site, time, field="" if well else f"{path}/{image}"
-                    )
-                    for image, site, time in ngff.well_images(store / path)
-                    for well in [as_well(path)]
-                ]
+                for image, site, time in ngff.well_images(store / path):
+                    field = "" if well else f"{path}/{image}"
+                    claims.append(Claim(f"{path}/{image}", well, site, time, field=field))
         except CellphenoError as error:
             metadata.skipped.append(Skipped(path, str(error)))
     if not claims:

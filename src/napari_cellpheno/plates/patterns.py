@@ -47,7 +47,7 @@ def match_pattern(
     changed = root.stat().st_mtime_ns if root.exists() else 0
     matches = []
     for path in _images(root, changed)[:limit]:
-        values = pattern_values(regex, path)
+        _, values = pattern_values(regex, path)
         claim = user_claim(path, values)
         if claim and claim.well:
             values["well"] = claim.well
@@ -107,14 +107,17 @@ def _expand(pattern: str) -> str:
     return source + "$"
 
 
-def pattern_values(regex: re.Pattern[str], path: str) -> dict[str, str]:
-    """The groups of a user's pattern, which may leave out the extension and leading folders."""
+def pattern_values(regex: re.Pattern[str], path: str) -> tuple[str, dict[str, str]]:
+    """The shortest ending of a path that a user's pattern fits, and its groups there.
+
+    The pattern may leave out the extension.
+    """
     parts = path.split("/")
     for start in reversed(range(len(parts))):
         ending = "/".join(parts[start:])
         if match := regex.search(file_stem(ending)) or regex.search(ending):
-            return {role: text for role, text in match.groupdict().items() if text}
-    return {}
+            return ending, {role: text for role, text in match.groupdict().items() if text}
+    return path, {}
 
 
 def user_claim(path: str, values: Mapping[str, str]) -> Claim | None:

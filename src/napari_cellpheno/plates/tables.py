@@ -6,12 +6,12 @@ import datetime
 import io
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from napari_cellpheno.errors import CellphenoError
 
@@ -20,7 +20,6 @@ PARQUET = (".parquet", ".pq")
 HEAD_ROWS = 200
 
 _HEAD_BYTES = 1 << 22
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _SEPARATORS = "\t;,|"
 _END = "\uffff"  # follows the last line, and is swallowed by a quotation that never closes
 _GUARDED = ("'=", "'+", "'-", "'@")
@@ -53,13 +52,16 @@ def reading_table(path: Path) -> Iterator[None]:
         ) from error
 
 
-def read_sheets(path: Path) -> dict[str, Iterable[Row]]:
-    """The rows that are not empty, as trimmed text, for each sheet. A text file is one sheet."""
+def read_sheets(path: Path, wanted: Callable[[str], bool] = bool) -> dict[str, Iterable[Row]]:
+    """The rows that are not empty, as trimmed text, for each sheet. A text file is one sheet.
+
+    From Parquet, which can skip columns, only the `wanted` ones are read.
+    """
     suffix = path.suffix.lower()
     if suffix in SPREADSHEETS:
         with reading_table(path):
             return _spreadsheet(path)
-    return {"": _tidy(path, _parquet_rows(path) if suffix in PARQUET else _text_rows(path))}
+    return {"": _tidy(path, _parquet_rows(path, wanted) if suffix in PARQUET else _text_rows(path))}
 
 
 def dialect(path: Path) -> Dialect:
@@ -67,16 +69,14 @@ def dialect(path: Path) -> Dialect:
     with path.open("rb") as stream:
         head = stream.read(_HEAD_BYTES)
     head = head.rpartition(b"\n")[0] if len(head) == _HEAD_BYTES else head
-    text = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=10).best()
-    if text is None:
-        raise CellphenoError(f"{path} is not a text table. Save it as CSV UTF-8 or as xlsx.")
-    lines = [line for line in str(text).splitlines() if line.strip()][:HEAD_ROWS]
+    text = UnicodeDammit(head or b"\n", user_encodings=["utf-8", "cp1252"])
+    lines = [line for line in (text.unicode_markup or "").splitlines() if line.strip()][:HEAD_ROWS]
 
     def regularity(separator: str) -> int:
         widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
         return max(widths.values(), default=0) + widths.total()
 
-    return Dialect(text.encoding, max(_SEPARATORS, key=regularity))
+    return Dialect(text.original_encoding or "utf-8", max(_SEPARATORS, key=regularity))
 
 
 def _text_rows(path: Path) -> Iterator[Row]:
@@ -94,13 +94,14 @@ def _text_rows(path: Path) -> Iterator[Row]:
             line = reader.line_num + 1
 
 
-def _parquet_rows(path: Path) -> Iterator[Row]:
+def _parquet_rows(path: Path, wanted: Callable[[str], bool]) -> Iterator[Row]:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
-        yield Row(1, file.schema_arrow.names)
+        names = list(filter(wanted, file.schema_arrow.names))
+        yield Row(1, names)
         lines = itertools.count(2)
-        for batch in file.iter_batches(4096):
+        for batch in file.iter_batches(4096, columns=names):
             for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 yield Row(next(lines), [as_text(value) for value in values])
 
@@ -126,7 +127,8 @@ def _spreadsheet(path: Path) -> dict[str, Iterable[Row]]:
 def _tidy(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
     with reading_table(path):
         for line, cells in rows:
-            tidied = [tidy(cell) for cell in cells]
+            joined = "".join(cells)  # most rows need trimming alone, which is quicker
+            tidied = list(map(str.strip if joined.isascii() and "'" not in joined else tidy, cells))
             while tidied and not tidied[-1]:
                 tidied.pop()
             if tidied:

@@ -84,9 +84,9 @@ def recipe(dna: Array, body: Array | None = None) -> Array:
     if body is None:
         return nuclei
     smooth = filters.gaussian(body, 2)
-    return segmentation.watershed(
-        -smooth, nuclei, mask=mask | (smooth > filters.threshold_li(smooth))
-    )
+    mask |= smooth > filters.threshold_li(smooth)
+    cells: Array = segmentation.watershed(-smooth, nuclei, mask=mask)
+    return cells
 
 
 def accuracy(data: Path) -> Iterator[Sequence[object]]:

@@ -12,15 +12,15 @@ from napari_cellpheno.segmentation.pixels import Image, Labels, Mask
 from napari_cellpheno.segmentation.propagation import propagate
 from napari_cellpheno.segmentation.settings import CellSettings
 
-WORKING_DIAMETER = 12  # cells are grown on an image shrunken until nuclei are about this wide
+WORKING_DIAMETERS = 9, 16  # cells are grown on an image shrunken until nuclei are this wide
+RIM = 1.5  # pixels of that image
 # Lengths are in nucleus diameters.
-RIM = 0.12
 REACH_UNSTAINED = 0.5
 REACH_STAINED = 6
-GROUND_WIDTH = 7
-EDGE_SHARE = 0.18  # a cell ends at this share of the stain around the nuclei
+GROUND_WIDTH = 6
+EDGE_SHARE = 0.2  # a cell ends at this share of the stain around the nuclei
 RELIEF = 16  # the distance that costs as much as climbing to e times the brightness
-SIGMA = 0.6  # pixels
+SIGMA = 0.5  # pixels
 
 
 def segment_cells(body: ArrayLike | None, nuclei: ArrayLike, **settings: Any) -> Labels:
@@ -48,40 +48,38 @@ def segment_cells(body: ArrayLike | None, nuclei: ArrayLike, **settings: Any) ->
         return seeds.copy()
     diameter = typical_diameter(np.unique(seeds[inside], return_counts=True)[1])
     if image is None:
-        return _by_distance(seeds, chosen.reach or max(2, REACH_UNSTAINED * diameter))[0]
+        return _by_distance(seeds, chosen.reach or max(2, REACH_UNSTAINED * diameter))
     cells = _on_body(*pixels.as_grey(image), seeds, diameter, chosen)
     np.copyto(cells, seeds, where=inside)
     return cells
 
 
-def _by_distance(seeds: Labels, reach: float) -> tuple[Labels, Image]:
-    """The seeds widened by `reach`, and each pixel's distance from the nearest."""
+def _by_distance(seeds: Labels, reach: float) -> Labels:
     outside = seeds == 0
     away, nearest = cv2.distanceTransformWithLabels(
         outside.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
     )
     nearest *= away <= reach
-    return np.insert(seeds[~outside], 0, 0).take(nearest), cast(Image, away)
+    return cast(Labels, np.insert(seeds[~outside], 0, 0)[nearest])
 
 
 def _on_body(
     grey: Image, step: float, seeds: Labels, diameter: float, chosen: CellSettings
 ) -> Labels:
-    factor = max(1, diameter / WORKING_DIAMETER)
+    factor = max(1, diameter / float(np.clip(diameter / 2, *WORKING_DIAMETERS)))
     grey, diameter = pixels.shrink(grey, factor), diameter / factor
     reach = REACH_STAINED * diameter if chosen.reach is None else chosen.reach / factor
-    rim = max(1.5, RIM * diameter)
-    # Growth starts outside the rim, so that no neighbour takes it, however dark it is.
-    rimmed, away = _by_distance(_shrunken(seeds, grey.shape), rim)
+    small_seeds = _shrunken(seeds, grey.shape)
+    away = pixels.distance(small_seeds == 0)
     signal, level = _stain(grey, step / factor, away / diameter, diameter)
     level /= chosen.body_sensitivity
     # Positive inside cells; its zero level places outlines between the pixels of this grid.
-    margin = np.maximum(np.minimum(signal / level - 1, 1), rim - away)
+    margin = np.maximum(np.minimum(signal / level - 1, 1), RIM - away)
     margin[holes(margin > 0, diameter**2)[0] > 0] = 1
     np.minimum(margin, reach + 0.01 - away, out=margin)
-    terrain = np.log(np.maximum(signal, 0) + level) * (RELIEF * diameter)
-    inside = margin > 0
-    return enlarge(propagate(rimmed * inside, terrain, inside), margin, seeds.shape)
+    terrain: Image = np.log(np.maximum(signal, 0) + level)
+    terrain *= RELIEF * diameter
+    return enlarge(propagate(small_seeds, terrain, margin > 0), margin, seeds.shape)
 
 
 def _shrunken(seeds: Labels, shape: tuple[int, ...]) -> Labels:

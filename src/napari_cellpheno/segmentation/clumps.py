@@ -30,8 +30,9 @@ SEAM_LENGTH, SEAM_SIGNAL, SEAM_SLOPE, SEAM_DEPTH = range(4)
 def split_clumps(
     found: Foreground, diameter: float, splitting: float
 ) -> tuple[Labels, Labels, Table]:
-    """Pieces of the foreground, the nucleus (from 1) that each is part of, and a row per nucleus."""
-    depth = np.minimum(pixels.distance(found.mask), 3 * diameter)
+    """The foreground's pieces, the nucleus (from 1) that each is in, and the nuclei's rows."""
+    depth = pixels.distance(found.mask)
+    np.minimum(depth, 3 * diameter, out=depth)  # it is infinite where there is no background
     labels, count = _hills(_landscape(found, depth, diameter))
     pieces = describe(labels, count, found.signal, found.level, found.slope, depth)
     bar = -3 * np.log(splitting) if splitting else np.inf
@@ -42,7 +43,8 @@ def split_clumps(
 
 def _landscape(found: Foreground, depth: Image, diameter: float) -> Image:
     """Depth plus brightness, inside a frame; 0 on the background."""
-    height = np.clip(found.signal / found.level, 0, 3)
+    height = found.signal / found.level
+    np.clip(height, 0, 3, out=height)
     height *= RELIEF * diameter / 2
     height += depth
     height *= found.mask
@@ -147,5 +149,5 @@ def _support(a: Table, b: Table, union: Table, seams: Table, diameter: float) ->
         + 5.0 * np.sqrt(misfit(union) + 0.002)
         - 11.6 * np.sqrt(misfit_apart + 0.002)
         + 2.5 * np.minimum(relative_size(union, diameter), 0.7)
-        - 2.2,
+        - 1.9,
     )

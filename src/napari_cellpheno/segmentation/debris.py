@@ -31,7 +31,7 @@ def credible(table: Table, noise: float, least: float, diameter: float, sensitiv
         & (brightness * sensitivity > least)
     )
     if not real.any():
-        return cast(Mask, real)
+        return real
     real[real] = _odds(table[real], noise, diameter) > -2 * np.log(sensitivity)
     return cast(Mask, real | (enclosed & real.any()))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_cellpheno.segmentation import pixels
 from napari_cellpheno.segmentation.masks import holes
-from napari_cellpheno.segmentation.pieces import LEVEL, SIGNAL, describe, misfit
+from napari_cellpheno.segmentation.pieces import AREA, LEVEL, SIGNAL, describe, misfit
 from napari_cellpheno.segmentation.pixels import Image, Mask
 
 # Lengths are in nucleus diameters.
@@ -47,7 +47,7 @@ def find_foreground(grey: Image, step: float, diameter: float, sensitivity: floa
     level = _edge_level(signal, slope, typical, EDGE_REACH * diameter)
     np.maximum(level, max(FAINTEST * typical, NOISE_FLOOR * noise * sigma) / sensitivity, out=level)
     found = Foreground(signal > level, signal, level, slope, noise)
-    _fill_holes(found, 0.5 * diameter**2)
+    _fill_holes(found, diameter)
     return found
 
 
@@ -77,14 +77,20 @@ def _edge_level(signal: Image, slope: Image, typical: float, reach: float) -> Im
     total = pixels.coarse_blur(weight, reach)
     weight *= signal
     level = pixels.coarse_blur(weight, reach)
-    return pixels.resize(level * np.float32(EDGE_LEVEL) / total, signal.shape)
+    # Bright foci have edges too, and must not lift the level above the rest of their nucleus.
+    wider = 3 * reach * len(total) / len(signal)
+    most = 1.25 * pixels.blur(level, wider) / pixels.blur(total, wider)
+    return pixels.resize(np.minimum(level / total, most) * EDGE_LEVEL, signal.shape)
 
 
-def _fill_holes(found: Foreground, largest: float) -> None:
+def _fill_holes(found: Foreground, diameter: float) -> None:
     """Nucleoli and pale centres are round or still lit; gaps between nuclei are neither."""
-    labels, count = holes(found.mask, largest)
-    if count:
-        table = describe(labels, count, found.signal, found.level, found.slope, found.slope)[1:]
-        fill = (table[:, SIGNAL] > 0.3 * table[:, LEVEL]) | (misfit(table) < 0.1)
-        inside = np.flatnonzero(labels > 0)
-        found.mask.put(inside, fill[labels.take(inside) - 1])
+    labels, count = holes(found.mask, 0.5 * diameter**2)
+    if not count:
+        return
+    table = describe(labels, count, found.signal, found.level, found.slope, found.slope)[1:]
+    lit = table[:, SIGNAL] / table[:, LEVEL]
+    tiny = table[:, AREA] < 0.025 * diameter**2  # blur alone lights and rounds these
+    fill = np.where(tiny, lit > 0.7, (lit > 0.3) | (misfit(table) < 0.1))
+    inside = np.flatnonzero(labels > 0)
+    found.mask.put(inside, fill[labels.take(inside) - 1])

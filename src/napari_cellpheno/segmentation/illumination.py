@@ -91,7 +91,7 @@ def _ground_readings(grounds: Array) -> list[Array]:
 
 def _bright_places(signal: Image) -> Array:
     """Rows of y, x and log height of the peaks that are clearly cells."""
-    signal = signal - pixels.quantile(signal.ravel(), 0.1)
+    signal = signal - pixels.background(signal, 48)
     peak = signal >= cv2.dilate(signal, np.ones((5, 5), np.uint8))
     noise = pixels.quantile(pixels.slope(signal).ravel(), 0.15)
     peak &= signal > max(0.15 * pixels.quantile(signal.ravel(), 0.995), 25 * noise)
@@ -119,7 +119,7 @@ def _agreed_surface(readings: list[Array], degree: int) -> Array:
     surface = surfaces.mean(axis=0)
     error = (len(readings) - 1) * surfaces.var(axis=0).mean()
     evidence = np.mean(surface**2) / (error + 1e-30)
-    trust = 1 - 1 / evidence if evidence > 3 + 16 / len(readings) else 0
+    trust = 1 - 1 / evidence if evidence > 2 + 16 / len(readings) else 0
     return cast(Array, trust * surface.reshape(GRID, GRID))
 
 

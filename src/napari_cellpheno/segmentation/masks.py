@@ -35,7 +35,7 @@ def checked_labels(labels: ArrayLike, shape: tuple[int, ...] | None = None) -> L
 def cytoplasm(cells: ArrayLike, nuclei: ArrayLike) -> Labels:
     """Each cell without its nucleus, under the cell's number."""
     whole = checked_labels(cells)
-    return whole * (checked_labels(nuclei, whole.shape) == 0)
+    return np.where(checked_labels(nuclei, whole.shape) > 0, 0, whole)
 
 
 def match_nuclei(cells: ArrayLike, nuclei: ArrayLike) -> Labels:
@@ -77,6 +77,7 @@ def holes(mask: Mask, largest: float) -> tuple[Labels, int]:
     outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     # A hole's outline runs the other way round from an object's, so its signed area is positive.
     inner = [line for line in outlines if 0 < cv2.contourArea(line, oriented=True) < largest]
+    inner.sort(key=cv2.contourArea, reverse=True)  # an island's hole is drawn over the lake
     labels = np.zeros(mask.shape, np.int32)
     for number, line in enumerate(inner, 1):
         cv2.fillPoly(labels, [line], (number,))
@@ -97,12 +98,12 @@ def _vote(labels: Labels, margin: Image) -> Labels:
     """Where `margin` is positive, the label with most bilinear weight among the four nearest."""
     out = np.zeros(margin.shape, np.int32)
     height, width = labels.shape
-    down, across = height / out.shape[0], width / out.shape[1]
-    for y in range(out.shape[0]):
+    down, across = height / margin.shape[0], width / margin.shape[1]
+    for y in range(margin.shape[0]):
         v = max((y + 0.5) * down - 0.5, 0.0)
         above, below = labels[int(v)], labels[min(int(v) + 1, height - 1)]
         v -= int(v)
-        for x in range(out.shape[1]):
+        for x in range(margin.shape[1]):
             if margin[y, x] <= 0:
                 continue
             u = max((x + 0.5) * across - 0.5, 0.0)

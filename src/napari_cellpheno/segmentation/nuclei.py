@@ -101,7 +101,7 @@ def _outline(
     if not wanted.any():
         return Nuclei(np.zeros(grey.shape, np.int32), np.nan, dark, 0)
     number = np.r_[0, np.cumsum(wanted) * wanted].astype(np.int32)
-    labels = number[candidate].take(pieces)
+    labels = number[candidate][pieces]
     if labels.shape != grey.shape:
         labels = enlarge(labels, found.signal - found.level, grey.shape)
     areas = table[wanted, AREA] * factor**2

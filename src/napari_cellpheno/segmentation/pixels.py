@@ -98,7 +98,7 @@ def slope(image: Image) -> Image:
     """Gradient magnitude, in grey values per pixel."""
     across = cv2.Sobel(image, cv2.CV_32F, 1, 0, scale=1 / 8)
     down = cv2.Sobel(image, cv2.CV_32F, 0, 1, scale=1 / 8)
-    return cast(Image, cv2.magnitude(across, down))
+    return cast(Image, cv2.magnitude(across, down, across))
 
 
 def background(image: Image, width: float) -> Image:
@@ -106,8 +106,10 @@ def background(image: Image, width: float) -> Image:
     factor = max(1, int(width / 12))
     half = round(width / factor / 2)
     margin = half + 6
-    # Continuing each slope past the border keeps uneven light from leaving a bright strip there.
-    coarse = np.pad(_bin(image, factor), margin, mode="reflect", reflect_type="odd")
+    # Continuing each rise past the border keeps uneven light from leaving a bright strip there.
+    coarse = _bin(image, factor)
+    continued = np.pad(coarse, margin, mode="reflect", reflect_type="odd")
+    coarse = np.maximum(continued, np.pad(coarse, margin, mode="edge"))
     opened = cv2.morphologyEx(coarse, cv2.MORPH_OPEN, np.ones((2 * half + 1,) * 2, np.uint8))
     return resize(blur(cast(Image, opened), 2)[margin:-margin, margin:-margin], image.shape)
 

@@ -18,11 +18,13 @@ def propagate(seeds: Labels, terrain: Image, mask: Mask) -> Labels:
 
     A step costs its length in pixels plus what it climbs in `terrain`. Going down is almost free,
     so a bright cell keeps its whole flank and neighbours meet in the valley between them.
+    The first step climbs for free, so that no neighbour takes a dark nucleus's rim.
     """
     labels = np.pad(seeds, 1)
     free = np.pad(mask & (seeds == 0), 1)
     front = np.flatnonzero(cv2.dilate(free.view(np.uint8), SQUARE).view(bool) & (labels > 0))
-    height = np.pad((STRAIGHT * terrain).astype(np.int32), 1)
+    height = np.zeros_like(labels)
+    np.multiply(terrain, STRAIGHT, out=height[1:-1, 1:-1], casting="unsafe")
     cost = free * np.int32(UNREACHED)
     _dijkstra(labels.ravel(), cost.ravel(), height.ravel(), front, labels.shape[1])
     return np.ascontiguousarray(labels[1:-1, 1:-1])
@@ -32,7 +34,7 @@ def propagate(seeds: Labels, terrain: Image, mask: Mask) -> Labels:
 def _dijkstra(
     labels: Labels, cost: Labels, height: Labels, front: NDArray[np.intp], width: int
 ) -> None:
-    """Costs are small whole numbers, so the queue is a ring of doubly linked lists, one per cost."""
+    """Costs are small whole numbers, so the queue is a ring of linked lists, one per cost."""
     size = len(labels)
     after, before = np.empty(size + BUCKETS, np.uint32), np.empty(size + BUCKETS, np.uint32)
     for head in range(size, size + BUCKETS):
@@ -50,7 +52,7 @@ def _dijkstra(
             better = 0
             for i in range(8):  # without a branch, since none could be predicted
                 there = np.uint32(here + steps[i])
-                rise = height[there] - height[here]
+                rise = (height[there] - height[here]) * (now > 0)
                 price = (STRAIGHT if i < 4 else DIAGONAL) + max(rise, -rise // DESCENT)
                 total = now + min(price, BUCKETS - 1)
                 totals[np.uint32(better)], places[np.uint32(better)] = total, there

@@ -62,5 +62,5 @@ def _saturated(image: NDArray[Any]) -> float:
     low, top = float(values.min()), float(values.max())
     at_top = np.count_nonzero(values == top)
     just_below = np.count_nonzero(values > top - 0.02 * (top - low)) - at_top
-    piled_up = at_top >= 10 and at_top > just_below > 0
-    return at_top / values.size if top in CEILINGS or piled_up else 0.0
+    piled_up = at_top >= 10 and at_top > 3 * just_below > 0
+    return float(at_top / values.size) if top in CEILINGS or piled_up else 0.0

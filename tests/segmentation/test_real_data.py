@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import tifffile
+
+from benchmarks.segmentation import annotated, matches, ours, smears
+from napari_cellpheno.segmentation import propose_channels, segment_nuclei
+
+
+@pytest.mark.parametrize(
+    ("folder", "ending", "least"),
+    [("dsb2018", "", 0.88), ("aitslab", "_nuclei", 0.885), ("aitslab", "_cells", 0.83)],
+)
+def test_f1(real_data, folder, ending, least):
+    fields = annotated(real_data / "segmentation" / folder, ending)
+    loose, _, objects = sum(matches(ours(*images), truth) for images, truth in fields)
+    assert loose / objects >= least
+
+
+def test_labelled_points_land_on_blood_cells(real_data):
+    assert all(float(share.rstrip("%")) >= 93 for _, share in smears(real_data))
+
+
+@pytest.mark.parametrize("phenotype", ["Elongated", "Metaphase", "Prometaphase", "Large"])
+def test_odd_nuclei_stay_whole(real_data, phenotype):
+    data = np.load(real_data / "phenotypes" / "mitocheck.npz")
+    chosen = np.flatnonzero(data["phenotype"] == phenotype)[1::2][:30]
+    whole = []
+    for image, mask in zip(data["images"][chosen], data["masks"][chosen], strict=True):
+        parts = np.bincount(segment_nuclei(image, diameter=20)[mask > 0], minlength=2)[1:]
+        whole.append(parts.max() > 0.8 * parts.sum())
+    assert np.mean(whole) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("folder", "files", "expected"),
+    [
+        ("bbbc013", ["Channel1-01-*", "Channel2-01-*"], (1, 0)),
+        ("bbbc013", ["Channel1-12-*", "Channel2-12-*"], (1, 0)),  # channel 1 is nuclear here
+        ("cellomics-ht29", ["*d1.tif", "*d2.tif", "*d0.tif"], (2, 1)),
+    ],
+)
+def test_channels_by_content(real_data, folder, files, expected):
+    paths = (next((real_data / "plates" / folder).glob(name)) for name in files)
+    sample = {str(i): tifffile.imread(path) for i, path in enumerate(paths)}
+    assert propose_channels([sample], list(sample)) == tuple(map(str, expected))

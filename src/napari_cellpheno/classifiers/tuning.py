@@ -17,7 +17,7 @@ Folds: TypeAlias = frozenset[int]
 
 _CALIBRATION_CELLS = 3000
 # Nats that a step must gain. With less the settings are equally good, and the default stays.
-_EVIDENCE, _EVIDENCE_PER_CELL = 1.0, 0.005
+_EVIDENCE, _EVIDENCE_PER_CELL = 1.0, 0.015
 _KEPT_BYTES = 100e6  # of posed problems
 
 

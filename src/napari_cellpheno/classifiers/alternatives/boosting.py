@@ -1,0 +1,142 @@
+"""Gentle boosting on regression stumps, for each class apart or as CellProfiler Analyst does it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from napari_cellpheno.classifiers.alternatives.tuned import Tuned
+from napari_cellpheno.classifiers.arrays import Array, Indices
+from napari_cellpheno.kernel import summing_kernel
+
+_BINS = 256  # a feature with more distinct values is cut only at its quantiles
+_EMPTY = 1e-12  # of a class's weight; less than this on one side is rounding
+
+
+@dataclass(frozen=True)
+class Stumps:
+    """(rounds, classes) arrays: a class gains `above` if feature > threshold, else `below`."""
+
+    feature: Indices
+    threshold: Array
+    above: Array
+    below: Array
+
+    def __call__(self, scaled: Array) -> Array:
+        passed = scaled[:, self.feature] > self.threshold
+        return np.asarray(np.where(passed, self.above, self.below).sum(axis=1))
+
+
+class GentleBoosting(Tuned):
+    """Sums of one-feature rules, on features in their own units.
+
+    Parameters
+    ----------
+    stumps
+        Rounds of boosting.
+    joint
+        As in CellProfiler Analyst: each round has one feature and threshold for all the classes,
+        and the classes weigh the same whatever their sizes.
+    """
+
+    scaling = "raw"
+    machine_: Stumps
+
+    def __init__(self, stumps: int = 50, joint: bool = False) -> None:
+        self.stumps, self.joint = stumps, joint
+
+    def rules(self) -> list[str]:
+        """The whole model in words. The class with the highest total wins."""
+        check_is_fitted(self)
+        columns = [f"feature {number + 1}" for number in range(self.n_features_in_)]
+        names, stumps = getattr(self, "feature_names_in_", columns), self.machine_
+        classes = np.arange(len(self.classes_))
+
+        def gains(values: Array, codes: Indices) -> str:
+            return ", ".join(f"{self.classes_[code]} {values[code]:+.3f}" for code in codes)
+
+        return [
+            f"If {names[stumps.feature[turn, codes[0]]]} > {stumps.threshold[turn, codes[0]]!s} "
+            f"then {gains(stumps.above[turn], codes)}; else {gains(stumps.below[turn], codes)}"
+            for codes in (classes[None] if self.joint else classes[:, None])
+            for turn in range(len(stumps.feature))
+        ]
+
+    def _train(self, scaled: Array, codes: Indices, *settings: float) -> Stumps:
+        return boost(scaled, codes, self.stumps, self.joint)
+
+
+def boost(X: Array, codes: Indices, rounds: int, joint: bool) -> Stumps:
+    """Stops early once every class has had a stump that makes no error.
+
+    Such a class has no more say in a joint choice. In CellProfiler Analyst it does, and its stump
+    is then chosen in every round, while the other classes learn nothing.
+    """
+    cuts = [_cuts(column) for column in X.T]
+    bins = np.array([np.searchsorted(*pair) for pair in zip(cuts, X.T, strict=True)], np.uint8)
+    counts, classes = np.array([len(each) for each in cuts]), codes.max() + 1
+    signs = np.where(codes[:, None] == np.arange(classes), 1.0, -1.0)
+    base = 1 / np.bincount(codes)[codes, None] if joint else 1.0
+    scores, unsolved, found = np.zeros(signs.shape), np.ones(classes, bool), []
+    for _ in range(rounds):
+        losses = -signs * scores
+        weights = base * np.exp(losses - losses.max(axis=0))
+        weights /= weights.sum(axis=0)
+        feature, cut = np.zeros((2, classes), np.intp)
+        heard = weights * unsolved if joint else weights
+        _best_cuts(bins, counts, np.hstack([heard, heard * signs]), joint, feature, cut)
+        passed = (bins[feature] > cut[:, None]).T
+        above, below = (_mean(signs, weights * side) for side in (passed, ~passed))
+        step = np.where(passed, above, below)
+        scores += step
+        found.append(
+            (feature, [cuts[f][c] for f, c in zip(feature, cut, strict=True)], above, below)
+        )
+        unsolved &= abs(step - signs).max(axis=0) > 1e-9
+        if not unsolved.any():
+            break
+    return Stumps(*map(np.array, zip(*found, strict=True)))
+
+
+def _cuts(column: Array) -> Array:
+    """Observed values, ending with the greatest."""
+    values = np.unique(column)
+    if len(values) <= _BINS:
+        return values
+    return np.unique(np.sort(column)[np.linspace(0, len(column) - 1, _BINS).round().astype(int)])
+
+
+def _mean(signs: Array, weights: Array) -> Array:
+    return np.asarray((weights * signs).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300))
+
+
+@summing_kernel
+def _best_cuts(
+    bins: Array, counts: Indices, weights: Array, joint: bool, feature: Indices, cut: Indices
+) -> None:
+    """`weights` has a column for each class, and then those columns times the targets."""
+    width, classes = weights.shape[1], len(feature)
+    sums, total = np.empty((_BINS, width)), weights.sum(axis=0)
+    gains, best = np.empty(classes), np.full(classes, -1.0)
+    for column in range(len(bins)):
+        sums[: counts[column]] = 0
+        for row in range(len(weights)):
+            place = bins[column, row]
+            for k in range(width):
+                sums[place, k] += weights[row, k]
+        for at in range(counts[column] - 1):
+            shared = 0.0
+            for k in range(classes):
+                under, signed = sums[at, k], sums[at, classes + k]
+                sums[at + 1, k] += under
+                sums[at + 1, classes + k] += signed
+                over, rest = max(total[k] - under, 0.0) + _EMPTY, total[classes + k] - signed
+                under += _EMPTY
+                gains[k] = (signed * signed * over + rest * rest * under) / (under * over)
+                shared += gains[k]
+            for k in range(1 if joint else classes):
+                gain = shared if joint else gains[k]
+                if gain > best[k]:
+                    best[k], feature[k], cut[k] = gain, column, at
+    if joint:
+        feature[:], cut[:] = feature[0], cut[0]

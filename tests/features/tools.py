@@ -5,9 +5,9 @@ from hypothesis import strategies
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from napari_cellpheno.features import measure_cells
-from napari_cellpheno.features.settings import Family
+from napari_cellpheno.features.settings import PATTERN_FAMILIES, Family
 
-ALL = get_args(Family)
+ALL = [family for family in get_args(Family) if family not in PATTERN_FAMILIES]
 
 # Lines, specks, chequerboards and scattered pieces: all the shapes that no one thinks of.
 small_masks = arrays(

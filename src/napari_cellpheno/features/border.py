@@ -43,6 +43,19 @@ def find_border(runs: Runs, positions: Indices, around: Pixels) -> Border:
     return Border(np.searchsorted(pixels, runs.start[runs.first]), pixels, y, x, exposed, length)
 
 
+def exposed_voxels(runs: Runs) -> Indices:
+    itself = np.arange(runs.start[-1], dtype=np.uint32)
+    exposed = np.zeros(len(itself), bool)
+    length = np.diff(runs.start)
+    z, y, x = runs.corners().T
+    for step, place, side in [((1, 0, 0), z, runs.shape[0]), ((0, 1, 0), y, runs.shape[1])]:
+        for link, in_field in zip(runs.along(step), (place > 0, place < side - 1), strict=True):
+            exposed |= (link == itself) & np.repeat(in_field, length)
+    exposed[runs.start[:-1][x > 0]] = True
+    exposed[runs.start[1:][x + length < runs.shape[2]] - 1] = True
+    return np.flatnonzero(exposed)
+
+
 @kernel
 def _lengths(pixels: Indices, on_border: NDArray[np.bool_], around: Pixels, out: Floats) -> None:
     for i in range(len(pixels)):

@@ -11,18 +11,25 @@ from napari_cellpheno.features.objects import Objects
 from napari_cellpheno.features.runs import Floats, Runs
 
 
-def compare_shapes(table: pd.DataFrame) -> pd.DataFrame:
-    """From the AreaShape columns of Nuclei and Cells."""
+def compare_shapes(table: pd.DataFrame, spacing: Floats) -> pd.DataFrame:
+    """From the shape columns of Nuclei and Cells."""
 
     def both(feature: str) -> list[Floats]:
-        return [table[f"{name}_AreaShape_{feature}"].to_numpy() for name in ("Nuclei", "Cells")]
+        return [table[f"{name}_{feature}"].to_numpy() for name in ("Nuclei", "Cells")]
 
-    offset = np.hypot(np.subtract(*both("Center_X")), np.subtract(*both("Center_Y")))
+    def apart(axis: str) -> Floats:
+        return np.asarray(np.subtract(*both(f"AreaShape_Center_{axis}")))
+
+    if len(spacing) == 2:
+        family, size, offset = "AreaShape", "Area", np.hypot(apart("X"), apart("Y"))
+    else:
+        steps = [apart(axis) * step for axis, step in zip("ZYX", spacing, strict=True)]
+        family, size, offset = "Shape3D", "Volume", np.linalg.norm(steps, axis=0)
     columns = {
-        "Cells_Compartments_AreaRatio": np.divide(*both("Area")),
-        "Cells_Compartments_LengthRatio": _ratio(*both("MajorAxisLength")),
+        f"Cells_Compartments_{size}Ratio": np.divide(*both(f"{family}_{size}")),
+        "Cells_Compartments_LengthRatio": _ratio(*both(f"{family}_MajorAxisLength")),
         "Cells_Compartments_Offset": offset,
-        "Cells_Compartments_RelativeOffset": 2 * offset / both("EquivalentDiameter")[1],
+        "Cells_Compartments_RelativeOffset": 2 * offset / both(f"{family}_EquivalentDiameter")[1],
     }
     return pd.DataFrame(columns, table.index)
 
@@ -32,12 +39,13 @@ def compare_intensities(
     images: Mapping[str, NDArray[Any]],
     nuclei: NDArray[Any],
     cells: NDArray[Any],
+    spacing: Floats,
 ) -> pd.DataFrame:
     """From the Intensity columns of Nuclei, and the pixels of each cell outside its nucleus."""
     totals = np.full((len(table), len(images)), np.nan)
     area = np.full(len(table), np.nan)
     for batch in Runs.of(cells * (cells != nuclei)).batches():
-        objects = Objects(batch, list(images.values()))
+        objects = Objects(batch, list(images.values()), spacing)
         rows = batch.places(table.index.to_numpy())
         total = objects.summary[..., 0] * objects.unit
         totals[rows], area[rows] = np.where(objects.spoiled, np.nan, total), objects.area

@@ -1,17 +1,17 @@
-"""Haralick's 13 texture features (1973), averaged over four directions.
+"""Haralick's 13 texture features (1973), averaged over four directions, or 13 in a stack.
 
 Unlike CellProfiler's Texture, every pixel of the object counts however dim it is, grey levels span
 the object's own range, and DifferenceVariance is the variance of the differences.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.features.objects import Block, Objects
-from napari_cellpheno.features.runs import Floats, Indices, Pixels, Values
+from napari_cellpheno.features.runs import DIRECTIONS_3D, Floats, Indices, Pixels, Values
 from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import kernel, summing_kernel
 
@@ -41,15 +41,34 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     levels = settings.haralick_levels
     grey = np.empty(objects.values.shape, np.uint8)
     _quantise(objects.bounds, objects.values, objects.summary, levels, grey)
-    pairs = np.empty((2, objects.area.max(initial=0)), np.uint32)
+    for distance in sorted(set(settings.haralick_distances)):
+        mean = averaged(directional(objects.bounds, grey, levels, _partners(objects, distance)))
+        yield Block.per_channel([f"Haralick_{name}_{distance}_{{}}" for name in FEATURES], mean)
+
+
+def _partners(objects: Objects, distance: int) -> Iterable[Pixels]:
+    """In a stack, a step in z is the number of planes that comes nearest to the same length."""
+    if len(objects.spacing) == 2:
+        return list(objects.around(distance)[1::2])
+    reach = np.maximum(np.rint(distance * objects.spacing[2] / objects.spacing), 1).astype(int)
+    return (objects.runs.along(tuple((reach * step).tolist()))[1] for step in DIRECTIONS_3D)
+
+
+def directional(bounds: Indices, grey: Levels, levels: int, partners: Iterable[Pixels]) -> Floats:
+    """(directions, objects, channels, 13), given each pixel's partner in each direction."""
+    pairs = np.empty((2, np.diff(bounds).max(initial=0)), np.uint32)
     matrix = np.zeros((2, (levels << 8) + 1), np.uint32)
     histograms = np.zeros((3, 2 * levels), np.uint32)
-    for distance in sorted(set(settings.haralick_distances)):
-        out = np.full((4, objects.count, objects.channels, len(FEATURES)), np.nan)
-        for partner, result in zip(objects.around(distance)[1::2], out, strict=True):
-            _texture(objects.bounds, grey, partner, pairs, matrix, histograms, _N_LOG_N, result)
-        mean = np.nansum(out, axis=0) / (~np.isnan(out)).sum(axis=0)
-        yield Block.per_channel([f"Haralick_{name}_{distance}_{{}}" for name in FEATURES], mean)
+    results = []
+    for partner in partners:
+        results.append(np.full((len(bounds) - 1, len(grey), len(FEATURES)), np.nan))
+        _texture(bounds, grey, partner, pairs, matrix, histograms, _N_LOG_N, results[-1])
+    return np.array(results)
+
+
+def averaged(directions: Floats) -> Floats:
+    """Over the directions in which a feature is defined."""
+    return np.divide(np.nansum(directions, axis=0), (~np.isnan(directions)).sum(axis=0))
 
 
 @kernel

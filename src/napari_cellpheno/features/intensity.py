@@ -16,7 +16,7 @@ _ORDER = ("LowerQuartile", "Median", "UpperQuartile", "MAD")
 
 
 def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
-    edge = objects.border.pixels[objects.border.exposed]
+    edge = objects.edge
     on_edge = summarise(np.searchsorted(edge, objects.bounds), objects.values.take(edge, axis=1))
     order = objects.blank(len(_ORDER))
     _order_statistics(*sort_within(objects.bounds, objects.values), objects.area, order)
@@ -25,9 +25,32 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     values = np.concatenate([objects.summary, order, on_edge], axis=-1) * objects.unit[:, None]
     yield Block.per_channel([f"Intensity_{name}_{{}}" for name in names], values)
 
+    if len(objects.spacing) == 3:
+        yield Block.per_channel(["Intensity_MassOffset_{}"], _mass_offset(objects))
+        return
     runs, displacement = objects.runs, objects.blank(1)
     _mass_displacement(runs.first, runs.row, runs.column, runs.start, objects.values, displacement)
     yield Block.per_channel(["Intensity_MassDisplacement_{}"], displacement)
+
+
+def _mass_offset(objects: Objects) -> Floats:
+    """MassDisplacement in a stack, in µm."""
+    runs, out = objects.runs, objects.blank(1)
+    length, first = np.diff(runs.start), runs.first[:-1]
+    corners = runs.corners()
+    along = (np.arange(runs.start[-1]) - np.repeat(runs.start[:-1], length)).astype(np.float32)
+
+    def centre(mass: Floats, moment: Floats) -> Floats:
+        moments = corners * mass[:, None]
+        moments[:, 2] += moment
+        total = np.add.reduceat(mass, first)[:, None]
+        return np.add.reduceat(moments, first) / np.where(total != 0, total, np.nan)
+
+    middle = centre(length.astype(float), length * (length - 1) / 2)
+    for channel, values in enumerate(objects.values):
+        sums = (np.add.reduceat(v, runs.start[:-1], dtype=float) for v in (values, values * along))
+        out[:, channel, 0] = np.linalg.norm((centre(*sums) - middle) * objects.spacing, axis=1)
+    return out
 
 
 @summing_kernel

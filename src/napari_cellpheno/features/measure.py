@@ -1,6 +1,7 @@
 """One row of features for each cell of a field."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,15 @@ from napari_cellpheno.features import (
     intensity,
     radial,
     shape,
+    shape3d,
     zernike,
 )
+from napari_cellpheno.features.families import applicable
 from napari_cellpheno.features.objects import Block, Objects
 from napari_cellpheno.features.runs import Floats, Runs
-from napari_cellpheno.features.settings import Family, FeatureSettings
+from napari_cellpheno.features.scene import Scene
+from napari_cellpheno.features.settings import PATTERN_FAMILIES, Family, FeatureSettings
+from napari_cellpheno.spacing import Spacing
 
 # An object is measured whole, which takes about 200 bytes a pixel.
 MAX_OBJECT_PIXELS = 20_000_000
@@ -41,17 +46,28 @@ _FAMILIES: dict[Family, Callable[[Objects, FeatureSettings], Iterator[Block]]] =
 
 
 def measure_cells(
-    images: Mapping[str, ArrayLike], masks: Mapping[str, ArrayLike], **settings: Any
+    images: Mapping[str, ArrayLike],
+    masks: Mapping[str, ArrayLike],
+    *,
+    spacing: Spacing = None,
+    dna: str | None = None,
+    **settings: Any,
 ) -> pd.DataFrame:
     """Measure every object of every mask in every channel.
 
     Parameters
     ----------
     images
-        A 2D image for each channel's name. Integers are read as fractions of their type's maximum.
+        A (y, x) image or (z, y, x) stack for each channel's name. Integers are read as fractions
+        of their type's maximum.
     masks
-        A 2D label image for each kind of object, 0 being background. One number is one cell in
+        A label image for each kind of object, 0 being background. One number is one cell in
         all of them. Masks named "Nuclei" and "Cells" are also compared with each other.
+    spacing
+        In µm. A stack needs (z, y, x). In 2D it is the side of a pixel, which only `slf` uses,
+        taking 0.23 if there is none.
+    dna
+        The name of the DNA channel, which `slf` then compares the other channels with.
     **settings
         The fields of `FeatureSettings`, such as `families` and `zernike_degree`.
 
@@ -71,18 +87,27 @@ def measure_cells(
     """
     chosen = FeatureSettings.checked(**settings)
     channels, objects = _checked_arrays(images, masks)
+    ndim = next(iter(objects.values())).ndim
+    families = applicable(chosen.families, ndim)
+    scene = Scene.checked(channels, ndim, spacing, dna, chosen.pattern_channels)
     runs = {name: _checked_runs(name, mask) for name, mask in objects.items()}
     index = _index(runs.values())
     # Undefined values arise as 0 / 0.
     with np.errstate(divide="ignore", invalid="ignore"):
-        parts = [_measure_mask(name, runs[name], index, channels, chosen) for name in runs]
+        parts = []
+        for name in runs:
+            # Patterns are those of whole cells, where there are any.
+            whole = name == "Cells" or "Cells" not in runs
+            if own := [f for f in families if whole or f not in PATTERN_FAMILIES]:
+                describe = partial(_blocks, scene=scene, families=own, settings=chosen)
+                parts.append(_measure_mask(name, runs[name], index, list(channels), describe))
         if {"Nuclei", "Cells"} <= objects.keys():
             both = _joined(parts)
-            if "shape" in chosen.families:
-                parts.append(compartments.compare_shapes(both))
-            if "intensity" in chosen.families:
-                nuclei, cells = objects["Nuclei"], objects["Cells"]
-                parts.append(compartments.compare_intensities(both, channels, nuclei, cells))
+            if "shape" in families:
+                parts.append(compartments.compare_shapes(both, scene.spacing))
+            if "intensity" in families:
+                pair = objects["Nuclei"], objects["Cells"]
+                parts.append(compartments.compare_intensities(both, channels, *pair, scene.spacing))
     return _joined(parts)
 
 
@@ -100,10 +125,10 @@ def _checked_arrays(
     described += [(f"channel {name!r}", image) for name, image in channels.items()]
     reference, expected = described[0][0], described[0][1].shape
     for what, array in described:
-        if array.ndim != 2:
+        if array.ndim not in (2, 3):
             raise CellphenoError(
-                f"The {what} has shape {array.shape}, but features are measured in 2D. "
-                "Give one plane or a projection, and each colour as a channel of its own."
+                f"The {what} has shape {array.shape}, but features are measured in 2D or 3D. "
+                "Give one time point, and each colour as a channel of its own."
             )
         if array.shape != expected:
             raise CellphenoError(
@@ -140,20 +165,32 @@ def _index(masks: Iterable[Runs]) -> pd.Index:
     )
 
 
+def _blocks(
+    batch: Runs, scene: Scene, families: Sequence[Family], settings: FeatureSettings
+) -> tuple[Objects, list[Block]]:
+    objects = Objects(batch, scene.images, scene.spacing)
+    known = _FAMILIES if len(batch.shape) == 2 else _FAMILIES | {"shape": shape3d.measure}
+    blocks = [block for f in families if f in known for block in known[f](objects, settings)]
+    if set(families) - known.keys():
+        # Its libraries take a while to load, and most runs have no use for them.
+        from napari_cellpheno.features import patterns
+
+        blocks += patterns.measure(objects, scene, families)
+    return objects, blocks
+
+
 def _measure_mask(
     name: str,
     runs: Runs,
     index: pd.Index,
-    images: Mapping[str, NDArray[Any]],
-    settings: FeatureSettings,
+    channels: list[str],
+    describe: Callable[[Runs], tuple[Objects, list[Block]]],
 ) -> pd.DataFrame:
-    families = [measure for family, measure in _FAMILIES.items() if family in settings.families]
     columns, values = None, np.empty(0)
     for batch in runs.batches():
-        objects = Objects(batch, list(images.values()))
-        blocks = [block for measure in families for block in measure(objects, settings)]
+        objects, blocks = describe(batch)
         if columns is None:
-            columns = [f"{name}_{column}" for column in _names(blocks, list(images))]
+            columns = [f"{name}_{column}" for column in _names(blocks, channels)]
             values = np.full((len(index), len(columns)), np.nan)
         rows = batch.places(index.to_numpy())
         values[rows] = np.hstack([_flattened(block, objects) for block in blocks])

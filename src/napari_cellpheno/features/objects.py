@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_cellpheno.features.border import Border, find_border
+from napari_cellpheno.features.border import Border, exposed_voxels, find_border
 from napari_cellpheno.features.distance import distance_to_outside
 from napari_cellpheno.features.hull import Hulls, measure_hulls
 from napari_cellpheno.features.runs import Floats, Indices, Pixels, Runs, Values
@@ -43,8 +43,9 @@ class Objects:
     Pixels that are not finite are zeroed, and `spoiled` (objects, channels) says where.
     """
 
-    def __init__(self, runs: Runs, images: Sequence[NDArray[Any]]) -> None:
+    def __init__(self, runs: Runs, images: Sequence[NDArray[Any]], spacing: Floats) -> None:
         self.runs = runs
+        self.spacing = spacing
         self.bounds: Indices = runs.start[runs.first]
         self.area: Indices = np.diff(self.bounds)
         self.count = len(self.area)
@@ -88,6 +89,13 @@ class Objects:
     @cached_property
     def border(self) -> Border:
         return find_border(self.runs, self.positions, self.around(1))
+
+    @cached_property
+    def edge(self) -> Indices:
+        """The pixels that have a side on the outside, other than where the field ends."""
+        if len(self.runs.shape) == 2:
+            return self.border.pixels[self.border.exposed]
+        return exposed_voxels(self.runs)
 
     @cached_property
     def depth(self) -> Values:

@@ -3,9 +3,10 @@
 Nothing is cropped to a bounding box, so an object costs its area, however far apart its pieces lie.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, Self
 
 import numpy as np
@@ -22,13 +23,17 @@ Values = NDArray[np.float32]
 # Small enough for a batch's working arrays to stay in the processor's cache.
 _BATCH_PIXELS = 1 << 17
 
+DIRECTIONS_3D = [step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)]
+"""One (z, y, x) step for each of the 13 lines through a voxel and its neighbours."""
+
 
 @dataclass(frozen=True)
 class Runs:
     """Object `k` is runs `first[k]` to `first[k + 1]`, in reading order.
 
     Pixels are numbered run after run: run `r` holds pixels `start[r]` to `start[r + 1]`, the first
-    of which is at (`row[r]`, `column[r]`) in a field of the given `shape`.
+    of which is at (`row[r]`, `column[r]`) in a field of the given `shape`. The rows of a stack
+    are numbered on from plane to plane.
     """
 
     labels: NDArray[Any]
@@ -40,6 +45,8 @@ class Runs:
 
     @classmethod
     def of(cls, mask: NDArray[Any]) -> Self:
+        shape = mask.shape
+        mask = mask.reshape(math.prod(shape[:-1]), shape[-1])
         begins = np.ones(mask.shape, bool)
         np.not_equal(mask[:, 1:], mask[:, :-1], out=begins[:, 1:])
         position = np.flatnonzero(begins)
@@ -50,9 +57,7 @@ class Runs:
         order = inside[np.argsort(label[inside], kind="stable")]
         labels, first = np.unique(label[order], return_index=True)
         start = np.append(0, np.cumsum(length[order]))
-        return cls(
-            labels, np.append(first, len(order)), row[order], column[order], start, mask.shape
-        )
+        return cls(labels, np.append(first, len(order)), row[order], column[order], start, shape)
 
     def batches(self) -> Iterator["Runs"]:
         """Consecutive objects, a bounded number of pixels at a time; one empty batch if none."""
@@ -74,9 +79,35 @@ class Runs:
 
     def positions(self) -> Indices:
         """Where each pixel is in the flattened field."""
-        shift = self.row * self.shape[1] + self.column - self.start[:-1]
+        shift = self.row * self.shape[-1] + self.column - self.start[:-1]
         positions: Indices = np.repeat(shift, np.diff(self.start))
         return positions + np.arange(len(positions))
+
+    def corners(self) -> Indices:
+        """(runs, axes): the coordinates of each run's first pixel."""
+        rows = np.divmod(self.row, max(self.shape[1], 1)) if len(self.shape) == 3 else [self.row]
+        return np.column_stack([*rows, self.column])
+
+    def boxes(self) -> tuple[Indices, Indices]:
+        """(objects, axes): where each bounding box begins, and where it has ended."""
+        begin = self.corners()
+        end = begin + 1
+        end[:, -1] += np.diff(self.start) - 1
+        first = self.first[:-1]
+        return np.minimum.reduceat(begin, first), np.maximum.reduceat(end, first)
+
+    def rows_for(self, step: tuple[int, ...]) -> tuple[Indices, int]:
+        """A stack's rows, renumbered so that `step` cannot wrap into a plane; and its size in them."""
+        height, gap = max(self.shape[1], 1), abs(step[1])
+        return self.row + self.row // height * gap, step[0] * (height + gap) + step[1]
+
+    def along(self, step: tuple[int, ...]) -> Pixels:
+        """(2, voxels): as `around`, for the voxels a (z, y, x) step before and after in a stack."""
+        links = np.empty((2, self.start[-1]), np.uint32)
+        links[:] = np.arange(self.start[-1], dtype=np.uint32)
+        row, down = self.rows_for(step)
+        _link(self.first, row, self.column, self.start, down, step[2], links)
+        return links
 
     def around(self, distance: int) -> Pixels:
         """(8, pixels): each pixel's neighbours in its object, or itself where it has none.

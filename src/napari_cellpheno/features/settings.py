@@ -19,15 +19,22 @@ Family = Literal[
     "filters",
     "radial",
     "granulometry",
+    "slf",
+    "gabor",
+    "wavelet",
 ]
+PATTERN_FAMILIES: tuple[Family, ...] = ("slf", "gabor", "wavelet")
+# Each of those left out takes at least as long as all the defaults together.
+DEFAULT_FAMILIES: tuple[Family, ...] = tuple(
+    family for family in get_args(Family) if family not in ("granulometry", *PATTERN_FAMILIES)
+)
 
 
 class FeatureSettings(Settings):
     """The keywords of `measure_cells`."""
 
     families: tuple[Family, ...] = setting(
-        # Granulometry takes as long as all the others together, and adds little to them.
-        tuple(family for family in get_args(Family) if family != "granulometry"),
+        DEFAULT_FAMILIES,
         "Feature families",
         "The kinds of feature to measure, for each object and channel.",
         min_length=1,
@@ -59,4 +66,10 @@ class FeatureSettings(Settings):
         "How many scales edges, spots and holes are measured at: 0, 1, 2, 4, 8... pixels.",
         ge=1,
         le=8,
+    )
+    pattern_channels: tuple[Annotated[int, pydantic.Field(ge=1, le=1000)], ...] = setting(
+        (),
+        "Pattern channels",
+        "The numbers, from 1, of the channels that slf, gabor and wavelet are measured in. "
+        "Leave it empty for all of them.",
     )

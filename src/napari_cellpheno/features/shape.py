@@ -36,10 +36,7 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
 
 
 def _bounding_box(runs: Runs) -> dict[str, NDArray[np.int64]]:
-    first = runs.first[:-1]
-    top, bottom = runs.row[first], runs.row[runs.first[1:] - 1] + 1
-    left = np.minimum.reduceat(runs.column, first)
-    right = np.maximum.reduceat(runs.column + np.diff(runs.start), first)
+    (top, left), (bottom, right) = (corner.T for corner in runs.boxes())
     return {
         "BoundingBoxArea": (bottom - top) * (right - left),
         "BoundingBoxMinimum_X": left,

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from napari_cellpheno.features.objects import Block, Objects
-from napari_cellpheno.features.runs import Floats, Indices, Values
+from napari_cellpheno.features.runs import Floats, Indices, Runs, Values
 from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import summing_kernel
 
@@ -20,18 +20,9 @@ from napari_cellpheno.kernel import summing_kernel
 def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     degree, runs, hulls = settings.zernike_degree, objects.runs, objects.hulls
     weights = np.vstack([np.ones(objects.bounds[-1], np.float32), objects.values])
-    size = 5 * (degree // 5 + 1)
-    moments = np.zeros((objects.count, len(weights), degree + 1, size))
     circles = np.stack([hulls.circle_y, hulls.circle_x, hulls.radius], axis=1)
-    scratch = np.empty((2, runs.shape[1]))
-    _geometric_moments(
-        runs.first, runs.row, runs.column, runs.start, circles, weights, scratch, moments
-    )
-    names = [f"{n}_{m}" for n, m in _orders(degree)]
-    flat = moments[..., : degree + 1].reshape(-1, (degree + 1) ** 2)
-    parts = (flat @ _conversion(degree)) ** 2
-    magnitude = np.sqrt(parts[:, ::2] + parts[:, 1::2])
-    magnitude = magnitude.reshape(objects.count, len(weights), len(names))
+    magnitude = magnitudes(runs, weights, circles, degree)
+    names = [f"{n}_{m}" for n, m in orders(degree)]
     magnitude[hulls.radius == 0] = np.nan
     yield Block(
         [f"AreaShape_Zernike_{name}" for name in names],
@@ -43,7 +34,20 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     )
 
 
-def _orders(degree: int) -> list[tuple[int, int]]:
+def magnitudes(runs: Runs, weights: Values, circles: Floats, degree: int) -> Floats:
+    """(objects, weights, orders): the size of each moment on the circles (y, x, radius)."""
+    moments = np.zeros((len(circles), len(weights), degree + 1, 5 * (degree // 5 + 1)))
+    scratch = np.empty((2, runs.shape[1]))
+    _geometric_moments(
+        runs.first, runs.row, runs.column, runs.start, circles, weights, scratch, moments
+    )
+    flat = moments[..., : degree + 1].reshape(-1, (degree + 1) ** 2)
+    parts = (flat @ _conversion(degree)) ** 2
+    magnitude: Floats = np.sqrt(parts[:, ::2] + parts[:, 1::2])
+    return magnitude.reshape(len(circles), len(weights), len(orders(degree)))
+
+
+def orders(degree: int) -> list[tuple[int, int]]:
     return [(n, m) for n in range(degree + 1) for m in range(n % 2, n + 1, 2)]
 
 
@@ -53,8 +57,8 @@ def _conversion(degree: int) -> csr_array:
 
     Unlike a dense product, a sparse one starts no threads and treats every object alike.
     """
-    matrix = np.zeros((degree + 1, degree + 1, len(_orders(degree))), complex)
-    for index, (n, m) in enumerate(_orders(degree)):
+    matrix = np.zeros((degree + 1, degree + 1, len(orders(degree))), complex)
+    for index, (n, m) in enumerate(orders(degree)):
         half = (n - m) // 2
         for k in range(half + 1):
             # The term is radial * (x² + y²)^(half - k) * (x + iy)^m.

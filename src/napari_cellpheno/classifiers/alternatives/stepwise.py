@@ -1,4 +1,4 @@
-"""Stepwise discriminant analysis (Jennrich 1977), as Huang and Murphy used it to choose features."""
+"""Stepwise discriminant analysis (Jennrich 1977), with which Huang and Murphy chose features."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from scipy.special import fdtrc
 from napari_cellpheno.classifiers.arrays import Array, Indices
 
 _TO_ENTER = 0.15  # and to stay
-_TO_KEEP = 1e-4
 _TOLERANCE = 1e-8  # a feature with less of its scatter left is a combination of the members
 _MOST_STEPS = 200
 
@@ -72,18 +71,6 @@ def stepwise_discriminants(X: Array, codes: Indices) -> list[Entered]:
         if wilks < _TOLERANCE and gain[strongest] > 1 / _TOLERANCE:
             break
     return list(members.values())
-
-
-def rank_features(X: Array, codes: Indices) -> tuple[Indices, int]:
-    """Every column, best first, and how many of them are worth keeping (at least one).
-
-    Those that entered with p < 0.0001 come first and then the other members, each by F at entry.
-    Columns that did not enter follow in a seeded random order, as in the paper's Figure 4.
-    """
-    members = sorted(stepwise_discriminants(X, codes), key=lambda m: (m.p >= _TO_KEEP, -m.F))
-    ranked = np.array([member.column for member in members], np.intp)
-    others = np.random.default_rng(0).permutation(np.setdiff1d(np.arange(X.shape[1]), ranked))
-    return np.concatenate([ranked, others]), max(sum(m.p < _TO_KEEP for m in members), 1)
 
 
 def _test(gain: float, between: int, freedom: int) -> tuple[float, float]:

@@ -21,9 +21,9 @@ def f1(found, truth):
     return loose / objects
 
 
-def photographed(shapes):
-    noise = np.random.default_rng(0).normal(0, 0.02, shapes.shape)
-    return ndimage.gaussian_filter(shapes.astype(float), 1) + noise
+def photographed(shapes, noise=0.02):
+    grain = np.random.default_rng(0).normal(0, noise, shapes.shape)
+    return ndimage.gaussian_filter(shapes.astype(float), 1) + grain
 
 
 def discs(shape, *centres, radius):
@@ -94,6 +94,21 @@ def test_any_type_scale_polarity_or_colour(eight_bit, form):
 def test_size_depth_and_shade_do_not_matter(eight_bit, change):
     image, truth = (apply(array) for apply, array in zip(CHANGES[change], eight_bit, strict=True))
     assert f1(segment_nuclei(image), truth) >= 0.97
+
+
+SPOILERS = {
+    "hot pixels": lambda a, y, x: a + 3e5 * (np.random.default_rng(0).random(a.shape) < 2e-4),
+    "bright lump": lambda a, y, x: a + 5e4 * photographed(np.hypot(y - 60, x - 60) < 14, 0),
+    "bright fibre": lambda a, y, x: a + 5e4 * photographed((abs(y - x / 3 - 40) < 3) & (x < 99), 0),
+    "stitching's padding": lambda a, y, x: np.pad(a + 2000, ((0, 150), (0, 150))),
+}
+
+
+@pytest.mark.parametrize("spoiler", SPOILERS)
+def test_one_artefact_does_not_cost_the_field(plain, spoiler):
+    image, truth = plain
+    labels = segment_nuclei(SPOILERS[spoiler](image, *np.indices(image.shape)))
+    assert f1(labels[: len(truth), : len(truth)], truth) >= 0.9
 
 
 def test_smeared_noise_is_not_taken_for_small_nuclei():

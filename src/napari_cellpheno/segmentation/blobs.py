@@ -46,8 +46,8 @@ def find_blobs(grey: Image) -> tuple[Blobs, Blobs]:
     """Bright and dark maxima of the Hessian's determinant over place and scale."""
     noise = pixels.pixel_noise(grey)
     if min(grey.shape) < SMALL_CROP:  # a nucleus that fills a crop needs ground around it
-        frame = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
-        grey = np.pad(grey, min(grey.shape) // 2 + 8, constant_values=np.median(frame))
+        ground = np.median(pixels.frame(grey))
+        grey = np.pad(grey, min(grey.shape) // 2 + 8, constant_values=ground)
     level, contrast = _strongest(list(_scale_space(grey)))
     diameter = DIAMETER_PER_SIGMA * 2 * SIGMAS[0] * np.sqrt(2) ** (level - 1)
     least = 3 * noise / diameter

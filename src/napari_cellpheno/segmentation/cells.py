@@ -67,7 +67,7 @@ def _on_body(
     grey: Image, step: float, seeds: Labels, diameter: float, chosen: CellSettings
 ) -> Labels:
     factor = max(1, diameter / float(np.clip(diameter / 2, *WORKING_DIAMETERS)))
-    grey, diameter = pixels.shrink(grey, factor), diameter / factor
+    grey, diameter = pixels.quick_shrink(grey, factor), diameter / factor
     reach = REACH_STAINED * diameter if chosen.reach is None else chosen.reach / factor
     small_seeds = _shrunken(seeds, grey.shape)
     away = pixels.distance(small_seeds == 0)

@@ -42,7 +42,9 @@ def _odds(table: Table, noise: float, diameter: float) -> Table:
     A bright one may have any shape, as mitotic and dying nuclei do. A dim one has to look right.
     """
     edge = table[:, EDGE] / table[:, RIM]
-    strength = np.minimum(np.log(edge / weighted_quantile(edge, table[:, EDGE], 0.5)), 0)
+    # The three heaviest have no extra say in what is usual, as they may be debris.
+    say = np.minimum(table[:, EDGE], 2 * np.sort(table[:, EDGE])[-4:][0])
+    strength = np.minimum(np.log(edge / weighted_quantile(edge, say, 0.5)), 0)
     size = np.minimum(relative_size(table, diameter), 0)
     looks_right = (
         1.9 * np.maximum(strength, -1.6)

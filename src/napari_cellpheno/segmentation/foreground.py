@@ -38,8 +38,7 @@ def find_foreground(grey: Image, step: float, diameter: float, sensitivity: floa
     """
     sigma = LEAST_BLUR
     signal, slope, noise = _smoothed(grey, step, sigma, diameter)
-    typical = pixels.weighted_quantile(pixels.sample(signal), pixels.sample(slope) ** 2, 0.5)
-    typical = max(typical, noise)
+    typical = max(_typical_level(pixels.sample(signal), pixels.sample(slope), noise), noise)
     wider = min(sigma * (CLEAN * noise / typical) ** 0.5, MOST_BLUR * diameter)
     if wider > 1.1 * sigma:
         sigma = wider
@@ -67,6 +66,14 @@ def _smoothed(
     return signal, slope, noise
 
 
+def _typical_level(signal: Image, slope: Image, noise: float) -> float:
+    """The signal on a usual edge. A little very bright debris can raise it only so far."""
+    edges = slope[slope > 8 * noise]
+    steep = pixels.quantile(edges, 0.75) if len(edges) else np.inf
+    plain = pixels.weighted_quantile(signal, slope**2, 0.5)
+    return min(plain, 4 * pixels.weighted_quantile(signal, np.minimum(slope, steep) ** 2, 0.5))
+
+
 def _edge_level(signal: Image, slope: Image, typical: float, reach: float) -> Image:
     """The local mean of the signal, weighted by slope³ ÷ signal^1.5 so that dim edges count."""
     weight = np.abs(signal)
@@ -79,7 +86,8 @@ def _edge_level(signal: Image, slope: Image, typical: float, reach: float) -> Im
     level = pixels.coarse_blur(weight, reach)
     # Bright foci have edges too, and must not lift the level above the rest of their nucleus.
     wider = 3 * reach * len(total) / len(signal)
-    most = 1.25 * pixels.blur(level, wider) / pixels.blur(total, wider)
+    most = 1.25 * pixels.coarse_blur(level, wider) / pixels.coarse_blur(total, wider)
+    most = pixels.resize(most, level.shape)
     return pixels.resize(np.minimum(level / total, most) * EDGE_LEVEL, signal.shape)
 
 

@@ -8,7 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.kernel import kernel
-from napari_cellpheno.segmentation.pixels import Image, Labels, Mask, resize, weighted_quantile
+from napari_cellpheno.segmentation.pixels import (
+    Image,
+    Labels,
+    Mask,
+    frame,
+    resize,
+    weighted_quantile,
+)
 
 
 def checked_labels(labels: ArrayLike, shape: tuple[int, ...] | None = None) -> Labels:
@@ -62,7 +69,7 @@ def match_nuclei(cells: ArrayLike, nuclei: ArrayLike) -> Labels:
 def touching_border(labels: ArrayLike) -> Labels:
     """The numbers, in order, of the objects cut by the field's edge."""
     array = checked_labels(labels)
-    numbers = np.unique(np.concatenate([array[0], array[-1], array[:, 0], array[:, -1]]))
+    numbers = np.unique(frame(array))
     return numbers[numbers > 0]
 
 

@@ -79,7 +79,7 @@ def _stained_plane(image: NDArray[Any], dark: bool) -> NDArray[Any]:
 def _at_own_size(
     grey: Image, step: float, guess: float | None, dark: bool, settings: NucleiSettings
 ) -> Nuclei:
-    if guess is None:
+    if guess is None or min(grey.shape) < 5:
         return Nuclei(np.zeros(grey.shape, np.int32), np.nan, dark, 0)
     found = _outline(grey, step, guess, dark, settings)
     if settings.diameter is None and abs(np.log(found.diameter / guess)) > np.log(SIZE_TOLERANCE):

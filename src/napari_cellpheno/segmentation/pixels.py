@@ -49,12 +49,34 @@ def as_grey(image: ArrayLike) -> tuple[Image, float]:
     """The image scaled to [0, 1], and the size of one grey level on that scale."""
     array = checked_image(image)
     whole = array.dtype.kind in "ui"
-    array = finite_grey(array)
+    array = _without_padding(finite_grey(array))
     low = float(array.min())
     span = float(array.max()) - low or 1.0
     grey = np.subtract(array, low, dtype=np.result_type(array, np.float32), order="C")
     grey /= span
-    return grey.astype(np.float32, copy=False), max(1 / span if whole else 0, 1e-5)
+    grey = grey.astype(np.float32, copy=False)
+    # Hot and dead pixels are held near the range of everything else.
+    darkest, brightest, *_ = cv2.minMaxLoc(cv2.medianBlur(grey, 3))
+    slack = (brightest - darkest) / 2
+    if darkest - slack > 0 or brightest + slack < 1:
+        np.clip(grey, darkest - slack, brightest + slack, out=grey)
+    return grey, max(1 / span if whole else 0, 1e-6)
+
+
+def frame(image: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def _without_padding(image: NDArray[Any]) -> NDArray[Any]:
+    """Stitching leaves zeros around the tiles, far below the camera's offset: fill them in."""
+    values = sample(image)
+    imaged = values[values > 0]
+    if np.mean(frame(image) == 0) < 0.1 or len(imaged) < 0.3 * len(values):
+        return image
+    lowest, low = quantile(imaged, 0.002), quantile(imaged, 0.25)
+    if not 0 < 2 * (low - lowest) < lowest or lowest in (1, 2, 3):
+        return image
+    return np.where(image == 0, quantile(imaged, 0.5), image)
 
 
 def blur(image: Image, sigma: float) -> Image:
@@ -81,16 +103,18 @@ def halve(image: Image) -> Image:
 
 def coarse_blur(image: Image, sigma: float) -> Image:
     """`blur`, left on as coarse a grid as the result needs."""
-    factor = max(1, int(sigma / 1.2))
-    return blur(_bin(image, factor), sigma / factor)
+    factor = max(1, int(sigma / 1.2), 2 * (sigma > 1.8))
+    return blur(quick_shrink(image, factor), sigma / factor)
 
 
-def _bin(image: Image, factor: int) -> Image:
+def quick_shrink(image: Image, factor: float) -> Image:
     """`shrink` for images that are smoothed next: halving is many times quicker than the rest."""
     shape = tuple(max(1, round(side / factor)) for side in image.shape)
     while len(image) >= 2 * shape[0] and image.shape[1] >= 2 * shape[1]:
         half = (image.shape[1] // 2, len(image) // 2)
         image = cast(Image, cv2.resize(image, half, interpolation=cv2.INTER_LINEAR))
+    if image.shape == shape:
+        return image
     return cast(Image, cv2.resize(image, shape[::-1], interpolation=cv2.INTER_LINEAR))
 
 
@@ -107,7 +131,7 @@ def background(image: Image, width: float) -> Image:
     half = round(width / factor / 2)
     margin = half + 6
     # Continuing each rise past the border keeps uneven light from leaving a bright strip there.
-    coarse = _bin(image, factor)
+    coarse = quick_shrink(image, factor)
     continued = np.pad(coarse, margin, mode="reflect", reflect_type="odd")
     coarse = np.maximum(continued, np.pad(coarse, margin, mode="edge"))
     opened = cv2.morphologyEx(coarse, cv2.MORPH_OPEN, np.ones((2 * half + 1,) * 2, np.uint8))

@@ -9,7 +9,7 @@ from napari_cellpheno.classifiers.arrays import Array, Indices
 
 _PRIOR_WEIGHT = 0.5
 _FLATTEST = 0.05
-_SLIP = 3e-4  # a label less likely than this is taken for a slip, and cannot flatten the rest
+_SLIP = 0.001  # a label less likely than this is taken for a slip, and cannot flatten the rest
 
 
 def fit_sharpness(scores: Array, codes: Indices) -> tuple[float, float]:

@@ -46,21 +46,21 @@ class GentleBoosting(Tuned):
         self.stumps, self.joint = stumps, joint
 
     def rules(self) -> list[str]:
-        """The whole model in words. The class with the highest total wins."""
+        """The whole model in words, with repeated rules added up. The highest total wins."""
         check_is_fitted(self)
         columns = [f"feature {number + 1}" for number in range(self.n_features_in_)]
         names, stumps = getattr(self, "feature_names_in_", columns), self.machine_
-        classes = np.arange(len(self.classes_))
-
-        def gains(values: Array, codes: Indices) -> str:
-            return ", ".join(f"{self.classes_[code]} {values[code]:+.3f}" for code in codes)
-
-        return [
-            f"If {names[stumps.feature[turn, codes[0]]]} > {stumps.threshold[turn, codes[0]]!s} "
-            f"then {gains(stumps.above[turn], codes)}; else {gains(stumps.below[turn], codes)}"
-            for codes in (classes[None] if self.joint else classes[:, None])
-            for turn in range(len(stumps.feature))
-        ]
+        classes, rules = np.arange(len(self.classes_)), []
+        for codes in classes[None] if self.joint else classes[:, None]:
+            feature, threshold = stumps.feature[:, codes[0]], stumps.threshold[:, codes[0]]
+            for column, cut in dict.fromkeys(zip(feature, threshold, strict=True)):
+                rounds = (feature == column) & (threshold == cut)
+                above, below = (
+                    ", ".join(f"{self.classes_[k]} {side[rounds, k].sum():+.3f}" for k in codes)
+                    for side in (stumps.above, stumps.below)
+                )
+                rules.append(f"If {names[column]} > {cut!s} then {above}; else {below}")
+        return rules
 
     def _train(self, scaled: Array, codes: Indices, *settings: float) -> Stumps:
         return boost(scaled, codes, self.stumps, self.joint)

@@ -20,7 +20,7 @@ class MixtureOfExperts(Tuned):
     Gate and experts are trained together on the log-likelihood, with weight decay.
     """
 
-    def __init__(self, experts: int = 3, hidden: int = 12, scaling: ScalingName = "normal") -> None:
+    def __init__(self, experts: int = 3, hidden: int = 12, scaling: ScalingName = "robust") -> None:
         self.experts, self.hidden, self.scaling = experts, hidden, scaling
 
     def _train(self, scaled: Array, codes: Indices, *settings: float) -> Machine:

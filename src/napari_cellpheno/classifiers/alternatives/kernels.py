@@ -22,7 +22,7 @@ Scheme: TypeAlias = Literal["maxwin", "pairwise", "dag"]
 MOST_CELLS = 6000  # LIBSVM's kernel between this many takes 288 MB
 
 _C = Axis([2.0**power for power in range(-3, 10, 2)], default=2.0**3)
-_GAMMA = Axis([2.0**power for power in range(-6, 5, 2)], default=0.25)
+_GAMMA = Axis([2.0**power for power in range(-7, 6, 2)], default=0.5)
 _ABBAS_LINEAR = [2.0 ** np.arange(-5, 7)]
 _ABBAS_KERNEL = [2.0 ** np.arange(-1, 7), 2.0 ** np.arange(-5, 2)]
 

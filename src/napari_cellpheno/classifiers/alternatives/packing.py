@@ -55,7 +55,8 @@ def unpack(description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Any:
     X, codes = (np.asarray(arrays.get(name, ())) for name in ("X", "codes"))
     if X.ndim != 2 or X.dtype.kind != "f" or not X.size:
         raise _damaged("it has no training table")
-    if codes.dtype.kind != "i" or not np.array_equal(np.unique(codes), range(len(stored.classes))):
+    one_each = codes.dtype.kind == "i" and codes.shape == (len(X),)
+    if not (one_each and np.array_equal(np.unique(codes), range(len(stored.classes)))):
         raise _damaged("its labels do not match its classes")
     if stored.features and len(stored.features) != X.shape[1]:
         raise _damaged("its features do not match its training table")

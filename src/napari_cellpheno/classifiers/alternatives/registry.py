@@ -23,7 +23,7 @@ class Entry:
 _KERNELS = {"linear": "linear", "rbf": "RBF", "exprbf": "exponential-RBF", "poly": "polynomial"}
 _SCHEMES = {"maxwin": "max-win", "pairwise": "pairwise", "dag": "DAG"}
 _VOTERS = (
-    *("lda", "linear-pairwise", "rbf-pairwise", "exprbf-maxwin", "poly-pairwise"),
+    *("lda", "linear-whitened", "rbf-pairwise", "exprbf-pairwise", "poly-pairwise"),
     *("gentle", "network", "adaboost", "bagging", "experts", "forest"),
 )
 
@@ -42,6 +42,9 @@ REGISTRY: dict[str, Entry] = {
     "rbf": Entry("RBF SVM", lambda: classifiers.RbfSVM()),
     "lda": Entry("LDA", lambda: more.LinearDiscriminant()),
     **{f"{kernel}-{scheme}": _svm(kernel, scheme) for kernel in _KERNELS for scheme in _SCHEMES},
+    "linear-whitened": Entry(
+        "whitened pairwise linear SVM", lambda: more.KernelSVM("linear", scaling="whitened")
+    ),
     "gentle": Entry("gentle boosting", lambda: more.GentleBoosting()),
     "joint-50": Entry("joint boosting (50 stumps)", lambda: more.GentleBoosting(50, joint=True)),
     "joint-200": Entry("joint boosting (200 stumps)", lambda: more.GentleBoosting(200, joint=True)),
@@ -63,7 +66,7 @@ REGISTRY: dict[str, Entry] = {
 }
 """Simplest first. Names are kept in model files, so they never change."""
 
-REGISTRY |= {STEPWISE + name: _stepwise(REGISTRY[name]) for name in ("rbf-pairwise", "vote")}
+REGISTRY |= {STEPWISE + name: _stepwise(REGISTRY[name]) for name in ("rbf", "rbf-pairwise", "vote")}
 
 
 def entry(name: str) -> Entry:

@@ -92,7 +92,7 @@ class Networks(Tuned):
         ensemble: Literal["adaboost", "bagging"] | None = None,
         members: int = 8,
         hidden: int = 20,
-        scaling: ScalingName = "normal",
+        scaling: ScalingName = "robust",
     ) -> None:
         self.ensemble, self.members = ensemble, members
         self.hidden, self.scaling = hidden, scaling

@@ -8,7 +8,9 @@ from scipy.special import fdtrc
 from napari_cellpheno.classifiers.arrays import Array, Indices
 
 _TO_ENTER = 0.15  # and to stay
-_TOLERANCE = 1e-8  # a feature with less of its scatter left is a combination of the members
+# Added to both scatters, so that a combination of the members gains nothing, and a feature that is
+# constant within classes divides nothing by zero.
+_RIDGE = 1e-8
 _MOST_STEPS = 200
 
 
@@ -25,21 +27,22 @@ class _Scatter:
     """A scatter matrix, of which only the members' rows are ever computed."""
 
     def __init__(self, deviations: Array) -> None:
-        self.diagonal: Array = (deviations**2).sum(axis=0)
+        self._ridge = _RIDGE * len(deviations)
+        self._diagonal: Array = (deviations**2).sum(axis=0) + self._ridge
         self._deviations = deviations
         self._rows: dict[int, Array] = {}
 
     def residuals(self, members: list[int]) -> Array:
         """The scatter of each column that the members other than itself do not explain."""
         if not members:
-            return self.diagonal
+            return self._diagonal
         for column in set(members) - set(self._rows):
             self._rows[column] = self._deviations[:, column] @ self._deviations
         rows = np.array([self._rows[column] for column in members])
-        inverse = np.linalg.inv(rows[:, members])
-        left: Array = self.diagonal - (rows * (inverse @ rows)).sum(axis=0)
+        inverse = np.linalg.inv(rows[:, members] + self._ridge * np.eye(len(members)))
+        left: Array = self._diagonal - (rows * (inverse @ rows)).sum(axis=0)
         left[members] = 1 / inverse.diagonal()
-        return left
+        return left.clip(self._ridge)
 
 
 def stepwise_discriminants(X: Array, codes: Indices) -> list[Entered]:
@@ -48,15 +51,11 @@ def stepwise_discriminants(X: Array, codes: Indices) -> list[Entered]:
     centred /= np.where(np.ptp(X, axis=0) > 0, centred.std(axis=0), np.inf)
     means = np.array([centred[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
     within, total = _Scatter(centred - means[codes]), _Scatter(centred)
-    # A feature that is constant within classes is the best of all, and must not divide by zero.
-    within.diagonal += total.diagonal * _TOLERANCE**2
     members: dict[int, Entered] = {}
     wilks, between = 1.0, len(means) - 1
     for _ in range(_MOST_STEPS):
         inside, freedom = list(members), len(X) - len(means) - len(members)
-        left = within.residuals(inside)
-        usable = left > _TOLERANCE * within.diagonal
-        gain = np.divide(total.residuals(inside), left, out=np.ones(len(left)), where=usable)
+        gain = total.residuals(inside) / within.residuals(inside)
         weakest = min(inside, key=gain.__getitem__, default=None)
         if weakest is not None and _test(gain[weakest], between, freedom + 1)[1] > _TO_ENTER:
             wilks *= gain[members.pop(weakest).column]
@@ -64,12 +63,10 @@ def stepwise_discriminants(X: Array, codes: Indices) -> list[Entered]:
         gain[inside] = 1
         strongest = int(gain.argmax())
         F, p = _test(gain[strongest], between, freedom)
-        if not p <= _TO_ENTER:
+        if p > _TO_ENTER:
             break
         wilks /= gain[strongest]
         members[strongest] = Entered(strongest, F, p, float(wilks))
-        if wilks < _TOLERANCE and gain[strongest] > 1 / _TOLERANCE:
-            break
     return list(members.values())
 
 

@@ -12,6 +12,8 @@ from napari_cellpheno.classifiers.alternatives.tuned import Tuned, put_first
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.labelled import Labelled
 
+_SLIP = 0.001  # so that one wrong label cannot decide
+
 
 class MajorityVote(Combined):
     """One vote for each of the subset of `candidates` that does best on held-out training cells.
@@ -42,17 +44,14 @@ class MajorityVote(Combined):
 
 
 def best_subset(opinions: Array, codes: Indices) -> tuple[int, ...]:
-    """Of (candidates, cells, classes) posteriors, those whose vote is right most often.
+    """Of (candidates, cells, classes) posteriors, those whose mean has the least log loss.
 
-    Of equally good subsets the largest is taken, as it is least likely to be good by chance.
+    Among thousands of subsets, a count of right answers would mostly find the luckiest.
     """
-    calls = opinions.argmax(axis=2)
-    disputed = (calls != calls[0]).any(axis=0)
-    ballots, truth = _ballots(opinions[:, disputed]), codes[disputed]
-    everyone = range(len(opinions))
+    own, everyone = opinions[:, np.arange(len(codes)), codes] + _SLIP, range(len(opinions))
     return max(
-        (subset for size in reversed(everyone) for subset in combinations(everyone, size + 1)),
-        key=lambda subset: (ballots[list(subset)].sum(axis=0).argmax(axis=1) == truth).sum(),
+        (subset for size in everyone for subset in combinations(everyone, size + 1)),
+        key=lambda subset: np.log(own[list(subset)].mean(axis=0)).sum(),
     )
 
 

@@ -3,6 +3,7 @@ from typing import get_args
 import numpy as np
 from hypothesis import strategies
 from hypothesis.extra.numpy import array_shapes, arrays
+from scipy import ndimage
 
 from napari_cellpheno.features import measure_cells
 from napari_cellpheno.features.settings import PATTERN_FAMILIES, Family
@@ -38,3 +39,13 @@ def shifted(image, inside, down, right):
     window = np.s_[reach + down :, reach + right :], np.s_[: len(image), : image.shape[1]]
     there, valid = (np.pad(array, reach)[window[0]][window[1]] for array in (image, inside))
     return np.where(valid, there, image)
+
+
+def two_level(random, shape):
+    """Textured blotches from 180 to 250, and a few dim specks that keep the threshold below them."""
+    inner = tuple(side - 20 for side in shape)
+    blotches = ndimage.gaussian_filter(random.normal(size=inner), 3) > 0.03
+    blotches = ndimage.binary_opening(blotches, np.ones((3, 3)))
+    image = np.pad(blotches * random.integers(180, 251, inner), 10).astype(float)
+    image[0, ::2] = image[-1, ::2] = 20
+    return image

@@ -32,7 +32,7 @@ class DrawnCell:
 
 
 class _Cell(NamedTuple):
-    """Each voxel's (z, y, x) `place`, and its radii, which are 1 at the cell's or nucleus's edge."""
+    """Each voxel's (z, y, x) `place`, and radii that are 1 at the edge of the body or nucleus."""
 
     place: Light
     body: Light
@@ -100,7 +100,8 @@ def _stains(rng: np.random.Generator, cell: _Cell, pattern: str) -> list[Light]:
 
 
 def _diffuse(rng: np.random.Generator, cell: _Cell) -> Light:
-    return 0.5 * _inside(cell.body) * (1.3 - 0.6 * cell.body + 0.08 * _mottle(rng, cell, 1))
+    thickness = 0.65 - 0.3 * cell.body
+    return np.asarray(_inside(cell.body) * (thickness + 0.04 * _mottle(rng, cell, 1)))
 
 
 def _punctate(rng: np.random.Generator, cell: _Cell) -> Light:
@@ -125,7 +126,7 @@ def _fibrous(rng: np.random.Generator, cell: _Cell) -> Light:
         path = offset + rng.normal(0, 0.4) + along * rng.normal(0, 0.15)
         height = rng.uniform(-2, 2) * (len(z) > 1)
         light += np.exp(-(((across - path) / 0.45) ** 2) - (z - height) ** 2)
-    return light * cell.cytoplasm
+    return np.asarray(light * cell.cytoplasm)
 
 
 _PROTEINS: dict[str, Callable[[np.random.Generator, _Cell], Light]] = {

@@ -68,7 +68,7 @@ def directional(bounds: Indices, grey: Levels, levels: int, partners: Iterable[P
 
 def averaged(directions: Floats) -> Floats:
     """Over the directions in which a feature is defined."""
-    return np.divide(np.nansum(directions, axis=0), (~np.isnan(directions)).sum(axis=0))
+    return np.asarray(np.nansum(directions, axis=0) / (~np.isnan(directions)).sum(axis=0))
 
 
 @kernel

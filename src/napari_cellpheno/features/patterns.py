@@ -58,7 +58,7 @@ def _table(columns: dict[str, Floats], names: Sequence[str]) -> Floats:
 def _describe(
     pattern: Pattern, pieces: slf_objects.Pieces | None, spacing: Floats, families: Sequence[Family]
 ) -> dict[str, Floats]:
-    columns = {}
+    columns: dict[str, Floats] = {}
     if pieces:
         columns |= slf_objects.describe(pieces, spacing)
         if len(spacing) == 2:

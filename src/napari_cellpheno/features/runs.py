@@ -97,7 +97,7 @@ class Runs:
         return np.minimum.reduceat(begin, first), np.maximum.reduceat(end, first)
 
     def rows_for(self, step: tuple[int, ...]) -> tuple[Indices, int]:
-        """A stack's rows, renumbered so that `step` cannot wrap into a plane; and its size in them."""
+        """Rows renumbered so that `step` cannot wrap into the next plane, and how many it spans."""
         height, gap = max(self.shape[1], 1), abs(step[1])
         return self.row + self.row // height * gap, step[0] * (height + gap) + step[1]
 

@@ -61,7 +61,7 @@ def _moments(objects: Objects) -> tuple[Floats, Floats]:
 def _surface(objects: Objects) -> Floats:
     """Crofton's formula: a surface is as large as the number of lines that cross it."""
     exits = [objects.area - _followed(objects.runs, step) for step in DIRECTIONS_3D]
-    return np.einsum("d,dk->k", _area_per_exit(tuple(objects.spacing)), exits, dtype=float)
+    return np.asarray(np.einsum("d,dk->k", _area_per_exit(tuple(objects.spacing)), exits))
 
 
 @lru_cache(maxsize=16)

@@ -98,6 +98,8 @@ def _skeleton(pieces: Pieces) -> Columns:
     piece = pieces.labels.take(places) - 1
     ring = np.array([skeleton.take(places + y * skeleton.shape[1] + x) for y, x in _RING])
     arms = (ring & ~np.roll(ring, 1, axis=0)).sum(axis=0)
+    # Two diagonals may cross in a square of four pixels, none of which has three arms.
+    forks = (arms >= 3) | ring[3:6].all(axis=0)
     length = np.bincount(piece, minlength=count)
     runs = Runs.of(pieces.labels * skeleton)
     hull = length.astype(float)
@@ -108,6 +110,6 @@ def _skeleton(pieces: Pieces) -> Columns:
         "HullRatio": length / np.maximum(hull, length),
         "AreaRatio": length / pieces.size,
         "Fluorescence": light / pieces.light,
-        "Branching": np.bincount(piece, arms >= 3, count) / length,
+        "Branching": np.bincount(piece, forks, count) / length,
     }
     return {f"Skeleton{name}": pieces.mean(values) for name, values in each.items()}

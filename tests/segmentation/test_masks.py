@@ -46,7 +46,7 @@ def test_holes_are_scipys(seed):
     ("labels", "message"),
     [
         (np.zeros((3, 3)), "whole numbers"),
-        (np.zeros((2, 3, 3), int), "one plane"),
+        (np.zeros((2, 2, 3, 3), int), "2D or 3D"),
         ([[-1, 0]], "Renumber"),
         ([[2**31, 0]], "Renumber"),
     ],

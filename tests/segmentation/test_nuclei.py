@@ -186,7 +186,7 @@ def test_threads_agree(plain):
 @pytest.mark.parametrize(
     ("image", "settings", "message"),
     [
-        (np.zeros((5, 64, 64)), {}, r"\(5, 64, 64\).*project the stack"),
+        (np.zeros((5, 64, 64)), {}, "z step.*project the stack"),
         (np.zeros(9), {}, "must be 2D"),
         (np.zeros((0, 9)), {}, "must be 2D"),
         (np.zeros((9, 9), complex), {}, "real numbers"),

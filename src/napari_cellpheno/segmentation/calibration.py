@@ -8,16 +8,20 @@ from numpy.typing import ArrayLike
 from napari_cellpheno.segmentation.nuclei import find_nuclei
 from napari_cellpheno.segmentation.pixels import weighted_quantile
 from napari_cellpheno.segmentation.settings import LARGEST_DIAMETER, NucleiSettings
+from napari_cellpheno.spacing import Spacing
 
 
-def calibrate(samples: Sequence[ArrayLike], settings: NucleiSettings) -> NucleiSettings:
+def calibrate(
+    samples: Sequence[ArrayLike], settings: NucleiSettings, *, spacing: Spacing = None
+) -> NucleiSettings:
     """Fill in diameter and polarity from a handful of DNA images, keeping what the user set.
 
     Fields with few nuclei have little say and blank ones none. If all are blank nothing changes.
+    Stacks need their `spacing`.
     """
     if settings.diameter is not None and settings.polarity != "auto":
         return settings
-    fields = (find_nuclei(sample, settings) for sample in samples)
+    fields = (find_nuclei(sample, settings, spacing) for sample in samples)
     seen = [(f.diameter, f.dark, np.sqrt(f.labels.max())) for f in fields if f.labels.any()]
     if not seen:
         return settings

@@ -6,11 +6,13 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_cellpheno.segmentation import pixels
+from napari_cellpheno.segmentation import pixels, voxels
 from napari_cellpheno.segmentation.masks import checked_labels, enlarge, holes, typical_diameter
 from napari_cellpheno.segmentation.pixels import Image, Labels, Mask
 from napari_cellpheno.segmentation.propagation import propagate
 from napari_cellpheno.segmentation.settings import CellSettings
+from napari_cellpheno.segmentation.volume_cells import grow_volume_cells
+from napari_cellpheno.spacing import Spacing
 
 WORKING_DIAMETERS = 9, 16  # cells are grown on an image shrunken until nuclei are this wide
 RIM = 1.5  # pixels of that image
@@ -23,7 +25,9 @@ RELIEF = 16  # the distance that costs as much as climbing to e times the bright
 SIGMA = 0.5  # pixels
 
 
-def segment_cells(body: ArrayLike | None, nuclei: ArrayLike, **settings: Any) -> Labels:
+def segment_cells(
+    body: ArrayLike | None, nuclei: ArrayLike, *, spacing: Spacing = None, **settings: Any
+) -> Labels:
     """Grow a cell from each nucleus.
 
     Parameters
@@ -32,6 +36,8 @@ def segment_cells(body: ArrayLike | None, nuclei: ArrayLike, **settings: Any) ->
         An image in which whole cells are stained, or None to grow cells by distance.
     nuclei
         A label image of the same height and width. Its numbers may be sparse.
+    spacing
+        The (z, y, x) size of a voxel, which is needed if those two are stacks.
     **settings
         Those of `CellSettings`: `body_sensitivity` and `reach`.
 
@@ -41,6 +47,9 @@ def segment_cells(body: ArrayLike | None, nuclei: ArrayLike, **settings: Any) ->
     least a thin rim, as far as its neighbours leave room.
     """
     chosen = CellSettings.checked(**settings)
+    if np.ndim(nuclei) == 3 or voxels.is_stack(nuclei if body is None else body, spacing):
+        seeds = checked_labels(nuclei, None if body is None else np.shape(body))
+        return grow_volume_cells(body, seeds, voxels.checked_steps(spacing), chosen)
     image = None if body is None else pixels.checked_image(body)
     seeds = checked_labels(nuclei, None if image is None else image.shape[:2])
     inside = seeds > 0

@@ -19,12 +19,12 @@ from napari_cellpheno.segmentation.pixels import (
 
 
 def checked_labels(labels: ArrayLike, shape: tuple[int, ...] | None = None) -> Labels:
-    """A 2D int32 label image, of the given shape if there is one, or a clear refusal."""
+    """A 2D or 3D int32 label image, of the given shape if there is one, or a clear refusal."""
     array = np.asarray(labels)
-    if array.ndim != 2 or not array.size or array.dtype.kind not in "bui":
+    if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "bui":
         raise CellphenoError(
             f"Cannot use {array.dtype} values of shape {array.shape} as a mask: it must be a 2D "
-            "image of whole numbers, one per object. Pick one plane of a Labels layer."
+            "or 3D image of whole numbers, one per object, such as a Labels layer."
         )
     if shape is not None and array.shape != shape:
         raise CellphenoError(
@@ -67,9 +67,9 @@ def match_nuclei(cells: ArrayLike, nuclei: ArrayLike) -> Labels:
 
 
 def touching_border(labels: ArrayLike) -> Labels:
-    """The numbers, in order, of the objects cut by the field's edge."""
+    """The numbers, in order, of the objects cut by the field's edge; in a stack, by its sides."""
     array = checked_labels(labels)
-    numbers = np.unique(frame(array))
+    numbers = np.unique(frame(array if array.ndim == 2 else np.moveaxis(array, 0, -1)))
     return numbers[numbers > 0]
 
 

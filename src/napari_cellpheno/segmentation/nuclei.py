@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from napari_cellpheno.segmentation import pixels
+from napari_cellpheno.segmentation import pixels, voxels
 from napari_cellpheno.segmentation.blobs import darkness, find_blobs
 from napari_cellpheno.segmentation.clumps import split_clumps
 from napari_cellpheno.segmentation.debris import credible
@@ -14,6 +14,8 @@ from napari_cellpheno.segmentation.masks import enlarge, typical_diameter
 from napari_cellpheno.segmentation.pieces import AREA, misfit
 from napari_cellpheno.segmentation.pixels import Image, Labels
 from napari_cellpheno.segmentation.settings import NucleiSettings
+from napari_cellpheno.segmentation.volume_nuclei import find_volume_nuclei
+from napari_cellpheno.spacing import Spacing
 
 WORKING_DIAMETER = 24  # larger nuclei are found on a shrunken image
 SIZE_TOLERANCE = 1.25  # nuclei further than this from the guessed size are found again
@@ -28,16 +30,18 @@ class Nuclei(NamedTuple):
     """As measured on the outlines; NaN where there are none."""
     dark: bool
     oval_area: float
-    """The area of the outlines, each discounted for how far it is from an ellipse."""
+    """The area of the outlines, each discounted for how far it is from an ellipse. 2D only."""
 
 
-def segment_nuclei(dna: ArrayLike, **settings: Any) -> Labels:
+def segment_nuclei(dna: ArrayLike, *, spacing: Spacing = None, **settings: Any) -> Labels:
     """Outline the nuclei in one field.
 
     Parameters
     ----------
     dna
-        A (height, width) or (height, width, RGB) image of any type and scale.
+        A (height, width) or (height, width, RGB) image, or a (z, y, x) stack, of any type and scale.
+    spacing
+        The (z, y, x) size of a stack's voxels, which it needs. A 2D image needs none.
     **settings
         Those of `NucleiSettings`: `diameter`, `polarity`, `sensitivity` and `splitting`.
 
@@ -45,10 +49,12 @@ def segment_nuclei(dna: ArrayLike, **settings: Any) -> Labels:
     -------
     An int32 label image numbered from 1; all 0 for a blank field.
     """
-    return find_nuclei(dna, NucleiSettings.checked(**settings)).labels
+    return find_nuclei(dna, NucleiSettings.checked(**settings), spacing).labels
 
 
-def find_nuclei(dna: ArrayLike, settings: NucleiSettings) -> Nuclei:
+def find_nuclei(dna: ArrayLike, settings: NucleiSettings, spacing: Spacing = None) -> Nuclei:
+    if voxels.is_stack(dna, spacing):
+        return _in_stack(dna, voxels.checked_steps(spacing), settings)
     image = pixels.checked_image(dna)
     polarities = [settings.polarity == "dark"]
     guesses: list[float | None] = [settings.diameter] * 2
@@ -65,6 +71,12 @@ def find_nuclei(dna: ArrayLike, settings: NucleiSettings) -> Nuclei:
             grey = pixels.as_grey(_stained_plane(image, dark))
         tries.append(_at_own_size(*grey, guesses[dark], dark, settings))
     return max(tries, key=lambda found: found.oval_area)
+
+
+def _in_stack(dna: ArrayLike, steps: voxels.Steps, settings: NucleiSettings) -> Nuclei:
+    labels = find_volume_nuclei(dna, steps, settings)
+    diameter = typical_diameter(voxels.widest_sections(labels, steps)) if labels.any() else np.nan
+    return Nuclei(labels, diameter, settings.polarity == "dark", np.nan)
 
 
 def _stained_plane(image: NDArray[Any], dark: bool) -> NDArray[Any]:

@@ -24,9 +24,11 @@ PULL = 1.0  # the distance that counts as much as e times the brightness
 def grow_volume_cells(
     body: ArrayLike | None, seeds: Labels, steps: Steps, chosen: CellSettings
 ) -> Labels:
-    diameter = typical_diameter(voxels.widths(seeds, steps))
-    grey, step = voxels.as_grey(seeds > 0 if body is None else body)
-    grey, coarse = voxels.coarsened(grey, steps, diameter / WORKING_DIAMETER)
+    if not seeds.any() or chosen.reach == 0:
+        return seeds.copy()
+    diameter = typical_diameter(voxels.widest_sections(seeds, steps))
+    grey, grain = voxels.as_grey(seeds > 0 if body is None else body)
+    grey, coarse, grain = voxels.coarsened(grey, steps, grain, diameter / WORKING_DIAMETER)
     small = _shrunken(seeds, grey.shape)
     away, nearest = ndimage.distance_transform_edt(small == 0, coarse, return_indices=True)
     away, cells = away.astype(np.float32), small[*nearest]
@@ -35,7 +37,7 @@ def grow_volume_cells(
     margin = (chosen.reach or max(2, usual * diameter)) + 0.01 - away
     if body is not None:
         rim = max(1.5 * coarse[2], RIM * diameter)
-        signal, level = _stain(grey, step, coarse, away, diameter)
+        signal, level = _stain(grey, grain, coarse, away, diameter)
         level /= chosen.body_sensitivity
         margin = np.minimum(margin, np.maximum(np.minimum(signal / level - 1, 1), rim - away))
         terrain = away / (PULL * diameter) - np.log(np.maximum(signal, 0) + level)
@@ -56,13 +58,12 @@ def _shrunken(seeds: Labels, shape: tuple[int, ...]) -> Labels:
 
 
 def _stain(
-    grey: Image, step: float, steps: Steps, away: Image, diameter: float
+    grey: Image, grain: float, steps: Steps, away: Image, diameter: float
 ) -> tuple[Image, float]:
-    """The stain above its background, and the level at which a cell ends."""
-    signal = voxels.blur(grey, steps, BLUR * diameter)
-    noise = voxels.noise(grey, steps, BLUR * diameter, step)
-    signal -= pixels.quantile(signal.ravel(), 0.02) + 2 * noise
+    """The stain above its background, in deviations of its noise, and the level at which a cell ends."""
+    signal, _ = voxels.smoothed(grey, steps, BLUR * diameter, grain)
+    signal -= pixels.quantile(signal.ravel(), 0.02) + 2  # which is 2 deviations below its mean
     # Flat cells have little above and below their nuclei, so the brighter part of a shell counts.
     around = signal[(away > 0) & (away < 0.4 * diameter)]
     usual = pixels.quantile(around, 0.75) if len(around) else 0
-    return signal, max(EDGE_SHARE * usual, 4 * noise)
+    return signal, max(EDGE_SHARE * usual, 4)

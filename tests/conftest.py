@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from napari_cellpheno import Project, open_plate
+from napari_cellpheno.cli import main
 from napari_cellpheno.demo.plate import WELLS, write_plate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -55,3 +56,17 @@ def project(measured_once, tmp_path):
 def labelled(project, synthetic):
     project.import_labels(synthetic.labels)
     return project
+
+
+@pytest.fixture
+def cellpheno(capsys):
+    """Run a command, check its exit code, and return all that it printed."""
+
+    def run(*arguments, code=0):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert stopped.value.code == code, printed
+        return printed.out + printed.err
+
+    return run

@@ -7,7 +7,7 @@ import numpy as np
 from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QMenu
+from qtpy.QtWidgets import QApplication, QDialogButtonBox, QMenu
 
 from napari_cellpheno.widgets.canvas import OUTLINES
 from napari_cellpheno.widgets.window import show_dock, show_docks
@@ -29,15 +29,17 @@ class User:
         self.window.activateWindow()
         self.wait()
 
-    def wait(self, until=lambda: True, seconds=240):
-        """Until every background job has ended. The limit only guards against a hang."""
-        deadline = time.monotonic() + seconds
-        while True:
-            QApplication.processEvents()
-            if not self.session.busy and until():
-                return
+    def wait(self, until=lambda: True):
+        """Until every background job has ended."""
+        self.process_until(lambda: not self.session.busy and until())
+
+    def process_until(self, condition):
+        deadline = time.monotonic() + 240  # only guards against a hang
+        QApplication.processEvents()
+        while not condition():
             assert time.monotonic() < deadline, self.message
             time.sleep(0.001)
+            QApplication.processEvents()
 
     def close(self):
         if self.viewer:
@@ -73,6 +75,10 @@ class User:
         next(entry for entry in entries if entry.text().startswith(title)).trigger()
         self.wait()
 
+    def accept(self, question):
+        self.press(question.buttons.button(QDialogButtonBox.StandardButton.Ok))
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
     def add_phenotypes(self, *names):
         box = self.go_to("Phenotypes").name
         for name in names:
@@ -89,7 +95,9 @@ class User:
         camera = self.viewer.scene.camera
         world = np.array(self.bench.canvas.layers[OUTLINES].data_to_world((y, x)))
         down, across = (world - camera.center[-2:]) * camera.zoom
-        return QPoint(round(self.canvas.width() / 2 + across), round(self.canvas.height() / 2 + down))
+        return QPoint(
+            round(self.canvas.width() / 2 + across), round(self.canvas.height() / 2 + down)
+        )
 
     def mouse(self, kind, at, button, held):
         here = QPointF(at)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from napari_cellpheno import project as projects
-from napari_cellpheno.cli.options import ProjectFolder, Workers
+from napari_cellpheno.cli.options import ProjectFolder, Scheduler, Workers
 from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
 
 
@@ -16,10 +16,17 @@ def label(
     labels: Annotated[
         Path, typer.Argument(help="Rows of field, x, y and phenotype, or of well and phenotype.")
     ],
+    table: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="CellProfiler's output, if the labels are a CellProfiler Analyst training set.",
+        ),
+    ] = None,
 ) -> None:
     """Add labels from a table."""
     with projects.Project.open(folder) as project:
-        say(project.import_labels(labels))
+        say(project.import_labels(labels, table))
         counts = project.labels.counts()
         rows = ((each.name, counts[each.id]) for each in project.phenotypes.all())
         say_table(("Phenotype", "Labelled cells"), rows)
@@ -28,16 +35,21 @@ def label(
 def train(
     folder: ProjectFolder,
     final: Annotated[bool, typer.Option("--final", help="Fit the RBF SVM as well.")] = False,
+    classifier: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Fit one of `compare`'s classifiers as the final one."),
+    ] = None,
 ) -> None:
     """Fit the linear SVM to the labels and show its cross-validation."""
+    final_name = classifier or ("rbf" if final else None)
     with projects.Project.open(folder) as project:
-        for is_final in (False, True) if final else (False,):
+        for name in dict.fromkeys([None, final_name]):
             with progress_bars() as progress:
-                model = project.train(final=is_final, progress=progress)
+                model = project.train(classifier=name, progress=progress)
             say_validation(model)
         if strays := project.models.examples().strays:
             warn(f"{len(strays):,} labels are on no cell or disagree. Review them in napari.")
-        say(f"Saved as {project.models.path(final=final)}")
+        say(f"Saved as {project.models.path(final=model.final)}")
 
 
 def say_validation(model: "projects.Model") -> None:
@@ -64,11 +76,14 @@ def classify(
         ),
     ] = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Give every cell a phenotype and a confidence."""
     with projects.Project.open(folder) as project:
         with progress_bars() as progress:
-            predictions = project.classify(model, workers=workers, progress=progress)
+            predictions = project.classify(
+                model, workers=workers, scheduler=scheduler, progress=progress
+            )
         cells = sum(field.cells or 0 for field in project.measured_fields())
         say(f"Classified {cells:,} cells with the {predictions.model.title}.")
         warn_of_caveats(project)

@@ -10,7 +10,13 @@ import typer
 
 from napari_cellpheno import plates
 from napari_cellpheno import project as projects
-from napari_cellpheno.cli.options import Pattern, Workers, given_settings, with_setting_options
+from napari_cellpheno.cli.options import (
+    Pattern,
+    Scheduler,
+    Workers,
+    given_settings,
+    with_setting_options,
+)
 from napari_cellpheno.cli.terminal import progress_bars, say, warn
 from napari_cellpheno.errors import CellphenoError
 
@@ -59,9 +65,10 @@ def _say_plate(plate: "plates.Plate") -> None:
 @with_setting_options
 def run(
     sources: Annotated[
-        list[Path],
-        typer.Argument(metavar="PLATE...", help="Plates' folders, or folders of plates."),
-    ],
+        list[Path] | None,
+        typer.Argument(metavar="PLATE", help="Plates' folders, or folders of plates."),
+    ] = None,
+    *,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="PROJECT", help="The project's folder.")
     ],
@@ -78,27 +85,43 @@ def run(
     like: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Use the settings that this model needs.")
     ] = None,
+    masks: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Another program's masks, in place of ours."),
+    ] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="CellProfiler's or another table, in place of our features."
+        ),
+    ] = None,
     pattern: Pattern = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     **settings: str | None,
 ) -> None:
     """Segment and measure plates. Run it again to resume, or to add wells or plates."""
+    sources = sources or []
     found = [plate for source in sources for plate in plates.open_plates(source, pattern=pattern)]
     model_recipe = projects.load_model(like).origin.recipe if like else None
-    with projects.Project.open(output, create=True) as project:
+    with projects.Project.open(output, create=bool(found or table)) as project:
         for plate in found:
             _say_plate(plate)
-            project.add_plate(plate)
+        added = [project.add_plate(plate) for plate in found]
         for source in filter(Path.is_file, sources):
             project.protect(source)
-        for note in project.set_plate_map(plate_map) if plate_map else ():
+        with progress_bars() as progress:
+            notes = project.use_table(table, progress=progress) if table else []
+            notes += project.use_masks(masks, added, progress=progress) if masks else []
+        for note in notes + (project.set_plate_map(plate_map) if plate_map else []):
             warn(note)
         chosen = given_settings(settings)
         recipe = project.recipe_with(nuclei=nuclei, cells=cells, like=model_recipe, **chosen)
-        say(f"Nuclei from {recipe.nuclei_channel} (change with --nuclei)")
-        say(f"Cells from {recipe.cells_channel or 'distance'} (change with --cells)")
+        if not (recipe.given or recipe.table):
+            say(f"Nuclei from {recipe.nuclei_channel} (change with --nuclei)")
+            say(f"Cells from {recipe.cells_channel or 'distance'} (change with --cells)")
         with progress_bars() as progress:
-            report = project.run(recipe, workers=workers, progress=progress)
+            report = project.run(recipe, workers=workers, scheduler=scheduler, progress=progress)
     say(report)
     for field in report.failed:
         warn(f"Failed: {field}: {field.error}")

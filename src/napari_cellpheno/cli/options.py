@@ -14,6 +14,10 @@ ProjectFolder = Annotated[Path, typer.Argument(metavar="PROJECT", help="The proj
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Fields to work on at once. Default: one for each core.")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Work on this dask.distributed cluster, not here."),
+]
 Pattern = Annotated[
     str | None,
     typer.Option(help="How files are named, if not recognised: '{well}_s{site}_{channel}'."),

@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,24 +20,29 @@ from napari_cellpheno.project.recipe import Optics, Recipe
 from napari_cellpheno.project.records import PlateRecord
 from napari_cellpheno.project.stamps import stamp_arrays
 
+_T = TypeVar("_T")
 Sample = tuple[Field, dict[str, NDArray[Any]]]
 
 _SAMPLED_PIXELS = 30_000_000
 _GOLDEN = (5**0.5 - 1) / 2
 
 
+def scattered(items: Sequence[_T]) -> list[_T]:
+    """A fixed order whose first few come from all over a plate."""
+    # Even steps would keep landing in one column of the plate, often the controls.
+    return [items[n] for n in np.argsort(np.arange(len(items)) * _GOLDEN % 1, kind="stable")]
+
+
 def sample_fields(plate: Plate, most: int) -> Iterator[Sample]:
     """Readable fields from all over a plate: always the same ones, and fewer if they are large."""
-    # Even steps would keep landing in one column of the plate, often the controls.
-    order = np.argsort(np.arange(len(plate.fields)) * _GOLDEN % 1, kind="stable")
     pixels, failure = 0, None
-    for index in order:
+    for field in scattered(plate.fields):
         try:
-            images = plate.read_field(plate.fields[index])
+            images = plate.read_field(field)
         except CellphenoError as error:
             failure = failure or error
             continue
-        yield plate.fields[index], images
+        yield field, images
         most, pixels = most - 1, pixels + images[plate.channels[0]].size
         if not most or pixels > _SAMPLED_PIXELS:
             return

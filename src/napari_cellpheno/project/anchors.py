@@ -1,16 +1,24 @@
-"""Where in a cell its label is put, so that other outlines will still find it in that cell."""
+"""Between masks and points: a point for each outline, and an outline for each point."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+from skimage.segmentation import expand_labels
+from skimage.util import map_array
 
-from napari_cellpheno.project.cells import Mask, Masks
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.project.cells import Cells, Mask, Masks
+
+_DISC_RADIUS = 5
 
 
 def anchors(
     masks: Masks, numbers: NDArray[np.int64]
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """x and y of a pixel inside each cell: in its nucleus, if it has one. `numbers` ascend."""
+    """x and y of a pixel inside each cell: in its nucleus, if it has one. `numbers` ascend.
+
+    A label put there is still in that cell when the outlines change.
+    """
     places = np.full((2, len(numbers)), -1, np.int32)
     for name in ("Nuclei", "Cells"):
         if name in masks and (places < 0).any():
@@ -37,3 +45,24 @@ def _inner_pixels(mask: Mask, numbers: NDArray[np.int64]) -> NDArray[np.int32]:
             centres[:, row] = box[0].start + y - 1, box[1].start + x - 1
     centres[:, areas == 0] = -1
     return centres
+
+
+def territories(outlines: Mask, cells: Cells) -> Mask:
+    """A mask for cells known as points: the outline that holds just that point, else a disc."""
+    height, width = outlines.shape
+    if ((cells.x >= width) | (cells.y >= height)).any():
+        raise CellphenoError(
+            f"The table places cells outside this field of {width} × {height} pixels. "
+            "Give the images that it was measured on."
+        )
+    hit = outlines[cells.y, cells.x]
+    held, points = np.unique(hit, return_counts=True)
+    alone = np.isin(hit, held[(points == 1) & (held > 0)])
+    seeds = np.zeros_like(outlines)
+    seeds[cells.y[~alone], cells.x[~alone]] = cells.numbers[~alone]
+    discs = expand_labels(seeds, _DISC_RADIUS) if seeds.any() else seeds
+    mask: Mask = np.where(
+        discs > 0, discs, map_array(outlines, hit[alone], cells.numbers[alone].astype(np.int32))
+    )
+    mask[cells.y, cells.x] = cells.numbers
+    return mask

@@ -10,6 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
+from napari_cellpheno import segmentation
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import Field, Plate
 from napari_cellpheno.project.cells import Cells, Mask, read_masks
@@ -24,7 +25,7 @@ FIELD_JSON = TypeAdapter(Field)
 _FIELDS = """
 SELECT fields.id, plate_id, plates.name, fields.name, well, site, time,
     CASE WHEN recipe IS NOT ? THEN 'pending' WHEN error IS NULL THEN 'measured' ELSE 'failed' END,
-    given, files, masks, features, predictions, cells, error
+    given, given_cells, files, masks, features, predictions, cells, error
 FROM fields JOIN plates ON plates.id = plate_id
 """
 
@@ -37,6 +38,11 @@ class Catalog:
     @property
     def recipe(self) -> Recipe:
         return Recipe.model_validate(self._required("recipe"))
+
+    def set_recipe(self, recipe: Recipe) -> None:
+        """Fields measured another way become pending."""
+        if recipe != self.recipe:
+            self.store.set_setting("recipe", recipe.model_dump())
 
     @property
     def recipe_stamp(self) -> str:
@@ -104,6 +110,15 @@ class Catalog:
             "SELECT description FROM fields WHERE id = ?", [field.id]
         )
         return FIELD_JSON.validate_json(description)
+
+    def quality_flags(self, plate_id: int) -> dict[int, tuple[str, ...]]:
+        """By field id, what is wrong with the images of a plate's doubtful fields."""
+        query = "SELECT id, quality FROM fields WHERE plate_id = ? AND quality IS NOT NULL"
+        scores = {
+            field_id: json.loads(text) for field_id, text in self.store.rows(query, [plate_id])
+        }
+        flags = segmentation.flag_fields(list(scores.values()))
+        return {field_id: found for field_id, found in zip(scores, flags, strict=True) if found}
 
     def path(self, field: FieldRecord, result: Result) -> Path:
         return result_path(self.store.folder, result, field.id, getattr(field, result))

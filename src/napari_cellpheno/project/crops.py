@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.cells import Cells, Place
 from napari_cellpheno.project.labels import Label
-from napari_cellpheno.project.parallel import in_parallel
 from napari_cellpheno.project.records import FieldRecord
 
 _SIDE_PER_DIAMETER = 2.2

@@ -15,7 +15,11 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.cells import Place
 from napari_cellpheno.project.labelling import Labels
+from napari_cellpheno.project.labels import has_whole_label
 from napari_cellpheno.project.records import FieldRecord
+
+NO_LABEL = "(no label)"
+"""In a table, the phenotype of a cell that its whole well's label does not apply to."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +71,10 @@ class FieldFinder:
         if row.field:
             named = self._whole_plate(plate_id).find_fields(row.field)
             found = [self._by_name[plate_id, field.name] for field in named]
-            found = found or ([] if row.well else self._by_well.get((plate_id, row.field), []))
+            if len(found) == 1 and (not row.well or found[0].well in ("", row.well)):
+                return found  # other programs count sites in their own way
         else:
-            found = self._by_well.get((plate_id, row.well), [])
+            found = self._by_well.get((plate_id, row.well), []) if row.well else []
         return [
             field
             for field in found
@@ -92,12 +97,12 @@ def import_labels(labels: Labels, table: pd.DataFrame, file: Path) -> ImportRepo
             f"Its first field is {example.name} on the plate {example.plate}."
         )
     with labels.history.step(f"Import {file.name}") as edit:
-        used = {*points.values(), *whole.values()}
+        used = {*points.values(), *whole.values()} - {NO_LABEL}
         names = [name for name in table["phenotype"].unique() if name in used]
         phenotypes = {name: labels.phenotypes.add_within(edit, name) for name in names}
         for field, name in whole.items():
-            labels.set_whole_within(edit, field, phenotypes[name])
-        labels.assign_within(edit, {place: phenotypes[name] for place, name in points.items()})
+            labels.set_whole_within(edit, field, phenotypes.get(name))
+        labels.assign_within(edit, {place: phenotypes.get(name) for place, name in points.items()})
     touched = map(labels.catalog.field, {place.field_id for place in points})
     stray = sum(len(labels.on(field).strays) for field in touched if field.measured)
     return ImportReport(len(points), len(whole), stray, unmatched)
@@ -146,11 +151,11 @@ def label_table(labels: Labels) -> pa.Table:
             "field": field.name,
             "x": label.place and label.place.x,
             "y": label.place and label.place.y,
-            "phenotype": names[label.phenotype_id],
+            "phenotype": names.get(label.phenotype_id or 0, NO_LABEL),
         }
         for field in labels.catalog.labelled_fields()
         for label in stored.get(field.id, ())
-        if label.phenotype_id
+        if label.phenotype_id or (label.place and has_whole_label(stored[field.id]))
     ]
     if not rows:
         raise CellphenoError("There are no labels to export. Label some cells first.")

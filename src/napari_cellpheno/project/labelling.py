@@ -79,8 +79,9 @@ class Labels:
         return FieldLabels.match(self.stored(field.id), lambda: self.catalog.cell_mask(field))
 
     def counts(self) -> Counter[int]:
-        """Labels by phenotype id. A whole field counts once for each of its cells."""
-        query = """SELECT phenotype_id, SUM(CASE WHEN x IS NULL THEN IFNULL(cells, 0) ELSE 1 END)
-            FROM labels JOIN fields ON fields.id = field_id
+        """Labels by phenotype id. A whole field counts for each cell with none of its own."""
+        query = """SELECT phenotype_id, SUM(CASE WHEN x IS NOT NULL THEN 1 ELSE MAX(0, IFNULL(cells, 0)
+                - (SELECT COUNT(x) FROM labels AS own WHERE own.field_id = fields.id)) END)
+            FROM labels JOIN fields ON fields.id = labels.field_id
             WHERE phenotype_id IS NOT NULL GROUP BY phenotype_id"""
         return Counter(dict(self.catalog.store.rows(query)))

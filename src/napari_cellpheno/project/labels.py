@@ -75,6 +75,10 @@ def read_labels(store: Store, field_id: int | None = None) -> dict[int, tuple[La
     return {owner: tuple(labels) for owner, labels in by_field.items()}
 
 
+def has_whole_label(labels: Iterable[Label]) -> bool:
+    return any(label.place is None and label.phenotype_id for label in labels)
+
+
 def write_labels(
     edit: Edit,
     existing: Sequence[Label],
@@ -96,7 +100,7 @@ def write_labels(
             settled.add(label.place)
         elif label.place and target(label.place) in replaced:
             edit.delete("labels", label.id)
-    under_whole = any(label.place is None and label.phenotype_id for label in existing)
+    under_whole = has_whole_label(existing)
     for place, phenotype_id in wanted.items():
         if place not in settled and (phenotype_id or under_whole):
             edit.insert("labels", place.field_id, float(place.x), float(place.y), phenotype_id)

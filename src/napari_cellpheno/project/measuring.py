@@ -1,7 +1,8 @@
 """The work on one field, from its images to its files. It never touches the database."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +13,13 @@ from napari_cellpheno import features, segmentation
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import WriteError
 from napari_cellpheno.plates import Field, Plate
-from napari_cellpheno.project.anchors import anchors
+from napari_cellpheno.project.anchors import anchors, territories
+from napari_cellpheno.project.calibration import Calibration
 from napari_cellpheno.project.cells import Cells, Mask, Masks, read_masks, write_masks
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.records import FieldRecord, result_path
 from napari_cellpheno.project.stamps import stamp, stamp_arrays, stamp_files
+from napari_cellpheno.segmentation.quality import saturated_share
 
 Images = Mapping[str, NDArray[Any]]
 
@@ -28,6 +31,7 @@ class Outcome(NamedTuple):
     masks: str | None = None
     features: str | None = None
     cells: int | None = None
+    quality: str | None = None
     error: str | None = None
 
 
@@ -40,6 +44,7 @@ class FieldJob:
     plate: Plate
     field: Field
     recipe: Recipe
+    calibration: Calibration
 
     def run(self) -> Outcome:
         """Whatever is wrong with this field is its outcome, and spares the rest of the plate."""
@@ -53,13 +58,22 @@ class FieldJob:
             file = self.plate.files(self.field)[0]
             return Outcome(error=f"Cannot analyse {file} ({error!r}). Check that it opens.")
 
+    def cells(self) -> Cells | None:
+        """The field's cells, with nothing stored; None if it cannot be measured."""
+        try:
+            images = self.plate.read_field(self.field)
+            return self._measure(images, self.segment(images))
+        except CellphenoError:
+            return None
+
     def _run(self) -> Outcome:
         files = stamp_files(self.plate.files(self.field))
-        images = self.plate.read_field(self.field)
-        masks_stamp = stamp(stamp_arrays(images), self.record.given, self.recipe.for_masks())
-        features_stamp = stamp(masks_stamp, self.recipe.model_dump())
-        masks_path = result_path(self.folder, "masks", self.record.id, masks_stamp)
-        cells_path = result_path(self.folder, "features", self.record.id, features_stamp)
+        images, record = self.plate.read_field(self.field), self.record
+        sources = stamp_arrays(images), record.given, record.given_cells
+        masks_stamp = stamp(sources, self.recipe.for_masks())
+        features_stamp = stamp(masks_stamp, self.recipe.model_dump(), self.calibration.stamp)
+        masks_path = result_path(self.folder, "masks", record.id, masks_stamp)
+        cells_path = result_path(self.folder, "features", record.id, features_stamp)
         if masks_path.exists():
             masks = read_masks(masks_path)
         else:
@@ -68,9 +82,24 @@ class FieldJob:
         if cells_path.exists():
             cells = Cells.read(cells_path, features=False)
         else:
-            cells = measure(images, masks, self.recipe)
+            cells = self._measure(images, masks)
             cells.write(cells_path)
-        return Outcome(files, masks_stamp, features_stamp, len(cells))
+        focus = segmentation.field_quality(images[self.recipe.nuclei_channel]).focus
+        saturated = max(map(saturated_share, images.values()))
+        quality = json.dumps([focus, saturated])
+        return Outcome(files, masks_stamp, features_stamp, len(cells), quality)
+
+    def _measure(self, images: Images, masks: Masks) -> Cells:
+        if self.recipe.table:
+            cells = self._given_cells()
+            on_border = np.isin(cells.numbers, segmentation.touching_border(masks["Cells"]))
+            cells = replace(cells, on_border=on_border)
+        else:
+            even = {
+                name: self.calibration.evenly_lit(name, image) for name, image in images.items()
+            }
+            cells = measure(even, masks, self.recipe)
+        return replace(cells, values=self.calibration.normalised(cells.values))
 
     def segment(self, images: Images) -> dict[str, Mask]:
         """Masks that the user gave or corrected come before ours."""
@@ -83,7 +112,14 @@ class FieldJob:
             masks["Cells"] = segmentation.segment_cells(body, masks["Nuclei"], **dict(recipe.cells))
         elif "Nuclei" in masks:
             masks["Nuclei"] = segmentation.match_nuclei(masks["Cells"], masks["Nuclei"])
-        return masks
+        return (
+            {"Cells": territories(masks["Cells"], self._given_cells())} if recipe.table else masks
+        )
+
+    def _given_cells(self) -> Cells:
+        if (given := self.record.given_cells) is None:
+            raise CellphenoError(f"The table of cells has no row for {self.record}.")
+        return Cells.read(result_path(self.folder, "given_cells", self.record.id, given))
 
     def _given(self, images: Images) -> dict[str, Mask]:
         given = {}

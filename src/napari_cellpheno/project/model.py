@@ -13,8 +13,10 @@ import pydantic
 from numpy.typing import NDArray
 
 from napari_cellpheno import classifiers
+from napari_cellpheno.classifiers import alternatives
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import replacing
+from napari_cellpheno.parallel import one_blas_thread
 from napari_cellpheno.project.cells import Cells
 from napari_cellpheno.project.phenotypes import Phenotype
 from napari_cellpheno.project.recipe import Optics, Recipe
@@ -36,8 +38,31 @@ class Origin:
     optics: Optics
 
 
+@dataclass(eq=False)
+class Fitted:
+    """An estimator in its stored form. Some are refitted to be used, so that waits until then."""
+
+    name: str
+    description: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+    unpacked: Any = None
+
+    @property
+    def estimator(self) -> Any:
+        if self.unpacked is None:
+            unpack = alternatives.unpack  # loads the libraries that are then limited
+            with one_blas_thread:
+                self.unpacked = unpack(self.description, self.arrays)
+        return self.unpacked
+
+    @cached_property
+    def stamp(self) -> str:
+        return stamp(self.description, stamp_arrays(self.arrays))
+
+
 class _Header(pydantic.BaseModel):
     format: int
+    classifier: str
     final: bool
     phenotypes: tuple[Phenotype, ...]
     columns: tuple[str, ...]
@@ -50,7 +75,7 @@ class _Header(pydantic.BaseModel):
 class Model:
     """The estimator's classes, and the validation's, are positions in `phenotypes`."""
 
-    estimator: Any
+    fitted: Fitted
     final: bool
     phenotypes: tuple[Phenotype, ...]
     columns: tuple[str, ...]
@@ -58,10 +83,13 @@ class Model:
     validation: "classifiers.CrossValidation | None"
 
     @property
+    def estimator(self) -> Any:
+        return self.fitted.estimator
+
+    @property
     def title(self) -> str:
-        if self.origin.labels is None:
-            return "imported model"
-        return "final RBF SVM" if self.final else "live linear SVM"
+        role = "imported" if self.origin.labels is None else "final" if self.final else "live"
+        return f"{role} {alternatives.entry(self.fitted.name).title}"
 
     @property
     def summary(self) -> str:
@@ -74,19 +102,20 @@ class Model:
         return (
             f"Accuracy {scores.accuracy:.1%} (95% interval {low:.0%} to {high:.0%}), balanced "
             f"{scores.balanced_accuracy:.1%} ({balanced_low:.0%} to {balanced_high:.0%}), "
-            f"on {scores.scored.sum():,} cells with {scores.held_out} held out."
+            f"on {scores.scored.sum():,} labelled cells with {scores.held_out} held out."
         )
 
     @cached_property
     def stamp(self) -> str:
-        description, arrays = classifiers.to_arrays(self.estimator)
-        return stamp(description, stamp_arrays(arrays), self.columns)
+        return stamp(self.fitted.stamp, self.columns)
 
     def probabilities(self, cells: Cells) -> NDArray[np.float32]:
         """Posteriors, with a row for each cell and a column for each phenotype."""
         if not len(cells):
             return np.empty((0, len(self.phenotypes)), np.float32)
-        return np.asarray(self.estimator.predict_proba(cells.matrix(self.columns)), np.float32)
+        estimator = self.estimator
+        with one_blas_thread:
+            return np.asarray(estimator.predict_proba(cells.matrix(self.columns)), np.float32)
 
     def misfit(self, recipe: Recipe, optics: Optics) -> str | None:
         """Why cells measured that way cannot be classified by this model; None if they can."""
@@ -106,17 +135,18 @@ class Model:
         return dataclasses.replace(self, phenotypes=tuple(phenotypes))
 
     def save(self, path: Path) -> None:
-        description, arrays = classifiers.to_arrays(self.estimator)
+        arrays = self.fitted.arrays
         members: dict[str, Any] = {f"estimator.{name}": array for name, array in arrays.items()}
         if scores := self.validation:
             members |= {f"validation.{name}": getattr(scores, name) for name in _VALIDATION_ARRAYS}
         header = _Header(
             format=MODEL_FORMAT_VERSION,
+            classifier=self.fitted.name,
             final=self.final,
             phenotypes=self.phenotypes,
             columns=self.columns,
             origin=self.origin,
-            estimator=description,
+            estimator=self.fitted.description,
             validation=(scores.held_out, scores.folds) if scores else None,
         )
         with replacing(path) as partial:
@@ -151,11 +181,11 @@ class Model:
             validation = header.validation and classifiers.CrossValidation(
                 *header.validation, *(members[f"validation.{name}"] for name in _VALIDATION_ARRAYS)
             )
-        estimator = classifiers.from_arrays(header.estimator, arrays)
-        if len(estimator.classes_) != len(header.phenotypes):
+        fitted = Fitted(header.classifier, header.estimator, arrays)
+        if header.estimator["classes"] != list(range(len(header.phenotypes))):
             raise ValueError("its phenotypes do not match its classes")
         return cls(
-            estimator, header.final, header.phenotypes, header.columns, header.origin, validation
+            fitted, header.final, header.phenotypes, header.columns, header.origin, validation
         )
 
 

@@ -2,22 +2,51 @@
 
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from itertools import islice
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.catalog import Catalog
-from napari_cellpheno.project.cells import reading, rows_of, write_parquet
+from napari_cellpheno.project.cells import Cells, reading, rows_of, write_parquet
 from napari_cellpheno.project.model import Model
-from napari_cellpheno.project.parallel import in_parallel
-from napari_cellpheno.project.records import FieldRecord
+from napari_cellpheno.project.records import FieldRecord, result_path
 from napari_cellpheno.project.stamps import stamp
 
-_FIELDS_PER_COMMIT = 32
+_MOST_FIELDS_PER_JOB = 32
+
+
+def _stamped(field: FieldRecord, model: Model) -> FieldRecord:
+    return field._replace(predictions=stamp(model.stamp, field.features))
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    """Several fields to a job, since on a cluster the model travels with each."""
+
+    folder: Path
+    model: Model
+    fields: list[FieldRecord]
+
+    def run(self) -> list[FieldRecord]:
+        stamped = [_stamped(field, self.model) for field in self.fields]
+        names = [phenotype.name for phenotype in self.model.phenotypes]
+        for field in stamped:
+            cells = Cells.read(result_path(self.folder, "features", field.id, field.features))
+            rows = pa.FixedSizeListArray.from_arrays(
+                self.model.probabilities(cells).ravel(), len(names)
+            )
+            write_parquet(
+                result_path(self.folder, "predictions", field.id, field.predictions),
+                pa.table({"cell": cells.numbers, "probabilities": rows}),
+                phenotypes=names,
+            )
+        return stamped
 
 
 class Predictions:
@@ -29,41 +58,36 @@ class Predictions:
 
     def of(self, field: FieldRecord) -> NDArray[np.float32]:
         """A row for each cell and a column for each of the model's phenotypes."""
-        path = self._catalog.path(self._stamped(field), "predictions")
+        path = self._catalog.path(_stamped(field, self.model), "predictions")
         if not path.exists():
             return self.model.probabilities(self._catalog.cells(field))
         with reading(path), pq.ParquetFile(path) as file:
             table = file.read(["probabilities"], use_threads=False)
             return rows_of(table, "probabilities", len(self.model.phenotypes))
 
-    def store(self, fields: Sequence[FieldRecord], workers: int | None, progress: Progress) -> None:
+    def store(
+        self,
+        fields: Sequence[FieldRecord],
+        progress: Progress,
+        workers: int | None,
+        scheduler: str | None = None,
+    ) -> None:
         """Classify those of the fields that this model has not classified yet."""
         needed = [field for field in fields if not self._is_stored(field)]
-        done = len(fields) - len(needed)
+        done, size = len(fields) - len(needed), min(1 + len(needed) // 16, _MOST_FIELDS_PER_JOB)
+        batches = (needed[start : start + size] for start in range(0, len(needed), size))
+        jobs = (_Batch(self._catalog.store.folder, self.model, batch) for batch in batches)
         progress("Classifying", done, len(fields))
-        with closing(in_parallel(self._write, needed, workers)) as written:
-            while batch := list(islice(written, _FIELDS_PER_COMMIT)):
-                self._record(batch)
-                done += len(batch)
-                progress("Classifying", done, len(fields))
-
-    def _stamped(self, field: FieldRecord) -> FieldRecord:
-        return field._replace(predictions=stamp(self.model.stamp, field.features))
+        with closing(in_parallel(_Batch.run, jobs, workers, scheduler)) as finished:
+            for job, stamped in finished:
+                self._record(list(zip(job.fields, stamped, strict=True)))
+                progress("Classifying", done := done + len(stamped), len(fields))
 
     def _is_stored(self, field: FieldRecord) -> bool:
-        return field == self._stamped(field) and self._catalog.path(field, "predictions").exists()
-
-    def _write(self, field: FieldRecord) -> FieldRecord:
-        cells = self._catalog.cells(field)
-        flat = self.model.probabilities(cells).ravel()
-        rows = pa.FixedSizeListArray.from_arrays(flat, len(self.model.phenotypes))
-        stamped = self._stamped(field)
-        write_parquet(
-            self._catalog.path(stamped, "predictions"),
-            pa.table({"cell": cells.numbers, "probabilities": rows}),
-            phenotypes=[phenotype.name for phenotype in self.model.phenotypes],
+        return (
+            field == _stamped(field, self.model)
+            and self._catalog.path(field, "predictions").exists()
         )
-        return stamped
 
     def _record(self, batch: list[tuple[FieldRecord, FieldRecord]]) -> None:
         with self._catalog.store.transaction() as database:

@@ -1,7 +1,7 @@
 """`Project`: the one object behind the widgets, the command line and scripts."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from napari_cellpheno import plates
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, reported, silent
-from napari_cellpheno.project import adding, label_files, plate_maps
+from napari_cellpheno.project import adding, given, given_table, label_files, plate_maps
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.cell_table import CellTable
-from napari_cellpheno.project.cells import Mask, write_masks
+from napari_cellpheno.project.cells import Mask
 from napari_cellpheno.project.history import History
 from napari_cellpheno.project.labelling import Labels
 from napari_cellpheno.project.model import Model
@@ -23,10 +23,8 @@ from napari_cellpheno.project.predictions import Predictions
 from napari_cellpheno.project.recipe import NO_CHANNEL, Recipe
 from napari_cellpheno.project.records import FieldRecord, PlateRecord
 from napari_cellpheno.project.running import Runner, RunReport
-from napari_cellpheno.project.stamps import stamp_arrays
 from napari_cellpheno.project.store import Store, create_store, is_project
 from napari_cellpheno.project.training import Models
-from napari_cellpheno.segmentation.masks import checked_labels
 from napari_cellpheno.table_files import write_table
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -106,8 +104,7 @@ class Project:
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> tuple[dict[str, Mask], Recipe]:
         """The masks that `run` would make, and the recipe with its automatic values filled in."""
-        job = self._runner.job(field, self._runner.calibrated(field.plate_id, recipe))
-        return job.segment(self.catalog.images(field)), job.recipe
+        return self._runner.preview(field, recipe)
 
     def run(
         self,
@@ -115,41 +112,76 @@ class Project:
         *,
         first: FieldRecord | None = None,
         workers: int | None = None,
+        scheduler: str | None = None,
         progress: Progress = silent,
     ) -> RunReport:
         """Segment and measure every field that needs it. A stopped run resumes."""
-        recipe = recipe or self.recipe_with()
-        if recipe != self.catalog.recipe:
-            self._store.set_setting("recipe", recipe.model_dump())
+        self.catalog.set_recipe(recipe or self.recipe_with())
+        self._runner.expire_normalised()
         fields = sorted(self.catalog.fields(), key=lambda f: first is None or f.id != first.id)
         self._runner.sweep()
-        return self._runner.report(self._runner.run(fields, workers, progress))
+        return self._runner.report(self._runner.run(fields, progress, workers, scheduler))
 
-    def give_masks(self, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
-        """Use these "Nuclei" or "Cells" for a field from now on; with none, use ours again."""
-        checked = {name: checked_labels(mask) for name, mask in masks.items()}
-        given = field._replace(given=stamp_arrays(checked) if checked else None)
-        if checked:
-            write_masks(self.catalog.path(given, "given"), checked)
-        with self._store.transaction() as database:
-            query = "UPDATE fields SET given = ?, recipe = NULL WHERE id = ? AND given IS NOT ?"
-            database.execute(query, [given.given, field.id, given.given])
+    def correct_masks(self, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
+        """Keep these "Nuclei" and "Cells" for a field whatever else changes; with none, drop them.
+
+        `refresh` or `run` then measures them.
+        """
+        given.give_masks(self.catalog, field, masks, by_hand=True)
+
+    def use_masks(
+        self, folder: PathLike, of: Sequence[PlateRecord] = (), *, progress: Progress = silent
+    ) -> list[str]:
+        """Take another program's masks in place of ours. Returns the problems met; then `run`."""
+        return given.use_masks_in(self.catalog, Path(folder), of or self.catalog.plates(), progress)
+
+    def use_segmenter(
+        self, segmenter: given.Segmenter, *, progress: Progress = silent
+    ) -> list[str]:
+        """`use_masks`, from a function of a field's images by channel.
+
+        It returns a label image of cells, or a dict with one for "Nuclei", "Cells" or both.
+        """
+        return given.use_segmenter(self.catalog, segmenter, progress)
+
+    def use_table(self, source: PathLike, *, progress: Progress = silent) -> list[str]:
+        """Take CellProfiler's features, or any table's, in place of ours. Then `run`."""
+        notes = given_table.use_table(self.catalog, Path(source), progress)
+        self.protect(source)
+        return notes
 
     def refresh(self, field_id: int) -> FieldRecord:
         """Measure one field again if its images or masks have changed."""
-        self._runner.run([self.catalog.field(field_id)], 1, silent)
+        self._runner.run([self.catalog.field(field_id)], silent, 1)
         return self.catalog.field(field_id)
 
-    def import_labels(self, file: PathLike) -> label_files.ImportReport:
-        """Add the labels of a table: rows of a field, x and y, or of a whole well."""
-        report = label_files.import_labels(self.labels, plates.read_labels(file), Path(file))
+    def import_labels(
+        self, file: PathLike, table: PathLike | None = None
+    ) -> label_files.ImportReport:
+        """Add the labels of a file: rows of a field, x and y, or of a whole well.
+
+        With the `table` that it was made on, the file is a CellProfiler Analyst training set.
+        """
+        if table is None:
+            rows = plates.read_labels(file)
+        else:
+            rows = plates.read_training_set(
+                file, given_table.read_placed(self.catalog, Path(table))
+            )
+        report = label_files.import_labels(self.labels, rows, Path(file))
         self.protect(file)
         return report
 
-    def train(self, *, final: bool = False, progress: Progress = silent) -> Model:
-        """Fit, cross-validate and keep the linear SVM or, if `final`, the RBF SVM."""
+    def train(
+        self, *, final: bool = False, classifier: str | None = None, progress: Progress = silent
+    ) -> Model:
+        """Fit, cross-validate and keep the live linear SVM or, if `final`, the RBF SVM.
+
+        Naming a `classifier` makes that one the final model instead.
+        """
         progress("Reading the labelled cells", 0, 0)
-        model = self.models.fit(self.models.examples(), final=final, progress=progress)
+        name = classifier or ("rbf" if final else None)
+        model = self.models.fit(self.models.examples(), name, progress)
         progress("Saving the model", 0, 0)
         self.models.keep(model)
         return model
@@ -159,6 +191,7 @@ class Project:
         model_file: PathLike | None = None,
         *,
         workers: int | None = None,
+        scheduler: str | None = None,
         progress: Progress = silent,
     ) -> Predictions:
         """Classify every cell with the best model, or with another project's from now on."""
@@ -168,7 +201,7 @@ class Project:
         else:
             model = self.models.adopt(load_model(model_file), Path(model_file))
         predictions = Predictions(self.catalog, model)
-        predictions.store(fields, workers, progress)
+        predictions.store(fields, progress, workers, scheduler)
         return predictions
 
     def measured_fields(self) -> list[FieldRecord]:

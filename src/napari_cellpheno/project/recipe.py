@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Self
 
-from napari_cellpheno.declaration import Settings
+from napari_cellpheno.declaration import Settings, setting
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.features.settings import FEATURE_VERSION, FeatureSettings
 from napari_cellpheno.segmentation.settings import (
@@ -13,10 +13,28 @@ from napari_cellpheno.segmentation.settings import (
     NucleiSettings,
 )
 
+
+class PlateSettings(Settings):
+    """How features are made comparable across a field and between plates."""
+
+    even_light: bool = setting(
+        True,
+        "Even out the light",
+        "Estimate each channel's shading and background from the plate, and measure without them.",
+    )
+    normalise: bool = setting(
+        False,
+        "Normalise to controls",
+        "Express features as robust z-scores of each plate's negative controls. Use it to train "
+        "across plates that were stained or imaged differently.",
+    )
+
+
 GROUPS: dict[str, type[Settings]] = {
     "nuclei": NucleiSettings,
     "cells": CellSettings,
     "features": FeatureSettings,
+    "plate": PlateSettings,
 }
 """The recipe's groups of settings. No two settings share a name."""
 
@@ -58,15 +76,18 @@ class Optics(Settings):
 class Recipe(Settings):
     """How a field becomes a table of cells.
 
-    `given` names the masks that the user supplies for every field in place of ours.
+    `given` names the masks that the user supplies for every field in place of ours, and
+    `table` stamps the columns of a table of features that the user supplies likewise.
     """
 
     nuclei_channel: str
     cells_channel: str | None
     given: tuple[Literal["Nuclei", "Cells"], ...] = ()
+    table: str | None = None
     nuclei: NucleiSettings = NucleiSettings()
     cells: CellSettings = CellSettings()
     features: FeatureSettings = FeatureSettings()
+    plate: PlateSettings = PlateSettings()
     segmentation_version: int = SEGMENTATION_VERSION
     feature_version: int = FEATURE_VERSION
 
@@ -89,7 +110,7 @@ class Recipe(Settings):
 
     def for_masks(self) -> dict[str, Any]:
         """The part that masks depend on."""
-        return self.model_dump(mode="json", exclude={"features", "feature_version"})
+        return self.model_dump(mode="json", exclude={"features", "plate", "feature_version"})
 
     def differences(self, other: Self) -> Iterator[str]:
         """Each setting that differs, as "name: this value, not the other"."""

@@ -9,7 +9,10 @@ from napari_cellpheno.plates import Plate
 PlateMap: TypeAlias = dict[str, dict[str, str]]
 """Variable -> well -> value."""
 
-Result: TypeAlias = Literal["given", "masks", "features", "predictions"]
+Result: TypeAlias = Literal["given", "given_cells", "masks", "features", "predictions"]
+
+BY_HAND = "hand-"
+"""Starts the stamp of masks that the user corrected, which no import replaces."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class PlateRecord:
 
 
 class FieldRecord(NamedTuple):
-    """`given`, `files`, `masks`, `features` and `predictions` are stamps of what is stored.
+    """`given` to `predictions` are stamps: of the user's own masks and table, and of our results.
 
     A field is "measured" or "failed" only under the present recipe, and otherwise "pending".
     """
@@ -46,6 +49,7 @@ class FieldRecord(NamedTuple):
     time: int
     state: Literal["pending", "measured", "failed"]
     given: str | None
+    given_cells: str | None
     files: str | None
     masks: str | None
     features: str | None
@@ -56,6 +60,10 @@ class FieldRecord(NamedTuple):
     @property
     def measured(self) -> bool:
         return self.state == "measured"
+
+    @property
+    def corrected(self) -> bool:
+        return self.given is not None and self.given.startswith(BY_HAND)
 
     def __str__(self) -> str:
         return f"{self.plate} {self.name}"

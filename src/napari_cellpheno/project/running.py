@@ -1,24 +1,26 @@
 """Segmenting and measuring whichever fields need it, and recording each as it finishes."""
 
-import json
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
-from napari_cellpheno import segmentation
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import PARTIAL_SUFFIX
+from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project.adding import sample_fields
+from napari_cellpheno.project.adding import scattered
+from napari_cellpheno.project.calibration import Calibration, Estimates
 from napari_cellpheno.project.catalog import Catalog
+from napari_cellpheno.project.cells import Mask
+from napari_cellpheno.project.controls import controls_of
 from napari_cellpheno.project.measuring import FieldJob, Outcome
-from napari_cellpheno.project.parallel import in_parallel
+from napari_cellpheno.project.normalising import control_statistics
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.records import FieldRecord, Result
-from napari_cellpheno.project.stamps import stamp
 
-_CALIBRATION_FIELDS = 8
+_CONTROL_FIELDS = 24
 _ABANDONED_AFTER_S = 3600
 _RESULTS: tuple[Result, ...] = ("masks", "features")
 _STEP = "Segmenting and measuring"
@@ -43,25 +45,27 @@ class Runner:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._store = catalog.store
-        self._calibrations: dict[tuple[int, str], dict[str, object]] = {}
+        self._estimates = cache(lambda plate_id: Estimates(catalog, plate_id))
 
-    def run(self, fields: Sequence[FieldRecord], workers: int | None, progress: Progress) -> int:
+    def preview(self, field: FieldRecord, recipe: Recipe) -> tuple[dict[str, Mask], Recipe]:
+        job = self._job(field, self._estimates(field.plate_id).sized(recipe), Calibration())
+        return job.segment(self._catalog.images(field)), job.recipe
+
+    def run(
+        self,
+        fields: Sequence[FieldRecord],
+        progress: Progress,
+        workers: int | None,
+        scheduler: str | None = None,
+    ) -> int:
         """Returns how many of the fields needed no work."""
         recipe, recipe_stamp = self._catalog.recipe, self._catalog.recipe_stamp
         progress("Looking at the plate", 0, 0)
         needed = [field for field in fields if not self._is_done(field)]
-        recipes = {}
-        for plate_id in {field.plate_id for field in needed}:
-            if not (plate := self._catalog.source(plate_id)).root.exists():
-                raise CellphenoError(
-                    f"The images of {plate.name} are no longer in {plate.root}. Connect their "
-                    "drive, or add the plate again from where it is now: its labels will follow."
-                )
-            recipes[plate_id] = self.calibrated(plate_id, recipe, remember=True)
-        jobs = (self.job(field, recipes[field.plate_id]) for field in needed)
+        prepared = cache(lambda plate_id: self._prepare(plate_id, recipe, workers))
+        jobs = (self._job(field, *prepared(field.plate_id)) for field in needed)
         reused = len(fields) - len(needed)
-        progress(_STEP, reused, len(fields))
-        with closing(in_parallel(FieldJob.run, jobs, workers)) as outcomes:
+        with closing(in_parallel(FieldJob.run, jobs, workers, scheduler)) as outcomes:
             for done, (job, outcome) in enumerate(outcomes, reused + 1):
                 self._record(job.record, outcome, recipe_stamp)
                 progress(_STEP, done, len(fields))
@@ -73,30 +77,46 @@ class Runner:
         failed = [field for field in fields if field.state == "failed"]
         return RunReport(len(counts), reused, sum(counts), failed)
 
-    def job(self, field: FieldRecord, recipe: Recipe) -> FieldJob:
+    def _job(self, field: FieldRecord, recipe: Recipe, calibration: Calibration) -> FieldJob:
         plate, described = self._catalog.source(field.plate_id), self._catalog.described(field)
-        return FieldJob(self._store.folder, field, plate, described, recipe)
+        return FieldJob(self._store.folder, field, plate, described, recipe, calibration)
 
-    def calibrated(self, plate_id: int, recipe: Recipe, *, remember: bool = False) -> Recipe:
-        """The recipe with its automatic values filled in. More wells do not change them."""
-        if recipe.given:
-            return recipe
-        key = stamp(recipe.nuclei_channel, recipe.nuclei.model_dump(), recipe.segmentation_version)
-        [(stored,)] = self._store.rows("SELECT calibration FROM plates WHERE id = ?", [plate_id])
-        if stored and (found := json.loads(stored))["from"] == key:
-            self._calibrations[plate_id, key] = found["nuclei"]
-        if (plate_id, key) not in self._calibrations:
-            samples = sample_fields(self._catalog.whole_plate(plate_id), _CALIBRATION_FIELDS)
-            dna = [images[recipe.nuclei_channel] for _, images in samples]
-            nuclei = segmentation.calibrate(dna, recipe.nuclei)
-            self._calibrations[plate_id, key] = nuclei.model_dump()
-        values = self._calibrations[plate_id, key]
-        if remember:
-            with self._store.transaction() as database:
-                calibration = json.dumps({"from": key, "nuclei": values})
-                query = "UPDATE plates SET calibration = ? WHERE id = ?"
-                database.execute(query, [calibration, plate_id])
-        return recipe.with_settings(**values)
+    def _prepare(
+        self, plate_id: int, recipe: Recipe, workers: int | None
+    ) -> tuple[Recipe, Calibration]:
+        if not (plate := self._catalog.source(plate_id)).root.exists():
+            raise CellphenoError(
+                f"The images of {plate.name} are no longer in {plate.root}. Connect their "
+                "drive, or add the plate again from where it is now: its labels will follow."
+            )
+        estimates = self._estimates(plate_id)
+        sized, calibration = estimates.sized(recipe), Calibration(estimates.light(recipe, workers))
+
+        def measure_controls() -> list[list[float]]:
+            wells = controls_of(self._catalog, plate_id)[0]
+            fields = scattered([f for f in self._catalog.fields(plate_id) if f.well in wells])
+            jobs = [self._job(field, sized, calibration) for field in fields[:_CONTROL_FIELDS]]
+            measured = in_parallel(FieldJob.cells, jobs, workers)
+            return control_statistics([cells for _, cells in measured if cells], plate.name)
+
+        if recipe.plate.normalise:
+            made_from = self._controls_key(plate_id)
+            controls = estimates.estimated("controls", made_from, measure_controls)
+            calibration = replace(calibration, controls=controls)
+        estimates.keep()
+        return sized, calibration
+
+    def _controls_key(self, plate_id: int) -> object:
+        return sorted(controls_of(self._catalog, plate_id)[0]), self._catalog.recipe_stamp
+
+    def expire_normalised(self) -> None:
+        """Fields that were normalised to other wells than today's controls become pending."""
+        for plate in self._catalog.plates() if self._catalog.recipe.plate.normalise else ():
+            if not self._estimates(plate.id).is_kept("controls", self._controls_key(plate.id)):
+                with self._store.transaction() as database:
+                    database.execute(
+                        "UPDATE fields SET recipe = NULL WHERE plate_id = ?", [plate.id]
+                    )
 
     def _is_done(self, field: FieldRecord) -> bool:
         stored = field.measured and all(self._catalog.path(field, r).exists() for r in _RESULTS)
@@ -106,8 +126,8 @@ class Runner:
         with self._store.transaction() as database:
             # If the masks were corrected meanwhile, this outcome is already out of date.
             recorded = database.execute(
-                """UPDATE fields SET files = ?, masks = ?, features = ?, cells = ?, error = ?,
-                recipe = ? WHERE id = ? AND given IS ?""",
+                """UPDATE fields SET files = ?, masks = ?, features = ?, cells = ?, quality = ?,
+                error = ?, recipe = ? WHERE id = ? AND given IS ?""",
                 [*outcome, recipe_stamp, field.id, field.given],
             ).rowcount
         for result in _RESULTS:

@@ -11,6 +11,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import replacing
 from napari_cellpheno.plates import Field, Plate, Source
 from napari_cellpheno.progress import Progress, reported, silent
+from napari_cellpheno.project import given
 from napari_cellpheno.project.home import default_folder
 from napari_cellpheno.project.project import Project
 from napari_cellpheno.project.stamps import stamp_arrays
@@ -40,10 +41,15 @@ def project_of_arrays(
                     tifffile.imwrite(partial, images[source.channel][plane], metadata=None)
         fields.append(Field(f"plane {site}", "", site, 1, sources))
     project.add_plate(Plate(name, root, LAYOUT, tuple(images), tuple(fields)))
-    if masks or project.catalog.recipe.given:
-        for field, plane in zip(project.catalog.fields(), planes, strict=True):
-            project.give_masks(field, {kind: mask[plane] for kind, mask in masks.items()})
-        project.run(project.recipe_with(given=tuple(masks)), progress=progress)
+    if masks:
+        given.use_masks(
+            project.catalog,
+            lambda field: {kind: mask[planes[field.site - 1]] for kind, mask in masks.items()},
+            progress,
+        )
+        project.run(progress=progress)
+    else:
+        given.use_our_own(project.catalog)
     return project
 
 

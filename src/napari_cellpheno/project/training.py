@@ -5,13 +5,16 @@ from functools import lru_cache
 from pathlib import Path
 
 from napari_cellpheno import classifiers, features
+from napari_cellpheno.classifiers import alternatives
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.parallel import one_blas_thread
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.examples import ExampleCache, Examples
 from napari_cellpheno.project.labelling import Labels
 from napari_cellpheno.project.measuring import columns_measured
-from napari_cellpheno.project.model import Model, Origin
+from napari_cellpheno.project.model import Fitted, Model, Origin
 from napari_cellpheno.project.recipe import Recipe
+from napari_cellpheno.project.stamps import stamp_files
 
 
 class TooFewLabels(CellphenoError):
@@ -24,6 +27,7 @@ class Models:
         self._catalog = labels.catalog
         self._store = labels.catalog.store
         self._examples = ExampleCache(labels)
+        self._load = lru_cache(maxsize=2)(lambda path, version: Model.load(path))
 
     @property
     def ignored(self) -> dict[str, list[str]]:
@@ -41,6 +45,8 @@ class Models:
 
     def _columns(self, ignored: dict[str, list[str]]) -> tuple[str, ...]:
         recipe, optics = self._catalog.recipe, self._catalog.optics
+        if recipe.table:
+            return tuple(features.feature_columns(self._store.setting("table_columns")))
         families = tuple(f for f in recipe.features.families if f not in ignored["families"])
         channels = tuple(c for c in optics.channels if c not in ignored["channels"])
         if families and (columns := _learnable(recipe.with_settings(families=families), channels)):
@@ -52,26 +58,28 @@ class Models:
     def examples(self) -> Examples:
         return self._examples.examples(self._columns(ignored := self.ignored), ignored)
 
-    def fit(self, examples: Examples, *, final: bool, progress: Progress = silent) -> Model:
-        """Fit and cross-validate, without saving."""
+    def fit(self, examples: Examples, classifier: str | None, progress: Progress = silent) -> Model:
+        """Fit and cross-validate a final classifier, or with None the live one. Nothing is saved."""
+        name = classifier or "linear"
+        entry = alternatives.entry(name)
         if len(examples.phenotypes) < 2:
             raise self._too_few(examples)
         X, y, wells, fields = examples.X, examples.y, examples.wells, examples.fields
         identity, catalog = self._store.setting("identity"), self._catalog
         origin = Origin(identity, examples.stamp, catalog.recipe, catalog.optics)
-        estimator: object
-        if final:
-            progress("Fitting the RBF SVM", 0, 0)
-            groups = classifiers.choose_groups(y, wells, fields)[1]
-            estimator = classifiers.RbfSVM().fit(X, y, groups)
-            progress("Cross-validating the RBF SVM", 0, 0)
-            scores = classifiers.cross_validate(
-                classifiers.RbfSVM(), X, y, wells=wells, fields=fields
-            )
-        else:
-            progress("Fitting the linear SVM", 0, 0)
-            estimator, scores = classifiers.retrain(X, y, wells=wells, fields=fields)
-        return Model(estimator, final, examples.phenotypes, examples.columns, origin, scores)
+        groups = classifiers.choose_groups(y, wells, fields)[1]
+        progress(f"Fitting the {entry.title}", 0, 0)
+        estimator = entry.make()
+        with one_blas_thread:
+            if name == "linear":
+                estimator, scores = classifiers.retrain(X, y, wells=wells, fields=fields)
+            else:
+                alternatives.fit(estimator, X, y, groups)
+                progress(f"Cross-validating the {entry.title}", 0, 0)
+                scores = classifiers.cross_validate(estimator, X, y, wells=wells, fields=fields)
+        fitted = Fitted(name, *alternatives.pack(name, estimator, X, y, groups), estimator)
+        final = classifier is not None
+        return Model(fitted, final, examples.phenotypes, examples.columns, origin, scores)
 
     def _too_few(self, examples: Examples) -> TooFewLabels:
         if waiting := [field for field in self._catalog.labelled_fields() if not field.measured]:
@@ -97,7 +105,7 @@ class Models:
         path = self.path(final=final)
         if not path.exists():
             return None
-        model = Model.load(path)
+        model = self._load(path, stamp_files([path]))
         if model.misfit(self._catalog.recipe, self._catalog.optics):
             return None
         return model.renamed(self._labels.phenotypes.all())

@@ -62,7 +62,7 @@ def channel_layers(
             "colormap": named.get(channel) or next(others),
             "blending": "additive",
             "contrast_limits": shared_limits or contrast_limits(image),
-            "opacity": 1 if channel in named else 0.6,
+            "opacity": 1 if named is _RGB or channel == dna else 0.7 if channel == body else 0.45,
             "rgb": False,
             "metadata": {OWN: True},
         }

@@ -42,6 +42,10 @@ class Dock(QWidget):
         if chosen := QFileDialog.getOpenFileName(self, title, "", kinds)[0]:
             use(Path(chosen))
 
+    def with_cell_table(self, use: Callable[[Path], object]) -> None:
+        kinds = "Tables and databases (*.csv *.tsv *.parquet *.sqlite *.db);;All files (*)"
+        self.with_file("CellProfiler's Image.csv or database, or a table of cells", kinds, use)
+
     def with_new_file(self, title: str, name: str, use: Callable[[Path], object]) -> None:
         """`name` is suggested, and its extension is added if the user types none."""
         if chosen := QFileDialog.getSaveFileName(self, title, name)[0]:

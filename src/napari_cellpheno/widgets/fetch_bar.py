@@ -21,7 +21,10 @@ class FetchBar(QWidget):
         set_choices(self.kind, ((kind.value, kind) for kind in Fetch))
         set_choices(self.count, ((f"{count} cells", count) for count in _COUNTS), default=1)
         self.kind.setMaxVisibleItems(len(Fetch))
-        self.setLayout(row(self.kind, *self.phenotypes, self.where, self.count, stretch=0))
+        layout = row(self.kind, *self.phenotypes, self.where, self.count)
+        for index, share in enumerate((3, 2, 2, 2, 1)):
+            layout.setStretch(index, share)
+        self.setLayout(layout)
         self.kind.currentIndexChanged.connect(self._list_phenotypes)
         session.labels_changed.connect(self._list_phenotypes)
         session.fields_changed.connect(self._list_places)

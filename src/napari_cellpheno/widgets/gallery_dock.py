@@ -9,7 +9,7 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QKeyEvent
 
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project import Phenotype
+from napari_cellpheno.project import Phenotype, Place
 from napari_cellpheno.project.crops import crop_cells
 from napari_cellpheno.project.fetching import Fetch, Fetcher
 from napari_cellpheno.widgets.channels import Look
@@ -65,18 +65,25 @@ class GalleryDock(Dock):
         self.grid.setFocus()
         self.learning.when_settled(self._fetch)
 
+    def show_places(self, places: list[Place]) -> None:
+        """Show cells that were chosen elsewhere."""
+        self._show(lambda _: places)
+
     def _fetch(self) -> None:
         project, learnt = self.session.project, self.learning.learnt
         if not (project and learnt and self.session.has_cells):
             self.hint.setText("Open a plate, and segment and measure it, first.")
             return
         like = next((tile.place for tile in self.grid.selected), self.session.last_place)
-        request, looks, lane = self.bar.request(like), self._looks(), self._fetching
         fetcher = Fetcher(project.labels, learnt.examples, self.learning.shown)
+        self._show(partial(fetcher.fetch, self.bar.request(like)))
+
+    def _show(self, find: Callable[[Progress], list[Place]]) -> None:
+        project, looks, lane = self.session.project, self._looks(), self._fetching
+        assert project
 
         def work(progress: Progress) -> None:
-            places = fetcher.fetch(request, progress)
-            tiles, done = {place: Tile(place) for place in places}, 0
+            tiles, done = {place: Tile(place) for place in find(progress)}, 0
             progress("Cutting out cells", done, len(tiles))
             lane.post(partial(self._show_tiles, list(tiles.values())))
             with closing(crop_cells(project.catalog, list(tiles))) as fields:
@@ -125,7 +132,9 @@ class GalleryDock(Dock):
 
     def accept(self) -> None:
         known = self.session.phenotypes
-        self._assign({t: t.predicted for t in self.grid.selected if t.predicted in known})
+        self._assign(
+            {t: t.predicted for t in self.grid.selected if t.predicted in known and not t.label}
+        )
 
     def _assign(self, wanted: dict[Tile, Phenotype | None]) -> None:
         if wanted:

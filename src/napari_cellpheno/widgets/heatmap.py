@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from matplotlib import colormaps
 from qtpy.QtCore import QPointF, QRectF, Qt, Signal
-from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPen
+from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPainterPath, QPen
 
 from napari_cellpheno.plates import parse_well, plate_shape, well_name
 from napari_cellpheno.project import FieldRecord, PlateRecord
@@ -20,8 +20,19 @@ def _colour(share: float) -> QColor:
     return QColor.fromRgbF(*colormaps["viridis"](share))
 
 
+def _draw_corner(painter: QPainter, box: QRectF) -> None:
+    corner, side = box.topRight(), box.width() / 2
+    path = QPainterPath(corner)
+    path.lineTo(corner - QPointF(side, 0))
+    path.lineTo(corner + QPointF(0, side))
+    painter.fillPath(path, _FAILED)
+
+
 class Heatmap(Chart):
-    """A well that was not imaged is a dot, one with no value is grey, a failure is crossed."""
+    """A well that was not imaged is a dot, one with no value is grey, a failure is crossed.
+
+    A red corner marks a well with `flags`, such as a field that is out of focus.
+    """
 
     well_clicked = Signal(str)
 
@@ -29,6 +40,7 @@ class Heatmap(Chart):
         super().__init__(270)
         self.values: dict[str, float] = {}
         self.current = ""
+        self.flags: dict[str, list[str]] = {}
         self._plate: PlateRecord | None = None
         self._failures: dict[str, int] = {}
         self._shape = (8, 12)
@@ -73,6 +85,8 @@ class Heatmap(Chart):
                 else:
                     dot = QRectF(box.center() - QPointF(1, 1), box.center() + QPointF(1, 1))
                     painter.fillRect(dot, faded(self.ink, 0.3))
+                if well in self.flags:
+                    _draw_corner(painter, box)
                 if self._failures.get(well):
                     painter.setPen(QPen(_FAILED, 1.5))
                     painter.drawLine(box.topLeft(), box.bottomRight())
@@ -118,6 +132,7 @@ class Heatmap(Chart):
             lines.append("not imaged")
         elif failures := self._failures[well]:
             lines.append(f"failed fields: {failures}")
+        lines += self.flags.get(well, [])
         lines += self._plate.described(well) if self._plate else []
         self.setToolTip(tooltip("\n".join(lines)) if well else "")
 

@@ -90,7 +90,7 @@ class Learning(QObject):
         if live and live.origin.labels == examples.stamp:
             live = live.renamed(examples.phenotypes)
         else:
-            live = project.models.fit(examples, final=False) if examples.y.any() else None
+            live = project.models.fit(examples, None) if examples.y.any() else None
         return Learnt(examples, live, self._saved(project, final=True))
 
     def when_settled(self, call: Callable[[], object]) -> None:
@@ -160,13 +160,13 @@ class Learning(QObject):
         self.hidden = self.hidden if hidden is None else hidden
         self.style_changed.emit()
 
-    def classify(self, model_file: Path | None = None) -> None:
+    def classify(self, model_file: Path | None = None, *, classifier: str | None = None) -> None:
         """Fit the final model, or take another project's, and classify the whole screen."""
 
         def work(project: Project, progress: Progress) -> str:
             fields = project.measured_fields()
             if model_file is None:
-                project.train(final=True, progress=progress)
+                project.train(final=True, classifier=classifier, progress=progress)
             model = project.classify(model_file, progress=progress).model
             cells = sum(field.cells or 0 for field in fields)
             return " ".join(

@@ -19,7 +19,8 @@ class Navigator(QWidget):
     def __init__(self, session: Session, learning: Learning) -> None:
         super().__init__()
         self._session, self._learning = session, learning
-        self._lane = session.new_lane()
+        self._lane, self._checking = session.new_lane(), session.new_lane()
+        self._flags: dict[int, tuple[str, ...]] = {}
         self._plate: PlateRecord | None = None
         self._fields: list[FieldRecord] = []
         self._well: str | None = None
@@ -77,6 +78,11 @@ class Navigator(QWidget):
             for part in (self._colour_by, self.quantities):
                 part.setVisible(not self.heatmap.isHidden())
             self._list_quantities()
+            self._checking.submit(
+                lambda _: project.catalog.quality_flags(field.plate_id),
+                self._show_flags,
+                supersede=True,
+            )
         if self._well != field.well:
             self._well = self.heatmap.current = field.well
             in_well = (each for each in self._fields if each.well == field.well)
@@ -88,7 +94,17 @@ class Navigator(QWidget):
             if field.measured
             else field.state.replace("pending", "not measured")
         )
-        self.description.setText(" · ".join([state, *self._plate.described(field.well)]))
+        self.description.setText(
+            " · ".join([state, *self._flags.get(field.id, ()), *self._plate.described(field.well)])
+        )
+
+    def _show_flags(self, flags: dict[int, tuple[str, ...]]) -> None:
+        self._flags, self.heatmap.flags = flags, {}
+        for field in self._fields:
+            for flag in flags.get(field.id, ()):
+                self.heatmap.flags.setdefault(field.well, []).append(f"{field.name} is {flag}")
+        self.heatmap.update()
+        self._follow_view()
 
     def _list_quantities(self) -> None:
         model, learnt = self._learning.shown, self._learning.learnt

@@ -71,7 +71,7 @@ def chooser() -> QComboBox:
     """A combo box that long items do not widen."""
     box = QComboBox()
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    box.setMinimumContentsLength(8)
+    box.setMinimumContentsLength(3)
     return box
 
 

@@ -75,7 +75,7 @@ class PhenotypeDock(Dock):
 
     def _readouts(self) -> QWidget:
         learning = self.learning
-        self.live, self.final = QRadioButton("Live linear"), QRadioButton("Final RBF")
+        self.live, self.final = QRadioButton("Live model"), QRadioButton()
         self._sources = QButtonGroup(self)
         for source in (self.live, self.final):
             self._sources.addButton(source)
@@ -110,7 +110,7 @@ class PhenotypeDock(Dock):
             "The learning curve, the features that drive each phenotype, and which to use.",
         )
         self.classify_button = button("Fit final model and classify all", self.learning.classify)
-        export = menu_button("Export", lambda menu: fill_export_menu(menu, self))
+        export = menu_button("Export", self.fill_export_menu)
         return _box(
             row(self.gallery_button, self.insights_button),
             row(self.classify_button, export, stretch=0),
@@ -131,14 +131,24 @@ class PhenotypeDock(Dock):
         add_action(
             menu, "Import labels…", lambda: self.with_file("Labels", TABLES, self.import_labels)
         )
+        add_action(menu, "Import a CellProfiler Analyst training set…", self._ask_for_training_set)
         add_action(
             menu,
             "Classify with another project's model…",
             lambda: self.with_file("Model", "Models (*.npz)", self.learning.classify),
         )
 
-    def import_labels(self, file: Path) -> None:
-        self.session.edit(lambda project: project.import_labels(file), self.session.say)
+    def fill_export_menu(self, menu: QMenu) -> None:
+        fill_export_menu(menu, self)
+
+    def _ask_for_training_set(self) -> None:
+        def ask_for_table(file: Path) -> None:
+            self.with_cell_table(lambda table: self.import_labels(file, table))
+
+        self.with_file("Training set", TABLES, ask_for_table)
+
+    def import_labels(self, file: Path, table: Path | None = None) -> None:
+        self.session.edit(lambda project: project.import_labels(file, table), self.session.say)
 
     def _show_plate_dock(self) -> None:
         show_dock(self.bench.viewer, "Plate")
@@ -187,7 +197,7 @@ class PhenotypeDock(Dock):
         if learnt is None or model is None:
             return
         stale = learnt.final is not None and not learnt.final_is_current
-        self.final.setText("Final RBF" + (" (out of date)" if stale else ""))
+        self.final.setText("Final model" + (" (out of date)" if stale else ""))
         self.final.setEnabled(learnt.final is not None)
         self.live.setEnabled(learnt.live is not None)
         (self.final if model is learnt.final else self.live).setChecked(True)

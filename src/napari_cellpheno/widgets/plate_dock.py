@@ -68,7 +68,7 @@ class PlateDock(Dock):
                 self.failures,
             )
         )
-        more = menu_button("More", self._fill_menu)
+        more = menu_button("More", self.fill_menu)
         top = row(self.open_button, self.layers_button, more, stretch=0)
         self.lay_out_as_panel(
             column(top, self.summary, self._work, self.hint, QWidget(), stretch=4)
@@ -101,13 +101,26 @@ class PlateDock(Dock):
 
         self.session.start(lambda project, _: project.set_plate_map(file), done)
 
+    def use_masks(self, folder: Path) -> None:
+        self._take_in(lambda project, progress: project.use_masks(folder, progress=progress))
+
+    def use_table(self, source: Path) -> None:
+        self._take_in(lambda project, progress: project.use_table(source, progress=progress))
+
+    def _take_in(self, take: Callable[[Project, Progress], list[str]]) -> None:
+        def work(project: Project, progress: Progress) -> str:
+            notes = take(project, progress)
+            return " ".join([str(project.run(progress=progress)), *notes[:3]])
+
+        self.session.start(work, self.session.say)
+
     def _ask_for_layers(self) -> None:
         LayersQuestion(self, self.bench.viewer, self.use_layers)
 
     def ask_for_pattern(self, folder: Path) -> None:
         PatternQuestion(self, self._matching, folder, lambda pattern: self.open(folder, pattern))
 
-    def _fill_menu(self, menu: QMenu) -> None:
+    def fill_menu(self, menu: QMenu) -> None:
         session = self.session
         ask = partial(self.with_folder, "Plate")
         add_action(menu, "Open with a name pattern…", partial(ask, self.ask_for_pattern))
@@ -118,9 +131,15 @@ class PlateDock(Dock):
                 "Load a plate map…",
                 lambda: self.with_file("Plate map", TABLES, self.load_plate_map),
             )
+            add_action(
+                menu, "Use masks from a folder…", partial(self.with_folder, "Masks", self.use_masks)
+            )
+            add_action(
+                menu, "Use features from a table…", partial(self.with_cell_table, self.use_table)
+            )
             if not session.correcting:
                 add_action(menu, "Correct this field's outlines", self.bench.corrections.begin)
-            if view.field.given and not project.catalog.recipe.given:
+            if view.field.corrected:
                 add_action(
                     menu, "Drop this field's corrections", lambda: session.correct(view.field, {})
                 )

@@ -199,7 +199,7 @@ class Session(QObject):
             saved()
             self.start(lambda project, _: project.refresh(field.id))
 
-        self.edit(lambda project: project.give_masks(field, masks), measure)
+        self.edit(lambda project: project.correct_masks(field, masks), measure)
 
     def _show_if_measured(self) -> None:
         """The field in view is measured first, and can be labelled while the rest are."""

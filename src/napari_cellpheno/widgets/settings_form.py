@@ -12,7 +12,7 @@ from napari_cellpheno.project.recipe import GROUPS, NO_CHANNEL
 from napari_cellpheno.widgets.parts import column, tooltip
 
 
-def _input_for(declared: Declared) -> Any:
+def input_for(declared: Declared) -> Any:
     options: dict[str, Any] = {
         "name": declared.name,
         "label": declared.title + (f" ({declared.unit})" if declared.unit else ""),
@@ -45,10 +45,10 @@ class RecipeForm(QWidget):
             label="Cell body channel", tooltip="Cells are grown on this; with none, by distance."
         )
         self._declared = [each for kind in GROUPS.values() for each in kind.declared()]
-        self.inputs = {declared.name: _input_for(declared) for declared in self._declared}
+        self.inputs = {declared.name: input_for(declared) for declared in self._declared}
         more = QCollapsible("More settings")
-        more.addWidget(_form(list(self.inputs.values())))
-        self.setLayout(column(_form([self.nuclei, self.cells]), more))
+        more.addWidget(form(list(self.inputs.values())))
+        self.setLayout(column(form([self.nuclei, self.cells]), more))
 
     def show_recipe(self, recipe: Recipe, channels: tuple[str, ...]) -> None:
         self.nuclei.choices, self.cells.choices = channels, (*channels, NO_CHANNEL)
@@ -69,11 +69,11 @@ class RecipeForm(QWidget):
         return project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)
 
 
-def _form(inputs: list[Any]) -> QWidget:
+def form(inputs: list[Any]) -> QWidget:
     # Not a magicgui Container, which would reset the channels whenever napari's layers change.
-    form, layout = QWidget(), QFormLayout()
+    holder, layout = QWidget(), QFormLayout()
     layout.setContentsMargins(0, 0, 0, 0)
     for field in inputs:
         layout.addRow(field.label, field.native)
-    form.setLayout(layout)
-    return form
+    holder.setLayout(layout)
+    return holder

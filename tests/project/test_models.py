@@ -1,0 +1,132 @@
+"""Training, model files, and keeping stale results from passing as current."""
+
+import json
+import shutil
+import sqlite3
+import zipfile
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_cellpheno import CellphenoError, Project
+from napari_cellpheno.project import load_model
+
+
+def exported(project):
+    project.export_cells(project.folder / "cells.parquet")
+    return pd.read_parquet(project.folder / "cells.parquet")
+
+
+@pytest.fixture
+def other(measured_once, tmp_path):
+    """The same plate, in a project that shares nothing with `project`."""
+    with Project.open(shutil.copytree(measured_once, tmp_path / "other")) as project:
+        project.catalog.store.set_setting("identity", "another")
+        yield project
+
+
+def test_the_final_model_finds_the_phenotypes_that_were_drawn(labelled, synthetic):
+    assert labelled.train(final=True).validation.held_out == "wells"
+    labelled.classify()
+    cells, right = exported(labelled).set_index(["Metadata_Well", "Metadata_Cell"]), []
+    for field in labelled.catalog.fields():
+        mask = labelled.catalog.cell_mask(field)
+        for row in pd.read_csv(synthetic.truth).query("well == @field.well").itertuples():
+            if (cell := mask[row.y, row.x]) and pd.isna(cells.Label[field.well, cell]):
+                right.append(cells.Phenotype[field.well, cell] == row.phenotype)
+    assert np.mean(right) > 0.8
+    posteriors = cells.filter(like="Probability_")
+    np.testing.assert_allclose(posteriors.sum(axis=1), 1, atol=1e-5)
+    np.testing.assert_array_equal(posteriors.max(axis=1), cells.Confidence)
+
+
+def test_shuffled_labels_score_chance(project):
+    rng, phenotypes = np.random.default_rng(0), [*map(project.phenotypes.add, "abc")]
+    spots = [p for f in project.catalog.fields() for p in project.catalog.cells(f).places(f.id)]
+    project.labels.assign({spot: phenotypes[rng.integers(3)] for spot in spots})
+    assert project.train().validation.accuracy == pytest.approx(1 / 3, abs=0.07)
+
+
+def test_few_labels_get_a_clear_message_or_a_normal_result(project):
+    field = project.catalog.fields()[0]
+    spots = project.catalog.cells(field).places(field.id)
+    with pytest.raises(CellphenoError, match="has no model yet"):
+        project.classify()
+    with pytest.raises(CellphenoError, match="No cell is labelled"):
+        project.train()
+    project.labels.set(spots[:5], project.phenotypes.add("Common"))
+    project.phenotypes.add("Never labelled")
+    with pytest.raises(CellphenoError, match='Only "Common" has labelled cells'):
+        project.train(final=True)
+    project.labels.set(spots[5:6], project.phenotypes.add("Rare"))
+    assert project.train(final=True).validation is None
+    assert set(exported(project).Phenotype) == {"Common", "Rare"}
+
+
+def test_stale_models_and_predictions_never_pass_as_current(labelled):
+    labelled.train(final=True)
+    labelled.classify()
+    first, second, *_ = labelled.phenotypes.all()
+    labelled.phenotypes.rename(first, "Resting")
+    assert labelled.caveats() == []
+    assert "Probability_Resting" in exported(labelled)
+
+    labelled.phenotypes.merge(second, first)
+    assert "out of date" in labelled.caveats()[0]
+    labelled.train(final=True)
+    assert exported(labelled).filter(like="Probability_").shape[1] == 5
+
+    labelled.run(labelled.recipe_with(families=["shape"]))
+    assert exported(labelled).Phenotype.isna().all()
+    assert "No model fits" in labelled.caveats()[0]
+    with pytest.raises(CellphenoError, match="measured again since"):
+        labelled.classify()
+
+
+@pytest.mark.parametrize("classifier", ["rbf", "gentle"])
+def test_a_model_file_gives_the_same_result_in_another_project(
+    labelled, other, tmp_path, classifier
+):
+    labelled.train(classifier=classifier)
+    labelled.export_model(tmp_path / "model.npz")
+    other.phenotypes.add("mitotic")
+    other.classify(tmp_path / "model.npz")
+    ours, theirs = exported(labelled), exported(other)
+    np.testing.assert_array_equal(theirs.Probability_mitotic, ours.Probability_Mitotic)
+    assert theirs.Phenotype.str.title().equals(ours.Phenotype)
+    assert other.caveats() == []
+    with np.load(tmp_path / "model.npz", allow_pickle=False) as members:
+        assert all(np.asarray(members[name]).dtype != object for name in members)
+
+
+def test_a_model_is_refused_on_cells_measured_another_way(labelled, other):
+    labelled.train()
+    other.run(other.recipe_with(cells="Tubulin", families=["shape"]))
+    with pytest.raises(CellphenoError, match=r"cells channel Tubulin, not Actin.*--like"):
+        other.classify(labelled.folder)
+    other.run(other.recipe_with(like=load_model(labelled.folder).origin.recipe))
+    other.classify(labelled.folder)
+    np.testing.assert_array_equal(exported(other).Confidence, exported(labelled).Confidence)
+
+
+def test_files_that_are_damaged_or_too_new_say_so(labelled, tmp_path):
+    labelled.train()
+    path = labelled.models.path(final=False)
+    with zipfile.ZipFile(tmp_path / "new.npz", "w") as archive:
+        archive.writestr("model.json", json.dumps({"format": 2}))
+    (tmp_path / "cut.npz").write_bytes(path.read_bytes()[:500])
+    for name, message in [("new", "newer napari"), ("cut", "not a zip"), ("none", "No such file")]:
+        with pytest.raises(CellphenoError, match=rf"{name}\.npz.*{message}"):
+            labelled.classify(tmp_path / f"{name}.npz")
+
+    with closing(sqlite3.connect(labelled.folder / "project.sqlite")) as database:
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(CellphenoError, match="newer napari-cellpheno"):
+        Project.open(labelled.folder)
+    with pytest.raises(CellphenoError, match="already holds other data"):
+        Project.open(tmp_path, create=True)
+    (tmp_path / "project.sqlite").write_text("not a database, though long enough to look at")
+    with pytest.raises(CellphenoError, match="backup"):
+        Project.open(tmp_path)

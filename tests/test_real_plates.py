@@ -1,0 +1,42 @@
+"""The whole job on public data."""
+
+import pandas as pd
+
+from tests.widgets.user import User
+
+
+def test_bbbc013_separates_the_controls_it_never_saw_and_opens_in_napari(
+    cellpheno, real_data, tmp_path, qtbot
+):
+    roles = pd.read_csv(real_data / "plate-maps" / "bbbc013.csv")
+    roles["well"] = roles.row_name + roles.column_name.astype(str).str.zfill(2)
+    controls = roles[roles.role.str.endswith("control")].assign(
+        phenotype=lambda t: t.role.map({"positive_control": "nuclear", "negative_control": "cyto"})
+    )
+    training = controls.row_name.isin(list("ABEF"))
+    controls.loc[training, ["well", "phenotype"]].to_csv(tmp_path / "labels.csv", index=False)
+
+    project = tmp_path / "screen"
+    cellpheno("run", real_data / "plates" / "bbbc013", "-o", project, "--nuclei", 2, "--cells", 1)
+    cellpheno("label", project, tmp_path / "labels.csv")
+    cellpheno("train", project, "--final")
+    cellpheno("classify", project)
+    cellpheno("export", project, "--cells", tmp_path / "cells.csv")
+
+    cells = pd.read_csv(tmp_path / "cells.csv")
+    nuclear = (cells.Phenotype == "nuclear").groupby(cells.Metadata_Well).mean()
+    assert len(nuclear) == 96
+    held_out = controls[~training]
+    by_role = nuclear[held_out.well].groupby(held_out.phenotype.to_numpy())
+    assert 1 - 3 * by_role.std().sum() / by_role.mean().diff().iloc[-1] >= 0.93
+
+    user = User()
+    try:
+        user.open(project)
+        user.plate.navigator.heatmap.well_clicked.emit("C12")
+        user.wait()
+        assert user.learning.painted.model.final
+        in_window = user.learning.painted.posteriors.max(axis=1)
+        assert (in_window == cells.Confidence[cells.Metadata_Well == "C12"].astype("float32")).all()
+    finally:
+        user.close()

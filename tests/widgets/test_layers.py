@@ -1,0 +1,114 @@
+"""Starting from napari's side: layers that are already there, a dropped folder, the sample."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+from napari_cellpheno import open_plate, segment_nuclei
+from napari_cellpheno.demo import job
+from napari_cellpheno.demo.plate import WELLS, write_plate
+from napari_cellpheno.widgets.dialogs import LayersQuestion
+from napari_cellpheno.widgets.reader import get_reader
+
+
+@pytest.fixture
+def fields(synthetic):
+    plate = open_plate(synthetic.plate)
+    return [plate.read_field(field) for field in plate.fields[:2]]
+
+
+def use_layers(user):
+    user.press(user.go_to("Plate").layers_button)
+    user.accept(user.plate.findChild(LayersQuestion))
+
+
+def test_another_plugins_segmentation_is_labelled_in_place(user, fields):
+    placed = {"scale": (0.5, 0.5), "translate": (300, -40)}
+    mask = segment_nuclei(fields[0]["DNA"]) * 1000
+    images = [user.viewer.add_image(image, name=n, **placed) for n, image in fields[0].items()]
+    theirs = user.viewer.add_labels(mask.copy(), name="StarDist", **placed)
+    use_layers(user)
+    cells = user.session.view.cells
+    np.testing.assert_array_equal(cells.numbers, np.unique(mask)[1:])
+    assert [layer for layer in user.viewer.layers if layer.name.startswith("DNA")] == images[1:2]
+
+    user.add_phenotypes("Small", "Large")
+    user.viewer.layers.selection.active = theirs
+    by_area = cells.matrix(("Cells_AreaShape_Area",))[:, 0].argsort()
+    for key, row in (("1", by_area[5]), ("2", by_area[-1])):
+        user.key(key)
+        user.click(cells.x[row], cells.y[row])
+    assert user.session.labels_in_view().own == {
+        cells.numbers[by_area[5]]: 1,
+        cells.numbers[by_area[-1]]: 2,
+    }
+    assert user.learning.painted is not None
+    np.testing.assert_array_equal(theirs.data, mask, "the key 2 must not start painting")
+
+    theirs.data = mask // 1000
+    use_layers(user)
+    assert user.session.labels_in_view().own[cells.numbers[by_area[-1]] // 1000] == 2
+
+
+def test_a_stack_with_no_mask_is_segmented_plane_by_plane(user, fields):
+    user.viewer.add_image(np.stack([field["DNA"] for field in fields]), name="Hoechst")
+    user.viewer.dims.set_current_step(0, 1)
+    use_layers(user)
+    user.press(user.plate.run_button)
+    assert user.session.view.field.name == "plane 2"
+    user.viewer.dims.set_current_step(0, 0)
+    user.wait()
+    assert user.session.view.field.name == "plane 1"
+    assert len(user.session.view.cells) > 40
+    user.press(user.plate.navigator.next)
+    assert user.viewer.dims.current_step[0] == 1
+
+
+def test_layers_of_different_sizes_are_refused(user):
+    user.viewer.add_image(np.ones((40, 40)), name="DNA")
+    user.viewer.add_labels(np.ones((30, 40), int), name="mask")
+    use_layers(user)
+    assert "(30, 40)" in user.message
+
+
+def test_dropped_folders_and_the_sample_open_in_the_docks(user, synthetic, labelled, monkeypatch):
+    def opened(name):
+        user.wait(lambda: user.session.project and name in user.session.project.folder.name)
+        return sorted(layer.name for layer in user.viewer.layers)
+
+    expected = ["Actin", "DNA", "My labels", "Outlines", "Phenotypes", "Tubulin"]
+    user.viewer.open(synthetic.plate, plugin="napari-cellpheno")
+    assert opened("synthetic-plate") == expected
+    user.viewer.open(labelled.folder, plugin="napari-cellpheno")
+    assert opened("screen") == expected
+    assert user.learning.painted is not None
+    monkeypatch.setattr(job, "write_plate", partial(write_plate, wells=WELLS[:2], sites=1))
+    user.viewer.open_sample("napari-cellpheno", "demo")
+    assert opened("sample") == expected
+    assert user.learning.painted is None
+
+
+def test_the_reader_declines_what_is_not_ours(tmp_path, synthetic):
+    (tmp_path / "notes.txt").touch()
+    assert get_reader(str(tmp_path)) is None
+    assert get_reader(str(synthetic.plate / "B02_s1_DNA.tif")) is None
+
+
+def test_corrected_masks_are_saved_remeasured_and_outlive_new_settings(user, labelled):
+    user.open(labelled.folder)
+    before = user.session.view
+    erased = before.cells.numbers[~before.cells.on_border][0]
+    user.choose(user.plate.fill_menu, "Correct this field")
+    layer = user.viewer.layers["Cells (correcting)"]
+    layer.data_setitem(np.nonzero(layer.data == erased), 0)
+    user.press(user.plate.navigator.next)  # leaving the field saves
+    user.press(user.plate.navigator.previous)
+    assert list(user.session.view.cells.numbers) == [n for n in before.cells.numbers if n != erased]
+    assert "Cells (correcting)" not in user.viewer.layers
+
+    user.plate.form.inputs["reach"].value = "3"
+    user.press(user.plate.run_button)
+    assert erased not in user.session.view.cells.numbers
+    user.choose(user.plate.fill_menu, "Drop this field")
+    assert erased in user.session.view.cells.numbers

@@ -1,4 +1,4 @@
-"""What both SVMs share: checking input, and predicting in blocks."""
+"""What the classifiers share: checking input, and predicting in blocks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -8,29 +8,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from napari_cellpheno.classifiers.arrays import Array, Indices, Table
 from napari_cellpheno.classifiers.labelled import Labelled
 from napari_cellpheno.classifiers.scaling import Scaling
-from napari_cellpheno.classifiers.tuning import Trials
+from napari_cellpheno.classifiers.tuning import Search
 
 BLOCK = 384  # rows in one matrix product; a multiple of every BLAS kernel's height
 _CHUNK = 16 * BLOCK  # rows converted and scaled at a time
-_RAW = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
+RAW = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
 
 
-class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class Calibrated(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """One machine per class on scaled features, and a softmax over their decision values."""
 
     classes_: Array
     scaling_: Scaling
     intercept_: Array
     sharpness_: float
-    C_: float
 
     @abstractmethod
-    def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> Trials | None:
+    def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> Search | None:
         """Set the fitted attributes. Return the trials, if a readout can reuse them."""
 
     @abstractmethod
@@ -54,8 +53,8 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _fit(
         self, X: Table, y: ArrayLike, groups: ArrayLike | None
-    ) -> tuple[Labelled, Trials | None]:
-        matrix, labels = validate_data(self, X, y, **_RAW)
+    ) -> tuple[Labelled, Search | None]:
+        matrix, labels = validate_data(self, X, y, **RAW)
         cells = Labelled.of(matrix, labels, groups)
         trials = self._learn(cells.X, cells.codes, cells.groups)
         self.classes_ = cells.classes
@@ -87,7 +86,7 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         table, decide = _sliceable(X), self._machines()
         for start in range(0, max(table.shape[0], 1), _CHUNK):
             chunk = table[start : start + _CHUNK] if table.shape[0] > _CHUNK else table
-            raw = validate_data(self, chunk, reset=False, ensure_min_samples=0, **_RAW)
+            raw = validate_data(self, chunk, reset=False, ensure_min_samples=0, **RAW)
             # Equal blocks keep a cell's result the same whichever cells it is classified with.
             scaled = np.pad(self.scaling_.apply(raw), ((0, -len(raw) % BLOCK), (0, 0)))
             scores = np.empty((len(scaled), len(self.classes_)))
@@ -102,6 +101,13 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def fit(estimator: Any, X: Table, y: ArrayLike, groups: ArrayLike | None = None) -> Any:
+    """Fit any estimator, passing `groups` only if it takes them."""
+    if has_fit_parameter(estimator, "groups"):
+        return estimator.fit(X, y, groups=groups)
+    return estimator.fit(X, y)
 
 
 def _sliceable(X: Table) -> Any:

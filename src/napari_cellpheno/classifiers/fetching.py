@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_cellpheno.classifiers.arrays import Array, Indices, Table, as_matrix, spread_over
-from napari_cellpheno.classifiers.base import CalibratedSVM
+from napari_cellpheno.classifiers.base import Calibrated
 from napari_cellpheno.classifiers.distances import Targets, squared_lengths
 from napari_cellpheno.classifiers.embedding import Embedding, scaled_blocks
 from napari_cellpheno.classifiers.scaling import Scaling
@@ -21,12 +21,12 @@ _SCOUTED = 500  # the farthest cells, and as many ordinary ones, are searched fo
 _NOTHING = np.empty(0, np.intp)
 
 
-def most_uncertain(model: CalibratedSVM, pool: Table, n: int) -> Indices:
+def most_uncertain(model: Calibrated, pool: Table, n: int) -> Indices:
     """Cells whose two most probable phenotypes are closest, without near-duplicates."""
     return _varied(pool, _doubt(model.predict_proba(pool)), n)
 
 
-def confused_between(model: CalibratedSVM, pool: Table, a: Any, b: Any, n: int) -> Indices:
+def confused_between(model: Calibrated, pool: Table, a: Any, b: Any, n: int) -> Indices:
     """Cells that are likely to be `a` and as likely to be `b`, without near-duplicates."""
     classes = model.classes_.tolist()
     if a == b or a not in classes or b not in classes:
@@ -59,7 +59,7 @@ def unlike_labelled(pool: Table, labelled_X: Table, n: int) -> Indices:
 
 
 def suggested(
-    model: CalibratedSVM | None, pool: Table, labelled_X: Table, labelled_y: ArrayLike, n: int
+    model: Calibrated | None, pool: Table, labelled_X: Table, labelled_y: ArrayLike, n: int
 ) -> Indices:
     """The default fetch: doubtful cells of the least labelled phenotypes, and some scouts.
 

@@ -56,22 +56,28 @@ def groups_per_class(codes: Indices, groups: Indices) -> Indices:
     return spread
 
 
-def assign_folds(codes: Indices, groups: Indices | None) -> Indices:
+def assign_folds(
+    codes: Indices, groups: Indices | None, most: int = FOLDS, seed: int = 0
+) -> Indices:
     """Each cell's fold, from 0. Groups stay whole, and each class is spread as evenly as it can be.
 
-    Cells and equally large groups are dealt in the order given. There are fewer than `FOLDS`
-    folds where no class could reach them all.
+    Cells and equally large groups are dealt in the order given; a `seed` other than 0 deals them
+    another way. There are fewer than `most` folds where no class could reach them all.
     """
+
+    def jitter(count: int) -> Array:
+        return np.random.default_rng(seed).uniform(0.25, 1, count) if seed else np.ones(count)
+
     if groups is None:
         fold = np.empty_like(codes)
-        n_folds = min(FOLDS, np.bincount(codes).max())
-        fold[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % n_folds
+        n_folds = min(most, np.bincount(codes).max())
+        fold[np.lexsort((jitter(len(codes)), codes))] = np.arange(len(codes)) % n_folds
         return fold
     counts = _counts(codes, groups)
     shares = counts / np.maximum(counts.sum(axis=0), 1)
-    n_folds = min(FOLDS, groups_per_class(codes, groups).max())
+    n_folds = min(most, groups_per_class(codes, groups).max())
     fold_of_group = np.empty(len(counts), np.intp)
-    order = np.argsort(-shares.max(axis=1), kind="stable")
+    order = np.argsort(-shares.max(axis=1) * jitter(len(shares)), kind="stable")
     _deal(shares, order, np.zeros((n_folds, counts.shape[1])), fold_of_group)
     return encode(fold_of_group[groups])
 

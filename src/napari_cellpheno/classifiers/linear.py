@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
-from napari_cellpheno.classifiers.base import CalibratedSVM
+from napari_cellpheno.classifiers.base import Calibrated
 from napari_cellpheno.classifiers.scaling import Scaling
 from napari_cellpheno.classifiers.solver import FINE, Problem, feature_matrix
 from napari_cellpheno.classifiers.tuning import Axis, Trials
@@ -14,7 +14,7 @@ _C = Axis([2.0**power for power in (-5, -3, -1, 1, 3, 5, 6)], default=2.0**3)
 _SEARCH_CELLS = 400
 
 
-class LinearSVM(CalibratedSVM):
+class LinearSVM(Calibrated):
     """A one-vs-rest linear SVM (L2 penalty, squared hinge) that tunes and calibrates itself.
 
     Attributes
@@ -31,6 +31,7 @@ class LinearSVM(CalibratedSVM):
     ['small']
     """
 
+    C_: float
     coef_: Array
 
     def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> Trials:

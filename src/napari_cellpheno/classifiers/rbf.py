@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
-from napari_cellpheno.classifiers.base import BLOCK, CalibratedSVM
+from napari_cellpheno.classifiers.base import BLOCK, Calibrated
 from napari_cellpheno.classifiers.distances import Targets
 from napari_cellpheno.classifiers.folds import thin
 from napari_cellpheno.classifiers.scaling import Scaling
@@ -20,7 +20,7 @@ _TUNING_SAMPLE = 4000
 _LANDMARKS = 2500
 
 
-class RbfSVM(CalibratedSVM):
+class RbfSVM(Calibrated):
     """A one-vs-rest SVM with the kernel exp(−γ‖u − v‖²) that tunes and calibrates itself.
 
     Above 8,000 labels all are still fitted, but by a function of about 2,500 (Nyström's method).
@@ -32,6 +32,7 @@ class RbfSVM(CalibratedSVM):
     dual_coef_, intercept_ : (classes, vectors) and (classes,) arrays
     """
 
+    C_: float
     gamma_: float
     support_vectors_: Array
     dual_coef_: Array

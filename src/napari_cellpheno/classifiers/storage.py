@@ -54,7 +54,7 @@ def from_arrays(description: Mapping[str, Any], arrays: Mapping[str, Array]) -> 
         stored = _Description.model_validate(description)
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
-        raise _damaged(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+        raise damaged(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
     n_classes = len(stored.classes)
     n_features = len(stored.features or ()) or np.size(arrays.get("origin", ()))
 
@@ -63,7 +63,7 @@ def from_arrays(description: Mapping[str, Any], arrays: Mapping[str, Array]) -> 
         model = LinearSVM()
         model.coef_ = _checked(arrays, "coefficients", np.float32, n_classes, n_features)
     elif stored.gamma is None:
-        raise _damaged("it has no gamma")
+        raise damaged("it has no gamma")
     else:
         model = RbfSVM()
         vectors = np.size(arrays.get("coefficients", ())) // n_classes
@@ -83,14 +83,14 @@ def from_arrays(description: Mapping[str, Any], arrays: Mapping[str, Array]) -> 
 
 def _checked(arrays: Mapping[str, Array], name: str, dtype: type, *shape: int) -> Array:
     if name not in arrays:
-        raise _damaged(f"it has no '{name}'")
+        raise damaged(f"it has no '{name}'")
     array = np.asarray(arrays[name])
     if array.shape != shape or not array.size:
-        raise _damaged(f"'{name}' has shape {array.shape} where {shape} is needed")
+        raise damaged(f"'{name}' has shape {array.shape} where {shape} is needed")
     if array.dtype.kind != "f" or not np.isfinite(array).all():
-        raise _damaged(f"'{name}' holds values that are not finite numbers")
+        raise damaged(f"'{name}' holds values that are not finite numbers")
     return np.array(array, dtype, order="C")
 
 
-def _damaged(cause: str) -> CellphenoError:
+def damaged(cause: str) -> CellphenoError:
     return CellphenoError(f"The model is damaged ({cause}). Restore its file, or train it again.")

@@ -1,5 +1,6 @@
 """Choosing settings by the log loss of calibrated posteriors on held-out cells."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple, TypeAlias
@@ -28,35 +29,31 @@ class Axis(NamedTuple):
     default: float
 
 
-class Trials:
+class Search(ABC):
     """Machines trained with some folds left out, remembered so that none is trained twice.
 
     Parameters
     ----------
-    pose
-        Takes the rows to learn a scaling from, and a value from each axis but the last.
     axes
-        The settings to choose. The last is C.
+        The settings to choose.
     search_cells
         Settings are compared on as many folds as it takes to hold out this many cells.
     """
 
     def __init__(
-        self,
-        pose: Callable[..., Problem],
-        axes: Sequence[Axis],
-        codes: Indices,
-        groups: Indices | None,
-        search_cells: int,
+        self, axes: Sequence[Axis], codes: Indices, groups: Indices | None, search_cells: int
     ) -> None:
         usable = groups is not None and can_hold_out(codes, groups)
         self.fold = assign_folds(codes, groups if usable else None)
-        self._pose, self._axes, self._codes = pose, axes, codes
+        self.axes, self._codes = axes, codes
         self._search_cells = search_cells
         # Cells of one well are not independent, so it takes more of them.
         self._readout_cells = _CALIBRATION_CELLS if usable else _CALIBRATION_CELLS // 3
-        self._problems: dict[tuple[Folds, Settings], Problem] = {}
         self._decided: dict[tuple[Folds, Settings], Array] = {}
+
+    @abstractmethod
+    def _decide(self, left_out: Folds, settings: Settings) -> Array:
+        """Decision values, a row for every cell. Only those of the folds left out are read."""
 
     def tune(
         self, hidden: int | None = None, calibration_cells: int = _CALIBRATION_CELLS
@@ -64,7 +61,7 @@ class Trials:
         """The best value on each axis and the sharpness that goes with them, blind to one fold."""
         tests = self._tests(hidden)
         if not tests:
-            defaults = tuple(axis.default for axis in self._axes)
+            defaults = tuple(axis.default for axis in self.axes)
             return defaults, fit_sharpness(np.empty((0, self._codes.max() + 1)), self._codes[:0])[0]
         tested = [self._codes[rows] for _, rows in tests]
 
@@ -75,7 +72,7 @@ class Trials:
 
         count = _folds_holding(self._search_cells, tested)
         evidence = _EVIDENCE + _EVIDENCE_PER_CELL * sum(map(len, tested[:count]))
-        best = _walk_downhill(lambda settings: calibrate(settings, count)[1], self._axes, evidence)
+        best = _walk_downhill(lambda settings: calibrate(settings, count)[1], self.axes, evidence)
         return best, calibrate(best, _folds_holding(calibration_cells, tested))[0]
 
     def held_out_posteriors(self) -> Array:
@@ -107,19 +104,9 @@ class Trials:
         return tests
 
     def _scores(self, left_out: Folds, settings: Settings) -> Array:
-        """Decision values of every cell."""
         if (left_out, settings) not in self._decided:
-            problem = self._problem(left_out, settings[:-1])
-            weights = problem.solve(self._rows_outside(left_out), settings[-1], ROUGH)
-            self._decided[left_out, settings] = problem.matrix @ weights.T
+            self._decided[left_out, settings] = self._decide(left_out, settings)
         return self._decided[left_out, settings]
-
-    def _problem(self, left_out: Folds, settings: Settings) -> Problem:
-        if (left_out, settings) not in self._problems:
-            while sum(kept.matrix.nbytes for kept in self._problems.values()) > _KEPT_BYTES:
-                del self._problems[next(iter(self._problems))]
-            self._problems[left_out, settings] = self._pose(self._rows_outside(left_out), *settings)
-        return self._problems[left_out, settings]
 
     def _rows_outside(self, left_out: Folds) -> Indices:
         kept = np.array([number not in left_out for number in range(FOLDS)])
@@ -128,6 +115,38 @@ class Trials:
     def _learnt(self, left_out: Folds) -> Array:
         seen = self._codes[self._rows_outside(left_out)]
         return np.bincount(seen, minlength=self._codes.max() + 1) > 0
+
+
+class Trials(Search):
+    """A search among SVMs, whose last axis is C.
+
+    `pose` takes the rows to learn a scaling from, and a value from each other axis.
+    """
+
+    def __init__(
+        self,
+        pose: Callable[..., Problem],
+        axes: Sequence[Axis],
+        codes: Indices,
+        groups: Indices | None,
+        search_cells: int,
+    ) -> None:
+        super().__init__(axes, codes, groups, search_cells)
+        self._pose = pose
+        self._problems: dict[tuple[Folds, Settings], Problem] = {}
+
+    def _decide(self, left_out: Folds, settings: Settings) -> Array:
+        problem = self._problem(left_out, settings[:-1])
+        weights = problem.solve(self._rows_outside(left_out), settings[-1], ROUGH)
+        decided: Array = problem.matrix @ weights.T
+        return decided
+
+    def _problem(self, left_out: Folds, settings: Settings) -> Problem:
+        if (left_out, settings) not in self._problems:
+            while sum(kept.matrix.nbytes for kept in self._problems.values()) > _KEPT_BYTES:
+                del self._problems[next(iter(self._problems))]
+            self._problems[left_out, settings] = self._pose(self._rows_outside(left_out), *settings)
+        return self._problems[left_out, settings]
 
 
 def _folds_holding(cells: int, tested: list[Indices]) -> int:

@@ -1,14 +1,15 @@
 """Cross-validation in which nothing about a model is learnt from the cells it is scored on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from napari_cellpheno.classifiers.arrays import Array, Indices, Table, as_matrix
+from napari_cellpheno.classifiers.base import fit
 from napari_cellpheno.classifiers.folds import (
     ENOUGH_EXAMPLES,
     FOLDS,
@@ -91,22 +92,31 @@ class Validation:
         fold = assign_folds(codes, self.cells.groups)
         posteriors = np.zeros((len(codes), len(self.cells.classes)))
         for number in range(fold.max() + 1):
-            test, train = fold == number, np.flatnonzero(fold != number)
-            train = train[_first_of_each_class(codes[train], share)]
-            learnt = np.unique(codes[train])
-            if len(learnt) == 1:
-                posteriors[test, learnt[0]] = 1
-            else:
-                model = self._fit(clone(estimator), train)
-                posteriors[np.ix_(test, learnt)] = model.predict_proba(self.cells.X[test])
+            predict = self.train(estimator, np.flatnonzero(fold != number), share)
+            posteriors[fold == number] = predict(self.cells.X[fold == number])
+        return self.result(fold, posteriors)
+
+    def train(self, estimator: Any, rows: Indices, share: float = 1.0) -> Callable[[Array], Array]:
+        """A function that gives a posterior for every class, whether or not `rows` have it."""
+        rows = rows[_first_of_each_class(self.cells.codes[rows], share)]
+        learnt = np.unique(self.cells.codes[rows])
+        model = self._fit(clone(estimator), rows) if len(learnt) > 1 else None
+
+        def predict(X: Array) -> Array:
+            posteriors = np.zeros((len(X), len(self.cells.classes)))
+            posteriors[:, learnt] = 1 if model is None else model.predict_proba(X)
+            return posteriors
+
+        return predict
+
+    def result(self, fold: Indices, posteriors: Array) -> CrossValidation:
+        """From the fold and the held-out posteriors of each of `cells`."""
         return _result(self.cells, self.y, self.held_out, fold, posteriors)
 
     def _fit(self, estimator: Any, rows: Indices) -> Any:
-        X, codes = self.cells.X[rows], self.cells.codes[rows]
-        if not has_fit_parameter(estimator, "groups"):
-            return estimator.fit(X, codes)
+        codes = self.cells.codes[rows]
         places = {name: place[rows] for name, place in self.places.items()}
-        return estimator.fit(X, codes, groups=choose_groups(codes, **places)[1])
+        return fit(estimator, self.cells.X[rows], codes, choose_groups(codes, **places)[1])
 
 
 def _worth_scoring(codes: Indices) -> bool:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from napari_cellpheno.classifiers.arrays import Array, Table
-from napari_cellpheno.classifiers.base import _RAW
+from napari_cellpheno.classifiers.base import RAW
 from napari_cellpheno.classifiers.labelled import Labelled
 
 
@@ -24,14 +24,15 @@ class Combined(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit(self, X: Table, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Takes what `LinearSVM.fit` takes."""
-        cells = Labelled.of(*validate_data(self, X, y, **_RAW), groups)
+        matrix, labels = validate_data(self, X, y, **RAW)
+        cells = Labelled.of(matrix, labels, groups)
         self._learn(cells)
         self.classes_ = cells.classes
         return self
 
     def predict_proba(self, X: Table) -> Array:
         check_is_fitted(self, "classes_")
-        return self._posteriors(validate_data(self, X, reset=False, ensure_min_samples=0, **_RAW))
+        return self._posteriors(validate_data(self, X, reset=False, ensure_min_samples=0, **RAW))
 
     def predict(self, X: Table) -> Array:
         codes = self.predict_proba(X).argmax(axis=1)

@@ -15,11 +15,13 @@ from napari_cellpheno.classifiers.distances import Targets
 from napari_cellpheno.classifiers.folds import thin
 from napari_cellpheno.classifiers.solver import FINE, Problem
 from napari_cellpheno.classifiers.tuning import Axis
+from napari_cellpheno.errors import CellphenoError
 
 Kernel: TypeAlias = Literal["linear", "rbf", "exprbf", "poly"]
 Scheme: TypeAlias = Literal["maxwin", "pairwise", "dag"]
 
 MOST_CELLS = 6000  # LIBSVM's kernel between this many takes 288 MB
+MOST_PAIRED = 100
 
 _C = Axis([2.0**power for power in range(-3, 10, 2)], default=2.0**3)
 _GAMMA = Axis([2.0**power for power in range(-7, 6, 2)], default=0.5)
@@ -54,14 +56,15 @@ class KernelSVM(Tuned):
     def _axes(self, trials: Refits) -> Sequence[Axis]:
         if self.grid == "walk":
             return [_C] if self.kernel == "linear" else [_C, _GAMMA]
-
-        def correct(settings: tuple[float, ...]) -> int:
-            return int((trials.held_out_scores(settings).argmax(axis=1) == trials._codes).sum())
-
         grid = _ABBAS_LINEAR if self.kernel == "linear" else _ABBAS_KERNEL
-        return [Axis([value], value) for value in max(product(*grid), key=correct)]
+        return [Axis([value], value) for value in max(product(*grid), key=trials.correct)]
 
     def _train(self, scaled: Array, codes: Indices, *settings: float) -> Machine:
+        if self.scheme != "maxwin" and codes.max() >= MOST_PAIRED:
+            raise CellphenoError(
+                f"Machines for every two phenotypes are limited to {MOST_PAIRED} phenotypes. "
+                "Use a max-win SVM."
+            )
         C, gamma = settings[0], float(settings[-1])
         some = thin(codes, MOST_CELLS)
         scaled, codes = scaled[some], codes[some]
@@ -97,9 +100,7 @@ class _Machines:
     intercepts: Array
 
     def __call__(self, scaled: Array) -> Array:
-        values = kernel_values(
-            self.kernel, self.gamma, scaled.astype(float), self.vectors.astype(float)
-        )
+        values = kernel_values(self.kernel, self.gamma, scaled, self.vectors)
         decided: Array = values @ self.weights + self.intercepts
         return decided if self.scheme == "maxwin" else duel_scores(decided, self.scheme)
 

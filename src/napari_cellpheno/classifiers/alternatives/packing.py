@@ -6,14 +6,16 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import has_fit_parameter
 
 from napari_cellpheno.classifiers.alternatives.registry import entry
 from napari_cellpheno.classifiers.arrays import Array, Table, as_matrix
+from napari_cellpheno.classifiers.base import fit
 from napari_cellpheno.classifiers.folds import encode
 from napari_cellpheno.classifiers.linear import LinearSVM
 from napari_cellpheno.classifiers.rbf import RbfSVM
-from napari_cellpheno.classifiers.storage import _damaged, from_arrays, to_arrays
+from napari_cellpheno.classifiers.storage import damaged, from_arrays, to_arrays
+
+__all__ = ["fit", "pack", "unpack"]
 
 
 class _Refitted(pydantic.BaseModel):
@@ -23,13 +25,6 @@ class _Refitted(pydantic.BaseModel):
         list[str] | list[int] | list[bool] | list[float], pydantic.Field(min_length=2)
     ]
     features: list[str] | None
-
-
-def fit(estimator: Any, X: Table, y: ArrayLike, groups: ArrayLike | None = None) -> Any:
-    """Fit any estimator, passing `groups` only if it takes them."""
-    if has_fit_parameter(estimator, "groups"):
-        return estimator.fit(X, y, groups=groups)
-    return estimator.fit(X, y)
 
 
 def pack(
@@ -51,15 +46,15 @@ def unpack(description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Any:
     try:
         stored = _Refitted.model_validate(description)
     except pydantic.ValidationError as error:
-        raise _damaged(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
+        raise damaged(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
     X, codes = (np.asarray(arrays.get(name, ())) for name in ("X", "codes"))
     if X.ndim != 2 or X.dtype.kind != "f" or not X.size:
-        raise _damaged("it has no training table")
+        raise damaged("it has no training table")
     one_each = codes.dtype.kind == "i" and codes.shape == (len(X),)
     if not (one_each and np.array_equal(np.unique(codes), range(len(stored.classes)))):
-        raise _damaged("its labels do not match its classes")
+        raise damaged("its labels do not match its classes")
     if stored.features and len(stored.features) != X.shape[1]:
-        raise _damaged("its features do not match its training table")
+        raise damaged("its features do not match its training table")
     estimator = fit(
         entry(stored.name).make(), X, np.array(stored.classes)[codes], arrays.get("groups")
     )

@@ -1,15 +1,18 @@
 """The ways in which the alternatives make raw features finite and comparable."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 from scipy.special import ndtri
+from sklearn.utils.extmath import randomized_svd
 
 from napari_cellpheno.classifiers.arrays import Array, Indices, spread_over
 from napari_cellpheno.classifiers.scaling import Scaling
 
 ScalingName: TypeAlias = Literal["robust", "normal", "whitened", "unit", "raw"]
+
+MOST_AXES = 256
 
 _LARGEST = 1e30  # fits float32
 _KNOTS = 64
@@ -51,11 +54,18 @@ class _NormalScores:
 
 @dataclass(frozen=True)
 class _Whitened:
+    """The part of each row that lies along `axes` is cut by `cuts`."""
+
     robust: Scaler
-    rotation: Array
+    axes: Array
+    cuts: Array
+    gain: float = 1.0
 
     def apply(self, X: Array) -> Array:
-        return np.asarray(self.robust.apply(X) @ self.rotation)
+        scaled = self.robust.apply(X)
+        return np.asarray(
+            self.gain * (scaled - (scaled @ self.axes.T * self.cuts) @ self.axes), np.float32
+        )
 
 
 def learn_scaling(name: ScalingName, X: Array, codes: Indices) -> Scaler:
@@ -68,19 +78,23 @@ def learn_scaling(name: ScalingName, X: Array, codes: Indices) -> Scaler:
     - raw: unchanged
     """
     if name in ("unit", "raw"):
-        finite = np.ma.masked_invalid(X.astype(float)).clip(-_LARGEST, _LARGEST)
-        median = np.ma.median(finite, axis=0).filled(0)
-        if name == "raw":
-            return _Linear(median)
-        span = finite.ptp(axis=0).filled(0)
-        return _Linear(median, finite.min(axis=0).filled(0), np.where(span > 0, span, np.inf))
+        return _linear(X, to_unit=name == "unit")
     robust = Scaling.for_distances(X)
     if name == "robust":
         return robust
-    scaled = robust.apply(spread_over(X, _SAMPLE))
     if name == "normal":
-        return _NormalScores(robust, _normal_knots(scaled))
-    return _Whitened(robust, _whitening(scaled, spread_over(codes, _SAMPLE)))
+        return _NormalScores(robust, _normal_knots(robust.apply(spread_over(X, _SAMPLE))))
+    return _whitened(robust, spread_over(X, _SAMPLE), spread_over(codes, _SAMPLE))
+
+
+def _linear(X: Array, *, to_unit: bool) -> _Linear:
+    finite = np.isfinite(X)
+    values = np.where(finite, X.clip(-_LARGEST, _LARGEST), np.where(finite.any(axis=0), np.nan, 0))
+    median = np.nanmedian(values, axis=0)
+    if not to_unit:
+        return _Linear(median)
+    least, most = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    return _Linear(median, least, np.where(most > least, most - least, np.inf))
 
 
 def _normal_knots(scaled: Array) -> list[tuple[Array, Array]]:
@@ -89,7 +103,7 @@ def _normal_knots(scaled: Array) -> list[tuple[Array, Array]]:
     ranks = np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)).clip(
         max=len(scores) - 1
     )
-    spread = np.sqrt(max(np.count_nonzero(np.ptp(ordered, axis=1)), 1))
+    spread = np.sqrt(np.count_nonzero(np.ptp(ordered, axis=1)) or 1)
     knots = []
     for column in ordered:
         values = np.unique(column[ranks])
@@ -98,10 +112,20 @@ def _normal_knots(scaled: Array) -> list[tuple[Array, Array]]:
     return knots
 
 
-def _whitening(scaled: Array, codes: Indices) -> Array:
-    within = scaled.astype(float)
+def _whitened(robust: Scaler, X: Array, codes: Indices) -> _Whitened:
+    within = robust.apply(X).astype(float)
     for code in np.unique(codes):
         within[codes == code] -= within[codes == code].mean(axis=0)
-    variances, axes = np.linalg.eigh(within.T @ within / len(within))
-    rotation = axes / np.sqrt(variances.clip(0) + _SHRINKAGE * variances.mean() + 1e-9)
-    return np.asarray(rotation / (np.sqrt((scaled @ rotation).var(axis=0).sum()) or 1), np.float32)
+    squares, axes = leading_axes(within)
+    floor = _SHRINKAGE * (within**2).sum() / within.shape[1] + 1e-9
+    plain = _Whitened(robust, axes, 1 - np.sqrt(floor / (squares + floor)))
+    return replace(plain, gain=1 / (float(plain.apply(X).var(axis=0).sum()) ** 0.5 or 1))
+
+
+def leading_axes(centred: Array) -> tuple[Array, Array]:
+    """Sums of squares along at most `MOST_AXES` principal axes, and the axes as rows."""
+    if min(centred.shape) <= MOST_AXES:
+        _, sizes, axes = np.linalg.svd(centred, full_matrices=False)
+    else:
+        _, sizes, axes = randomized_svd(centred, MOST_AXES, n_iter=1, random_state=0)
+    return sizes**2, axes

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import clone
 
 from napari_cellpheno.classifiers.alternatives.combined import Combined
-from napari_cellpheno.classifiers.alternatives.packing import fit
 from napari_cellpheno.classifiers.alternatives.stepwise import stepwise_discriminants
 from napari_cellpheno.classifiers.arrays import Array, Indices
+from napari_cellpheno.classifiers.base import fit
 from napari_cellpheno.classifiers.folds import encode
 from napari_cellpheno.classifiers.labelled import Labelled
 from napari_cellpheno.classifiers.scaling import Scaling

@@ -10,7 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 
-from napari_cellpheno.classifiers.alternatives.scalings import ScalingName
+from napari_cellpheno.classifiers.alternatives.scalings import MOST_AXES, ScalingName, leading_axes
 from napari_cellpheno.classifiers.alternatives.tuned import Machine, Refits, Tuned
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.tuning import Axis
@@ -32,8 +32,9 @@ class _LogOdds:
 class LinearDiscriminant(Tuned):
     """LDA that copes with linearly dependent features, and with more features than cells.
 
-    With `shrink`, the covariance is drawn towards a sphere by a tuned amount. Without, its
-    pseudo-inverse is used, as in Abbas 2014.
+    With `shrink`, the covariance is drawn towards a sphere by a tuned amount, and more than 256
+    features give way to their leading principal components. Without, dependent features have the
+    effect that they have under the pseudo-inverse of Abbas 2014: none.
     """
 
     def __init__(self, scaling: ScalingName = "normal", shrink: bool = True) -> None:
@@ -45,8 +46,13 @@ class LinearDiscriminant(Tuned):
     def _train(self, scaled: Array, codes: Indices, *settings: float) -> Machine:
         # Twice over, as scikit-learn takes no class of one cell. Means and covariance are the same.
         X, y = np.tile(scaled.astype(float), (2, 1)), np.tile(codes, 2)
-        pooled = _Covariance(settings[0])
-        return _Decisions(LinearDiscriminantAnalysis("lsqr", covariance_estimator=pooled).fit(X, y))
+        lda = LinearDiscriminantAnalysis("lsqr", covariance_estimator=_Covariance(settings[0]))
+        if self.shrink and X.shape[1] > MOST_AXES:
+            axes = leading_axes(scaled - scaled.mean(axis=0))[1]
+            lda.fit(X @ axes.T, y)
+            return _Planes(lda.coef_ @ axes, lda.intercept_)
+        lda.fit(X, y)
+        return _Planes(lda.coef_, lda.intercept_)
 
 
 @dataclass
@@ -60,12 +66,13 @@ class _Covariance:
 
 
 @dataclass(frozen=True)
-class _Decisions:
-    model: Any
+class _Planes:
+    weights: Array
+    intercepts: Array
 
     def __call__(self, scaled: Array) -> Array:
-        decided = self.model.decision_function(scaled.astype(float))
-        return np.asarray(decided if decided.ndim == 2 else np.outer(decided, [0, 1]))
+        decided = scaled @ self.weights.T + self.intercepts
+        return np.asarray(decided * [0, 1] if len(self.weights) == 1 else decided)
 
 
 class Forest(Tuned):

@@ -8,8 +8,8 @@ import numpy as np
 
 from napari_cellpheno.classifiers.alternatives.scalings import ScalingName, learn_scaling
 from napari_cellpheno.classifiers.arrays import Array, Indices
-from napari_cellpheno.classifiers.base import CalibratedSVM
-from napari_cellpheno.classifiers.tuning import Axis, Folds, Settings, Trials
+from napari_cellpheno.classifiers.base import Calibrated
+from napari_cellpheno.classifiers.tuning import Axis, Folds, Search, Settings
 
 _SEARCH_CELLS = 600
 _CALIBRATION_CELLS = 300
@@ -20,7 +20,7 @@ class Machine(Protocol):
         """A score for each row and class. The highest wins."""
 
 
-class Tuned(CalibratedSVM):
+class Tuned(Calibrated):
     """Scaled, tuned and calibrated as the two main SVMs are, on folds of the training cells.
 
     Attributes
@@ -43,7 +43,7 @@ class Tuned(CalibratedSVM):
 
     def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> "Refits":
         trials = Refits(self, X, codes, groups)
-        trials._axes = self._axes(trials)
+        trials.axes = self._axes(trials)
         self.settings_, self.sharpness_ = trials.tune(calibration_cells=_CALIBRATION_CELLS)
         self.scaling_ = learn_scaling(self.scaling, X, codes)
         self.machine_ = self._train(self.scaling_.apply(X), codes, *self.settings_)
@@ -54,11 +54,11 @@ class Tuned(CalibratedSVM):
         return lambda scaled: _centred(self.machine_(scaled))
 
 
-class Refits(Trials):
-    """Trials of an estimator that is trained afresh for each fold and setting."""
+class Refits(Search):
+    """A search with an estimator that is trained afresh for each fold and setting."""
 
     def __init__(self, estimator: Tuned, X: Array, codes: Indices, groups: Indices | None) -> None:
-        super().__init__(estimator._train, (), codes, groups, _SEARCH_CELLS)  # type: ignore[arg-type]
+        super().__init__((), codes, groups, _SEARCH_CELLS)
         self._estimator, self._X = estimator, X
         self._scaled: dict[Folds, Array] = {}
 
@@ -69,20 +69,22 @@ class Refits(Trials):
             scores[rows] = self._scores(left_out, settings)[rows]
         return scores
 
-    def _scores(self, left_out: Folds, settings: Settings) -> Array:
-        if (left_out, settings) not in self._decided:
-            rows = self._rows_outside(left_out)
-            learnt, codes = np.unique(self._codes[rows], return_inverse=True)
-            if left_out not in self._scaled:
-                scaling = learn_scaling(self._estimator.scaling, self._X[rows], codes)
-                self._scaled[left_out] = scaling.apply(self._X)
-            scaled, hidden = self._scaled[left_out], np.isin(self.fold, list(left_out))
-            known = self._estimator._train(scaled[rows], codes, *settings)(scaled[hidden])
-            scores = np.zeros((len(scaled), self._codes.max() + 1), np.float32)
-            scores[hidden] = known.min(axis=1, keepdims=True) - 1
-            scores[np.ix_(hidden, learnt)] = known
-            self._decided[left_out, settings] = scores
-        return self._decided[left_out, settings]
+    def correct(self, settings: Settings) -> int:
+        """How many held-out cells are classified correctly."""
+        return int((self.held_out_scores(settings).argmax(axis=1) == self._codes).sum())
+
+    def _decide(self, left_out: Folds, settings: Settings) -> Array:
+        rows, hidden = self._rows_outside(left_out), np.isin(self.fold, list(left_out))
+        learnt, codes = np.unique(self._codes[rows], return_inverse=True)
+        if left_out not in self._scaled:
+            scaling = learn_scaling(self._estimator.scaling, self._X[rows], codes)
+            self._scaled[left_out] = scaling.apply(self._X)
+        scaled = self._scaled[left_out]
+        known = self._estimator._train(scaled[rows], codes, *settings)(scaled[hidden])
+        scores = np.zeros((len(scaled), self._codes.max() + 1), np.float32)
+        scores[hidden] = known.min(axis=1, keepdims=True) - 1
+        scores[np.ix_(hidden, learnt)] = known
+        return scores
 
 
 def put_first(scores: Array, winners: Indices) -> Array:

@@ -1,0 +1,60 @@
+"""The labelled cells that a study is made on."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from napari_cellpheno.classifiers.arrays import Array
+from napari_cellpheno.classifiers.folds import encode, thin
+
+MAX_FEATURES = 8000
+
+
+@dataclass(frozen=True, eq=False)
+class StudyCells:
+    """
+    Attributes
+    ----------
+    source : str
+        What the cells came from, for titles and messages.
+    X : (cells, features) array of raw features, with `columns` as their names
+    y : (cells,) array of the names of phenotypes
+    identities : DataFrame
+        Columns that tell a person which cell a row is. A study's lists of cells keep its index.
+    wells, fields : (cells,) arrays or None
+        Unique across plates.
+    notes : tuple of str
+        What the reader of the study should know about these cells.
+    """
+
+    source: str
+    X: Array
+    y: Array
+    columns: tuple[str, ...]
+    identities: pd.DataFrame
+    wells: Array | None = None
+    fields: Array | None = None
+    notes: tuple[str, ...] = ()
+
+    def sampled(self, most: int) -> Self:
+        """About `most` of the cells, the same ones every time."""
+        if len(self.y) <= most:
+            return self
+        order = np.random.default_rng(0).permutation(len(self.y))
+        rows = np.sort(order[thin(encode(self.y)[order], most)])
+        note = f"A sample of {len(rows):,} of the {len(self.y):,} labelled cells was studied."
+        return replace(
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            identities=self.identities.iloc[rows],
+            wells=None if self.wells is None else self.wells[rows],
+            fields=None if self.fields is None else self.fields[rows],
+            notes=(*self.notes, note),
+        )
+
+    def listed(self, **columns: object) -> pd.DataFrame:
+        """Every cell's identity and phenotype, and then more columns."""
+        return self.identities.assign(phenotype=self.y, **columns)  # type: ignore[arg-type]

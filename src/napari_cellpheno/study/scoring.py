@@ -1,0 +1,109 @@
+"""Many cross-validations at once, a fold to a thread."""
+
+import time
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from napari_cellpheno.classifiers.alternatives.registry import entry
+from napari_cellpheno.classifiers.arrays import Array, Indices
+from napari_cellpheno.classifiers.base import BLOCK
+from napari_cellpheno.classifiers.scores import CrossValidation
+from napari_cellpheno.classifiers.validation import Validation
+from napari_cellpheno.parallel import in_parallel
+from napari_cellpheno.progress import Progress
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One cross-validation of a named classifier, which `adapt` may wrap in another."""
+
+    name: str
+    validation: Validation
+    fold: Indices
+    share: float = 1.0
+    adapt: Callable[[Any], Any] = lambda estimator: estimator
+
+
+class Scored(NamedTuple):
+    """Times are one core's, and medians over the folds, which leaves out loading and compiling."""
+
+    scores: CrossValidation
+    train_seconds: float
+    predict_seconds_per_million: float
+
+
+class _Fold(NamedTuple):
+    posteriors: Array
+    train_seconds: float
+    seconds_per_cell: float
+
+
+@dataclass
+class Scorer:
+    """`failures` says why for each classifier that has failed. It is not tried again."""
+
+    workers: int | None
+    progress: Progress
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def score(self, step: str, runs: Mapping[_Key, Run]) -> dict[_Key, Scored]:
+        """The results of the classifiers that have not failed, in the order of `runs`."""
+        jobs = [(key, n) for key, run in runs.items() for n in range(run.fold.max() + 1)]
+        folds = {}
+        self.progress(step, 0, len(jobs))
+        results = in_parallel(lambda job: self._attempt(runs[job[0]], job[1]), jobs, self.workers)
+        with closing(results):
+            for job, fold in results:
+                folds[job] = fold
+                self.progress(step, len(folds), len(jobs))
+        return {
+            key: _joined(run, [fold for n in range(run.fold.max() + 1) if (fold := folds[key, n])])
+            for key, run in runs.items()
+            if run.name not in self.failures
+        }
+
+    def _attempt(self, run: Run, number: int) -> _Fold | None:
+        if run.name not in self.failures:
+            try:
+                return _score_fold(run, number)
+            except Exception as error:  # noqa: BLE001  (one classifier must not stop the others)
+                self.failures.setdefault(run.name, str(error).strip() or type(error).__name__)
+        return None
+
+
+def _score_fold(run: Run, number: int) -> _Fold:
+    estimator, test = run.adapt(entry(run.name).make()), np.flatnonzero(run.fold == number)
+    # Whole blocks, as a screen has, so that the time for each cell is not that of a few.
+    cells = run.validation.cells.X[np.resize(test, len(test) + -len(test) % BLOCK)]
+    start = time.thread_time()
+    predict = run.validation.train(estimator, np.flatnonzero(run.fold != number), run.share)
+    trained = time.thread_time()
+    posteriors = predict(cells)[: len(test)]
+    return _Fold(posteriors, trained - start, (time.thread_time() - trained) / len(cells))
+
+
+def _joined(run: Run, folds: list[_Fold]) -> Scored:
+    parts, training, predicting = zip(*folds, strict=True)
+    posteriors = np.empty((len(run.fold), parts[0].shape[1]))
+    posteriors[np.argsort(run.fold, kind="stable")] = np.concatenate(parts)
+    scores = run.validation.result(run.fold, posteriors)
+    return Scored(scores, float(np.median(training)), 1e6 * float(np.median(predicting)))
+
+
+def summary(scored: Scored) -> dict[str, float]:
+    """The columns that every table of accuracies has."""
+    low, high = scored.scores.accuracy_interval
+    return {
+        "accuracy": scored.scores.accuracy,
+        "accuracy_low": low,
+        "accuracy_high": high,
+        "balanced_accuracy": scored.scores.balanced_accuracy,
+        "train_seconds": scored.train_seconds,
+        "predict_seconds_per_million": scored.predict_seconds_per_million,
+    }

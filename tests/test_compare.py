@@ -57,9 +57,11 @@ def test_a_project_is_studied_with_its_wells_held_out(compare, labelled, tmp_pat
     assert code == 0
     assert "with wells held out" in said
     assert "--classifier linear" in said
-    cells, places = project_cells(labelled)
+    cells, examples = project_cells(labelled)
     typical = pd.read_csv(tmp_path / "study" / "typical.csv")
-    assert sorted(typical["x"]) == pytest.approx(sorted(place.x for place in places), abs=0.06)
+    assert sorted(typical["x"]) == pytest.approx(
+        sorted(place.x for place in examples.places), abs=0.06
+    )
     assert set(cells.y) == {phenotype.name for phenotype in labelled.phenotypes.all()}
 
 

@@ -38,7 +38,9 @@ def test_a_project_is_studied_and_acted_on(user, dock, labelled):
     assert dock.acting.pair.currentText() == f"{left} and {right}"
     user.press(dock.acting.merge)
     assert {gone.name for gone in set(before) - set(user.session.phenotypes)} in ({left}, {right})
+    assert dock.stale.isVisible()
     user.press(dock.acting.undo)
+    assert not dock.stale.isVisible()
     assert user.session.phenotypes == before
 
 

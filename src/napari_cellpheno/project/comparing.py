@@ -9,7 +9,7 @@ from napari_cellpheno import features, plates
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.columns import column_key, find_roles
 from napari_cellpheno.plates.tables import as_text
-from napari_cellpheno.project.cells import Place
+from napari_cellpheno.project.examples import Examples
 from napari_cellpheno.project.project import Project
 from napari_cellpheno.study.cells import StudyCells
 
@@ -26,8 +26,8 @@ def study_cells(source: Path) -> StudyCells:
         return project_cells(project)[0]
 
 
-def project_cells(project: Project) -> tuple[StudyCells, list[Place]]:
-    """The cells, and the places that the index of a study's lists of cells points to."""
+def project_cells(project: Project) -> tuple[StudyCells, Examples]:
+    """The cells, and the examples that the index of a study's lists of cells points into."""
     examples = project.models.examples()
     fields = {field.id: field for field in project.catalog.labelled_fields()}
     identities = pd.DataFrame(
@@ -43,7 +43,7 @@ def project_cells(project: Project) -> tuple[StudyCells, list[Place]]:
         project.folder.name, examples.X, y, examples.columns, identities, examples.wells,
         examples.fields,
     )  # fmt: skip
-    return cells, examples.places
+    return cells, examples
 
 
 def table_cells(file: Path) -> StudyCells:

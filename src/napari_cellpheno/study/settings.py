@@ -95,4 +95,6 @@ class StudySettings(Settings):
         if ALL in self.follow:
             return self.compared
         usual = [name for name in PROTOCOLS[self.protocol].classifiers if name in self.compared]
-        return tuple(dict.fromkeys(self.follow or (usual or self.compared)[:2]))
+        return (
+            tuple(dict.fromkeys(self.follow)) or tuple(dict.fromkeys([*usual, *self.compared]))[:2]
+        )

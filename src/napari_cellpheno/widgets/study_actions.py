@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 from qtpy.QtWidgets import QWidget
 
-from napari_cellpheno.project import Phenotype, Place
+from napari_cellpheno.project import Examples, Phenotype, Place
 from napari_cellpheno.study.outcome import Study
 from napari_cellpheno.widgets.parts import button, chooser, column, row, set_choices
 from napari_cellpheno.widgets.window import show_dock
@@ -40,9 +40,9 @@ class StudyActions(QWidget):
         self.setLayout(column(row(self.misclassified, self.typical), merging))
         self._session.labels_changed.connect(self._offer_merges)
 
-    def show_study(self, study: Study, places: Sequence[Place]) -> None:
-        ids = {phenotype.name: phenotype.id for phenotype in self._session.phenotypes}
-        self._sides = [[{ids[n] for n in side if n in ids} for side in s] for s in study.merges]
+    def show_study(self, study: Study, examples: Examples) -> None:
+        ids, places = {each.name: each.id for each in examples.phenotypes}, examples.places
+        self._sides = [[{ids[n] for n in side} for side in s] for s in study.merges]
         wrong, typical = study.tables.get("misclassified", pd.DataFrame()), study.tables["typical"]
         self._misclassified = [places[at] for at in wrong.index.unique()[:_MOST_MISCLASSIFIED]]
         self._typical = [places[at] for at in typical.index[typical["rank"] <= _TYPICAL_OF_EACH]]

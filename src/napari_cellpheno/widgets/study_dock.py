@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTreeWidget, QTreeWid
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project import Place
+from napari_cellpheno.project import Examples
 from napari_cellpheno.project.comparing import project_cells, table_cells
 from napari_cellpheno.results.study_figures import TITLES, study_figures
 from napari_cellpheno.results.study_folder import write_study
@@ -29,6 +29,7 @@ class StudyDock(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.study: Study | None = None
+        self._stamp: str | None = None
         self.form = StudyForm()
         self.compare = button("Compare on my labels", self.study_project)
         self.from_table = button(
@@ -41,6 +42,7 @@ class StudyDock(Dock):
         content = column(self.form, start, self.verdict, self.findings)
         content.addStretch()
         self.lay_out_as_panel(content)
+        self.learning.models_changed.connect(self._show_if_stale)
         self.session.project_changed.connect(self._forget)
         self.session.long_job.busy_changed.connect(self._show_busy)
         self._show_busy(self.session.long_job.busy)
@@ -61,18 +63,21 @@ class StudyDock(Dock):
         self.acting, self.figure = StudyActions(self.bench), FigureView(self.session)
         self.analysis, self.explanation, self.warnings = chooser(), text(), text()
         self.analysis.activated.connect(self._show_analysis)
+        self.stale = text("The labels have changed since. Compare again to bring this up to date.")
+        scores = self.stale, self.warnings, self.ranking, row(self.use, self.save, stretch=0)
         findings = QWidget()
         findings.setLayout(
-            column(
-                self.warnings, self.ranking, row(self.use, self.save, stretch=0), self.acting,
-                self.analysis, self.figure, self.explanation,
-            )
-        )  # fmt: skip
+            column(*scores, self.acting, self.analysis, self.figure, self.explanation)
+        )
         return findings
 
     def _show_busy(self, busy: bool) -> None:
         for each in (self.compare, self.from_table, self.use, self.save):
             each.setEnabled(not busy)
+
+    def _show_if_stale(self) -> None:
+        learnt = self.learning.learnt
+        self.stale.setVisible(bool(learnt and self._stamp not in (None, learnt.examples.stamp)))
 
     def _forget(self) -> None:
         self.study = None
@@ -87,35 +92,36 @@ class StudyDock(Dock):
             self.session.complain("Open a plate and label some cells first, or choose a table.")
 
     def study_table(self, file: Path) -> None:
-        self._start(lambda: (table_cells(file), []))
+        self._start(lambda: (table_cells(file), None))
 
-    def _start(self, read: Callable[[], tuple[StudyCells, list[Place]]]) -> None:
+    def _start(self, read: Callable[[], tuple[StudyCells, Examples | None]]) -> None:
         try:
             settings = self.form.settings()
         except CellphenoError as error:
             self.session.complain(error)
             return
 
-        def work(progress: Progress) -> tuple[Study, list[Place], str]:
+        def work(progress: Progress) -> tuple[Study, Examples | None, str]:
             progress("Reading the labelled cells", 0, 0)
-            cells, places = read()
+            cells, examples = read()
             study = run_study(cells, settings, progress=progress)
-            return study, places, study.verdict
+            return study, examples, study.verdict
 
         self.session.say("")
         self.session.long_job.submit(work, lambda found: self._show(*found))
 
-    def _show(self, study: Study, places: list[Place], verdict: str) -> None:
-        self.study = study
+    def _show(self, study: Study, examples: Examples | None, verdict: str) -> None:
+        self.study, self._stamp = study, examples.stamp if examples else None
         self.form.more.collapse(animate=False)
         self.verdict.setText(verdict)
         self.warnings.setText("\n".join(study.warnings))
         self.warnings.setVisible(bool(study.warnings))
         _fill_ranking(self.ranking, study)
         for part in (self.use, self.acting):  # a table has no project to act on
-            part.setVisible(bool(places))
-        if places:
-            self.acting.show_study(study, places)
+            part.setVisible(bool(examples))
+        if examples:
+            self.acting.show_study(study, examples)
+        self._show_if_stale()
         set_choices(self.analysis, ((TITLES[name], name) for name in study_figures(study)))
         self.findings.show()
         self._show_analysis()

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -138,6 +139,14 @@ def test_families_do_not_disturb_each_other(labels, image):
     for families in (ALL, ["wavelet"], ["slf"]):
         part = measure_cells({"A": image}, {"O": labels}, families=families)
         assert_frame_equal(whole[part.columns], part)
+
+
+def test_threads_do_not_disturb_each_other(labels, image):
+    images = [np.roll(image, shift) for shift in range(3)]
+    with ThreadPoolExecutor(3) as pool:
+        tables = list(pool.map(lambda pixels: patterns(labels, pixels), images))
+    for table, pixels in zip(tables, images, strict=True):
+        assert_frame_equal(table, patterns(labels, pixels), check_exact=True)
 
 
 def test_a_form_can_list_families_and_costs_without_numpy():

@@ -28,7 +28,7 @@ def assert_has(row, **expected):
 
 @pytest.fixture
 def squares():
-    """Sides 5 and 10, 30 columns and a half apart. The majority filter takes 4 corners from each."""
+    """Sides 5 and 10, 30.5 columns apart. The majority filter takes 4 corners from each."""
     image = np.zeros((40, 70))
     image[18:23, 8:13] = image[16:26, 36:46] = 1
     return image

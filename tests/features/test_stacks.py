@@ -93,7 +93,7 @@ def test_texture_steps_are_equally_long_in_z():
 
 
 def test_slf9_of_two_cubes():
-    """A hollow cube of 26 voxels and a solid one of 27, apart by (3, 0, 4) µm; DNA is the latter."""
+    """A hollow cube of 26 voxels and a solid one of 27, (3, 0, 4) µm apart. DNA is the latter."""
     protein, dna = np.zeros((2, 12, 7, 28))
     protein[1:4, 2:5, 1:4] = protein[7:10, 2:5, 21:24] = dna[7:10, 2:5, 21:24] = 1
     protein[2, 3, 2] = 0

@@ -42,7 +42,7 @@ def shifted(image, inside, down, right):
 
 
 def two_level(random, shape):
-    """Textured blotches from 180 to 250, and a few dim specks that keep the threshold below them."""
+    """Textured blotches from 180 to 250, and dim specks that keep the threshold below them."""
     inner = tuple(side - 20 for side in shape)
     blotches = ndimage.gaussian_filter(random.normal(size=inner), 3) > 0.03
     blotches = ndimage.binary_opening(blotches, np.ones((3, 3)))

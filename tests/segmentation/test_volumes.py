@@ -85,9 +85,10 @@ def test_blank_stacks_have_no_nuclei(diameter):
     assert [segment_nuclei(b, spacing=SPACING, diameter=diameter).max() for b in blanks] == [0] * 7
 
 
-def test_cells_fill_their_stain_and_keep_their_nuclei():
+@pytest.mark.parametrize("stray_light", [0, np.linspace(0, 80, 95)])
+def test_cells_fill_their_stain_and_keep_their_nuclei(stray_light):
     nuclei, truth = balls(7), balls(15)
-    cells = segment_cells(photograph(truth), nuclei * 1000, spacing=SPACING)
+    cells = segment_cells(photograph(truth) + stray_light, nuclei * 1000, spacing=SPACING)
     assert_array_equal(cells[nuclei > 0], nuclei[nuclei > 0] * 1000)
     assert_found(cells, truth, 0.75)
 

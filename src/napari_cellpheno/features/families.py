@@ -8,20 +8,20 @@ from napari_cellpheno.features.settings import DEFAULT_FAMILIES, Family
 # From the table of costs that `python -m benchmarks.patterns` prints.
 _COSTS: dict[int, dict[Family, float]] = {
     2: {
-        "shape": 0.2,
-        "intensity": 0.2,
-        "correlation": 0.2,
-        "haralick": 0.2,
-        "zernike": 0.2,
-        "convexity": 0.2,
-        "filters": 0.2,
-        "radial": 0.2,
-        "granulometry": 0.2,
-        "slf": 0.2,
-        "gabor": 0.2,
-        "wavelet": 0.2,
+        "shape": 0.28,
+        "intensity": 0.29,
+        "correlation": 0.1,
+        "haralick": 0.23,
+        "zernike": 0.17,
+        "convexity": 0.26,
+        "filters": 0.41,
+        "radial": 0.24,
+        "granulometry": 2.1,
+        "slf": 3.7,
+        "gabor": 8.3,
+        "wavelet": 2.2,
     },
-    3: {"shape": 0.2, "intensity": 0.2, "correlation": 0.2, "haralick": 0.2, "slf": 0.2},
+    3: {"shape": 0.23, "intensity": 0.51, "correlation": 0.16, "haralick": 0.62, "slf": 2.4},
 }
 
 

@@ -86,15 +86,15 @@ class Runs:
     def corners(self) -> Indices:
         """(runs, axes): the coordinates of each run's first pixel."""
         rows = np.divmod(self.row, max(self.shape[1], 1)) if len(self.shape) == 3 else [self.row]
-        return np.column_stack([*rows, self.column])
+        return np.transpose([*rows, self.column])
 
     def boxes(self) -> tuple[Indices, Indices]:
         """(objects, axes): where each bounding box begins, and where it has ended."""
-        begin = self.corners()
-        end = begin + 1
-        end[:, -1] += np.diff(self.start) - 1
-        first = self.first[:-1]
-        return np.minimum.reduceat(begin, first), np.maximum.reduceat(end, first)
+        first, (*rows, column) = self.first[:-1], self.corners().T
+        low = [np.minimum.reduceat(axis, first) for axis in (*rows, column)]
+        high = [np.maximum.reduceat(axis, first) + 1 for axis in rows]
+        high.append(np.maximum.reduceat(column + np.diff(self.start), first))
+        return np.transpose(low), np.transpose(high)
 
     def rows_for(self, step: tuple[int, ...]) -> tuple[Indices, int]:
         """Rows renumbered so that `step` cannot wrap into the next plane, and how many it spans."""

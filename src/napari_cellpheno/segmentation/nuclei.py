@@ -39,7 +39,7 @@ def segment_nuclei(dna: ArrayLike, *, spacing: Spacing = None, **settings: Any) 
     Parameters
     ----------
     dna
-        A (height, width) or (height, width, RGB) image, or a (z, y, x) stack, of any type and scale.
+        A (y, x) or (y, x, RGB) image, or a (z, y, x) stack, of any type and scale.
     spacing
         The (z, y, x) size of a stack's voxels, which it needs. A 2D image needs none.
     **settings

@@ -17,6 +17,7 @@ RIM = 0.12
 REACH_UNSTAINED = 0.5
 REACH_STAINED = 6
 BLUR = 0.06
+GROUND_WIDTH = 6
 EDGE_SHARE = 0.35  # a cell ends at this share of the stain around the nuclei; haze reaches less
 PULL = 1.0  # the distance that counts as much as e times the brightness
 
@@ -60,9 +61,10 @@ def _shrunken(seeds: Labels, shape: tuple[int, ...]) -> Labels:
 def _stain(
     grey: Image, grain: float, steps: Steps, away: Image, diameter: float
 ) -> tuple[Image, float]:
-    """The stain above its background, in deviations of its noise, and the level at which a cell ends."""
+    """The stain above its background, in deviations of its noise, and the level where cells end."""
     signal, _ = voxels.smoothed(grey, steps, BLUR * diameter, grain)
-    signal -= pixels.quantile(signal.ravel(), 0.02) + 2  # which is 2 deviations below its mean
+    # Even a full layer of cells has dark above it. The darkest voxels undershoot by their noise.
+    signal -= pixels.background(signal.min(axis=0), GROUND_WIDTH * diameter / steps[2]) + 2
     # Flat cells have little above and below their nuclei, so the brighter part of a shell counts.
     around = signal[(away > 0) & (away < 0.4 * diameter)]
     usual = pixels.quantile(around, 0.75) if len(around) else 0

@@ -51,8 +51,7 @@ def find_volume_nuclei(dna: ArrayLike, steps: Steps, settings: NucleiSettings) -
     mask = voxels.filled(stain.signal > stain.level)
     if mask.all() or not mask.any():
         return np.zeros(grey.shape, np.int32)
-    depth = ndimage.distance_transform_edt(mask, steps).astype(np.float32)
-    labels = _split(depth, stain, steps, settings.splitting)
+    labels, depth = _pieces(mask, stain.signal / stain.level, steps, settings.splitting)
     wanted = np.r_[False, _credible(labels, stain.signal, depth, steps, settings.sensitivity)]
     labels = (np.cumsum(wanted) * wanted).astype(np.int32)[labels]
     return voxels.enlarge(labels, stain.signal - stain.level, grey.shape)
@@ -70,26 +69,47 @@ def _threshold(grey: Image, grain: float, steps: Steps, sensitivity: float) -> _
     for sigma in np.maximum(BLURS, 0.7 * steps[2]):
         signal, slope = voxels.smoothed(grey, steps, sigma, grain)
         slope *= sigma
-        signal -= voxels.background(signal, GROUND_WIDTH / steps[2])
+        for plane in signal:  # each has its own ground, as light fades with depth
+            plane -= pixels.background(plane, GROUND_WIDTH / steps[2])
         values, slopes = voxels.sample(signal), voxels.sample(slope)
         typical = max(pixels.weighted_quantile(values, slopes**2, 0.5), 1)
         if typical > CLEAN:
             break
-    weight = (slope / np.sqrt(typical * (np.abs(signal) + 0.3 * typical)) + 1e-6) ** 3
+    weight = np.abs(signal)
+    weight += 0.3 * typical
+    weight[:] = (slope / np.sqrt(typical * weight) + 1e-6) ** 3
     total, count = (voxels.blur(x, steps, EDGE_REACH) for x in (weight * signal, weight))
     least = max(FAINTEST * typical, LEAST_LEVEL) / sensitivity
     return _Stain(signal, np.maximum(total / count, least))
 
 
-def _split(depth: Image, stain: _Stain, steps: Steps, splitting: float) -> Labels:
+def _least_voxels(steps: Steps) -> float:
+    return max(12, SMALLEST / float(steps.prod()))
+
+
+def _pieces(mask: Mask, height: Image, steps: Steps, splitting: float) -> tuple[Labels, Image]:
+    """Candidate nuclei and each voxel's depth, a clump at a time, as most of a stack is empty."""
+    clumps, _ = ndimage.label(mask)
+    labels, depth, count = np.zeros(mask.shape, np.int32), np.zeros(mask.shape, np.float32), 0
+    for number, box in enumerate(ndimage.find_objects(clumps), 1):
+        box = tuple(slice(max(side.start - 2, 0), side.stop + 2) for side in box)
+        clump = clumps[box] == number
+        if clump.sum() > _least_voxels(steps):
+            own = ndimage.distance_transform_edt(clump, steps).astype(np.float32)
+            parts = _split(own, height[box], steps, splitting) if splitting else clump
+            labels[box][clump], depth[box][clump] = parts[clump] + count, own[clump]
+            count += int(parts.max())
+    return labels, depth
+
+
+def _split(depth: Image, height: Image, steps: Steps, splitting: float) -> Labels:
     """A watershed from the summits of depth plus brightness."""
-    mask = depth > 0
-    if not splitting:
-        return np.asarray(ndimage.label(mask)[0])
-    land = (depth + RELIEF / 2 * np.clip(stain.signal / stain.level, 0, 3)) * mask
-    land = (voxels.blur(land, steps, 0.05) + NECK / splitting) * mask
-    summits = local_maxima(reconstruction(land - NECK / splitting, land)) & mask
-    return np.asarray(watershed(-land, ndimage.label(summits, np.ones((3, 3, 3)))[0], mask=mask))
+    clump, neck = depth > 0, NECK / splitting
+    land = (depth + RELIEF / 2 * np.clip(height, 0, 3)) * clump
+    land = (voxels.blur(land, steps, 0.05) + neck) * clump
+    summits = local_maxima(reconstruction(land - neck, land)) & clump
+    seeds, count = ndimage.label(summits, np.ones((3, 3, 3)))
+    return np.asarray(watershed(-land, seeds, mask=clump) if count > 1 else clump, np.int32)
 
 
 def _credible(
@@ -102,7 +122,7 @@ def _credible(
     peak = np.zeros(len(size), np.float32)
     np.maximum.at(peak, piece, signal[inside])
     light, bulk = (np.bincount(piece, image[inside]) / size for image in (signal, depth))
-    real = (peak * sensitivity > LEAST_PEAK) & (size > max(12, SMALLEST / steps.prod()))
+    real = (peak * sensitivity > LEAST_PEAK) & (size > _least_voxels(steps))
     if real.any():
         brightness, thickness = (
             mean / pixels.weighted_quantile(mean, size * real, 0.5) for mean in (light, bulk)

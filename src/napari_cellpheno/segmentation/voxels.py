@@ -32,7 +32,7 @@ def is_stack(image: ArrayLike, spacing: Spacing) -> bool:
 
 def checked_steps(spacing: Spacing) -> Steps:
     size = voxel_size(spacing)
-    return np.array(size) / size[-1]
+    return np.array([side / size[-1] for side in size])
 
 
 def as_grey(stack: ArrayLike) -> tuple[Image, float]:
@@ -69,11 +69,6 @@ def slope(stack: Image, steps: Steps) -> Image:
     for axis, step in enumerate(steps):
         squares += ndimage.correlate1d(stack, np.array([-0.5, 0, 0.5]) / step, axis) ** 2
     return np.sqrt(squares)
-
-
-def background(stack: Image, width: float) -> Image:
-    """Plane by plane, as light fades with depth. `width` is in the stack's own pixels."""
-    return np.array([pixels.background(plane, width) for plane in stack])
 
 
 def sample(stack: Image) -> Image:

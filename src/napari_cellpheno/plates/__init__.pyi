@@ -1,4 +1,5 @@
 from .cell_tables import read_cell_table as read_cell_table
+from .classes import open_classes as open_classes
 from .frames import read_table as read_table
 from .labels import read_labels as read_labels
 from .masks import MaskSource as MaskSource

@@ -34,12 +34,21 @@ def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadat
     sources: dict[Place, list[Source]] = defaultdict(list)
     # Pages that a file does not name as channels are planes, once its name gives the channel.
     depth = max(s.planes * (len(s.channels) if len(typical) > 1 else 1) for s in typical.values())
+    deepest: list[Claim] = []
+    projected = False
     for label, each in by_channel.items():
-        for claim, files in _stacks(each, metadata):
-            depth = max(depth, len(files))
-            _add_sources(sources, claim, files, channels[label], headers[label].get(claim.path))
+        for single, planes in _stacks(each):
+            claim, files = single or planes[0], tuple([plane.path for plane in planes])
+            whole = Source("", (single.path,), planes=files) if single else Source("", files)
+            projected = projected or bool(whole.planes)
+            depth, deepest = max(depth, len(whole.files)), max(deepest, planes, key=len)
+            _add_sources(sources, claim, whole, channels[label], headers[label].get(claim.path))
     names = tuple(name for each in channels.values() for name, _ in each)
     fields = _fields(sources)
+    if projected:
+        metadata.notes.append(
+            "z-stacks are projected by the instrument, whose projections are used"
+        )
     if depth > 1:
         metadata.notes.append(f"z-stacks of {depth} planes are projected by their maximum")
     if incomplete := [field.name for field in fields if len(field.sources) < len(names)]:
@@ -48,8 +57,10 @@ def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadat
         )
     sizes = (series.pixel_size_um for series in typical.values())
     size = metadata.pixel_size_um or next(filter(None, sizes), None)
+    steps = (series.z_step_um for series in typical.values() if depth > 1)
+    step = _z_step(root, deepest, metadata) or next(filter(None, steps), None)
     skipped, notes = tuple(metadata.skipped), tuple(metadata.notes)
-    return Plate(metadata.name, root, layout, names, fields, size, skipped, notes)
+    return Plate(metadata.name, root, layout, names, fields, size, skipped, notes, step)
 
 
 def _by_channel(claims: Sequence[Claim], metadata: Metadata) -> dict[str, list[Claim]]:
@@ -181,26 +192,29 @@ def _any_coloured(root: Path, headers: dict[str, list[Series]]) -> bool:
     return False
 
 
-def _stacks(claims: Sequence[Claim], metadata: Metadata) -> Iterator[tuple[Claim, tuple[str, ...]]]:
-    """The files of each place in one channel: its planes, or the instrument's own projection."""
+def _stacks(claims: Sequence[Claim]) -> Iterator[tuple[Claim | None, list[Claim]]]:
+    """For each place in one channel, its image that is no plane, and its planes in order."""
     places: dict[Place, dict[int | None, Claim]] = defaultdict(dict)
     for claim in claims:
         rival = places[claim.place].setdefault(claim.z, claim)
         if rival is not claim:
             raise _same_place(rival.path, claim.path)
-    note = "z-stacks are projected by the instrument, whose projections are used"
     for planes in places.values():
-        if len(planes) == 1:
-            (claim,) = planes.values()
-            yield claim, (claim.path,)
-        elif projection := planes.pop(None, None):
-            reason = "a plane of a z-stack whose projection is used"
-            metadata.skipped += [Skipped(plane.path, reason) for plane in planes.values()]
-            metadata.notes += [] if note in metadata.notes else [note]
-            yield projection, (projection.path,)
-        else:
-            ordered = sorted(planes.values(), key=lambda plane: plane.z or 0)
-            yield ordered[0], tuple(plane.path for plane in ordered)
+        yield planes.pop(None, None), [planes[z] for z in sorted(planes, key=lambda z: z or 0)]
+
+
+def _z_step(root: Path, planes: Sequence[Claim], metadata: Metadata) -> float | None:
+    """The mean distance between the planes of a stack, from the heights of its ends."""
+    if len(planes) < 2:
+        return None
+    ends = planes[0], planes[-1]
+    low, high = (metadata.heights.get((number_in(end.channel), end.z or 0)) for end in ends)
+    if low is None or high is None:
+        found = [header[0].z_um for header in _headers(root, ends, 2).values()]
+        low, high = found if len(found) == 2 else (None, None)
+    if low is None or high is None:
+        return None
+    return round(abs(high - low) / (len(planes) - 1), 6) or None
 
 
 def _same_place(first: str, second: str) -> CellphenoError:
@@ -213,16 +227,17 @@ def _same_place(first: str, second: str) -> CellphenoError:
 def _add_sources(
     sources: dict[Place, list[Source]],
     claim: Claim,
-    files: tuple[str, ...],
+    whole: Source,
     channels: Sequence[tuple[str, int | None]],
     header: list[Series] | None,
 ) -> None:
     """Add a file's channels to its field, or to one field for each of its series and frames."""
+    files, planes = whole.files, whole.planes
     if claim.part or not header or (len(header) == 1 and header[0].frames == 1):
         held = sources[claim.place]
         for name, index in channels:
             part = claim.part and dataclasses.replace(claim.part, channel=name, files=files)
-            held.append(part or Source(name, files, index))
+            held.append(part or Source(name, files, index, planes=planes))
         return
     sites: Counter[str] = Counter()
     for series in header:
@@ -234,7 +249,7 @@ def _add_sources(
             held = sources[well, field, site, claim.time + frame]
             if rival := next((source for source in held if source.channel == channels[0][0]), None):
                 raise _same_place(rival.files[0], claim.path)
-            held += [Source(name, files, i, series.number, frame) for name, i in channels]
+            held += [Source(name, files, i, series.number, frame, planes) for name, i in channels]
 
 
 def _fields(sources: dict[Place, list[Source]]) -> tuple[Field, ...]:

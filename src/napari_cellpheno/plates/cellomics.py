@@ -18,7 +18,7 @@ def read_header(path: Path) -> list[Series]:
     return [Series()]
 
 
-def read_pixels(path: Path, source: Source) -> Image:
+def read_pixels(path: Path, source: Source, stack: bool) -> Image:
     data = path.read_bytes()
     inflater = zlib.decompressobj() if path.suffix.lower() == ".c01" else None
     header = inflater.decompress(data[4:], _HEADER.size) if inflater else data[: _HEADER.size]
@@ -29,4 +29,5 @@ def read_pixels(path: Path, source: Source) -> Image:
     body = inflater.decompress(inflater.unconsumed_tail, size) if inflater else data[_HEADER.size :]
     if len(body) < size:
         raise CellphenoError("it is truncated, holding fewer pixels than its header claims")
-    return np.frombuffer(body, dtype, width * height).reshape(height, width).copy()
+    plane = np.frombuffer(body, dtype, width * height).reshape(height, width).copy()
+    return plane[np.newaxis] if stack else plane

@@ -43,6 +43,8 @@ class Metadata:
     channels: dict[int | str, str] = field(default_factory=dict)
     """Channel names in the instrument's order, by their number or their text in file names."""
     pixel_size_um: float | None = None
+    heights: dict[tuple[int, int], float | None] = field(default_factory=dict)
+    """Where planes were taken, in µm, by the numbers of their channel and their plane."""
     columns: int = 0
     listed: list[str] = field(default_factory=list)
     """The names of the images that should exist."""

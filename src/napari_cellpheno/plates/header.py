@@ -29,15 +29,24 @@ class Series:
     pixel_size_um: float | None = None
     well: str = ""
     number: int = 0
+    z_step_um: float | None = None
+    z_um: float | None = None
+    """The height at which a single plane was taken."""
 
 
 def micrometres(value: str | float | None, unit: str = "um") -> float | None:
     """A pixel size in µm, or None if the value or its unit says nothing."""
+    size = height(value, unit)
+    return size if size and size > 0 else None
+
+
+def height(value: str | float | None, unit: str = "um") -> float | None:
+    """A position in µm, which unlike a size may be zero or less."""
     try:
-        size = float(str(value).replace(",", ".")) * _MICROMETRES[unit.lower()]
+        position = float(str(value).replace(",", ".")) * _MICROMETRES[unit.lower()]
     except (ValueError, KeyError):
         return None
-    return size if 0 < size < math.inf else None
+    return position if math.isfinite(position) else None
 
 
 def channel_names(names: Sequence[str], count: int) -> tuple[str, ...]:
@@ -55,7 +64,7 @@ def check_size(*shape: int) -> None:
 
 
 def selection(axes: str, shape: Sequence[int], source: Source) -> list[range]:
-    """What to take along each axis for `source`. The axes other than Y and X are then projected.
+    """What to take along each axis for `source`. What is left but Y and X is depth.
 
     C is channels, S is the samples of a colour (perhaps with transparency), and T is time.
     """

@@ -11,7 +11,7 @@ import numpy as np
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.header import COLOURS, Series
 from napari_cellpheno.plates.model import Source
-from napari_cellpheno.plates.projection import Image, brightest
+from napari_cellpheno.plates.projection import Image, StackError, brightest, check_alike, stacked
 from napari_cellpheno.plates.scanning import FORMATS
 
 # JPEG lets the samples of a grey pixel drift apart by a few levels.
@@ -20,7 +20,7 @@ _GREY_TOLERANCE = 4
 
 class _Format(Protocol):
     def read_header(self, path: Path) -> list[Series]: ...
-    def read_pixels(self, path: Path, source: Source) -> Image: ...
+    def read_pixels(self, path: Path, source: Source, stack: bool) -> Image: ...
 
 
 @contextlib.contextmanager
@@ -32,6 +32,8 @@ def reading(path: Path) -> Iterator[None]:
         raise CellphenoError(
             f"{error.filename or path} is missing. Restore it, or reconnect its drive."
         ) from None
+    except StackError as error:
+        raise CellphenoError(f"{path} {error}") from None
     except Exception as error:
         cause = str(error).rstrip(".") or type(error).__name__
         raise CellphenoError(f"Cannot read {path}: {cause}. Copy or export it again.") from error
@@ -43,12 +45,21 @@ def read_header(path: Path) -> list[Series]:
         return _format(path).read_header(path)
 
 
-def read_source(root: Path, source: Source) -> Image:
-    planes = (_read_file(root / file, source) for file in source.files)
-    image = next(planes)
-    for file, plane in zip(source.files[1:], planes, strict=True):
-        with reading(root / file):
-            image = brightest((image, plane))
+def read_source(root: Path, source: Source, stack: bool) -> Image:
+    paths = [root / file for file in (stack and source.planes) or source.files]
+    if len(paths) == 1:
+        image = _read_file(paths[0], source, stack)
+    else:
+        planes = _one_plane_each(paths, source, stack)
+        try:
+            image = stacked(planes, len(paths)) if stack else brightest(planes)
+        except StackError as error:
+            raise CellphenoError(f"{paths[0]} {error}") from None
+    if stack and len(image) == 1:
+        raise CellphenoError(
+            f"{paths[0]} holds a single plane of {source.channel}, not a z-stack. "
+            "Work in 2D, or export every plane of this channel."
+        )
     return np.require(image, image.dtype.newbyteorder("="), ["C_CONTIGUOUS", "WRITEABLE"])
 
 
@@ -62,9 +73,21 @@ def is_coloured(path: Path) -> bool:
     return bool(max(np.abs(red - green).max(), np.abs(blue - green).max()) > tolerance)
 
 
-def _read_file(path: Path, source: Source) -> Image:
+def _one_plane_each(paths: list[Path], source: Source, stack: bool) -> Iterator[Image]:
+    shape = None
+    for path in paths:
+        image = _read_file(path, source, stack)
+        shape = shape or image.shape[-2:]
+        with reading(path):
+            check_alike(image.shape[-2:], shape)
+            if stack and len(image) > 1:
+                raise StackError("is named as one plane but holds several. Rename it.")
+        yield image.reshape(shape)
+
+
+def _read_file(path: Path, source: Source, stack: bool = False) -> Image:
     with reading(path):
-        return _format(path).read_pixels(path, source)
+        return _format(path).read_pixels(path, source, stack)
 
 
 def _format(path: Path) -> _Format:

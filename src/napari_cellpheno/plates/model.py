@@ -29,12 +29,14 @@ class Source:
     """The channel's place within the file, from 0; None if the whole file is this channel."""
     series: int = 0
     frame: int = 0
+    planes: tuple[str, ...] = ()
+    """The files of the z-stack, where `files` is the instrument's own projection of it."""
 
-    def read(self, root: Path) -> NDArray[Any]:
-        """The 2D image in the file's own dtype; z-stacks are projected by their maximum."""
+    def read(self, root: Path, *, stack: bool = False) -> NDArray[Any]:
+        """The image in the file's own dtype: its maximum projection, or its (z, y, x) stack."""
         from napari_cellpheno.plates.images import read_source
 
-        return read_source(root, self)
+        return read_source(root, self, stack)
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Plate:
     pixel_size_um: float | None = None
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
+    z_step_um: float | None = None
 
     def __repr__(self) -> str:
         return f"<Plate {self.name!r}: {len(self.fields)} fields of {', '.join(self.channels)}>"
@@ -77,24 +80,25 @@ class Plate:
         """The wells that were imaged, in plate order."""
         return tuple(dict.fromkeys(field.well for field in self.fields if field.well))
 
-    def read(self, field: Field, channel: str) -> NDArray[Any]:
-        """One channel of a field, as a 2D array in the file's own dtype."""
-        image = self._source(field, channel).read(self.root)
+    def read(self, field: Field, channel: str, *, stack: bool = False) -> NDArray[Any]:
+        """One channel of a field in the file's own dtype: 2D, or (z, y, x) with `stack`."""
+        image = self._source(field, channel).read(self.root, stack=stack)
         if self.layout == SCANR and image.dtype == "uint16" and image.min() >= _TOP_BIT:
             image -= _TOP_BIT  # older ScanR software sets the top bit of every pixel
         return image
 
-    def read_field(self, field: Field) -> dict[str, NDArray[Any]]:
+    def read_field(self, field: Field, *, stack: bool = False) -> dict[str, NDArray[Any]]:
         """Every channel of a field, all of one size."""
-        images = {channel: self.read(field, channel) for channel in self.channels}
+        images = {channel: self.read(field, channel, stack=stack) for channel in self.channels}
         if len({image.shape for image in images.values()}) > 1:
             sizes = ", ".join(
-                f"{self._source(field, channel).files[0]} is {image.shape[1]} × {image.shape[0]}"
+                f"{self._source(field, channel).files[0]} is {_size(image.shape)}"
                 for channel, image in images.items()
             )
-            raise CellphenoError(
-                f"The channels of {field.name} differ in size: {sizes}. Export them at one size."
-            )
+            remedy = "Export them at one size."
+            if len({image.shape[-2:] for image in images.values()}) == 1:
+                remedy = "Export the same planes of each, or work in 2D."
+            raise CellphenoError(f"The channels of {field.name} differ in size: {sizes}. {remedy}")
         return images
 
     def files(self, field: Field) -> list[Path]:
@@ -138,6 +142,10 @@ class Plate:
             f"{field.name} has no {channel} image beside {self.root / field.sources[0].files[0]}. "
             "Copy the missing file from the microscope's export."
         )
+
+
+def _size(shape: tuple[int, ...]) -> str:
+    return f"{shape[-1]} × {shape[-2]}" + (f" in {shape[0]} planes" if len(shape) == 3 else "")
 
 
 def _file_names(field: Field) -> dict[str, None]:

@@ -17,7 +17,7 @@ from napari_cellpheno.plates.header import (
     selection,
 )
 from napari_cellpheno.plates.model import Source
-from napari_cellpheno.plates.projection import Image, brightest
+from napari_cellpheno.plates.projection import Image, combine, planes_of
 
 _AXES = {"channel": "C", "time": "T"}
 _OLD_AXES = ("t", "c", "z", "y", "x")
@@ -62,20 +62,32 @@ def read_header(path: Path) -> list[Series]:
             planes=sizes.get("Z", 1),
             frames=sizes.get("T", 1),
             pixel_size_um=_pixel_size(multiscale, axes.index("X")),
+            z_step_um=_pixel_size(multiscale, axes.index("Z")) if "Z" in axes else None,
         )
     ]
 
 
-def read_pixels(path: Path, source: Source) -> Image:
+def read_pixels(path: Path, source: Source, stack: bool) -> Image:
     import numpy as np
     import zarr
 
     level, axes = _finest_level(path, group_attributes(path)["multiscales"][0])
     array = zarr.open_array(zarr.storage.LocalStore(level, read_only=True), mode="r")
-    check_size(*array.shape[-2:])
-    indices = itertools.product(*selection(axes, array.shape, source)[:-2])
-    image = brightest(np.asarray(array[index]) for index in indices)
-    return image if axes.endswith("YX") else image.T
+    check_size(*(array.shape[axes.index(axis)] for axis in "YX"))
+    taken = selection(axes, array.shape, source)
+
+    def planes() -> Iterator[Image]:
+        # Planes that share chunks are read together, or each chunk is decoded again for each.
+        outer = [i for i, axis in enumerate(axes) if axis not in "YX"]
+        steps = {i: array.chunks[i] if stack else 1 for i in outer}
+        for starts in itertools.product(*(taken[i][:: steps[i]] for i in outer)):
+            part = [slice(None)] * len(axes)
+            for i, start in zip(outer, starts, strict=True):
+                part[i] = slice(start, min(start + steps[i], taken[i].stop))
+            slab = np.asarray(array[tuple(part)])
+            yield from planes_of(slab, axes, [range(size) for size in slab.shape])
+
+    return combine(planes(), axes, taken, stack)
 
 
 def _finest_level(path: Path, multiscale: dict[str, Any]) -> tuple[Path, str]:

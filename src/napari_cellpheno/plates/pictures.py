@@ -7,7 +7,7 @@ import PIL.Image
 
 from napari_cellpheno.plates.header import Series, check_size, selection
 from napari_cellpheno.plates.model import Source
-from napari_cellpheno.plates.projection import Image, flatten
+from napari_cellpheno.plates.projection import Image, combine, planes_of
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
 
@@ -17,7 +17,7 @@ def read_header(path: Path) -> list[Series]:
         return [Series(colour=picture.mode == "P" or len(picture.getbands()) >= 3)]
 
 
-def read_pixels(path: Path, source: Source) -> Image:
+def read_pixels(path: Path, source: Source, stack: bool) -> Image:
     with PIL.Image.open(path, formats=_FORMATS) as picture:
         check_size(*picture.size)
         if picture.format == "PNG" and picture.mode in ("RGB", "RGBA", "P"):
@@ -27,4 +27,5 @@ def read_pixels(path: Path, source: Source) -> Image:
         else:
             pixels = np.array(picture.convert("RGB") if picture.mode in ("P", "CMYK") else picture)
     axes = "YXS"[: pixels.ndim]
-    return flatten(pixels, axes, selection(axes, pixels.shape, source))
+    taken = selection(axes, pixels.shape, source)
+    return combine(planes_of(pixels, axes, taken), axes, taken, stack)

@@ -1,6 +1,7 @@
-"""From a stack of any shape to one 2D image."""
+"""From the planes of an image of any shape to their projection, or to a (z, y, x) stack."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,12 +11,33 @@ from napari_cellpheno.errors import CellphenoError
 
 Image: TypeAlias = NDArray[Any]
 
+MAX_VOXELS = 2_000_000_000
 
-def flatten(stack: Image, axes: str, taken: Sequence[range]) -> Image:
-    """Take part of each axis, then the maximum along all but Y and X."""
-    part = stack[tuple(slice(span.start, span.stop) for span in taken)]
-    planes = np.moveaxis(part, (axes.index("Y"), axes.index("X")), (-2, -1))
-    return brightest(planes[index] for index in np.ndindex(planes.shape[:-2]))
+
+class StackError(CellphenoError):
+    """A sound file that cannot be kept as a stack. The message follows the file's name."""
+
+
+def planes_of(array: Image, axes: str, taken: Sequence[range]) -> Iterator[Image]:
+    """The planes in part of each axis. A pixel in colour has the value of its brightest sample."""
+    part = array[tuple(slice(span.start, span.stop) for span in taken)]
+    inner = [axes.index(axis) for axis in "SYX" if axis in axes]
+    planes = np.moveaxis(part, inner, range(-len(inner), 0))
+    for index in np.ndindex(planes.shape[: -len(inner)]):
+        yield brightest(planes[index]) if "S" in axes else planes[index]
+
+
+def combine(planes: Iterable[Image], axes: str, taken: Sequence[range], stack: bool) -> Image:
+    """The planes that were taken from a file, stacked or projected."""
+    if not stack:
+        return brightest(planes)
+    depths = [len(span) for axis, span in zip(axes, taken, strict=True) if axis not in "SYX"]
+    if math.prod(depths) > max(depths, default=1):
+        raise StackError(
+            "does not say which of its axes is z. Save it as OME-TIFF or as an ImageJ hyperstack."
+        )
+    _check_volume(math.prod(depths), *(len(taken[axes.index(axis)]) for axis in "YX"))
+    return stacked(planes, math.prod(depths))
 
 
 def brightest(planes: Iterable[Image]) -> Image:
@@ -23,7 +45,33 @@ def brightest(planes: Iterable[Image]) -> Image:
     remaining = iter(planes)
     result = next(remaining)
     for plane in remaining:
-        if plane.shape != result.shape:
-            raise CellphenoError("the planes of its z-stack differ in size")
+        check_alike(plane.shape, result.shape)
         result = np.maximum(result, plane)
     return result
+
+
+def stacked(planes: Iterable[Image], count: int) -> Image:
+    """`count` planes in one array, holding one more at a time."""
+    remaining = iter(planes)
+    first = next(remaining)
+    _check_volume(count, *first.shape)
+    result = np.empty((count, *first.shape), first.dtype.newbyteorder("="))
+    result[0] = first
+    for z, plane in zip(range(1, count), remaining, strict=True):
+        check_alike(plane.shape, first.shape)
+        result = result.astype(np.promote_types(result.dtype, plane.dtype), copy=False)
+        result[z] = plane
+    return result
+
+
+def check_alike(shape: tuple[int, ...], other: tuple[int, ...]) -> None:
+    if shape != other:
+        raise CellphenoError("the planes of its z-stack differ in size")
+
+
+def _check_volume(*shape: int) -> None:
+    if math.prod(shape) > MAX_VOXELS:
+        raise StackError(
+            f"makes a stack of {' × '.join(map(str, shape))} voxels, and the limit is "
+            f"{MAX_VOXELS:,}. Crop or bin it, or work in 2D."
+        )

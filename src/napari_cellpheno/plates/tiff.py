@@ -15,11 +15,12 @@ from napari_cellpheno.plates.header import (
     Series,
     channel_names,
     check_size,
+    height,
     micrometres,
     selection,
 )
 from napari_cellpheno.plates.model import Source
-from napari_cellpheno.plates.projection import Image, brightest, flatten
+from napari_cellpheno.plates.projection import Image, combine, planes_of
 from napari_cellpheno.plates.safe_xml import elements, text_of
 from napari_cellpheno.plates.wells import well_at
 
@@ -53,30 +54,34 @@ def read_header(path: Path) -> list[Series]:
         return found
 
 
-def read_pixels(path: Path, source: Source) -> Image:
+def read_pixels(path: Path, source: Source, stack: bool) -> Image:
     with _open(path) as tiff:
         first = tiff.pages.first
         whole_file = (source.index, source.series, source.frame) == (None, 0, 0)
         if whole_file and first.ndim == 2 and not (tiff.is_imagej or tiff.pages.is_multipage):
-            return _decode(first)  # most files: no need to interpret the description
-        stack = _stacks(tiff)[source.series]
-        axes = _axes(stack, tiff, unnamed_channels=source.index is not None)
-        taken = selection(axes, stack.shape, source)
-        if stack.is_truncated:  # ImageJ stacks over 4 GB describe only their first plane
-            mapped = tifffile.memmap(path, series=source.series, mode="r")
-            return np.array(flatten(mapped, axes, taken))
-        if axes.index("Y") < stack.axes.index("Y"):  # a page for each row of pixels
-            rows = np.stack([_decode(page) for page in stack])
-            return flatten(rows.reshape(stack.shape), axes, taken)
+            plane = _decode(first)  # most files: no need to interpret the description
+            return plane[np.newaxis] if stack else plane
+        series = _stacks(tiff)[source.series]
+        axes = _axes(series, tiff, unnamed_channels=source.index is not None)
+        taken = selection(axes, series.shape, source)
+        return combine(_planes(path, source.series, series, axes, taken), axes, taken, stack)
+
+
+def _planes(
+    path: Path, number: int, stack: tifffile.TiffPageSeries, axes: str, taken: list[range]
+) -> Iterator[Image]:
+    if stack.is_truncated:  # ImageJ stacks over 4 GB describe only their first plane
+        mapped = tifffile.memmap(path, series=number, mode="r")
+        yield from map(np.array, planes_of(mapped, axes, taken))
+    elif axes.index("Y") < stack.axes.index("Y"):  # a page for each row of pixels
+        rows = np.stack([_decode(page) for page in stack])
+        yield from planes_of(rows.reshape(stack.shape), axes, taken)
+    else:
         outer = _outer_axes(stack)
-        pages = (
-            stack[int(np.ravel_multi_index(index, stack.shape[:outer])) if outer else 0]
-            for index in itertools.product(*taken[:outer])
-        )
-        return brightest(
-            flatten(_decode(page).reshape(stack.shape[outer:]), axes[outer:], taken[outer:])
-            for page in pages
-        )
+        for index in itertools.product(*taken[:outer]):
+            page = stack[int(np.ravel_multi_index(index, stack.shape[:outer])) if outer else 0]
+            pixels = _decode(page).reshape(stack.shape[outer:])
+            yield from planes_of(pixels, axes[outer:], taken[outer:])
 
 
 @contextlib.contextmanager
@@ -120,6 +125,8 @@ def _axes(
         )
         if not coloured or (array and unnamed_channels):
             return axes.replace("S", "C")
+        if array and axes == "SYX":
+            return "ZYX"
     if axes == "QYX" and stack.shape[2] <= _MOST_UNNAMED_CHANNELS < min(stack.shape[:2]):
         return "YXC"  # an array with its channels last
     if unnamed_channels and "C" not in axes and "S" not in axes:
@@ -159,6 +166,9 @@ def _ome_images(tiff: tifffile.TiffFile) -> list[Series]:
                 pixel_size_um=micrometres(
                     pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeXUnit", "um")
                 ),
+                z_step_um=micrometres(
+                    pixels.get("PhysicalSizeZ"), pixels.get("PhysicalSizeZUnit", "um")
+                ),
             )
         for image in element.iterfind("{*}WellSample/{*}ImageRef"):
             row, column = (str(int(element.get(key, 0)) + 1) for key in ("Row", "Column"))
@@ -173,7 +183,9 @@ def _description(tiff: tifffile.TiffFile) -> Series:
         labels = imagej.get("Labels", ())
         labels = [labels] if isinstance(labels, str) else labels[: imagej.get("channels")]
         size = micrometres(1 / (page.resolution[0] or math.inf), str(imagej.get("unit")))
-        return Series(tuple(label.partition("\n")[0] for label in labels), pixel_size_um=size)
+        step = micrometres(imagej.get("spacing"), str(imagej.get("zunit", imagej.get("unit"))))
+        names = tuple(label.partition("\n")[0] for label in labels)
+        return Series(names, pixel_size_um=size, z_step_um=step)
     description = page.description.encode()
     with contextlib.suppress(CellphenoError):  # the pixels are of use without their description
         if description.startswith(b"<MetaData"):
@@ -192,7 +204,11 @@ def _metaxpress(description: bytes) -> Series:
         found.get("spatial-calibration-x"), found.get("spatial-calibration-units", "um")
     )
     calibrated = found.get("spatial-calibration-state") != "off"
-    return Series((found.get("_IllumSetting_", ""),), pixel_size_um=size if calibrated else None)
+    return Series(
+        (found.get("_IllumSetting_", ""),),
+        pixel_size_um=size if calibrated else None,
+        z_um=height(found.get("z-position")),
+    )
 
 
 def _gen5(description: bytes) -> Series:

@@ -7,10 +7,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from napari_cellpheno.plates.claims import Metadata
-from napari_cellpheno.plates.header import micrometres
+from napari_cellpheno.plates.header import height, micrometres
 from napari_cellpheno.plates.model import Skipped
 from napari_cellpheno.plates.safe_xml import attributes, elements, text_of
 from napari_cellpheno.plates.wells import well_at
+
+# Every field repeats the planes of the first, and an index lists up to millions of images.
+_IMAGES_WITH_HEIGHTS = 2000
 
 
 def harmony_index(path: Path, found: Metadata) -> None:
@@ -22,6 +25,9 @@ def harmony_index(path: Path, found: Metadata) -> None:
         if url := text_of(element, "URL"):
             found.listed.append(unquote(url))
         number = int(element.get("ChannelID") or text_of(element, "ChannelID") or 0)
+        if len(found.listed) < _IMAGES_WITH_HEIGHTS and (plane := text_of(element, "PlaneID")):
+            position = height(text_of(element, "PositionZ"), "m")
+            found.heights.setdefault((number, int(plane)), position)
         if number not in found.channels and (name := text_of(element, "ChannelName")):
             found.channels[number] = name
             size = micrometres(text_of(element, "ImageResolutionX"), "m")
@@ -46,6 +52,9 @@ def yokogawa_records(path: Path, found: Metadata) -> None:
         text = (element.text or "").strip()
         if text.lower().endswith((".tif", ".tiff", ".png")):
             found.listed.append(text)
+            if len(found.listed) < _IMAGES_WITH_HEIGHTS and "Z" in (record := attributes(element)):
+                plane = int(record.get("Ch", 0)), int(record.get("ZIndex", 0))
+                found.heights.setdefault(plane, height(record["Z"]))
         elif (record := attributes(element)).get("Type") == "ERR":
             well = well_at(record.get("Row", ""), record.get("Column", ""))
             place = f"{well}, field {record.get('FieldIndex', '?')}"

@@ -12,6 +12,12 @@ contributions:
     - id: napari-cellpheno.gallery_widget
       title: Find cells to label across the screen
       python_name: napari_cellpheno.widgets.gallery_dock:GalleryDock
+    - id: napari-cellpheno.results_widget
+      title: Wells, hits, dose response, audit and report
+      python_name: napari_cellpheno.widgets.results_dock:ResultsDock
+    - id: napari-cellpheno.study_widget
+      title: Compare classifiers on your cells
+      python_name: napari_cellpheno.widgets.study_dock:StudyDock
     - id: napari-cellpheno.read
       title: Open a plate or a CellPheno project
       python_name: napari_cellpheno.widgets.reader:get_reader
@@ -25,6 +31,10 @@ contributions:
       display_name: Phenotypes
     - command: napari-cellpheno.gallery_widget
       display_name: Gallery
+    - command: napari-cellpheno.results_widget
+      display_name: Results
+    - command: napari-cellpheno.study_widget
+      display_name: Compare classifiers
   readers:
     - command: napari-cellpheno.read
       accepts_directories: true

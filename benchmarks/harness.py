@@ -2,6 +2,8 @@
 
 import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -40,6 +42,34 @@ def timed(
             work()
             seconds.append(clock() - start)
     return Timing(seconds)
+
+
+@dataclass(frozen=True)
+class Usage:
+    wall: float
+    cpu: float
+    peak_mb: float
+
+
+def run_python(*arguments: object, **environment: str) -> Usage:
+    """Run `python ARGUMENTS` and say what that one process used. Linux only."""
+    start = time.perf_counter()
+    command = [sys.executable, *map(str, arguments)]
+    child = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | environment
+    )
+    complaints = child.stderr.read()
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = status
+    if status:
+        raise SystemExit(f"{command} failed:\n{complaints.decode()}")
+    return Usage(
+        time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    )
+
+
+def cellpheno(*arguments: object, **environment: str) -> Usage:
+    return run_python("-m", "napari_cellpheno", *arguments, **environment)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

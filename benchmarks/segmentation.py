@@ -73,6 +73,10 @@ def ours(dna: Array, body: Array | None = None, **settings: Any) -> Array:
 
 
 def recipe(dna: Array, body: Array | None = None) -> Array:
+    return recipe_masks(dna, body)[-1]
+
+
+def recipe_masks(dna: Array, body: Array | None) -> list[Array]:
     """The scikit-image recipe: Gaussian, Li threshold, distance peaks and two watersheds."""
     smooth = filters.gaussian(dna, 2)
     mask = smooth > filters.threshold_li(smooth)
@@ -82,11 +86,11 @@ def recipe(dna: Array, body: Array | None = None) -> Array:
     markers[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
     nuclei: Array = segmentation.watershed(-depth, markers, mask=mask)
     if body is None:
-        return nuclei
+        return [nuclei]
     smooth = filters.gaussian(body, 2)
     mask |= smooth > filters.threshold_li(smooth)
     cells: Array = segmentation.watershed(-smooth, nuclei, mask=mask)
-    return cells
+    return [nuclei, cells]
 
 
 def accuracy(data: Path) -> Iterator[Sequence[object]]:

@@ -83,7 +83,7 @@ def main(task="", *options):
         install_system_packages([*QT_PACKAGES, "xauth", "xvfb"])
         install_python_packages("dev")
         os.chdir(ROOT)
-        # Other systems have no Xvfb to give each worker a screen, and windows would fight for focus.
+        # Without Xvfb to give each worker a screen, their windows would fight for the focus.
         workers = str(min(os.cpu_count() or 1, 4)) if shutil.which("Xvfb") else "0"
         run(PYTHON, "-m", "pytest", "-n", workers, *options, OPENBLAS_NUM_THREADS="1")
     else:

@@ -21,7 +21,7 @@ def fresh(synthetic, tmp_path):
 
 
 def export(project):
-    project.export_cells(project.folder / "cells.csv", features=True)
+    project.results.export_cells(project.folder / "cells.csv", features=True)
     return (project.folder / "cells.csv").read_bytes()
 
 

@@ -10,7 +10,7 @@ from napari_cellpheno import CellphenoError, Project, open_plate
 
 
 def exported(project):
-    project.export_cells(project.folder / "cells.parquet", features=True)
+    project.results.export_cells(project.folder / "cells.parquet", features=True)
     return pd.read_parquet(project.folder / "cells.parquet")
 
 

@@ -185,7 +185,7 @@ def test_exported_labels_import_into_another_project(labelled, measured_once, tm
         other.import_labels(tmp_path / "mine.csv")
         assert state(other) == before
         with pytest.raises(CellphenoError, match="one of this project's inputs"):
-            other.export_cells(tmp_path / "mine.csv")
+            other.results.export_cells(tmp_path / "mine.csv")
 
 
 def test_rows_that_match_nothing_are_reported_and_the_rest_imported(project):

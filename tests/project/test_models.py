@@ -15,7 +15,7 @@ from napari_cellpheno.project import load_model
 
 
 def exported(project):
-    project.export_cells(project.folder / "cells.parquet")
+    project.results.export_cells(project.folder / "cells.parquet")
     return pd.read_parquet(project.folder / "cells.parquet")
 
 

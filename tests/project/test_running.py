@@ -35,7 +35,7 @@ def change_images(plate, pattern, change):
 
 
 def exported(project, **options):
-    project.export_cells(project.folder / "cells.parquet", **options)
+    project.results.export_cells(project.folder / "cells.parquet", **options)
     return pd.read_parquet(project.folder / "cells.parquet")
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 
 import numpy as np
 import tifffile
@@ -55,6 +56,7 @@ def test_cancel_keeps_what_was_measured_and_closing_mid_job_is_clean(user, synth
     monkeypatch.setattr("os.cpu_count", lambda: 1)
     user.open(synthetic.plate)
     user.plate.run_button.click()
+    time.sleep(0.3)  # a report of progress is due again
     allowed.release()
     user.process_until(lambda: user.session.view.cells is not None)
     assert not user.plate.run_button.isEnabled()

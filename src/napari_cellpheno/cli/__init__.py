@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from napari_cellpheno.cli import classifying, exporting, measuring, viewing
+from napari_cellpheno.cli import classifying, comparing, exporting, measuring, reporting, viewing
 from napari_cellpheno.cli.terminal import warn
 from napari_cellpheno.errors import CellphenoError
 
@@ -22,6 +22,11 @@ app.command()(classifying.label)
 app.command()(classifying.train)
 app.command()(classifying.classify)
 app.command()(exporting.export)
+app.command()(comparing.compare)
+app.command()(reporting.controls)
+app.command()(reporting.hits)
+app.command()(reporting.audit)
+app.command()(reporting.report)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -27,7 +27,7 @@ def demo(
     with progress_bars() as progress:
         project = run_demo(folder or demo_folder(), progress)
     with project:
-        count = project.export_cells(project.folder / "cells.csv")
+        count = project.results.export_cells(project.folder / "cells.csv")
         say_validation(project.models.required())
     say(f"Classified {count:,} synthetic cells. The project and cells.csv are in {project.folder}")
     if gui:

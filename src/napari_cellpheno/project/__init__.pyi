@@ -1,3 +1,10 @@
+from . import adding as adding
+from . import given as given
+from . import given_table as given_table
+from . import label_files as label_files
+from . import measuring as measuring
+from . import plate_maps as plate_maps
+from .analysis import Results as Results
 from .cells import Cells as Cells
 from .cells import Place as Place
 from .examples import Examples as Examples

@@ -92,11 +92,12 @@ def add_plate(catalog: Catalog, plate: Plate) -> int:
 def is_same_plate(catalog: Catalog, known: PlateRecord, plate: Plate) -> bool:
     """Labels must never land on another plate's images, so a move is checked on the pixels."""
     if known.source.root == plate.root:
-        # One folder can hold several plates, told apart by name.
-        renamed = known.name.startswith(f"{plate.name} (")
-        if known.name == plate.name or renamed:
-            return True
-    elif known.source.root.exists() and known.name != plate.name:
+        # One folder can hold several plates, and a plate can go by another name under a pattern.
+        files = {
+            file for field in catalog.whole_plate(known.id).fields for file in plate.files(field)
+        }
+        return any(file in files for field in plate.fields for file in plate.files(field))
+    if known.source.root.exists() and known.name != plate.name:
         return False
     [(fingerprint,)] = catalog.store.rows("SELECT fingerprint FROM plates WHERE id = ?", [known.id])
     name, pixels = json.loads(fingerprint)

@@ -3,17 +3,18 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
 from napari_cellpheno import plates
+from napari_cellpheno import project as parts
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.progress import Progress, reported, silent
-from napari_cellpheno.project import adding, given, given_table, label_files, plate_maps
+from napari_cellpheno.progress import Progress, silent
+from napari_cellpheno.project.analysis import Results
 from napari_cellpheno.project.catalog import Catalog
-from napari_cellpheno.project.cell_table import CellTable
 from napari_cellpheno.project.cells import Mask
 from napari_cellpheno.project.history import History
 from napari_cellpheno.project.labelling import Labels
@@ -22,10 +23,14 @@ from napari_cellpheno.project.phenotypes import Phenotypes
 from napari_cellpheno.project.predictions import Predictions
 from napari_cellpheno.project.recipe import NO_CHANNEL, Recipe
 from napari_cellpheno.project.records import FieldRecord, PlateRecord
-from napari_cellpheno.project.running import Runner, RunReport
 from napari_cellpheno.project.store import Store, create_store, is_project
 from napari_cellpheno.project.training import Models
 from napari_cellpheno.table_files import write_table
+
+if TYPE_CHECKING:  # numba and pandas load only for the steps that need them
+    from napari_cellpheno.project.given import Segmenter
+    from napari_cellpheno.project.label_files import ImportReport
+    from napari_cellpheno.project.running import Runner, RunReport
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -39,6 +44,7 @@ class Project:
     phenotypes, labels : what the user defined and labelled
     history : undo and redo for both
     models : the live and the final classifier
+    results : wells, hits, the audit, exports and the report
     """
 
     def __init__(self, folder: PathLike) -> None:
@@ -49,7 +55,13 @@ class Project:
         self.phenotypes = Phenotypes(self._store, self.history)
         self.labels = Labels(self.catalog, self.phenotypes, self.history)
         self.models = Models(self.labels)
-        self._runner = Runner(self.catalog)
+        self.results = Results(self)
+
+    @cached_property
+    def _runner(self) -> "Runner":
+        from napari_cellpheno.project.running import Runner
+
+        return Runner(self.catalog)
 
     @classmethod
     def open(cls, folder: PathLike, *, create: bool = False) -> Self:
@@ -69,7 +81,7 @@ class Project:
 
     def add_plate(self, plate: plates.Plate) -> PlateRecord:
         """Add a plate. One that is known gains its new fields, and is followed if it has moved."""
-        added = self.catalog.plate(adding.add_plate(self.catalog, plate))
+        added = self.catalog.plate(parts.adding.add_plate(self.catalog, plate))
         if not added.plate_map and (exported := plates.find_plate_map(plate)):
             with suppress(CellphenoError):  # the user did not ask for it, and can still load it
                 self.set_plate_map(exported, added)
@@ -78,7 +90,7 @@ class Project:
     def set_plate_map(self, file: PathLike, plate: PlateRecord | None = None) -> list[str]:
         """Describe the wells of one plate, or of all. Returns notes on what did not match."""
         targets = [plate] if plate else self.catalog.plates()
-        notes = plate_maps.set_plate_map(self.catalog, Path(file), targets)
+        notes = parts.plate_maps.set_plate_map(self.catalog, Path(file), targets)
         self.protect(file)
         return notes
 
@@ -114,7 +126,7 @@ class Project:
         workers: int | None = None,
         scheduler: str | None = None,
         progress: Progress = silent,
-    ) -> RunReport:
+    ) -> "RunReport":
         """Segment and measure every field that needs it. A stopped run resumes."""
         self.catalog.set_recipe(recipe or self.recipe_with())
         self._runner.expire_normalised()
@@ -127,26 +139,26 @@ class Project:
 
         `refresh` or `run` then measures them.
         """
-        given.give_masks(self.catalog, field, masks, by_hand=True)
+        parts.given.give_masks(self.catalog, field, masks, by_hand=True)
 
     def use_masks(
         self, folder: PathLike, of: Sequence[PlateRecord] = (), *, progress: Progress = silent
     ) -> list[str]:
         """Take another program's masks in place of ours. Returns the problems met; then `run`."""
-        return given.use_masks_in(self.catalog, Path(folder), of or self.catalog.plates(), progress)
+        return parts.given.use_masks_in(
+            self.catalog, Path(folder), of or self.catalog.plates(), progress
+        )
 
-    def use_segmenter(
-        self, segmenter: given.Segmenter, *, progress: Progress = silent
-    ) -> list[str]:
+    def use_segmenter(self, segmenter: "Segmenter", *, progress: Progress = silent) -> list[str]:
         """`use_masks`, from a function of a field's images by channel.
 
         It returns a label image of cells, or a dict with one for "Nuclei", "Cells" or both.
         """
-        return given.use_segmenter(self.catalog, segmenter, progress)
+        return parts.given.use_segmenter(self.catalog, segmenter, progress)
 
     def use_table(self, source: PathLike, *, progress: Progress = silent) -> list[str]:
         """Take CellProfiler's features, or any table's, in place of ours. Then `run`."""
-        notes = given_table.use_table(self.catalog, Path(source), progress)
+        notes = parts.given_table.use_table(self.catalog, Path(source), progress)
         self.protect(source)
         return notes
 
@@ -155,9 +167,7 @@ class Project:
         self._runner.run([self.catalog.field(field_id)], silent, 1)
         return self.catalog.field(field_id)
 
-    def import_labels(
-        self, file: PathLike, table: PathLike | None = None
-    ) -> label_files.ImportReport:
+    def import_labels(self, file: PathLike, table: PathLike | None = None) -> "ImportReport":
         """Add the labels of a file: rows of a field, x and y, or of a whole well.
 
         With the `table` that it was made on, the file is a CellProfiler Analyst training set.
@@ -166,9 +176,9 @@ class Project:
             rows = plates.read_labels(file)
         else:
             rows = plates.read_training_set(
-                file, given_table.read_placed(self.catalog, Path(table))
+                file, parts.given_table.read_placed(self.catalog, Path(table))
             )
-        report = label_files.import_labels(self.labels, rows, Path(file))
+        report = parts.label_files.import_labels(self.labels, rows, Path(file))
         self.protect(file)
         return report
 
@@ -228,27 +238,8 @@ class Project:
             caveats.append(f"These fields failed and are left out: {', '.join(failed[:5])}{more}.")
         return caveats
 
-    def export_cells(
-        self,
-        file: PathLike,
-        *,
-        features: bool = False,
-        min_confidence: float = 0.0,
-        progress: Progress = silent,
-    ) -> int:
-        """Write a row for each cell, in plate order, as CSV or Parquet. Returns how many."""
-        if not 0 <= min_confidence <= 1:
-            raise CellphenoError(f"A confidence lies between 0 and 1; {min_confidence} does not.")
-        model = self.models.best()
-        predictions = Predictions(self.catalog, model) if model else None
-        table = CellTable(
-            self.labels, predictions, features=features, min_confidence=min_confidence
-        )
-        fields = reported(self.measured_fields(), "Exporting cells", progress)
-        return write_table(self.export_path(file), map(table.of, fields))
-
     def export_labels(self, file: PathLike) -> int:
-        return write_table(self.export_path(file), [label_files.label_table(self.labels)])
+        return write_table(self.export_path(file), [parts.label_files.label_table(self.labels)])
 
     def export_model(self, file: PathLike) -> None:
         if Path(file).suffix.lower() != ".npz":

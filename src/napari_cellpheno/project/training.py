@@ -5,13 +5,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from napari_cellpheno import classifiers, features
+from napari_cellpheno import project as parts
 from napari_cellpheno.classifiers import alternatives
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import one_blas_thread
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.examples import ExampleCache, Examples
 from napari_cellpheno.project.labelling import Labels
-from napari_cellpheno.project.measuring import columns_measured
 from napari_cellpheno.project.model import Fitted, Model, Origin
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.stamps import stamp_files
@@ -59,7 +59,7 @@ class Models:
         return self._examples.examples(self._columns(ignored := self.ignored), ignored)
 
     def fit(self, examples: Examples, classifier: str | None, progress: Progress = silent) -> Model:
-        """Fit and cross-validate a final classifier, or with None the live one. Nothing is saved."""
+        """Fit and cross-validate a final classifier, or with None the live one, unsaved."""
         name = classifier or "linear"
         entry = alternatives.entry(name)
         if len(examples.phenotypes) < 2:
@@ -153,4 +153,4 @@ class Models:
 
 @lru_cache(maxsize=8)
 def _learnable(recipe: Recipe, channels: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(features.feature_columns(columns_measured(recipe, channels)))
+    return tuple(features.feature_columns(parts.measuring.columns_measured(recipe, channels)))

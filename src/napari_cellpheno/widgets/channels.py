@@ -2,33 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 from napari.layers import Image
 from numpy.typing import NDArray
 
+from napari_cellpheno.results.pictures import RGB, Look, channel_colours, contrast_limits
+
 OWN = "cellpheno"
 """The key in a layer's metadata that marks it as ours, to be replaced with the next plate."""
-
-_RGB = {"Red": "red", "Green": "green", "Blue": "blue"}
-_SAMPLED_PIXELS = 250_000
-
-
-@dataclass(frozen=True)
-class Look:
-    """How a channel is displayed at one moment: plain values, for use off the UI thread."""
-
-    colours: NDArray[np.float32]
-    limits: tuple[float, float]
-    gamma: float
-
-    def render(self, image: NDArray[Any]) -> NDArray[np.float32]:
-        low, high = self.limits
-        level = np.nan_to_num((image.astype(np.float32) - low) / (high - low)).clip(0, 1)
-        rendered: NDArray[np.float32] = self.colours[(level**self.gamma * 255).astype(np.uint8)]
-        return rendered
 
 
 @dataclass(frozen=True)
@@ -51,18 +34,18 @@ class Channel:
 def channel_layers(
     images: Mapping[str, NDArray[Any]], dna: str, body: str | None, pixel_size_um: float | None
 ) -> list[tuple[NDArray[Any], dict[str, Any], str]]:
-    """napari's layer data. The cell body is grey, which leaves hue free to mean phenotype."""
-    others = cycle(("green", "red", "yellow", "magenta", "cyan"))
-    named = _RGB if images.keys() == _RGB.keys() else {dna: "blue", body or dna: "gray"}
-    shared_limits = contrast_limits(np.stack(list(images.values()))) if named is _RGB else None
+    """napari's layer data. The three channels of a colour image share one contrast."""
+    is_colour = images.keys() == RGB.keys()
+    shared_limits = contrast_limits(np.stack(list(images.values()))) if is_colour else None
     layers = []
-    for channel, image in images.items():
+    for channel, (colour, opacity) in channel_colours(list(images), dna, body).items():
+        image = images[channel]
         options = {
             "name": channel,
-            "colormap": named.get(channel) or next(others),
+            "colormap": colour,
             "blending": "additive",
             "contrast_limits": shared_limits or contrast_limits(image),
-            "opacity": 1 if named is _RGB or channel == dna else 0.7 if channel == body else 0.45,
+            "opacity": opacity,
             "rgb": False,
             "metadata": {OWN: True},
         }
@@ -72,10 +55,3 @@ def channel_layers(
 
 def placement(pixel_size_um: float | None) -> dict[str, Any]:
     return {"scale": (pixel_size_um,) * 2, "units": ("um",) * 2} if pixel_size_um else {}
-
-
-def contrast_limits(image: NDArray[Any]) -> tuple[float, float]:
-    sample = image.ravel()[:: 1 + image.size // _SAMPLED_PIXELS]
-    finite = sample[np.isfinite(sample)].astype(float)
-    low, high = np.percentile(finite, (0.5, 99.9)) if finite.size else (0, 0)
-    return float(low), float(high if high > low else low + 1)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project import Cells, FieldRecord, Place, Project, Recipe
 from napari_cellpheno.project.cells import Mask, Masks
+from napari_cellpheno.results.pictures import edges
 
 CELL_EDGE, NUCLEUS_EDGE = 1, 2
 
@@ -56,19 +57,6 @@ class FieldView:
             return None
         code = Place(self.field.id, x, y).cell_in(self.pixel_rows)
         return code // 2 - 1 if code else None
-
-
-def edges(mask: NDArray[Any], width: int = 1) -> NDArray[np.bool_]:
-    """The pixels of each object that lie within `width` of anything else."""
-    edge = np.zeros(mask.shape, bool)
-    for shift in range(1, width + 1):
-        down, across = mask[shift:] != mask[:-shift], mask[:, shift:] != mask[:, :-shift]
-        edge[shift:] |= down
-        edge[:-shift] |= down
-        edge[:, shift:] |= across
-        edge[:, :-shift] |= across
-    edge &= mask != 0
-    return edge
 
 
 def _line_width(mask: Mask) -> int:

@@ -12,7 +12,7 @@ from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Phenotype, Place
 from napari_cellpheno.project.crops import crop_cells
 from napari_cellpheno.project.fetching import Fetch, Fetcher
-from napari_cellpheno.widgets.channels import Look
+from napari_cellpheno.results.pictures import Look
 from napari_cellpheno.widgets.controls import DIGITS
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.fetch_bar import FetchBar

@@ -108,7 +108,7 @@ class Insights(QDialog):
                 lambda _: _curve(learnt.examples), self._show_curve, supersede=True
             )
 
-    def _show_curve(self, curve: classifiers.LearningCurve | None) -> None:
+    def _show_curve(self, curve: "classifiers.LearningCurve | None") -> None:
         self.chart.curve = curve
         self.chart.update()
         if curve is None or len(curve.labels) < 2:
@@ -125,7 +125,7 @@ class Insights(QDialog):
             )
 
 
-def _curve(examples: Examples) -> classifiers.LearningCurve | None:
+def _curve(examples: Examples) -> "classifiers.LearningCurve | None":
     return classifiers.learning_curve(
         examples.X, examples.y, wells=examples.wells, fields=examples.fields
     )

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from napari_cellpheno.progress import Progress
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
 
+_REPORT_EVERY_S = 0.2
+
 
 class _Cancelled(BaseException):
     """Not an Exception, so that the job's own error handling lets it through."""
@@ -24,6 +27,8 @@ class _Cancelled(BaseException):
 class _Task:
     cancelled: threading.Event = field(default_factory=threading.Event)
     future: Future[None] = field(init=False)
+    step: str = ""
+    next_report: float = 0.0
 
 
 class Lane(QObject):
@@ -82,7 +87,10 @@ class Lane(QObject):
         def progress(step: str, count: int, total: int) -> None:
             if task.cancelled.is_set():
                 raise _Cancelled
-            self.post(lambda: self.progressed.emit(step, count, total))
+            # Each report repaints the window, which can take longer than the work that it reports.
+            if step != task.step or time.monotonic() > task.next_report:
+                task.step, task.next_report = step, time.monotonic() + _REPORT_EVERY_S
+                self.post(lambda: self.progressed.emit(step, count, total))
 
         def unless_cancelled(call: Callable[[Any], object], value: object) -> None:
             self.post(lambda: None if task.cancelled.is_set() else call(value))

@@ -84,6 +84,10 @@ class PhenotypeDock(Dock):
         self.fill.setChecked(learning.filled)
         self.fill.toggled.connect(lambda filled: learning.restyle(filled=filled))
         self.accuracy, self.kept = text(), text()
+        self.accuracy.setToolTip(
+            "This scores the cells that you labelled, which are often the hard ones. "
+            "The audit in Results measures accuracy on the screen itself."
+        )
         self.matrix, self.curve = ConfusionMatrix(), ConfidenceChart()
         self.matrix.square_clicked.connect(self._show_square)
         self.slider = QSlider(Qt.Orientation.Horizontal)
@@ -109,11 +113,12 @@ class PhenotypeDock(Dock):
             lambda: Insights(self, self.session, self.learning),
             "The learning curve, the features that drive each phenotype, and which to use.",
         )
-        self.classify_button = button("Fit final model and classify all", self.learning.classify)
+        self.classify_button = button("Fit final model and classify", self.learning.classify)
+        results = button("Results ▸", lambda: show_dock(self.bench.viewer, "Results"))
         export = menu_button("Export", self.fill_export_menu)
         return _box(
             row(self.gallery_button, self.insights_button),
-            row(self.classify_button, export, stretch=0),
+            row(self.classify_button, results, export, stretch=0),
         )
 
     def _add(self) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from qtpy.QtCore import QModelIndex, QRect, QSize, Qt
 from qtpy.QtGui import QColor, QImage, QKeyEvent, QPainter, QPen
@@ -17,13 +16,11 @@ from qtpy.QtWidgets import (
 
 from napari_cellpheno.project import Model, Phenotype, Place, Project
 from napari_cellpheno.project.crops import Crop
-from napari_cellpheno.widgets.channels import Look
+from napari_cellpheno.results.pictures import Look, thumbnail
 from napari_cellpheno.widgets.charts import CENTRED, legible_on, set_text_size
-from napari_cellpheno.widgets.field_view import edges
 
 SIDE = 88
 _CAPTION = 15
-_OUTLINE_OPACITY = 0.55
 
 
 @dataclass(eq=False)
@@ -40,17 +37,7 @@ class Tile:
 
 def picture_of(crop: Crop, looks: Mapping[str, Look]) -> QImage:
     """The channels blended as in the viewer, with the cell outlined."""
-    blended = np.zeros((*crop.inside.shape, 3), np.float32)
-    for channel in looks.keys() & crop.images.keys():
-        blended += looks[channel].render(crop.images[channel])
-    shrinking = len(blended) > SIDE
-    how = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
-    rgb = cv2.resize(blended.clip(0, 1), (SIDE, SIDE), interpolation=how)
-    outline = edges(
-        cv2.resize(crop.inside.astype(np.float32), (SIDE, SIDE), interpolation=how) > 0.5
-    )
-    rgb[outline] += _OUTLINE_OPACITY * ((1, 1, 0.4) - rgb[outline])
-    pixels = (255 * rgb).astype(np.uint8).tobytes()
+    pixels = thumbnail(crop.images, crop.inside, looks, SIDE).tobytes()
     return QImage(pixels, SIDE, SIDE, 3 * SIDE, QImage.Format.Format_RGB888).copy()
 
 

@@ -1,0 +1,52 @@
+"""Make the tutorial's pictures by doing what it says, on the synthetic plate.
+
+xvfb-run -a -s "-screen 0 1500x950x24" python -m scripts.screenshots
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+from napari_cellpheno.demo.plate import DemoFiles
+from tests.widgets.user import User
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+
+
+def photograph(user, name):
+    path = IMAGES / f"{name}.png"
+    user.wait()
+    user.photograph(path)
+    with Image.open(path) as picture:
+        picture.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+
+
+def follow_tutorial(user):
+    user.viewer.open_sample("napari-cellpheno", "demo")
+    user.wait(lambda: user.session.project)
+    user.press(user.plate.run_button)
+    user.plate.navigator.heatmap.well_clicked.emit("B05")
+    user.plate.hint.hide()  # it names a temporary folder
+    photograph(user, "plate")
+
+    user.go_to("Phenotypes").import_labels(DemoFiles(user.session.project.folder).labels)
+    user.wait()
+    user.press(user.phenotypes.classify_button)
+    user.press(user.phenotypes.gallery_button)
+    user.phenotypes.slider.setValue(60)
+    user.viewer.reset_view()
+    photograph(user, "labelling")
+
+    user.go_to("Gallery").parent().hide()
+    user.go_to("Results")
+    photograph(user, "results")
+
+
+if __name__ == "__main__":
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["CELLPHENO_HOME"] = home
+        follow_tutorial(window := User())
+        window.close()

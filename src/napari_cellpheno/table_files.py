@@ -13,6 +13,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import replacing
 
 _BATCH_BYTES = 64 << 20
+_TEXT = (pa.string(), pa.large_string())
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
@@ -31,8 +32,10 @@ def write_table(path: Path, parts: Iterable[pa.Table]) -> int:
         if as_csv:
             writer = pyarrow.csv.CSVWriter(str(partial), first.schema)
         else:
-            text = [each.name for each in first.schema if pa.types.is_string(each.type)]
-            writer = pyarrow.parquet.ParquetWriter(partial, first.schema, use_dictionary=text)
+            text = [each.name for each in first.schema if each.type in _TEXT]
+            # The writer keeps each batch's statistics in memory, for every column that has them.
+            options = {"use_dictionary": text, "write_statistics": text}
+            writer = pyarrow.parquet.ParquetWriter(partial, first.schema, **options)
         with writer:
             for batch in chain([first], batches):
                 writer.write_table(_as_plain_text(batch) if as_csv else batch)
@@ -55,7 +58,7 @@ def _batches(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
 def _as_plain_text(table: pa.Table) -> pa.Table:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     for index, column in enumerate(table.schema):
-        if pa.types.is_string(column.type):
+        if column.type in _TEXT:
             text = table.column(index).combine_chunks().dictionary_encode()
             words = text.dictionary
             marked = pc.replace_substring_regex(words, r"^([=+\-@\t\r])", r"'\1")

@@ -1,47 +1,106 @@
 """`export`: results as files."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from napari_cellpheno import project as projects
 from napari_cellpheno.cli.classifying import warn_of_caveats
 from napari_cellpheno.cli.options import ProjectFolder
+from napari_cellpheno.cli.reporting import BorderCells, By, Dose, MinConfidence, Rate, Treatment
 from napari_cellpheno.cli.terminal import progress_bars, say
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.results.settings import FALSE_DISCOVERY_RATE
+
+if TYPE_CHECKING:
+    from napari_cellpheno.project.analysis import PictureKind, TableName
 
 
-def _file(help: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar="FILE", help=help)
+def _to(metavar: str, panel: str, help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        metavar=metavar, help=help, rich_help_panel=panel
+    )
     return option
+
+
+def _table(help: str) -> typer.models.OptionInfo:
+    return _to("FILE", "Tables (.csv or .parquet)", help)
+
+
+def _folder(help: str) -> typer.models.OptionInfo:
+    return _to("FOLDER", "Pictures", help)
 
 
 def export(
     folder: ProjectFolder,
-    cells: Annotated[Path | None, _file("A row for each cell, as .csv or .parquet.")] = None,
+    cells: Annotated[Path | None, _table("A row for each cell. Or .h5ad, for AnnData.")] = None,
     features: Annotated[
         bool, typer.Option("--features", help="Add every feature to the cells.")
     ] = False,
-    labels: Annotated[Path | None, _file("Your labels, as `cellpheno label` reads them.")] = None,
-    model: Annotated[Path | None, _file("The model, as .npz, for other plates.")] = None,
-    min_confidence: Annotated[
-        float, typer.Option(metavar="P", min=0, max=1, help="Call cells below this Unsure.")
-    ] = 0.0,
+    wells: Annotated[Path | None, _table("Each well's counts, fractions and enrichment.")] = None,
+    fields: Annotated[Path | None, _table("The same for each field.")] = None,
+    groups: Annotated[Path | None, _table("The same for each treatment, or as --by says.")] = None,
+    scores: Annotated[Path | None, _table("Every z-score and p-value, the hits first.")] = None,
+    quality: Annotated[Path | None, _table("Z′ of each plate and phenotype.")] = None,
+    doses: Annotated[Path | None, _table("EC50 of each treatment and phenotype.")] = None,
+    audit: Annotated[Path | None, _table("The audit's estimates.")] = None,
+    labels: Annotated[Path | None, _table("Your labels, as `cellpheno label` reads them.")] = None,
+    model: Annotated[Path | None, _to("FILE", "Options", "The model, as .npz.")] = None,
+    label_images: Annotated[Path | None, _folder("A TIFF of phenotypes for each field.")] = None,
+    overlays: Annotated[Path | None, _folder("Each field with its cells coloured.")] = None,
+    thumbnails: Annotated[Path | None, _folder("Typical cells of each phenotype.")] = None,
+    min_confidence: MinConfidence = 0.0,
+    border_cells: BorderCells = False,
+    by: By = None,
+    false_discovery_rate: Rate = FALSE_DISCOVERY_RATE,
+    treatment: Treatment = None,
+    dose: Dose = None,
 ) -> None:
     """Write results to files."""
-    if not (cells or labels or model):
-        raise CellphenoError("Say what to export, such as --cells cells.csv.")
-    with projects.Project.open(folder) as project:
+    tables: dict[TableName, Path | None] = {
+        "wells": wells, "fields": fields, "groups": groups, "scores": scores, "quality": quality,
+        "doses": doses, "audit": audit,
+    }  # fmt: skip
+    pictures: dict[PictureKind, Path | None] = {
+        "label images": label_images, "overlays": overlays, "thumbnails": thumbnails,
+    }  # fmt: skip
+    settings = {"min_confidence": min_confidence, "border_cells": border_cells, "dose": dose}
+    settings |= {"false_discovery_rate": false_discovery_rate, "treatment": treatment}
+    with projects.Project.open(folder) as project, progress_bars() as progress:
+        files = [file for file in (cells, *tables.values(), labels, model) if file]
+        _check(project, files, any(pictures.values()))
+        results, written = project.results, []
         if labels:
-            say(f"Wrote {project.export_labels(labels):,} labels to {labels}")
+            written.append(f"{project.export_labels(labels):,} labels to {labels}")
         if model:
             project.export_model(model)
-            say(f"Wrote the model to {model}")
+            written.append(f"the model to {model}")
+        for name, file in tables.items():
+            if file:
+                count = results.export_table(file, name, by or (), progress=progress, **settings)
+                written.append(f"{count:,} rows of {name} to {file}")
         if cells:
-            with progress_bars() as progress:
-                count = project.export_cells(
-                    cells, features=features, min_confidence=min_confidence, progress=progress
+            count = results.export_cells(
+                cells, features=features, min_confidence=min_confidence, progress=progress
+            )
+            written.append(f"{count:,} cells to {cells}")
+        for kind, into in pictures.items():
+            if into:
+                count = results.export_pictures(
+                    into, kind, min_confidence=min_confidence, progress=progress
                 )
-            say(f"Wrote {count:,} cells to {cells}")
+                written.append(f"{count:,} {kind} to {into}")
+        if cells or any(tables.values()) or any(pictures.values()):
             warn_of_caveats(project)
+    for line in written:
+        say(f"Wrote {line}")
+
+
+def _check(project: "projects.Project", files: list[Path], has_pictures: bool) -> None:
+    """Before anything is written."""
+    if not (files or has_pictures):
+        raise CellphenoError("Say what to export, such as --wells wells.csv.")
+    paths = list(map(project.export_path, files))
+    if twice := [path for path in paths if paths.count(path) > 1]:
+        raise CellphenoError(f"Two exports would both be {twice[0]}. Give each its own name.")

@@ -1,17 +1,20 @@
-"""The table of cells that users take away, built a field at a time."""
+"""The table of cells that users take away, and the columns that say where a row comes from."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
+from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.cells import Cells
 from napari_cellpheno.project.labelling import Labels
 from napari_cellpheno.project.predictions import Predictions
 from napari_cellpheno.project.records import FieldRecord
+from napari_cellpheno.results.calls import Calls, unsure_name
 
-UNSURE = "Unsure"
+_BATCH_VALUES = 24_000_000
+_WIDTH_WITHOUT_FEATURES = 60
 
 _OWN_METADATA = {"plate", "well", "site", "time", "field", "cell", "onborder"}
 # No leading zeros and at most 15 digits: such text is an identifier, which a float would change.
@@ -19,25 +22,31 @@ _QUANTITY = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d{1,2})?")
 
 
 class Metadata:
-    """The columns that say where a row comes from, the plate maps' among them."""
+    """The `Metadata_` columns of fields, the plate maps' among them."""
 
-    def __init__(self, labels: Labels) -> None:
-        self._maps = {plate.id: plate.plate_map for plate in labels.catalog.plates()}
+    def __init__(self, catalog: Catalog) -> None:
+        self._maps = {plate.id: plate.plate_map for plate in catalog.plates()}
         values: dict[str, set[str]] = {}
         for plate_map in self._maps.values():
             for variable, by_well in plate_map.items():
                 values.setdefault(variable, set()).update(by_well.values())
         self._types = {variable: _type_of(seen - {""}) for variable, seen in values.items()}
 
-    def mapped(self, field: FieldRecord) -> dict[str, pa.Scalar]:
-        """The plate map's values for the field's well."""
-        columns = {}
+    def of(self, fields: Sequence[FieldRecord]) -> pa.Table:
+        """A row for each field."""
+        columns = {
+            "Plate": [field.plate for field in fields],
+            "Well": [field.well for field in fields],
+            "Site": [field.site for field in fields],
+            "Time": [field.time for field in fields],
+            "Field": [field.name for field in fields],
+        }
         for variable, kind in self._types.items():
             name = variable.removeprefix("Metadata_")
             name += "_Map" if name.casefold() in _OWN_METADATA else ""
-            value = self._maps[field.plate_id].get(variable, {}).get(field.well)
-            columns[f"Metadata_{name}"] = pa.scalar(value or None, pa.string()).cast(kind)
-        return columns
+            values = [self._maps[f.plate_id].get(variable, {}).get(f.well) or None for f in fields]
+            columns[name] = pa.array(values, pa.string()).cast(kind)
+        return pa.table({f"Metadata_{name}": values for name, values in columns.items()})
 
 
 def _type_of(values: Iterable[str]) -> pa.DataType:
@@ -61,30 +70,44 @@ class CellTable:
         self._predictions = predictions
         self._features = features
         self._min_confidence = min_confidence
-        self._metadata = Metadata(labels)
+        self._metadata = Metadata(labels.catalog)
         self._names = {phenotype.id: phenotype.name for phenotype in labels.phenotypes.all()}
         self._labelled = {field.id for field in labels.catalog.labelled_fields()}
 
-    def of(self, field: FieldRecord) -> pa.Table:
-        cells = self._labels.catalog.cells(field, features=self._features)
-        same = {
-            "Metadata_Plate": field.plate,
-            "Metadata_Well": field.well,
-            "Metadata_Site": field.site,
-            "Metadata_Time": field.time,
-            "Metadata_Field": field.name,
-        } | self._metadata.mapped(field)
-        columns = {name: pa.repeat(value, len(cells)) for name, value in same.items()}
-        columns |= {
-            "Metadata_Cell": cells.numbers,
-            "Metadata_OnBorder": cells.on_border,
-            "Location_X": cells.x,
-            "Location_Y": cells.y,
-            "Label": self._label_column(field, cells),
+    def parts(self, fields: Iterable[FieldRecord]) -> Iterator[pa.Table]:
+        """Many fields at a time: building a thousand columns costs more than reading a field."""
+        batch: list[FieldRecord] = []
+        cells = width = 0
+        for field in fields:
+            width = width or _WIDTH_WITHOUT_FEATURES + len(self._cells(field).columns)
+            batch.append(field)
+            cells += field.cells or 0
+            if cells * width >= _BATCH_VALUES:
+                yield self.of(*batch)
+                batch, cells = [], 0
+        if batch:
+            yield self.of(*batch)
+
+    def of(self, *fields: FieldRecord) -> pa.Table:
+        parts = list(map(self._cells, fields))
+        sizes = [len(cells) for cells in parts]
+        same = self._metadata.of(fields).take(np.arange(len(fields)).repeat(sizes))
+        columns = dict(zip(same.column_names, same.columns, strict=True)) | {
+            "Metadata_Cell": np.concatenate([cells.numbers for cells in parts]),
+            "Metadata_OnBorder": np.concatenate([cells.on_border for cells in parts]),
+            "Location_X": np.concatenate([cells.x for cells in parts]),
+            "Location_Y": np.concatenate([cells.y for cells in parts]),
+            "Label": pa.concat_arrays(list(map(self._label_column, fields, parts))),
         }
-        columns |= self._predicted(field, len(cells))
-        columns |= dict(zip(cells.columns, np.ascontiguousarray(cells.values.T), strict=True))
-        return pa.table(columns)
+        columns |= self._predicted(fields, sum(sizes))
+        by_feature = np.empty((len(parts[0].columns), sum(sizes)), np.float32)
+        np.concatenate([cells.values.T for cells in parts], axis=1, out=by_feature)
+        # An imported table may have a column of one of the names above.
+        features = zip(parts[0].columns, by_feature, strict=True)
+        return pa.table(columns | {name: each for name, each in features if name not in columns})
+
+    def _cells(self, field: FieldRecord) -> Cells:
+        return self._labels.catalog.cells(field, features=self._features)
 
     def _label_column(self, field: FieldRecord, cells: Cells) -> pa.Array:
         if field.id not in self._labelled:
@@ -92,18 +115,18 @@ class CellTable:
         ids = self._labels.on(field).of(cells.numbers.tolist())
         return pa.array([self._names.get(each) for each in ids], pa.string())
 
-    def _predicted(self, field: FieldRecord, count: int) -> dict[str, pa.Array]:
+    def _predicted(self, fields: Sequence[FieldRecord], count: int) -> dict[str, pa.Array]:
         if self._predictions is None:
             return {
                 "Phenotype": pa.nulls(count, pa.string()),
                 "Confidence": pa.nulls(count, pa.float32()),
             }
         names = [phenotype.name for phenotype in self._predictions.model.phenotypes]
-        posteriors = self._predictions.of(field)
-        confidence = posteriors.max(axis=1)
-        sure = confidence >= np.float64(self._min_confidence)
-        called = np.where(sure, posteriors.argmax(axis=1), len(names))
+        posteriors = np.concatenate(list(map(self._predictions.of, fields)))
+        calls = Calls.of(posteriors)
         return {
-            "Phenotype": pa.array([*names, UNSURE]).take(called),
-            "Confidence": confidence,
+            "Phenotype": pa.array([*names, unsure_name(names)]).take(
+                calls.at(self._min_confidence)
+            ),
+            "Confidence": calls.confidence,
         } | {f"Probability_{name}": each for name, each in zip(names, posteriors.T, strict=True)}

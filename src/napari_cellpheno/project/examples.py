@@ -3,13 +3,15 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_cellpheno.project.audit_cells import audited_places
 from napari_cellpheno.project.cells import Place
 from napari_cellpheno.project.labelling import Labels
-from napari_cellpheno.project.labels import FieldLabels, Label, Stray
+from napari_cellpheno.project.labels import FieldLabels, Label, Stray, has_whole_label
 from napari_cellpheno.project.phenotypes import Phenotype
 from napari_cellpheno.project.records import FieldRecord
 from napari_cellpheno.project.stamps import stamp
@@ -20,7 +22,10 @@ MOST_FROM_WHOLE_FIELDS = 30_000
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """`y` holds positions in `phenotypes`, which are those with at least one labelled cell."""
+    """`y` holds positions in `phenotypes`, which are those with at least one labelled cell.
+
+    Cells of the audit are never among them, labelled or not.
+    """
 
     X: NDArray[np.float32]
     y: NDArray[np.intp]
@@ -42,6 +47,12 @@ class _FieldExamples:
     strays: list[Stray]
 
 
+class _Labelled(NamedTuple):
+    field: FieldRecord
+    labels: tuple[Label, ...]
+    audited: tuple[Place, ...]
+
+
 class ExampleCache:
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
@@ -56,12 +67,12 @@ class ExampleCache:
     def examples(self, columns: tuple[str, ...], choice: object) -> Examples:
         """`choice` stands for `columns` in the stamp."""
         labelled = self._labelled()
-        whole = sum(any(x.place is None and x.phenotype_id for x in each) for _, each in labelled)
+        whole = sum(has_whole_label(each.labels) for each in labelled)
         most = max(MOST_FROM_WHOLE_FIELDS // max(whole, 1), 1)
+        fields = [each.field for each in labelled]
         with self._lock:
-            parts = [self._of_field(field, labels, columns, most) for field, labels in labelled]
-            self._by_field = {f.id: part for (f, _), part in zip(labelled, parts, strict=True)}
-        fields = [field for field, _ in labelled]
+            parts = [self._of_field(each, columns, most) for each in labelled]
+            self._by_field = {f.id: part for f, part in zip(fields, parts, strict=True)}
         sizes = [len(part.places) for part in parts]
         ids = np.array([each for part in parts for each in part.phenotype_ids], np.intp)
         used, y = np.unique(ids, return_inverse=True)
@@ -80,22 +91,25 @@ class ExampleCache:
             stamp=_stamp(labelled, choice),
         )
 
-    def _labelled(self) -> list[tuple[FieldRecord, tuple[Label, ...]]]:
-        stored = self._labels.by_field()
-        fields = self._catalog.labelled_fields()
+    def _labelled(self) -> list[_Labelled]:
+        stored, audited = self._labels.by_field(), audited_places(self._catalog.store)
         return [
-            (field, stored[field.id]) for field in fields if field.measured and field.id in stored
+            _Labelled(field, stored[field.id], audited.get(field.id, ()))
+            for field in self._catalog.labelled_fields()
+            if field.measured and field.id in stored
         ]
 
-    def _of_field(
-        self, field: FieldRecord, labels: tuple[Label, ...], columns: tuple[str, ...], most: int
-    ) -> _FieldExamples:
-        key = (field.features, labels, columns, most)
+    def _of_field(self, labelled: _Labelled, columns: tuple[str, ...], most: int) -> _FieldExamples:
+        field, labels, audited = labelled
+        key = (field.features, labels, audited, columns, most)
         if (cached := self._by_field.get(field.id)) and cached.key == key:
             return cached
         matched = FieldLabels.match(labels, lambda: self._catalog.cell_mask(field))
         cells = self._catalog.cells(field)
         ids = np.array(matched.of(cells.numbers.tolist()), np.intp)
+        ids[
+            np.isin(cells.numbers, [p.cell_in(self._catalog.cell_mask(field)) for p in audited])
+        ] = 0
         clicked = np.isin(cells.numbers, list(matched.own))
         by_whole = np.flatnonzero((ids > 0) & ~clicked)
         sampled = np.random.default_rng(0).permutation(by_whole)[:most]
@@ -105,10 +119,17 @@ class ExampleCache:
         return _FieldExamples(key, X, ids[rows].tolist(), places, matched.strays)
 
 
-def _stamp(labelled: Sequence[tuple[FieldRecord, Sequence[Label]]], choice: object) -> str:
+def _stamp(labelled: Sequence[_Labelled], choice: object) -> str:
     # Without label ids, so that labelling a cell and taking it back leaves a model up to date.
-    said = [(field.id, field.features, sorted(map(_said, labels))) for field, labels in labelled]
-    return stamp(said, choice)
+    said = [(f.id, f.features, sorted(map(_said, labels))) for f, labels, _ in labelled]
+    # Drawing an audit takes only unlabelled cells, so that too leaves a model up to date.
+    withheld = [
+        (place.field_id, place.x, place.y)
+        for _, labels, audited in labelled
+        for place in audited
+        if has_whole_label(labels) or any(label.place == place for label in labels)
+    ]
+    return stamp(said, choice, *withheld)
 
 
 def _said(label: Label) -> list[float]:

@@ -1,4 +1,4 @@
-"""Undo and redo for labels and phenotypes: every edit is stored as the rows that it changed."""
+"""Undo and redo for labels, phenotypes and the audit: an edit is the rows that it changed."""
 
 import json
 import sqlite3
@@ -9,12 +9,10 @@ from typing import Any, Literal, TypeAlias
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.store import Store
 
-Table: TypeAlias = Literal["labels", "phenotypes"]
+Table: TypeAlias = Literal["labels", "phenotypes", "audit"]
 Row: TypeAlias = list[Any]
 Change: TypeAlias = tuple[Table, Row | None, Row | None]
 """A table, a row as it was and that row as it became. A row starts with its id."""
-
-_PLACEHOLDERS: dict[Table, str] = {"labels": "?, ?, ?, ?, ?", "phenotypes": "?, ?, ?"}
 
 
 class Edit:
@@ -25,10 +23,9 @@ class Edit:
         self.changes: list[Change] = []
 
     def insert(self, table: Table, *values: object) -> int:
-        query = f"INSERT INTO {table} VALUES ({_PLACEHOLDERS[table]}) RETURNING id"
-        [(row_id,)] = self._database.execute(query, [None, *values]).fetchall()
+        row_id = self._put(table, [None, *values])
         self.changes.append((table, None, [row_id, *values]))
-        return int(row_id)
+        return row_id
 
     def update(self, table: Table, row_id: int, column: str, value: object) -> None:
         before = self._row(table, row_id)
@@ -48,7 +45,12 @@ class Edit:
             raise sqlite3.IntegrityError
         self._database.execute(f"DELETE FROM {table} WHERE id = ?", [row_id])
         if after:
-            self._database.execute(f"INSERT INTO {table} VALUES ({_PLACEHOLDERS[table]})", after)
+            self._put(table, after)
+
+    def _put(self, table: Table, row: Row) -> int:
+        query = f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))}) RETURNING id"
+        [(row_id,)] = self._database.execute(query, row).fetchall()
+        return int(row_id)
 
     def _row(self, table: Table, row_id: int) -> Row | None:
         row = self._database.execute(f"SELECT * FROM {table} WHERE id = ?", [row_id]).fetchone()

@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.project.history import Edit, History
+from napari_cellpheno.project.history import Edit, History, Table
 from napari_cellpheno.project.store import Store
 
 MAX_PHENOTYPES = 200
+
+_REFERRING: tuple[Table, ...] = ("labels", "audit")
 
 # Okabe and Ito's seven hues. Each later colour is the one farthest from those before it, in
 # normal, protan, deutan and tritan vision at once, among colours that show on a dark image.
@@ -73,22 +75,19 @@ class Phenotypes:
             edit.update("phenotypes", phenotype.id, "colour", colour.upper())
 
     def merge(self, phenotype: Phenotype, into: Phenotype) -> None:
-        """Give all of one phenotype's labels to another, and remove it."""
+        """Give all of one phenotype's labels and audit answers to another, and remove it."""
         if phenotype.id == into.id:
             return
         with self._history.step(f"Merge {phenotype.name} into {into.name}") as edit:
             self.require(into)
-            for label_id in self._label_ids(phenotype):
-                edit.update("labels", label_id, "phenotype_id", into.id)
-            edit.delete("phenotypes", phenotype.id)
+            self._replace(edit, phenotype, into.id)
 
     def delete(self, phenotype: Phenotype) -> None:
         """Remove a phenotype and its labels. Undo brings both back."""
         with self._history.step(f"Delete {phenotype.name}") as edit:
-            # Emptied, not deleted: such a cell must not fall back to its whole well's label.
-            for label_id in self._label_ids(phenotype):
-                edit.update("labels", label_id, "phenotype_id", None)
-            edit.delete("phenotypes", phenotype.id)
+            # Emptied, not deleted: such a cell must not fall back to its whole well's label,
+            # and an audited one is still known to be none of the other phenotypes.
+            self._replace(edit, phenotype, None)
 
     def require(self, phenotype: Phenotype) -> None:
         if not self._store.rows("SELECT 1 FROM phenotypes WHERE id = ?", [phenotype.id]):
@@ -97,9 +96,12 @@ class Phenotypes:
                 "Add it again or pick another."
             )
 
-    def _label_ids(self, phenotype: Phenotype) -> list[int]:
-        rows = self._store.rows("SELECT id FROM labels WHERE phenotype_id = ?", [phenotype.id])
-        return [label_id for (label_id,) in rows]
+    def _replace(self, edit: Edit, phenotype: Phenotype, by: int | None) -> None:
+        for table in _REFERRING:
+            query = f"SELECT id FROM {table} WHERE phenotype_id = ?"
+            for (row_id,) in self._store.rows(query, [phenotype.id]):
+                edit.update(table, row_id, "phenotype_id", by)
+        edit.delete("phenotypes", phenotype.id)
 
 
 def _tidy(name: str) -> str:

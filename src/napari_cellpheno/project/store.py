@@ -62,6 +62,18 @@ CREATE TABLE labels (
     phenotype_id INTEGER REFERENCES phenotypes DEFERRABLE INITIALLY DEFERRED
 );
 CREATE INDEX labels_by_field ON labels (field_id);
+CREATE TABLE audit (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    field_id INTEGER NOT NULL REFERENCES fields,
+    x REAL NOT NULL,
+    y REAL NOT NULL,
+    design TEXT NOT NULL,
+    design_fields INTEGER NOT NULL,
+    stratum INTEGER NOT NULL,
+    stratum_cells INTEGER NOT NULL,
+    state TEXT NOT NULL CHECK (state IN ('waiting', 'answered', 'unclear')),
+    phenotype_id INTEGER REFERENCES phenotypes DEFERRABLE INITIALLY DEFERRED
+);
 CREATE TABLE history (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,

@@ -11,6 +11,7 @@ from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.labelling import Labels
 from napari_cellpheno.project.predictions import Predictions
 from napari_cellpheno.project.records import FieldRecord
+from napari_cellpheno.results.calls import Calls
 
 Quantity: TypeAlias = Callable[[FieldRecord], tuple[float, float]]
 """A field's share of the well's numerator and denominator."""
@@ -49,9 +50,9 @@ def fraction_of(
     """Of the model's phenotype at `position`, among cells that the field's edge does not cut."""
 
     def quantity(field: FieldRecord) -> tuple[float, float]:
-        posteriors = predictions.of(field)[~catalog.cells(field, features=False).on_border]
-        sure = posteriors[:, position] >= np.float64(min_confidence)
-        return np.sum(sure & (posteriors.argmax(axis=1) == position)), len(posteriors)
+        inside = ~catalog.cells(field, features=False).on_border
+        counts = Calls.of(predictions.of(field)).counts(min_confidence, inside)
+        return counts[position], counts.sum()
 
     return quantity
 

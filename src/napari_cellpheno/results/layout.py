@@ -40,7 +40,7 @@ _UNIT = r"[fpnuµμm]?(?:M|m(?:ol)?|g)(?:/[muµμ]?[lL])?"
 _UNIT_IN_NAME = re.compile(rf"[\s_(\[]({_UNIT})[)\]]?$")
 _DOSE = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(\D*)")
 _PREFIXES = {"f": -15, "p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0}
-_PREFIXED = re.compile(r"([fpnuµμm]?)(M|g/.+)")
+_PREFIXED = re.compile(r"([fpnuµμm]?)([Mm]|g/.+)")
 
 PlateMap: TypeAlias = Mapping[str, Mapping[str, str]]
 """Variable -> well -> value."""
@@ -94,6 +94,11 @@ class Layout:
         )
         treatments = (n for kind in _TREATMENT_COLUMNS for n in names if kind.fullmatch(_key(n)))
         return cls(next(treatments, None), next(doses, None), unit)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that replicate wells agree in."""
+        return list(dict.fromkeys(filter(None, (self.treatment, self.dose, self.unit))))
 
     def amount(self, dose: str, unit: str = "") -> tuple[float, str]:
         """A dose such as "0.5" or "10 nM" as a number and a unit; NaN if it is no dose."""

@@ -8,48 +8,103 @@ from qtpy.QtWidgets import QMenu
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project
+from napari_cellpheno.project.analysis import PictureKind, TableName
+from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.parts import add_action
 
-Export = Callable[[Project, Path, float, Progress], str]
-"""Writes a file, honouring a confidence threshold, and says what it wrote."""
+Export = Callable[[Project, Path, ResultSettings, Progress], str]
+"""Writes a file or fills a folder, and says what it wrote."""
+
+
+def _with_caveats(said: str, project: Project, settings: ResultSettings) -> str:
+    threshold = settings.min_confidence
+    unsure = [f"Those below {threshold:.0%} are marked as unsure."] if threshold else []
+    return " ".join([said, *unsure, *project.caveats()])
 
 
 def _cells(
-    project: Project, file: Path, threshold: float, progress: Progress, *, features: bool
+    features: bool, project: Project, file: Path, settings: ResultSettings, progress: Progress
 ) -> str:
-    count = project.export_cells(
-        file, features=features, min_confidence=threshold, progress=progress
+    count = project.results.export_cells(
+        file, features=features, min_confidence=settings.min_confidence, progress=progress
     )
-    unsure = [f"Those below {threshold:.0%} are marked as unsure."] if threshold else []
-    return " ".join([f"Wrote {count:,} cells to {file}.", *unsure, *project.caveats()])
+    return _with_caveats(f"Wrote {count:,} cells to {file}.", project, settings)
 
 
-def _labels(project: Project, file: Path, threshold: float, progress: Progress) -> str:
+def _table(
+    name: TableName, project: Project, file: Path, settings: ResultSettings, progress: Progress
+) -> str:
+    count = project.results.export_table(file, name, progress=progress, **dict(settings))
+    return _with_caveats(f"Wrote {count:,} rows to {file}.", project, settings)
+
+
+def _pictures(
+    kind: PictureKind, project: Project, folder: Path, settings: ResultSettings, progress: Progress
+) -> str:
+    count = project.results.export_pictures(
+        folder, kind, min_confidence=settings.min_confidence, progress=progress
+    )
+    return _with_caveats(f"Wrote {count:,} {kind} to {folder}.", project, settings)
+
+
+def _report(project: Project, file: Path, settings: ResultSettings, progress: Progress) -> str:
+    project.results.report(file, progress=progress, **dict(settings))
+    return f"Wrote the report to {file}. Open it in a web browser."
+
+
+def _labels(project: Project, file: Path, settings: ResultSettings, progress: Progress) -> str:
     return f"Wrote {project.export_labels(file):,} labels to {file}."
 
 
-def _model(project: Project, file: Path, threshold: float, progress: Progress) -> str:
+def _model(project: Project, file: Path, settings: ResultSettings, progress: Progress) -> str:
     project.export_model(file)
     return f"Wrote the model to {file}."
 
 
-EXPORTS: dict[str, tuple[str, Export]] = {
-    "Cells": ("cells.csv", partial(_cells, features=False)),
-    "Cells with every feature": ("cells.parquet", partial(_cells, features=True)),
+EXPORTS: dict[str, tuple[str | None, Export]] = {
+    "Report": ("report.html", _report),
+    "Wells": ("wells.csv", partial(_table, "wells")),
+    "Fields": ("fields.csv", partial(_table, "fields")),
+    "Treatments": ("treatments.csv", partial(_table, "groups")),
+    "Hits and z-scores": ("scores.csv", partial(_table, "scores")),
+    "Z′": ("z-prime.csv", partial(_table, "quality")),
+    "EC50s": ("ec50.csv", partial(_table, "doses")),
+    "Audit": ("audit.csv", partial(_table, "audit")),
+    "Cells": ("cells.csv", partial(_cells, False)),
+    "Cells with every feature": ("cells.parquet", partial(_cells, True)),
+    "Cells as AnnData": ("cells.h5ad", partial(_cells, True)),
+    "Label images": (None, partial(_pictures, "label images")),
+    "Overlays": (None, partial(_pictures, "overlays")),
+    "Thumbnails": (None, partial(_pictures, "thumbnails")),
     "My labels": ("labels.csv", _labels),
     "Model": ("model.npz", _model),
 }
+"""By title: the suggested name of the file, or None for a folder, and the export."""
+
+
+def ask_and_export(dock: Dock, title: str) -> None:
+    name, export = EXPORTS[title]
+
+    def write(path: Path) -> None:
+        settings, session = result_settings(dock), dock.session
+        session.start(
+            lambda project, progress: export(project, path, settings, progress), session.say
+        )
+
+    if name:
+        dock.with_new_file(title, name, write)
+    else:
+        dock.with_folder(title, write)
+
+
+def result_settings(dock: Dock) -> ResultSettings:
+    """What the Results dock last chose for the project, at the window's confidence threshold."""
+    project = dock.session.project
+    kept = (project and project.catalog.store.setting("results")) or {}
+    return ResultSettings.checked(**kept, min_confidence=dock.learning.threshold)
 
 
 def fill_export_menu(menu: QMenu, dock: Dock) -> None:
-    def write(export: Export, file: Path) -> None:
-        threshold, session = dock.learning.threshold, dock.session
-        session.start(
-            lambda project, progress: export(project, file, threshold, progress), session.say
-        )
-
-    for title, (name, export) in EXPORTS.items():
-        add_action(
-            menu, f"{title}…", partial(dock.with_new_file, title, name, partial(write, export))
-        )
+    for title in EXPORTS:
+        add_action(menu, f"{title}…", partial(ask_and_export, dock, title))

@@ -22,6 +22,7 @@ class FigureView(QWidget):
         super().__init__()
         self.picture: QImage | None = None
         self._lane = session.new_lane()
+        self.destroyed.connect(self._lane.cancel)
         self._make: Callable[[], Figure] | None = None
         self._asked: object = None
         self.setFixedHeight(0)

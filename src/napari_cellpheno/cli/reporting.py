@@ -1,0 +1,172 @@
+"""`controls`, `hits`, `audit` and `report`: from classified cells to the screen's answer."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from napari_cellpheno import project as projects
+from napari_cellpheno.cli.classifying import warn_of_caveats
+from napari_cellpheno.cli.options import ProjectFolder
+from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.results.layout import ROLES
+from napari_cellpheno.results.settings import FALSE_DISCOVERY_RATE, ResultSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _option(setting: str, metavar: str | None) -> Any:
+    help = ResultSettings.model_fields[setting].description
+    return typer.Option(f"--{setting.replace('_', '-')}", metavar=metavar, help=help)
+
+
+def _wells(help: str) -> Any:
+    return typer.Option(metavar="WELLS", help=help)
+
+
+MinConfidence = Annotated[float, _option("min_confidence", "P")]
+BorderCells = Annotated[bool, _option("border_cells", None)]
+Rate = Annotated[float, _option("false_discovery_rate", "Q")]
+Treatment = Annotated[str | None, _option("treatment", "COLUMN")]
+Dose = Annotated[str | None, _option("dose", "COLUMN")]
+By = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Group wells by this column of the plate map. Repeatable."),
+]
+
+
+def controls(
+    folder: ProjectFolder,
+    negative: Annotated[str, _wells("Negative controls, such as A01,B01.")] = "",
+    positive: Annotated[str, _wells("Positive controls.")] = "",
+    sample: Annotated[str, _wells("Wells that are no controls.")] = "",
+    empty: Annotated[str, _wells("Wells to leave out of hits and curves.")] = "",
+    plate: Annotated[str | None, typer.Option(help="Default: every plate.")] = None,
+) -> None:
+    """Show the control wells, or mark some in place of what the plate map says."""
+    with projects.Project.open(folder) as project:
+        results, known = project.results, project.catalog.plates()
+        if not (plates := [each for each in known if plate in (None, each.name)]):
+            names = ", ".join(each.name for each in known)
+            raise CellphenoError(f'{folder} has no plate "{plate}". Give one of: {names}.')
+        with project.catalog.store.transaction():
+            for each in plates:
+                for role, wells in zip(ROLES, (negative, positive, sample, empty), strict=True):
+                    if wells:
+                        results.mark_controls(each.id, wells.replace(",", " ").split(), role)
+        for each in plates:
+            roles = results.roles(each.id)
+            for role in ("negative", "positive", "empty"):
+                found = " ".join(well for well in roles if roles[well] == role)
+                say(f"{each.name}, {role}: {found or 'none'}")
+
+
+def hits(
+    folder: ProjectFolder,
+    top: Annotated[int, typer.Option(min=1, help="How many hits to show.")] = 20,
+    by: By = None,
+    min_confidence: MinConfidence = 0.0,
+    border_cells: BorderCells = False,
+    false_discovery_rate: Rate = FALSE_DISCOVERY_RATE,
+    treatment: Treatment = None,
+    dose: Dose = None,
+) -> None:
+    """Show Z′, the EC50s and the strongest hits."""
+    from napari_cellpheno.results import readable
+
+    with projects.Project.open(folder) as project:
+        with progress_bars() as progress:
+            assay = project.results.assay(
+                min_confidence=min_confidence,
+                border_cells=border_cells,
+                false_discovery_rate=false_discovery_rate,
+                treatment=treatment,
+                dose=dose,
+                progress=progress,
+            )
+        _show(readable.quality(assay.quality()))
+        _show(readable.dose_responses(assay.dose_responses()))
+        found = assay.hits(by or ())
+        say(f"{len(found):,} hits at a false discovery rate of {false_discovery_rate:g}.")
+        variables = [assay.tally.variable(name) for name in by] if by else assay.layout.columns
+        _show(readable.hits(found[:top], variables, with_plate=assay.tally.many_plates))
+        for note in assay.notes():
+            warn(note)
+        warn_of_caveats(project)
+
+
+def audit(
+    folder: ProjectFolder,
+    draw: Annotated[int | None, typer.Option(metavar="N", help="Add N random cells.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FOLDER", help="Write the cells to answer there."),
+    ] = None,
+    answers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Read that folder's filled-in sheet.")
+    ] = None,
+    discard: Annotated[bool, typer.Option("--discard", help="First drop the audit.")] = False,
+    min_confidence: MinConfidence = 0.0,
+) -> None:
+    """Measure precision and recall on the whole screen, from a blind random sample."""
+    from napari_cellpheno.project import audit_files
+    from napari_cellpheno.results import readable
+
+    with projects.Project.open(folder) as project:
+        results, said = project.results, []
+        with progress_bars() as progress:
+            if discard:
+                results.audit.discard()
+            if answers:
+                said.append(f"Read {audit_files.read_answers(results.audit, answers):,} answers.")
+                project.protect(answers)
+            if draw is not None:
+                said.append(f"Drew {results.draw_audit(draw, progress=progress):,} cells.")
+            if output:
+                count = audit_files.write_questions(results.audit, results.within(output), progress)
+                said.append(
+                    f"Wrote {count:,} pictures. Fill in {output / audit_files.SHEET} from the top "
+                    'with a phenotype, "other" or "?", and give it to --answers.'
+                )
+            result = results.audit_result(min_confidence=min_confidence, progress=progress)
+        nothing = (
+            "The audit has no answers. Answer it in napari, or start with --draw 300 -o FOLDER."
+        )
+        say(" ".join([*said, result.summary] if result else said or [nothing]))
+        if result:
+            _show(readable.audit(result.table))
+
+
+def report(
+    folder: ProjectFolder,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html")],
+    min_confidence: MinConfidence = 0.0,
+    border_cells: BorderCells = False,
+    false_discovery_rate: Rate = FALSE_DISCOVERY_RATE,
+    treatment: Treatment = None,
+    dose: Dose = None,
+) -> None:
+    """Write the screen's results as one web page."""
+    with projects.Project.open(folder) as project:
+        with progress_bars() as progress:
+            project.results.report(
+                output,
+                min_confidence=min_confidence,
+                border_cells=border_cells,
+                false_discovery_rate=false_discovery_rate,
+                treatment=treatment,
+                dose=dose,
+                progress=progress,
+            )
+        say(f"Wrote the report to {output}")
+        warn_of_caveats(project)
+
+
+def _show(table: "pd.DataFrame") -> None:
+    from napari_cellpheno.results import readable
+
+    if len(table):
+        say_table(list(table.columns), readable.rows_of(table))
+        say("")

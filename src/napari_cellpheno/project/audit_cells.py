@@ -1,0 +1,42 @@
+"""The audit's cells as they are stored. Like labels, they are places in fields."""
+
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+from napari_cellpheno.project.cells import Place
+from napari_cellpheno.project.store import Store
+
+
+class AuditCell(NamedTuple):
+    """It was drawn from the `stratum_cells` cells that one model called one phenotype.
+
+    `design` stamps that model and the `design_fields` fields that were then measured. An answer
+    with no phenotype means "none of these".
+    """
+
+    id: int
+    field_id: int
+    x: float
+    y: float
+    design: str
+    design_fields: int
+    stratum: int
+    stratum_cells: int
+    state: Literal["waiting", "answered", "unclear"]
+    phenotype_id: int | None
+
+    @property
+    def place(self) -> Place:
+        return Place(self.field_id, self.x, self.y)
+
+
+def read_audit(store: Store) -> list[AuditCell]:
+    """In the random order in which they are to be answered."""
+    return list(map(AuditCell._make, store.rows("SELECT * FROM audit ORDER BY id")))
+
+
+def audited_places(store: Store) -> dict[int, tuple[Place, ...]]:
+    by_field = defaultdict(list)
+    for field_id, x, y in store.rows("SELECT field_id, x, y FROM audit ORDER BY id"):
+        by_field[field_id].append(Place(field_id, x, y))
+    return {field_id: tuple(places) for field_id, places in by_field.items()}

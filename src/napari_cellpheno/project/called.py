@@ -1,0 +1,61 @@
+"""Every cell's call, kept in memory (six bytes each) so that a new threshold reads no file."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.parallel import in_parallel
+from napari_cellpheno.progress import Progress
+from napari_cellpheno.project.catalog import Catalog
+from napari_cellpheno.project.model import Model
+from napari_cellpheno.project.predictions import Predictions
+from napari_cellpheno.project.records import FieldRecord
+from napari_cellpheno.results.calls import Calls
+from napari_cellpheno.results.settings import ResultSettings
+
+_FIELDS_PER_JOB = 16
+
+
+class Called(NamedTuple):
+    """One field's cells."""
+
+    calls: Calls
+    on_border: NDArray[np.bool_]
+
+    def counts(self, settings: ResultSettings) -> NDArray[np.intp]:
+        return self.calls.counts(settings.min_confidence, ~self.on_border | settings.border_cells)
+
+
+class CallCache:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._stamp = ""
+        self._known: dict[tuple[int, str | None], Called] = {}
+        self._lock = threading.Lock()
+
+    def of(
+        self, model: Model, fields: Sequence[FieldRecord], progress: Progress
+    ) -> dict[int, Called]:
+        """By field id. What a cancelled job had read is kept."""
+        with self._lock:
+            if self._stamp != model.stamp:
+                self._stamp, self._known = model.stamp, {}
+            known = self._known
+        predictions = Predictions(self._catalog, model)
+
+        def read(batch: list[FieldRecord]) -> None:
+            for field in batch:
+                on_border = self._catalog.cells(field, features=False).on_border
+                known[field.id, field.features] = Called(Calls.of(predictions.of(field)), on_border)
+
+        needed = [field for field in fields if (field.id, field.features) not in known]
+        jobs = (needed[n : n + _FIELDS_PER_JOB] for n in range(0, len(needed), _FIELDS_PER_JOB))
+        done = len(fields) - len(needed)
+        with closing(in_parallel(read, jobs, None)) as finished:
+            for batch, _ in finished:
+                progress("Counting cells", done := done + len(batch), len(fields))
+        return {field.id: known[field.id, field.features] for field in fields}

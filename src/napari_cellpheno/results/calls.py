@@ -1,0 +1,37 @@
+"""Which phenotype a cell is counted as. Every table, picture and heatmap decides it here."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Calls(NamedTuple):
+    """The most probable of `phenotypes` phenotypes for each cell, and its probability."""
+
+    best: NDArray[np.uint8]
+    confidence: NDArray[np.float32]
+    phenotypes: int
+
+    @classmethod
+    def of(cls, posteriors: NDArray[np.float32]) -> Self:
+        best = posteriors.argmax(axis=1).astype(np.uint8)
+        return cls(best, posteriors.max(axis=1), posteriors.shape[1])
+
+    def at(self, min_confidence: float) -> NDArray[np.intp]:
+        """Each cell's position among the phenotypes, or one past the last if it is unsure."""
+        sure = self.confidence >= np.float64(min_confidence)
+        return np.where(sure, self.best, np.intp(self.phenotypes))
+
+    def counts(self, min_confidence: float, counted: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """Of each phenotype and, last, of unsure cells."""
+        return np.bincount(self.at(min_confidence)[counted], minlength=self.phenotypes + 1)
+
+
+def unsure_name(phenotypes: Iterable[str]) -> str:
+    """What cells below the threshold are called: never the same as a phenotype."""
+    taken, name = {each.casefold() for each in phenotypes}, "Unsure"
+    while name.casefold() in taken:
+        name += " (below threshold)"
+    return name

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from napari_cellpheno.classifiers import LinearSVM
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.project import well_values
+from napari_cellpheno.project.controls import controls_of
+from napari_cellpheno.project.predictions import Predictions
+
+
+def test_controls_come_from_the_map_unless_marked(project):
+    results, plate = project.results, project.catalog.plates()[0].id
+    assert controls_of(project.catalog, plate) == (["B02", "D02"], ["B09", "D09"])
+    results.mark_controls(plate, ["b6"], "negative")
+    results.mark_controls(plate, ["D09", "B02"], "sample")
+    results.mark_controls(plate, ["B02"], None)
+    assert controls_of(project.catalog, plate) == (["B02", "B06", "D02"], ["B09"])
+    with pytest.raises(CellphenoError, match="no images of H12"):
+        results.mark_controls(plate, ["H12"], "negative")
+
+
+def test_the_heatmap_and_the_table_agree(labelled):
+    model = labelled.train()
+    share = well_values.fraction_of(labelled.catalog, Predictions(labelled.catalog, model), 1, 0.8)
+    wells = labelled.results.table("wells", min_confidence=0.8).set_index("Metadata_Well")
+    wanted = wells[f"Fraction_{model.phenotypes[1].name}"].to_dict()
+    assert well_values.well_values(labelled.catalog.fields(), share) == wanted
+
+
+def test_controls_that_taught_the_model_are_counted_by_one_that_they_did_not(labelled):
+    results, field = labelled.results, labelled.catalog.fields()[0]
+    results.mark_controls(field.plate_id, ["B09", "D02", "D09"], "sample")
+    phenotypes = labelled.phenotypes.all()
+    labelled.labels.set_whole([field], phenotypes[1])  # wrong, and learnt by heart
+    model, examples = labelled.train(), labelled.models.examples()
+    assay = results.assay()
+    others = np.array([place.field_id != field.id for place in examples.places])
+    cells = labelled.catalog.cells(field)
+    without = LinearSVM().fit(examples.X[others], examples.y[others], examples.wells[others])
+    calls = without.predict(cells.matrix(model.columns, ~cells.on_border))
+    assert list(assay.held_out) == [0]
+    np.testing.assert_allclose(assay.held_out[0], np.bincount(calls, minlength=7), atol=2)
+    assert assay.held_out[0][1] < assay.tally.well_counts[0, 1] / 2
+    np.testing.assert_array_equal(results.assay().held_out[0], assay.held_out[0])
+
+
+def test_controls_that_the_model_cannot_do_without_give_no_z_prime(project):
+    fields = {field.well: field for field in project.catalog.fields()}
+    project.labels.set_whole([fields["B02"]], project.phenotypes.add("a"))
+    project.labels.set_whole([fields["B09"]], project.phenotypes.add("b"))
+    project.train()
+    assay = project.results.assay()
+    assert assay.quality()["ZPrime"].isna().all()
+    assert any("B02, B09 cannot serve" in note for note in assay.notes())
+
+
+def test_results_need_a_model_and_sound_settings(labelled):
+    with pytest.raises(CellphenoError, match="has no model yet"):
+        labelled.results.table("wells")
+    with pytest.raises(CellphenoError, match="min_confidence = 80"):
+        labelled.results.table("wells", min_confidence=80)

@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from napari_cellpheno.results import fit_dose_response, z_prime
+from napari_cellpheno.results.dose import Curve
+from tests.results.screens import NULL_PLATES, assay_of, noisy_fit, null_plate
+
+CONTROLS = [100, 140, 80, 120, 60, 110]
+
+
+def plate(samples, cells=1000, controls=CONTROLS, **more):
+    roles = ["negative"] * len(controls) + ["sample"] * len(samples)
+    return assay_of([*controls, *samples], np.broadcast_to(cells, len(roles)), roles, **more)
+
+
+def wells_hit(assay):
+    hits = assay.hits()
+    return hits.loc[hits["Phenotype"] == "a", "Metadata_Well"].tolist()
+
+
+def test_z_prime_by_hand():
+    assert z_prime(np.array([0.0, 0.02, 0.04]), np.array([0.78, 0.82, 0.86])) == pytest.approx(
+        0.775
+    )
+    assert np.isnan(z_prime(np.array([0.1]), np.array([0.8, 0.9])))
+    assert np.isnan(z_prime(np.zeros(3), np.zeros(3)))
+
+
+def test_robust_z_is_the_textbook_one():
+    spread = stats.median_abs_deviation(CONTROLS, scale="normal")
+    assert plate([500]).scores()["ZScore"][6] == pytest.approx((500 - 105) / spread, rel=1e-4)
+
+
+def test_hits_are_ranked_and_identical_controls_make_no_false_ones():
+    assay = plate([1, 500, 900, 0, 2], controls=[0] * 6)
+    assert wells_hit(assay) == ["A09", "A08"]
+    assert np.isfinite(assay.scores()["ZScore"]).all()
+
+
+def test_more_cells_are_no_substitute_for_replicates():
+    assert not wells_hit(plate([150_000], 10**6, [1000 * count for count in CONTROLS]))
+
+
+def test_a_nearly_empty_well_is_flagged_and_no_hit():
+    assay = plate([1, 0], [1000] * 6 + [2, 0])
+    assert assay.scores()["LowCount"][6]
+    assert assay.scores()["P"][7:8].isna().all()
+    assert not wells_hit(assay)
+
+
+def test_replicates_find_what_single_wells_cannot():
+    assay = plate([185, 190, 180, 195, 100, 90, 115, 105], compound=["-"] * 6 + [*"xxxxyyyy"])
+    assert set(assay.hits(["compound"])["Metadata_compound"]) == {"x"}
+    assert assay.scores(["compound"])["P"][0] < assay.scores()["P"][6:10].min()
+
+
+def test_each_plate_has_its_own_controls():
+    these = [*CONTROLS, 700, *(count + 600 for count in CONTROLS), 700, 700]
+    roles = (["negative"] * 6 + ["sample"]) * 2 + ["sample"]
+    assay = assay_of(these, [1000] * 15, roles, plates=[*"P" * 7, *"Q" * 7, "R"])
+    assert wells_hit(assay) == ["A07"]
+    assert "No hits can be called on R" in assay.notes()[0]
+
+
+def test_one_spoilt_control_hides_no_hit():
+    assay = plate([700], controls=[*CONTROLS, 950])
+    assert wells_hit(assay) == ["A08"]
+    assert "A07" in assay.notes()[0]
+
+
+def test_held_out_counts_replace_those_of_controls():
+    assay = assay_of([0, 0, 0, 100, 100], [100] * 5, ["negative"] * 3 + ["positive"] * 2)
+    honest = replace(assay, held_out={0: np.array([10, 90, 0]), 1: np.zeros(3, int)})
+    assert assay.quality()["ZPrime"][0] == 1
+    assert honest.quality()["ZPrime"][0] == pytest.approx(1 - 3 * np.sqrt(0.005) / 0.95)
+    assert "A02 cannot serve" in honest.notes()[0]
+
+
+def test_plates_with_no_effect_rarely_yield_a_hit():
+    rng = np.random.default_rng(0)
+    assert np.mean([len(null_plate(rng, *kind).hits()) > 0 for kind in NULL_PLATES * 8]) <= 0.05
+
+
+def test_the_curve_agrees_with_a_general_optimiser():
+    doses = np.geomspace(0.01, 100, 9).repeat(2)
+    shares = Curve(0.9, 0.2, 0.7, 1.6).at(doses) + np.tile([0.004, -0.004], 9)
+    fit = fit_dose_response(doses, shares, np.full(18, 1e4))
+    wanted = optimize.curve_fit(
+        lambda x, a, b, c, h: b + (a - b) / (1 + (x / c) ** h), doses, shares
+    )[0]
+    np.testing.assert_allclose(fit.curve, wanted, rtol=0.01)
+    assert fit.low < 0.7 < fit.high
+
+
+def test_ec50_intervals_hold_the_truth():
+    rng = np.random.default_rng(0)
+    fits = [noisy_fit(rng, Curve(0.05, 0.9, 0.8, 1.3)) for _ in range(150)]
+    assert 0.9 <= np.mean([fit.low < 0.8 < fit.high for fit in fits]) < 0.995
+
+
+@pytest.mark.parametrize(
+    ("curve", "doubt"),
+    [
+        (Curve(0.2, 0.2, 1, 1), "No dose response"),
+        (Curve(0.05, 0.95, 300, 1), "No plateau"),
+        (Curve(0.05, 0.9, 0.0005, 1), "below the lowest"),
+        (lambda x: 0.05 + 3 * x / (1 + x) ** 2, "not S-shaped"),
+    ],
+)
+def test_an_ec50_that_the_data_do_not_determine_is_not_given(curve, doubt):
+    fit = noisy_fit(np.random.default_rng(0), curve, scatter=0.1)
+    assert doubt in fit.doubt
+    assert np.isnan([fit.ec50, fit.low, fit.high]).all()
+
+
+def test_series_convert_units_and_keep_cell_lines_apart():
+    doses = ["0", "0", "10 nM", "100 nM", "0.3 uM", "1 uM", "3 uM", "10 uM", "100 uM"]
+    in_um = np.array([0, 0, 0.01, 0.1, 0.3, 1, 3, 10, 100])
+    these = np.append(Curve(0.1, 0.9, 0.3, 1).at(in_um), Curve(0.3, 0.9, 3, 1).at(in_um)) * 1e4
+    roles = (["negative"] * 2 + ["sample"] * 7) * 2
+    assay = assay_of(
+        these.round(), [10**4] * 18, roles, drug="x", dose=doses * 2, line=[*"H" * 9, *"U" * 9]
+    )
+    table = assay.dose_responses().query("Phenotype == 'a'")
+    assert table[["Treatment", "Unit"]].to_numpy().tolist() == [["x, H", "uM"], ["x, U", "uM"]]
+    np.testing.assert_allclose(table["EC50"], [0.3, 3], rtol=0.01)

@@ -1,0 +1,102 @@
+import shutil
+
+import pandas as pd
+import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QFileDialog
+
+from napari_cellpheno import Project, open_plate
+from napari_cellpheno.cli import main
+from napari_cellpheno.demo.plate import WELLS, write_plate
+from napari_cellpheno.widgets.exports import fill_export_menu
+from tests.widgets.user import LEFT
+
+
+def results_of(user, project):
+    user.open(project.folder)
+    dock = user.go_to("Results")
+    user.wait(lambda: dock.settled)
+    return dock
+
+
+def export(user, dock, title, path, monkeypatch):
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+    user.choose(lambda menu: fill_export_menu(menu, dock), title)
+    return pd.read_csv(path)
+
+
+def test_hits_follow_controls_and_threshold_and_open_their_cells(
+    user, labelled, tmp_path, monkeypatch
+):
+    dock = results_of(user, labelled)
+    plate = dock.controls.plate
+    dock.tabs.setCurrentWidget(dock.controls)
+    dock.controls.mark.setCurrentText("samples")
+    user.wait()
+    QTest.mousePress(plate, LEFT, pos=plate.box("B09").center().toPoint())
+    QTest.mouseRelease(plate, LEFT, pos=plate.box("D09").center().toPoint())
+    dock.threshold.setValue(40)
+    user.press(dock.border)
+    user.wait(lambda: dock.settled)
+    assert "positive" not in plate.roles.values()
+    wells = export(user, dock, "Wells", tmp_path / "w.csv", monkeypatch).set_index("Metadata_Well")
+    assert plate.values == pytest.approx(wells["Fraction_Interphase"].to_dict())
+    assert wells["Count_Unsure"].any()
+    assert wells["Cells"].sum() == sum(field.cells for field in user.session.fields)
+    dock.tabs.setCurrentWidget(dock.hits)
+    table = dock.hits.table
+    hit = table.table.iloc[0]
+    QTest.mouseClick(
+        table.viewport(), LEFT, pos=table.visualRect(table.model().index(0, 0)).center()
+    )
+    user.wait()
+    tiles = user.go_to("Gallery").grid.tiles
+    assert user.session.view.field.well == hit["Well"]
+    assert {(t.crop.field.well, t.predicted.name) for t in tiles} == {
+        (hit["Well"], hit["Phenotype"])
+    }
+
+
+def test_the_audit_is_blind_and_ends_in_estimates(user, labelled):
+    dock = results_of(user, labelled)
+    audit, questions = dock.audit, dock.audit.questions
+    dock.tabs.setCurrentWidget(audit)
+    audit.size_box.setValue(4)
+    user.press(audit.draw)
+    assert not questions.picture.pixmap().isNull()
+    for key in ("2", Qt.Key.Key_Backspace, "1", "3"):
+        user.key(key, on=questions)
+    assert not audit.table.isVisible()
+    user.press(questions.other)
+    user.press(questions.unclear)
+    user.wait(lambda: dock.settled)
+    answers = [(cell.state, cell.phenotype_id) for cell in labelled.results.audit.cells()]
+    assert answers == [("answered", 1), ("answered", 3), ("answered", None), ("unclear", None)]
+    assert audit.table.isVisible()
+    assert audit.summary.text().startswith("3 cells")
+
+
+def test_a_model_gives_a_new_plate_the_same_results_headless(user, labelled, tmp_path, monkeypatch):
+    labelled.train(final=True)
+    labelled.export_model(model := tmp_path / "model.npz")
+    files = write_plate(tmp_path / "new", wells=[WELLS[9], WELLS[13]], sites=1)
+    with Project.open(tmp_path / "a", create=True) as new:
+        new.add_plate(open_plate(files.plate))
+        new.run()
+    headless = shutil.copytree(new.folder, tmp_path / "b")
+    for command in (["classify", "--model", model], ["export", "--cells", tmp_path / "b.csv"]):
+        with pytest.raises(SystemExit, match="0"):
+            main([*map(str, command), str(headless)])
+    dock = results_of(user, new)
+    assert dock.notes.text() == "Label cells of two phenotypes first."
+    user.learning.classify(model)
+    user.wait()
+    user.wait(lambda: dock.settled)
+    cells = pd.read_csv(tmp_path / "b.csv")
+    pd.testing.assert_frame_equal(
+        export(user, dock, "Cells…", tmp_path / "a.csv", monkeypatch), cells
+    )
+    inside = cells.loc[~cells["Metadata_OnBorder"], "Phenotype"]
+    tally = dock.outcome.assay.tally
+    assert list(tally.counts.sum(axis=0)[:-1]) == [sum(inside == name) for name in tally.phenotypes]

@@ -216,3 +216,21 @@ def test_bad_training_sets(tmp_path, text, message):
 def test_masks_of_another_plate_are_left(tmp_path, plate, gap):
     write_images(tmp_path / "out", f"plate{gap}B02_s1.tif", f"plate2{gap}B02_s1.tif")
     assert find_masks(plate, tmp_path / "out")["B02_s1"]["Nuclei"].path.match(f"plate{gap}*")
+
+
+@pytest.mark.parametrize("with_images", [False, True])
+def test_combined_csv_is_joined_by_parent(tmp_path, with_images):
+    path = write_text(
+        tmp_path / "Run_DATA.csv",
+        "Image,Nuclei,Image,Nuclei,Nuclei,Cells,Cells\n"
+        "ImageNumber,ObjectNumber,Metadata_Well,Area,Location_Center_X,Area,Parent_Nuclei\n"
+        "1,1,B02,10,5,300,3\n1,2,B02,20,6,100,1\n1,3,B02,30,7,nan,nan\n",
+    )
+    if with_images:
+        write_text(tmp_path / "Run_Image.csv", "ImageNumber,Metadata_Well\n1,B02\n")
+    cells = read_cell_table(tmp_path if with_images else path)
+    assert list(cells.columns[-3:]) == ["cell", "Nuclei_Area", "Cells_Area"]
+    assert cells[["well", "cell", "x", "Nuclei_Area", "Cells_Area"]].to_numpy().tolist() == [
+        ["B02", 1, 5, 10, 100],
+        ["B02", 3, 7, 30, 300],
+    ]

@@ -71,6 +71,11 @@ def write_planes(folder, template, volume=VOLUME):
         ("B - 2(fld 1 wv W{c} - E{c} z {z}).tif", None),
         ("B02_ch{c}_z{z}.png", None),
         ("embryo_z{z}_ch{c}.tif", None),
+        ("Pos0/img_000000000_ch{c}_{z:03}.tif", None),
+        ("B2-Site_0/img_000000000_ch{c}_{z:03}.tif", None),
+        ("scan_Plate_R_p00_z{z:02}_0_B02f00d{c}.TIF", None),
+        ("B2_0_{z}_Fluorescence_40{c}_nm_Ex.tiff", None),
+        ("-B002--PO01--LO001--CO{c}--SL{z:03}--PX32500--WE00014.tif", None),
         ("B02~{c}~{z}.tif", "{well}~{channel}~{z}"),
     ],
 )
@@ -141,3 +146,34 @@ def test_limit(tmp_path, monkeypatch):
     for path in (one_file, write_planes(tmp_path / "planes", "B02_ch{c}_z{z}.tif")):
         with pytest.raises(CellphenoError, match=r"\.tif makes a stack of 11 × 12 × 14 .* Crop"):
             read_stacks(path)
+
+
+def test_a_gap_is_not_closed(tmp_path):
+    plate = open_plate(write_images(tmp_path, *(f"B02_DAPI_z{z}.tif" for z in (1, 2, 4))))
+    assert contents(plate) == {"B02_s1": [3]}
+    with pytest.raises(CellphenoError, match=r"plane after .*B02_DAPI_z2\.tif is missing"):
+        plate.read_field(plate.fields[0], stack=True)
+
+
+@pytest.mark.parametrize("name", ["embryo_z{z}.tif", "z{z}.png", "Series001_z{z:02}_ch00.tif"])
+def test_planes_of_one_channel_with_no_well(tmp_path, name):
+    check(open_plate(write_planes(tmp_path, name, VOLUME[:1])), VOLUME[:1])
+
+
+def test_a_few_pages_are_planes_if_the_name_gives_the_channel(tmp_path):
+    check(open_plate(save(tmp_path / "B02_DAPI.tif", VOLUME[0, :5])), VOLUME[:1, :5])
+
+
+def test_a_pattern_for_one_file(tmp_path):
+    path = save(tmp_path / "P7" / "2~3~LAMP1.tif", VOLUME[0, :5])
+    plate = open_plate(path, pattern="{plate}/{row}~{column}~{channel}")
+    assert (plate.name, plate.wells, plate.channels) == ("P7", ("B03",), ("LAMP1",))
+    check(plate, VOLUME[:1, :5])
+    with pytest.raises(CellphenoError, match="does not fit"):
+        open_plate(path, pattern="{well}_{channel}")
+
+
+def test_a_file_that_is_replaced_is_read_afresh(tmp_path):
+    for volume in (VOLUME, VOLUME[:, :9]):
+        save(tmp_path / "a.ome.tif", volume, metadata={"axes": "CZYX"})
+        check(open_plate(tmp_path), volume)

@@ -14,6 +14,7 @@ from napari_cellpheno.plates.model import Field, Plate, Skipped, Source
 from napari_cellpheno.plates.names import is_stain
 from napari_cellpheno.plates.paths import natural_key, spread
 from napari_cellpheno.plates.patterns import number_in
+from napari_cellpheno.plates.stacks import same_place, stacks, whole_source, z_step
 from napari_cellpheno.plates.wells import parse_well
 
 # Files are taken to be alike when this many, spread over the plate, are.
@@ -33,14 +34,13 @@ def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadat
     channels = _channels(root, headers, typical, metadata)
     sources: dict[Place, list[Source]] = defaultdict(list)
     # Pages that a file does not name as channels are planes, once its name gives the channel.
-    depth = max(s.planes * (len(s.channels) if len(typical) > 1 else 1) for s in typical.values())
+    depth = max(s.planes * max(len(s.channels) // len(channels[c]), 1) for c, s in typical.items())
     deepest: list[Claim] = []
     projected = False
     for label, each in by_channel.items():
-        for single, planes in _stacks(each):
-            claim, files = single or planes[0], tuple([plane.path for plane in planes])
-            whole = Source("", (single.path,), planes=files) if single else Source("", files)
-            projected = projected or bool(whole.planes)
+        for single, planes in stacks(each):
+            claim, whole = single or planes[0], whole_source(single, planes)
+            projected = projected or bool(single and planes)
             depth, deepest = max(depth, len(whole.files)), max(deepest, planes, key=len)
             _add_sources(sources, claim, whole, channels[label], headers[label].get(claim.path))
     names = tuple(name for each in channels.values() for name, _ in each)
@@ -58,7 +58,7 @@ def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadat
     sizes = (series.pixel_size_um for series in typical.values())
     size = metadata.pixel_size_um or next(filter(None, sizes), None)
     steps = (series.z_step_um for series in typical.values() if depth > 1)
-    step = _z_step(root, deepest, metadata) or next(filter(None, steps), None)
+    step = z_step(root, deepest, metadata) or next(filter(None, steps), None)
     skipped, notes = tuple(metadata.skipped), tuple(metadata.notes)
     return Plate(metadata.name, root, layout, names, fields, size, skipped, notes, step)
 
@@ -117,7 +117,7 @@ def _refuse_copies(claim: Claim, by_channel: dict[str, list[Claim]]) -> None:
     for label, others in by_channel.items():
         extends = label and re.match(rf"{re.escape(label)}[\W_]", claim.channel)
         if extends and (rival := next((c for c in others if c.place == claim.place), None)):
-            raise _same_place(rival.path, claim.path)
+            raise same_place(rival.path, claim.path)
 
 
 def _headers(root: Path, claims: Sequence[Claim], count: int) -> dict[str, list[Series]]:
@@ -152,11 +152,15 @@ def _channels(
     """For each channel of the file names, the channels it holds: a name and a place in the file."""
     (label, series), *others = typical.items()
     if not others and not metadata.channels:
-        if len(series.channels) > 1:
+        if len(series.channels) > 1 and not (label and series.guessed):
             numbered = [f"ch{i}" for i in range(1, len(series.channels) + 1)]
             names = _distinct(series.channels, numbered)
             return {label: [(name, index) for index, name in enumerate(names)]}
-        if not is_stain(label) and _any_coloured(root, headers[label]):
+        if (
+            len(series.channels) == 1
+            and not is_stain(label)
+            and _any_coloured(root, headers[label])
+        ):
             return {label: [(name, index) for index, name in enumerate(COLOURS)]}
     given = [_given_name(label, series, metadata) for label, series in typical.items()]
     names = _distinct(given, [label or "Image" for label in typical])
@@ -192,38 +196,6 @@ def _any_coloured(root: Path, headers: dict[str, list[Series]]) -> bool:
     return False
 
 
-def _stacks(claims: Sequence[Claim]) -> Iterator[tuple[Claim | None, list[Claim]]]:
-    """For each place in one channel, its image that is no plane, and its planes in order."""
-    places: dict[Place, dict[int | None, Claim]] = defaultdict(dict)
-    for claim in claims:
-        rival = places[claim.place].setdefault(claim.z, claim)
-        if rival is not claim:
-            raise _same_place(rival.path, claim.path)
-    for planes in places.values():
-        yield planes.pop(None, None), [planes[z] for z in sorted(planes, key=lambda z: z or 0)]
-
-
-def _z_step(root: Path, planes: Sequence[Claim], metadata: Metadata) -> float | None:
-    """The mean distance between the planes of a stack, from the heights of its ends."""
-    if len(planes) < 2:
-        return None
-    ends = planes[0], planes[-1]
-    low, high = (metadata.heights.get((number_in(end.channel), end.z or 0)) for end in ends)
-    if low is None or high is None:
-        found = [header[0].z_um for header in _headers(root, ends, 2).values()]
-        low, high = found if len(found) == 2 else (None, None)
-    if low is None or high is None:
-        return None
-    return round(abs(high - low) / (len(planes) - 1), 6) or None
-
-
-def _same_place(first: str, second: str) -> CellphenoError:
-    return CellphenoError(
-        f"{first} and {second} claim the same well, site and channel. "
-        "Move one of them away, or give a name pattern that tells them apart."
-    )
-
-
 def _add_sources(
     sources: dict[Place, list[Source]],
     claim: Claim,
@@ -248,7 +220,7 @@ def _add_sources(
         for frame in range(min(series.frames, _MOST_FRAMES)):
             held = sources[well, field, site, claim.time + frame]
             if rival := next((source for source in held if source.channel == channels[0][0]), None):
-                raise _same_place(rival.files[0], claim.path)
+                raise same_place(rival.files[0], claim.path)
             held += [Source(name, files, i, series.number, frame, planes) for name, i in channels]
 
 

@@ -10,10 +10,10 @@ from typing import Literal
 import pandas as pd
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.frames import read_table
+from napari_cellpheno.plates.frames import read_table, read_under_two_headers
 from napari_cellpheno.plates.load_data import FILE_COLUMN
 from napari_cellpheno.plates.scanning import scan
-from napari_cellpheno.plates.tables import reading_table
+from napari_cellpheno.plates.tables import read_sheets, reading_table
 
 _IMAGE_TABLE = re.compile(r"(.*?)(?:Per_)?Image", re.IGNORECASE)
 _NOT_OBJECTS = re.compile(r"Experiment.*|.*relationship.*|sqlite_.*", re.IGNORECASE)
@@ -36,25 +36,53 @@ def read_output(path: Path) -> pd.DataFrame | None:
             return _join(path, *_database(path))
     for image in sorted(path.parent.glob("*Image.csv")):
         same_run = path.suffix == ".csv" and path.name.startswith(image.name[: -len("Image.csv")])
-        if path == image or (same_run and "ImageNumber" in _first_line(path)):
+        if path == image or (same_run and "ImageNumber" in _header(path)):
             return _csv_output(image, only=None if path == image else path)
+    if _is_combined(path):
+        table = _combined(path)
+        return _join(path, table, {"Object": table})
     return None
 
 
-def _first_line(path: Path) -> str:
+def _two_lines(path: Path) -> tuple[str, str]:
     with reading_table(path), path.open(errors="replace") as stream:
-        return stream.readline(1 << 20)
+        return stream.readline(1 << 20), stream.readline(1 << 20)
+
+
+def _is_combined(path: Path) -> bool:
+    """Whether a table has several objects side by side, named in a row above its header."""
+    first, second = (line.lstrip('\ufeff"') for line in _two_lines(path))
+    return (
+        first.startswith("Image") and second.startswith("ImageNumber") and "ObjectNumber" in second
+    )
+
+
+def _header(path: Path) -> str:
+    return _two_lines(path)[_is_combined(path)]
+
+
+def _combined(path: Path) -> pd.DataFrame:
+    """A combined table in the form of a database's Per_Object."""
+    table = read_under_two_headers(path)
+    table = table.rename(columns=lambda c: re.sub(r"^Image_|^.+_(?=Metadata_)", "", c))
+    table = table.loc[:, ~table.columns.duplicated()]
+    numbers = table.pop(next(c for c in table.columns if c.endswith("_ObjectNumber")))
+    for name in dict.fromkeys(next(iter(read_sheets(path)[""])).cells):
+        own = [c for c in table.columns if c.startswith(f"{name}_")]
+        if name != "Image" and name + _NUMBER not in table:
+            table = table.assign(**{name + _NUMBER: numbers.where(table[own].notna().any(axis=1))})
+    return table
 
 
 def _csv_output(image: Path, only: Path | None = None) -> pd.DataFrame:
     prefix = image.name[: -len("Image.csv")]
     beside = [only] if only else sorted(image.parent.glob("[!.]*.csv"))
     objects = {
-        path.stem.removeprefix(prefix): read_table(path)
+        path.stem.removeprefix(prefix): (_combined if _is_combined(path) else read_table)(path)
         for path in beside
         if path.name.startswith(prefix)
         and not _NOT_OBJECTS.fullmatch(path.stem.removeprefix(prefix))
-        and "ObjectNumber" in _first_line(path)
+        and "ObjectNumber" in _header(path)
         and path != image
     }
     return _join(only or image.parent, read_table(image), objects)

@@ -56,6 +56,14 @@ def read_table(path: str | PathLike[str]) -> pd.DataFrame:
     raise CellphenoError(f"{file} is empty. Choose a table with a header and rows.")
 
 
+def read_under_two_headers(path: Path) -> pd.DataFrame:
+    """Read a table whose first row groups its columns: Area under Nuclei is Nuclei_Area."""
+    rows = iter(read_sheets(path)[""])
+    groups, names = next(rows), next(rows)
+    joined = [f"{cell_at(groups, i)}_{name}" for i, name in enumerate(names.cells)]
+    return _frame(table_under(path, Row(names.line, joined), rows), names.line)
+
+
 def _header_index(rows: Sequence[Row]) -> int:
     """The first row that is as wide as most are, and is not one title merged across them."""
     widths = Counter(len(row.cells) for row in rows)

@@ -14,6 +14,7 @@ from napari_cellpheno.plates.names import (
     Token,
     choose_well,
     is_stain,
+    spelled_stem,
     tokens,
     well_candidates,
 )
@@ -23,6 +24,13 @@ from napari_cellpheno.plates.wells import as_well
 
 _TAGGED = ("plate", "site", "channel", "z", "time")
 _COUNTER = re.compile(r"[A-Za-z]+[0-9]+|[0-9]+[A-Za-z]+")
+# 24h, day3, and Incucyte's 01d06h00m and 2024y03m01d_12h00m
+_MOMENT = re.compile(
+    r"(?<![^\W_])(?:day[ _-]?(?P<days>\d{1,4})|(?P<count>\d{1,4}(?:\.\d{1,3})?)"
+    r"(?P<unit>min|h(?:rs?|ours?|p[if])?|d(?:ays?|p[if])?|y(?=\d))(?:_?\d\d[mdh])*)(?![^\W_])",
+    re.IGNORECASE,
+)
+_MINUTES = {"m": 1, "h": 60, "d": 1440, "y": 525_600}
 
 
 @dataclass(slots=True)
@@ -53,6 +61,7 @@ def claims_with_wells(paths: Sequence[str]) -> list[Claim]:
     if slot is None:
         return []
     names = [name for path in paths if (name := _cut(path, slot))]
+    _find_moments(names)
     _find_channel_words(names)
     _find_bare_numbers(names)
     if _tells_apart(names, [name.head for name in names]):
@@ -62,7 +71,7 @@ def claims_with_wells(paths: Sequence[str]) -> list[Claim]:
 
 
 def _cut(path: str, slot: int) -> _Name | None:
-    stem = file_stem(path)
+    stem = spelled_stem(path)
     candidates = well_candidates(stem)
     if slot >= len(candidates):
         return None
@@ -80,6 +89,27 @@ def _tells_apart(names: Sequence[_Name], parts: Sequence[str]) -> bool:
     seen: dict[Hashable, str] = {}
     pairs = zip(names, parts, strict=True)
     return any(seen.setdefault(name.place(), part) != part for name, part in pairs)
+
+
+def _find_moments(names: Sequence[_Name]) -> None:
+    """Number the times after the well, if any site was imaged at several."""
+    found = {tail: _MOMENT.search(tail) for tail in {name.tail for name in names}}
+    moments = {tail: match for tail, match in found.items() if match}
+    if len(moments) < len(found) or any("time" in name.values for name in names):
+        return
+    if not _tells_apart(names, [moments[name.tail][0] for name in names]):
+        return
+    order = {moment: i for i, moment in enumerate(sorted(set(map(_when, moments.values()))), 1)}
+    for name in names:
+        match = moments[name.tail]
+        name.values["time"] = str(order[_when(match)])
+        name.tail = name.tail[: match.start()] + name.tail[match.end() :]
+
+
+def _when(match: re.Match[str]) -> tuple[float, str]:
+    unit = (match["unit"] or "d")[0].lower()
+    finer = match.string[match.end("unit") : match.end()] if match["unit"] else ""
+    return float(match["days"] or match["count"]) * _MINUTES[unit], finer
 
 
 def _words(text: str) -> list[Token]:

@@ -29,6 +29,8 @@ class Series:
     pixel_size_um: float | None = None
     well: str = ""
     number: int = 0
+    guessed: bool = False
+    """Whether the channels are pages that the file does not name, and may be planes."""
     z_step_um: float | None = None
     z_um: float | None = None
     """The height at which a single plane was taken."""

@@ -46,6 +46,11 @@ def read_header(path: Path) -> list[Series]:
 
 
 def read_source(root: Path, source: Source, stack: bool) -> Image:
+    if stack and "" in source.planes:
+        raise CellphenoError(
+            f"The plane after {root / source.planes[source.planes.index('') - 1]} is missing. "
+            "Copy it from the microscope's export, or work in 2D."
+        )
     paths = [root / file for file in (stack and source.planes) or source.files]
     if len(paths) == 1:
         image = _read_file(paths[0], source, stack)

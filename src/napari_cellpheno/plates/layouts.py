@@ -79,6 +79,11 @@ LAYOUTS = (
         r"|time[ _](?P<time>\d+)(?: - \d+ ?ms)?))*\)?",
         {".xdce": vendors.incell_xdce},
     ),
+    Layout(
+        "EVOS",
+        rf"{_PLATE}p(?P<time>\d\d+)(?:_z(?P<z>\d+))?_\d+_{_WELL}f(?P<site>\d+)(?P<channel>d\d+)",
+        first_time=0,
+    ),
     Layout("Cellomics", rf"{_PLATE}(?:i\d+t(?P<time>\d+))?{_WELL}f(?P<site>\d+)(?P<channel>d\d+)"),
     Layout(
         SCANR,
@@ -89,6 +94,16 @@ LAYOUTS = (
             "experiment_descriptor.xml": vendors.scanr_descriptor,
         },
         first_time=0,
+    ),
+    Layout(
+        "Squid",
+        r"(?P<well>[a-z]{1,2}\d{1,2})_(?P<site>\d+)_(?P<z>\d+)"
+        r"_(?P<channel>(?:Fluorescence|BF_LED)_.+)",
+    ),
+    Layout(
+        "Acquifer",
+        r"(?:WE\d+--)?-?(?P<well>[a-z]\d{2,3})--PO(?P<site>\d+)--LO(?P<time>\d+)--(?P<channel>CO\d+)"
+        r"--SL(?P<z>\d+)--.*",
     ),
     # Stitched and projected images differ from their tiles in size or number: another plate.
     Layout(

@@ -30,7 +30,7 @@ class Source:
     series: int = 0
     frame: int = 0
     planes: tuple[str, ...] = ()
-    """The files of the z-stack, where `files` is the instrument's own projection of it."""
+    """The z-stack's files, if `files` is the instrument's projection or lacks a plane ("")."""
 
     def read(self, root: Path, *, stack: bool = False) -> NDArray[Any]:
         """The image in the file's own dtype: its maximum projection, or its (z, y, x) stack."""

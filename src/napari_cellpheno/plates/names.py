@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from napari_cellpheno.plates.paths import file_stem
 from napari_cellpheno.plates.wells import as_well
 
 SAMPLE = 300
@@ -44,6 +45,7 @@ _WELL = re.compile(
     r"(?P<column>0?[0-9]{1,2}))"
     rf"(?=[^A-Za-z0-9]|$|(?i:{_ANY_TAG})[0-9])"
 )
+_MICRO_MANAGER = re.compile(r"img_([0-9]{9})_([^/]*)_([0-9]{3})$")
 
 
 class Token(NamedTuple):
@@ -52,6 +54,12 @@ class Token(NamedTuple):
     text: str
     start: int
     end: int
+
+
+def spelled_stem(path: str) -> str:
+    """A path without its extension, and with tags for Micro-Manager's bare time and plane."""
+    stem = file_stem(path)
+    return _MICRO_MANAGER.sub(lambda m: f"img_t{int(m[1]) + 1}_{m[2]}_z{m[3]}", stem)
 
 
 def is_stain(text: str) -> bool:

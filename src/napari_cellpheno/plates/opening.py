@@ -67,18 +67,29 @@ def open_plates(path: str | PathLike[str], *, pattern: str | None = None) -> lis
         return _named_apart(open_load_data(given), given.parent)
     if any(sidecars_in(layout, [given.name]) for layout in LAYOUTS):
         return open_plates(given.parent, pattern=pattern)
-    return [_open_file(given)]
+    return [_open_file(given, pattern)]
 
 
-def _open_file(path: Path) -> Plate:
+def _open_file(path: Path, pattern: str | None) -> Plate:
     listing = Listing()
     listing.add(path.name, path.name)
     if not listing.images:
         reason = listing.skipped[0].reason if listing.skipped else "it is not an image"
         raise CellphenoError(f"Cannot open {path}: {reason}. Choose a plate's folder or a TIFF.")
     read_header(path)
+    if pattern and pattern.strip():
+        return _file_by_pattern(path, pattern)
     claims = claims_with_wells([path.name]) or [Claim(path.name, field=path.name)]
     return assemble(path.parent, _PLAIN, claims, Metadata(file_stem(path.name)))
+
+
+def _file_by_pattern(path: Path, pattern: str) -> Plate:
+    """The pattern may describe the folders above the file too."""
+    claim = user_claim(*pattern_values(compile_pattern(pattern), path.as_posix()))
+    if claim is None:
+        raise CellphenoError(f"The pattern {pattern} does not fit {path}. Compare the two.")
+    metadata = Metadata(claim.plate or file_stem(path.name))
+    return assemble(path.parents[claim.path.count("/")], "Pattern", [claim], metadata)
 
 
 def _open_folder(root: Path, pattern: str | None) -> list[Plate]:

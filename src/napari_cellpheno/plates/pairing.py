@@ -1,11 +1,18 @@
 """Images with no wells: one field each, or paired into channels by their names."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from napari_cellpheno.plates.claims import Claim
-from napari_cellpheno.plates.names import MOST_CHANNELS, SAMPLE, SEPARATORS, tokens
-from napari_cellpheno.plates.paths import file_stem, spread
+from napari_cellpheno.plates.names import (
+    MOST_CHANNELS,
+    SAMPLE,
+    SEPARATORS,
+    Token,
+    spelled_stem,
+    tokens,
+)
+from napari_cellpheno.plates.paths import spread
 from napari_cellpheno.plates.patterns import number_in
 
 _USUAL_CHANNELS = {"405", "488", "561", "568", "640", "647", "r", "g", "b"}
@@ -14,12 +21,33 @@ _USUAL_CHANNELS = {"405", "488", "561", "568", "640", "647", "r", "g", "b"}
 def claims_without_wells(paths: Sequence[str]) -> list[Claim]:
     """One field for each file, unless files pair up like img1_dapi.tif and img1_gfp.tif."""
     sample = spread(paths, SAMPLE)
-    depth = max(len(tokens(file_stem(path))) for path in sample)
+    depth = max(len(tokens(spelled_stem(path))) for path in sample)
     best: list[Claim] = []
     for part in _parts(depth):
         if len(best) < len(paths) and _names_channels(sample, part):
             best = max(best, _paired([c for path in paths if (c := _claim(path, part))]), key=len)
-    return best if 2 * len(best) > len(paths) else [Claim(path, field=path) for path in paths]
+    return best if 2 * len(best) > len(paths) else unpaired(paths)
+
+
+def unpaired(paths: Sequence[str]) -> list[Claim]:
+    """One field for each file, or for each run of planes such as a_z1.tif and a_z2.tif."""
+    planes = [without_plane(Claim(path, field=spelled_stem(path))) for path in paths]
+    depths = Counter(claim.field for claim in planes if claim.z is not None)
+    return [
+        plane
+        if plane.z is not None and depths[plane.field] > 1
+        else Claim(plane.path, field=plane.path)
+        for plane in planes
+    ]
+
+
+def without_plane(claim: Claim) -> Claim:
+    """Move the number of a plane from the field's name to z."""
+    token = next((token for token in tokens(claim.field) if token.kind == "z"), None)
+    if token is None:
+        return claim
+    field = _without(claim.field, token).strip(SEPARATORS) or "field"
+    return claim._replace(field=field, z=number_in(token.text))
 
 
 def _parts(depth: int) -> Iterator[slice]:
@@ -27,12 +55,13 @@ def _parts(depth: int) -> Iterator[slice]:
     yield slice(-1, None)
     yield from (slice(start, start + 1) for start in (*range(depth), *range(-2, -depth, -1)))
     yield from (slice(start, None) for start in range(depth - 2, 0, -1))
+    yield from (slice(start, start + 2) for start in range(depth - 2))  # as in w1DAPI
 
 
 def _names_channels(paths: Sequence[str], part: slice) -> bool:
     """Whether some of the texts in that part are known as channels, and none of those recurs."""
     found = {
-        tuple((token.kind, token.text.lower()) for token in tokens(file_stem(path))[part])
+        tuple((token.kind, token.text.lower()) for token in tokens(spelled_stem(path))[part])
         for path in paths
     }
     known = [text for each in found for kind, text in each if kind in ("stain", "channel")]
@@ -57,7 +86,7 @@ def _paired(claims: Sequence[Claim]) -> list[Claim]:
 
 def _claim(path: str, part: slice) -> Claim | None:
     """The field is named by what is left without the channel and the plane."""
-    stem, z = file_stem(path), None
+    stem, z = spelled_stem(path), None
     named = tokens(stem)[part]
     if not named:
         return None
@@ -65,7 +94,11 @@ def _claim(path: str, part: slice) -> Claim | None:
     for token in reversed(tokens(stem)):
         if token.kind == "z" or token in named or token.text == channel:
             z = number_in(token.text) if token.kind == "z" else z
-            before, after = stem[: token.start], stem[token.end :]
-            at_start = before[-1:] in ("", "/")
-            stem = before + after.lstrip(SEPARATORS) if at_start else before.rstrip("_-. ") + after
+            stem = _without(stem, token)
     return Claim(path, channel=channel, z=z, field=stem.strip(SEPARATORS) or "field")
+
+
+def _without(stem: str, token: Token) -> str:
+    before, after = stem[: token.start], stem[token.end :]
+    at_start = before[-1:] in ("", "/")
+    return before + after.lstrip(SEPARATORS) if at_start else before.rstrip("_-. ") + after

@@ -29,6 +29,7 @@ def export(user, dock, title, path, monkeypatch):
 def test_hits_follow_controls_and_threshold_and_open_their_cells(
     user, labelled, tmp_path, monkeypatch
 ):
+    labelled.results.mark_controls(1, ["D07"], "negative")
     dock = results_of(user, labelled)
     plate = dock.controls.plate
     dock.tabs.setCurrentWidget(dock.controls)
@@ -37,7 +38,8 @@ def test_hits_follow_controls_and_threshold_and_open_their_cells(
     QTest.mousePress(plate, LEFT, pos=plate.box("B09").center().toPoint())
     QTest.mouseRelease(plate, LEFT, pos=plate.box("D09").center().toPoint())
     dock.threshold.setValue(40)
-    user.press(dock.border)
+    user.choose(dock.fill_options, "Yes")
+    user.choose(dock.fill_options, "20%")
     user.wait(lambda: dock.settled)
     assert "positive" not in plate.roles.values()
     wells = export(user, dock, "Wells", tmp_path / "w.csv", monkeypatch).set_index("Metadata_Well")

@@ -1,17 +1,17 @@
 """`export`: results as files."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from napari_cellpheno import project as projects
 from napari_cellpheno.cli.classifying import warn_of_caveats
 from napari_cellpheno.cli.options import ProjectFolder
-from napari_cellpheno.cli.reporting import BorderCells, By, Dose, MinConfidence, Rate, Treatment
+from napari_cellpheno.cli.reporting import By, with_result_options
 from napari_cellpheno.cli.terminal import progress_bars, say
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.results.settings import FALSE_DISCOVERY_RATE
+from napari_cellpheno.results.settings import ResultSettings
 
 if TYPE_CHECKING:
     from napari_cellpheno.project.analysis import PictureKind, TableName
@@ -32,6 +32,7 @@ def _folder(help: str) -> typer.models.OptionInfo:
     return _to("FOLDER", "Pictures", help)
 
 
+@with_result_options
 def export(
     folder: ProjectFolder,
     cells: Annotated[Path | None, _table("A row for each cell. Or .h5ad, for AnnData.")] = None,
@@ -50,12 +51,8 @@ def export(
     label_images: Annotated[Path | None, _folder("A TIFF of phenotypes for each field.")] = None,
     overlays: Annotated[Path | None, _folder("Each field with its cells coloured.")] = None,
     thumbnails: Annotated[Path | None, _folder("Typical cells of each phenotype.")] = None,
-    min_confidence: MinConfidence = 0.0,
-    border_cells: BorderCells = False,
     by: By = None,
-    false_discovery_rate: Rate = FALSE_DISCOVERY_RATE,
-    treatment: Treatment = None,
-    dose: Dose = None,
+    **settings: Any,
 ) -> None:
     """Write results to files."""
     tables: dict[TableName, Path | None] = {
@@ -65,8 +62,7 @@ def export(
     pictures: dict[PictureKind, Path | None] = {
         "label images": label_images, "overlays": overlays, "thumbnails": thumbnails,
     }  # fmt: skip
-    settings = {"min_confidence": min_confidence, "border_cells": border_cells, "dose": dose}
-    settings |= {"false_discovery_rate": false_discovery_rate, "treatment": treatment}
+    min_confidence = ResultSettings.checked(**settings).min_confidence
     with projects.Project.open(folder) as project, progress_bars() as progress:
         files = [file for file in (cells, *tables.values(), labels, model) if file]
         _check(project, files, any(pictures.values()))

@@ -1,7 +1,9 @@
 """`controls`, `hits`, `audit` and `report`: from classified cells to the screen's answer."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -11,26 +13,41 @@ from napari_cellpheno.cli.options import ProjectFolder
 from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.layout import ROLES
-from napari_cellpheno.results.settings import FALSE_DISCOVERY_RATE, ResultSettings
+from napari_cellpheno.results.settings import ResultSettings
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_Command = TypeVar("_Command", bound=Callable[..., None])
+_METAVARS = {
+    "min_confidence": "P",
+    "false_discovery_rate": "Q",
+    "treatment": "COLUMN",
+    "dose": "COLUMN",
+}
 
-def _option(setting: str, metavar: str | None) -> Any:
+
+def _option(setting: str) -> Any:
     help = ResultSettings.model_fields[setting].description
-    return typer.Option(f"--{setting.replace('_', '-')}", metavar=metavar, help=help)
+    return typer.Option(f"--{setting.replace('_', '-')}", metavar=_METAVARS.get(setting), help=help)
+
+
+def with_result_options(command: _Command) -> _Command:
+    """Replace a command's `**settings` with an option for each of the `ResultSettings`."""
+    *own, rest = (signature := inspect.signature(command)).parameters.values()
+    for name, field in ResultSettings.model_fields.items():
+        typed = Annotated[field.annotation, _option(name)]  # type: ignore[name-defined]
+        own.append(
+            inspect.Parameter(name, rest.KEYWORD_ONLY, default=field.default, annotation=typed)
+        )
+    command.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
+    return command
 
 
 def _wells(help: str) -> Any:
     return typer.Option(metavar="WELLS", help=help)
 
 
-MinConfidence = Annotated[float, _option("min_confidence", "P")]
-BorderCells = Annotated[bool, _option("border_cells", None)]
-Rate = Annotated[float, _option("false_discovery_rate", "Q")]
-Treatment = Annotated[str | None, _option("treatment", "COLUMN")]
-Dose = Annotated[str | None, _option("dose", "COLUMN")]
 By = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="Group wells by this column of the plate map. Repeatable."),
@@ -63,33 +80,23 @@ def controls(
                 say(f"{each.name}, {role}: {found or 'none'}")
 
 
+@with_result_options
 def hits(
     folder: ProjectFolder,
     top: Annotated[int, typer.Option(min=1, help="How many hits to show.")] = 20,
     by: By = None,
-    min_confidence: MinConfidence = 0.0,
-    border_cells: BorderCells = False,
-    false_discovery_rate: Rate = FALSE_DISCOVERY_RATE,
-    treatment: Treatment = None,
-    dose: Dose = None,
+    **settings: Any,
 ) -> None:
     """Show Z′, the EC50s and the strongest hits."""
     from napari_cellpheno.results import readable
 
     with projects.Project.open(folder) as project:
         with progress_bars() as progress:
-            assay = project.results.assay(
-                min_confidence=min_confidence,
-                border_cells=border_cells,
-                false_discovery_rate=false_discovery_rate,
-                treatment=treatment,
-                dose=dose,
-                progress=progress,
-            )
+            assay = project.results.assay(progress=progress, **settings)
         _show(readable.quality(assay.quality()))
         _show(readable.dose_responses(assay.dose_responses()))
-        found = assay.hits(by or ())
-        say(f"{len(found):,} hits at a false discovery rate of {false_discovery_rate:g}.")
+        found, rate = assay.hits(by or ()), assay.settings.false_discovery_rate
+        say(f"{len(found):,} hits at a false discovery rate of {rate:g}.")
         variables = [assay.tally.variable(name) for name in by] if by else assay.layout.columns
         _show(readable.hits(found[:top], variables, with_plate=assay.tally.many_plates))
         for note in assay.notes():
@@ -108,7 +115,7 @@ def audit(
         Path | None, typer.Option(metavar="FILE", help="Read that folder's filled-in sheet.")
     ] = None,
     discard: Annotated[bool, typer.Option("--discard", help="First drop the audit.")] = False,
-    min_confidence: MinConfidence = 0.0,
+    min_confidence: Annotated[float, _option("min_confidence")] = 0.0,
 ) -> None:
     """Measure precision and recall on the whole screen, from a blind random sample."""
     from napari_cellpheno.project import audit_files
@@ -139,27 +146,16 @@ def audit(
             _show(readable.audit(result.table))
 
 
+@with_result_options
 def report(
     folder: ProjectFolder,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html")],
-    min_confidence: MinConfidence = 0.0,
-    border_cells: BorderCells = False,
-    false_discovery_rate: Rate = FALSE_DISCOVERY_RATE,
-    treatment: Treatment = None,
-    dose: Dose = None,
+    **settings: Any,
 ) -> None:
     """Write the screen's results as one web page."""
     with projects.Project.open(folder) as project:
         with progress_bars() as progress:
-            project.results.report(
-                output,
-                min_confidence=min_confidence,
-                border_cells=border_cells,
-                false_discovery_rate=false_discovery_rate,
-                treatment=treatment,
-                dose=dose,
-                progress=progress,
-            )
+            project.results.report(output, progress=progress, **settings)
         say(f"Wrote the report to {output}")
         warn_of_caveats(project)
 

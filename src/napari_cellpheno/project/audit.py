@@ -93,7 +93,7 @@ class Audit:
             at, stratum = np.searchsorted(starts, index, "right") - 1, int(best[index])
             cells = self.labels.catalog.cells(fields[at], features=False)
             [place] = cells.places(fields[at].id, [index - starts[at]])
-            where = place.field_id, place.x, place.y
+            where = place.field_id, place.x, place.y, place.z
             drawn.append((*where, design, len(fields), stratum, int(sizes[stratum])))
         with self.labels.history.step(f"Draw {len(drawn)} cells to audit") as edit:
             for row in drawn:
@@ -115,7 +115,7 @@ class Audit:
         by_field = defaultdict(list)
         for cell in answered:
             by_field[cell.field_id].append(cell)
-        calls = {}
+        calls: dict[AuditCell, int] = {}
         for field_id in reported(sorted(by_field.keys() & by_id), "Reading the audit", progress):
             rows = self._rows(by_id[field_id], [cell.place for cell in by_field[field_id]])
             of_field = called[field_id].calls.at(settings.min_confidence)

@@ -18,6 +18,7 @@ class AuditCell(NamedTuple):
     field_id: int
     x: float
     y: float
+    z: float | None
     design: str
     design_fields: int
     stratum: int
@@ -27,7 +28,7 @@ class AuditCell(NamedTuple):
 
     @property
     def place(self) -> Place:
-        return Place(self.field_id, self.x, self.y)
+        return Place(self.field_id, self.x, self.y, self.z)
 
 
 def read_audit(store: Store) -> list[AuditCell]:
@@ -37,6 +38,6 @@ def read_audit(store: Store) -> list[AuditCell]:
 
 def audited_places(store: Store) -> dict[int, tuple[Place, ...]]:
     by_field = defaultdict(list)
-    for field_id, x, y in store.rows("SELECT field_id, x, y FROM audit ORDER BY id"):
-        by_field[field_id].append(Place(field_id, x, y))
+    for field_id, *point in store.rows("SELECT field_id, x, y, z FROM audit ORDER BY id"):
+        by_field[field_id].append(Place(field_id, *point))
     return {field_id: tuple(places) for field_id, places in by_field.items()}

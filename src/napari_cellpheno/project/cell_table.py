@@ -91,12 +91,12 @@ class CellTable:
     def of(self, *fields: FieldRecord) -> pa.Table:
         parts = list(map(self._cells, fields))
         sizes = [len(cells) for cells in parts]
+        points = np.concatenate([cells.points for cells in parts])
         same = self._metadata.of(fields).take(np.arange(len(fields)).repeat(sizes))
         columns = dict(zip(same.column_names, same.columns, strict=True)) | {
             "Metadata_Cell": np.concatenate([cells.numbers for cells in parts]),
             "Metadata_OnBorder": np.concatenate([cells.on_border for cells in parts]),
-            "Location_X": np.concatenate([cells.x for cells in parts]),
-            "Location_Y": np.concatenate([cells.y for cells in parts]),
+            **{f"Location_{axis}": at for axis, at in zip("XYZ", points.T, strict=False)},
             "Label": pa.concat_arrays(list(map(self._label_column, fields, parts))),
         }
         columns |= self._predicted(fields, sum(sizes))

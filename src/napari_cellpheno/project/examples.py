@@ -124,7 +124,7 @@ def _stamp(labelled: Sequence[_Labelled], choice: object) -> str:
     said = [(f.id, f.features, sorted(map(_said, labels))) for f, labels, _ in labelled]
     # Drawing an audit takes only unlabelled cells, so that too leaves a model up to date.
     withheld = [
-        (place.field_id, place.x, place.y)
+        (place.field_id, place.x, place.y, place.z)
         for _, labels, audited in labelled
         for place in audited
         if has_whole_label(labels) or any(label.place == place for label in labels)
@@ -133,4 +133,5 @@ def _stamp(labelled: Sequence[_Labelled], choice: object) -> str:
 
 
 def _said(label: Label) -> list[float]:
-    return [label.phenotype_id or 0, *((label.place.x, label.place.y) if label.place else ())]
+    point = (label.place.x, label.place.y, label.place.z) if label.place else ()
+    return [label.phenotype_id or 0, *(axis for axis in point if axis is not None)]

@@ -6,6 +6,7 @@ A model is too sure of its own examples, which would flatter Z′ and make ordin
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,30 +36,10 @@ def held_out_posteriors(
 
     A well is absent if some phenotype would have no example left without its fold.
     """
-    path = catalog.store.folder / "models" / "held-out.npz"
     fields = [[(field.id, field.features) for field in well] for well in wells]
-    key = stamp(model.stamp, examples.stamp, fields)
-    with (
-        suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
-        path.open("rb") as file,
-        np.load(file, allow_pickle=False) as kept,
-    ):
-        if kept["key"] == key:
-            return {int(name): kept[name] for name in kept if name != "key"}
-    found = _refitted(catalog, model, examples, wells, progress)
-    with suppress(WriteError), replacing(path) as partial, partial.open("wb") as written:
-        by_name = {str(field_id): each for field_id, each in found.items()}
-        np.savez(written, allow_pickle=False, key=key, **by_name)
-    return found
-
-
-def _refitted(
-    catalog: Catalog,
-    model: Model,
-    examples: Examples,
-    wells: Sequence[Sequence[FieldRecord]],
-    progress: Progress,
-) -> dict[int, Posteriors]:
+    path = catalog.store.folder / "models" / "held-out.npz"
+    if (kept := _load(path, key := stamp(model.stamp, examples.stamp, fields))) is not None:
+        return kept
     well_of = {field.id: number for number, well in enumerate(wells) for field in well}
     well = np.array([well_of.get(place.field_id, -1) for place in examples.places])
     fold = np.full(len(well), -1)
@@ -80,4 +61,23 @@ def _refitted(
         ):
             features = catalog.cells(field).matrix(examples.columns)
             found[field.id] = estimator.predict_proba(features).astype(np.float32)
+    _save(path, key, found)
     return found
+
+
+def _load(path: Path, key: str) -> dict[int, Posteriors] | None:
+    with (
+        suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
+        path.open("rb") as file,
+        np.load(file, allow_pickle=False) as kept,
+    ):
+        if kept["key"] == key:
+            return {int(name): kept[name] for name in kept if name != "key"}
+    return None
+
+
+def _save(path: Path, key: str, found: dict[int, Posteriors]) -> None:
+    """Only to save time, so a project that cannot be written to still gives results."""
+    with suppress(WriteError), replacing(path) as partial, partial.open("wb") as written:
+        by_name = {str(field_id): each for field_id, each in found.items()}
+        np.savez(written, allow_pickle=False, key=key, **by_name)

@@ -21,7 +21,7 @@ from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.adding import scattered
 from napari_cellpheno.project.called import Called
 from napari_cellpheno.project.catalog import Catalog
-from napari_cellpheno.project.cells import Place
+from napari_cellpheno.project.cells import Place, projected
 from napari_cellpheno.project.crops import Crop, crop_cells
 from napari_cellpheno.project.model import Model
 from napari_cellpheno.project.records import FieldRecord
@@ -54,7 +54,10 @@ def plate_looks(catalog: Catalog, fields: Sequence[FieldRecord]) -> dict[str, pi
     """One contrast for all pictures, so that they can be compared."""
     recipe, channels = catalog.recipe, catalog.optics.channels
     samples = [
-        {channel: image[::3, ::3].ravel() for channel, image in catalog.images(field).items()}
+        {
+            channel: projected(image)[::3, ::3].ravel()
+            for channel, image in catalog.images(field).items()
+        }
         for field in scattered([f for f in fields if f.cells] or fields)[:_FIELDS_FOR_CONTRAST]
     ]
     colours = pictures.channel_colours(channels, recipe.nuclei_channel, recipe.cells_channel)
@@ -85,7 +88,7 @@ class Pictures:
         sizes = np.array([self._are(field, position).sum() for field in self.fields])
         if not sizes.any():
             return []
-        wanted = min(max(count, 16), np.count_nonzero(sizes))
+        wanted = min(max(count, 16), int(np.count_nonzero(sizes)))
         places: list[Place] = []
         features = []
         for index in rng.choice(len(sizes), wanted, replace=False, p=sizes / sizes.sum()):
@@ -119,7 +122,8 @@ class Pictures:
     def write_label_images(self, target: Target) -> int:
         def write(field: FieldRecord) -> None:
             with replacing(target(f"{self._names[field.id]}_phenotypes.tif")) as partial:
-                tifffile.imwrite(partial, self._codes(field)[1], compression="zlib", maxworkers=1)
+                codes = self._codes(field, self.catalog.cell_mask(field))
+                tifffile.imwrite(partial, codes, photometric="minisblack", compression="zlib")
 
         return self._for_each_field(write, target, "Writing label images")
 
@@ -127,9 +131,9 @@ class Pictures:
         looks, colours = self.looks, self._key()["Colour"]
 
         def write(field: FieldRecord) -> None:
-            picture = pictures.overlay(
-                self.catalog.images(field), looks, *self._codes(field), colours
-            )
+            images = {name: projected(each) for name, each in self.catalog.images(field).items()}
+            mask = projected(self.catalog.cell_mask(field))
+            picture = pictures.overlay(images, looks, mask, self._codes(field, mask), colours)
             write_picture(target(f"{self._names[field.id]}_overlay.png"), picture)
 
         return self._for_each_field(write, target, "Writing overlays")
@@ -159,11 +163,11 @@ class Pictures:
             i: name if uses[name.casefold()] == 1 else f"{name}.{i}" for i, name in names.items()
         }
 
-    def _codes(self, field: FieldRecord) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-        """The mask of cells, and one of their phenotypes' values in the key."""
-        mask, cells = self.catalog.cell_mask(field), self.catalog.cells(field, features=False)
+    def _codes(self, field: FieldRecord, mask: NDArray[np.int32]) -> NDArray[np.uint8]:
+        """A mask of the field's cells, with their phenotypes' values in the key."""
+        numbers = self.catalog.cells(field, features=False).numbers.astype(mask.dtype)
         codes = (self.called[field.id].calls.at(self.min_confidence) + 1).astype(np.uint8)
-        return mask, map_array(mask, cells.numbers.astype(mask.dtype), codes)
+        return np.asarray(map_array(mask, numbers, codes))
 
     def _are(self, field: FieldRecord, position: int) -> NDArray[np.bool_]:
         calls, on_border = self.called[field.id]

@@ -59,7 +59,8 @@ CREATE TABLE labels (
     field_id INTEGER NOT NULL REFERENCES fields,
     x REAL,
     y REAL,
-    phenotype_id INTEGER REFERENCES phenotypes DEFERRABLE INITIALLY DEFERRED
+    phenotype_id INTEGER REFERENCES phenotypes DEFERRABLE INITIALLY DEFERRED,
+    z REAL
 );
 CREATE INDEX labels_by_field ON labels (field_id);
 CREATE TABLE audit (
@@ -67,6 +68,7 @@ CREATE TABLE audit (
     field_id INTEGER NOT NULL REFERENCES fields,
     x REAL NOT NULL,
     y REAL NOT NULL,
+    z REAL,
     design TEXT NOT NULL,
     design_fields INTEGER NOT NULL,
     stratum INTEGER NOT NULL,

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.stats import false_discovery_control
 
 from napari_cellpheno.results.hits import LEAST_CONTROLS, Comparison, z_prime
@@ -71,7 +72,7 @@ class Assay:
 
     def _controls(self, role: str) -> "pd.Series[bool]":
         enough = self._counts.sum(axis=1) >= FEW_CELLS
-        return (self.tally.well_places["Role"] == role) & enough
+        return self.tally.well_places["Role"].eq(role) & pd.Series(enough, dtype=bool)
 
     @cached_property
     def _comparisons(self) -> dict[str, Comparison]:
@@ -115,7 +116,7 @@ class Assay:
         if columns := self.tally.columns(by):
             group = self._grouped(columns)
             places = first_rows(wells[columns], group)
-            places["Wells"] = sums_by(group, self._counts.any(axis=1))
+            places["Wells"] = sums_by(group, self._counts.sum(axis=1) > 0)
             places["LowCount"] = sums_by(group, wells["LowCount"].to_numpy()) > 0
         else:
             group = np.arange(len(wells))
@@ -176,7 +177,7 @@ class Assay:
         return notes
 
 
-def _scored(name: str, wells: Comparison, group: Counts, tested: Counts) -> pd.DataFrame:
+def _scored(name: str, wells: Comparison, group: Counts, tested: NDArray[np.bool_]) -> pd.DataFrame:
     """A group's fractions and z-score are the means of its wells'."""
     values = {"Fraction": ratio(wells.these, wells.cells), "ControlFraction": wells.baseline()}
     each = pd.DataFrame(values | {"ZScore": wells.robust_z()})

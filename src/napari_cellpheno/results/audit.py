@@ -40,7 +40,7 @@ def allocate(sizes: Counts, cells: int) -> Counts:
 
     Rare strata give the precision; the large ones hide the cells that were missed.
     """
-    claims = (sizes > 0) / max(np.count_nonzero(sizes), 1) + sizes / max(sizes.sum(), 1)
+    claims = (sizes > 0) / max(int(np.count_nonzero(sizes)), 1) + sizes / max(sizes.sum(), 1)
     drawn = np.zeros_like(sizes)
     for _ in range(min(cells, sizes.sum())):
         drawn[np.argmax(np.where(drawn < sizes, claims / (drawn + 1e-3), -1))] += 1
@@ -100,11 +100,14 @@ def audit_estimates(
 
 
 def _shares(share: Floats, worth: Floats, sampled: Floats) -> _Estimate:
-    """Jeffreys's intervals, open-ended after a single cell, and from 0 to 1 after none."""
+    """Jeffreys's intervals, widened at the ends as Brown, Cai and DasGupta (2001) advise."""
     share = np.nan_to_num(share)
     these, others = share * worth[:, None], (1 - share) * worth[:, None]
     low = np.where(these < 1.001, 0, betaincinv(these + 0.5, others + 0.5, 0.025))
     high = np.where(others < 1.001, 1, betaincinv(these + 0.5, others + 0.5, 0.975))
+    unanimous = 0.025 ** (1 / np.maximum(worth, 1e-9))[:, None]
+    low = np.where((others == 0) & (these > 0), unanimous, low)
+    high = np.where(these == 0, 1 - unanimous, high)
     unseen = np.sqrt(1 - np.nan_to_num(sampled).clip(0, 1))[:, None]
     return _Estimate(share, (share - low) * unseen, (high - share) * unseen)
 

@@ -116,7 +116,7 @@ class _Doses:
 
     def search(self, box: Floats, allowance: float = 0.0) -> _Best:
         """Try a grid of EC50s and slopes: it has no starting guess and no local optimum."""
-        axes = [np.linspace(*span, count) for span, count in zip(box, _GRID, strict=True)]
+        axes = [np.linspace(at[0], at[1], count) for at, count in zip(box, _GRID, strict=True)]
         effect = _effect(self.levels, axes[0][:, None, None], np.exp(axes[1])[:, None])
         start, end = self._plateaus(effect)
         fitted = start[..., None] + (end - start)[..., None] * effect

@@ -62,7 +62,7 @@ class Comparison:
         cells = self._of_controls(self.cells, "median")
         share = (self.baseline() * cells + 0.5) / (cells + 1)
         spread = _MAD_TO_SD * self._of_controls(np.abs(gap), "median")
-        return gap / np.maximum(spread, np.sqrt(share * (1 - share) / cells))
+        return ratio(gap, np.maximum(spread, np.sqrt(share * (1 - share) / cells)))
 
     def p_values(self, group: Counts) -> Floats:
         """For each group of wells, two-sided, that it is no different from the controls.

@@ -65,7 +65,8 @@ def roles_in(plate_map: PlateMap) -> dict[str, Role]:
     for pattern in _INERT:
         for name in telling:
             if "negative" not in roles.values():
-                roles = dict.fromkeys(_wells_saying(plate_map[name], pattern), "negative") | roles
+                for well in _wells_saying(plate_map[name], pattern):
+                    roles.setdefault(well, "negative")
     return roles
 
 

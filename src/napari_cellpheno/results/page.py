@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -95,16 +96,16 @@ class Page:
             partial.write_text(self.html(), encoding="utf-8", errors="replace")
 
 
-def as_text(value: object, spec: str | None = None) -> str:
+def as_text(value: Any, spec: str | None = None) -> str:
     """A table's value for people to read."""
-    if pd.isna(value):  # type: ignore[call-overload]
+    if pd.isna(value):
         return "–"
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, int | np.integer):
         return format(value, spec or ",")
     if isinstance(value, float | np.floating):
-        return format(value, spec or (",.0f" if abs(value) >= 999.5 else ".3g"))
+        return format(value, spec or (",.0f" if abs(float(value)) >= 999.5 else ".3g"))
     return str(value)
 
 

@@ -99,13 +99,11 @@ def dose_responses(table: pd.DataFrame) -> pd.DataFrame:
     change = [
         f"{percent(a)} → {percent(b)}" for a, b in zip(table["Start"], table["End"], strict=True)
     ]
-    return table[["Treatment", "Phenotype"]].assign(
-        **{
-            "EC50 (95% interval)": pd.Series(ec50, table.index, str).where(known, "not determined"),
-            "Response": pd.Series(change, table.index, str).where(known, table["NotDetermined"]),
-            "Hill slope": table["Slope"].astype(float).round(1),
-        }
-    )
+    shown = table[["Treatment", "Phenotype"]].copy()
+    shown["EC50 (95% interval)"] = pd.Series(ec50, table.index, str).where(known, "not determined")
+    shown["Response"] = pd.Series(change, table.index, str).where(known, table["NotDetermined"])
+    shown["Hill slope"] = table["Slope"].astype(float).round(1)
+    return shown
 
 
 def audit(table: pd.DataFrame) -> pd.DataFrame:

@@ -2,8 +2,6 @@
 
 from napari_cellpheno.declaration import Settings, setting
 
-FALSE_DISCOVERY_RATE = 0.05
-
 
 class ResultSettings(Settings):
     min_confidence: float = setting(
@@ -13,7 +11,7 @@ class ResultSettings(Settings):
         False, "Count border cells", "Count cells that the edge of the field cuts."
     )
     false_discovery_rate: float = setting(
-        FALSE_DISCOVERY_RATE,
+        0.05,
         "False discovery rate",
         "The share of hits that may be chance.",
         gt=0,

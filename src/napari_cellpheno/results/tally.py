@@ -132,7 +132,7 @@ class Tally:
         wells, counts = self.well_places, self.well_counts
         group = groups_of(wells, *columns)
         places = first_rows(wells[columns], group)
-        places["Wells"] = sums_by(group, counts.any(axis=1))
+        places["Wells"] = sums_by(group, counts.sum(axis=1) > 0)
         places["LowCountWells"] = sums_by(group, wells["LowCount"].to_numpy())
         places[_SUMMED] = sums_by(group, wells[_SUMMED].to_numpy())
         return self._table(places, sums_by(group, counts), independent_cells(counts, group))
@@ -158,7 +158,7 @@ class Tally:
 
 def groups_of(table: pd.DataFrame, *columns: str) -> Counts:
     """Number rows that agree in these columns alike, in order of first appearance."""
-    return table.groupby(list(columns), sort=False, dropna=False).ngroup().to_numpy(np.intp)
+    return np.asarray(table.groupby(list(columns), sort=False, dropna=False).ngroup(), np.intp)
 
 
 def first_rows(table: pd.DataFrame, group: Counts) -> pd.DataFrame:

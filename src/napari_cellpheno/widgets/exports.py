@@ -13,6 +13,8 @@ from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.parts import add_action
 
+KEPT_SETTINGS = "results"
+
 Export = Callable[[Project, Path, ResultSettings, Progress], str]
 """Writes a file or fills a folder, and says what it wrote."""
 
@@ -101,7 +103,7 @@ def ask_and_export(dock: Dock, title: str) -> None:
 def result_settings(dock: Dock) -> ResultSettings:
     """What the Results dock last chose for the project, at the window's confidence threshold."""
     project = dock.session.project
-    kept = (project and project.catalog.store.setting("results")) or {}
+    kept = (project and project.catalog.store.setting(KEPT_SETTINGS)) or {}
     return ResultSettings.checked(**kept, min_confidence=dock.learning.threshold)
 
 

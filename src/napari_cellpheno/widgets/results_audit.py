@@ -168,7 +168,7 @@ class AuditTab(QWidget):
 
     def _draw(self) -> None:
         count, learnt = self.size_box.value(), self._learning.learnt
-        model = learnt and (learnt.final or learnt.live)
+        model = (learnt.final or learnt.live) if learnt else None
 
         def work(project: Project, progress: Progress) -> int:
             return project.results.draw_audit(count, model=model, progress=progress)

@@ -31,6 +31,7 @@ class RoleMap(Heatmap):
 
     def __init__(self) -> None:
         super().__init__()
+        self.setMinimumHeight(220)
         self.roles: dict[str, Role] = {}
         self._dragged: QRectF | None = None
 

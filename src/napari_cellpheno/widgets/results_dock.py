@@ -1,27 +1,44 @@
 """The Results dock: hits, controls, dose responses, groups of wells, the audit and the report."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import napari
 import numpy as np
 from qtpy.QtCore import QTimer
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QCheckBox, QSpinBox, QTabWidget
+from qtpy.QtWidgets import QMenu, QSpinBox, QTabWidget
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import FieldRecord, Model, Phenotype
 from napari_cellpheno.project.fetching import Fetch
 from napari_cellpheno.results.assay import Assay
 from napari_cellpheno.results.audit import AuditResult
+from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.dock import Dock
-from napari_cellpheno.widgets.exports import ask_and_export, fill_export_menu, result_settings
-from napari_cellpheno.widgets.parts import JobBar, button, column, menu_button, row, text
+from napari_cellpheno.widgets.exports import (
+    KEPT_SETTINGS,
+    ask_and_export,
+    fill_export_menu,
+    result_settings,
+)
+from napari_cellpheno.widgets.parts import (
+    JobBar,
+    add_action,
+    button,
+    column,
+    menu_button,
+    row,
+    text,
+)
 from napari_cellpheno.widgets.results_audit import AuditTab
 from napari_cellpheno.widgets.results_controls import ControlsTab
 from napari_cellpheno.widgets.results_tabs import DosesTab, GroupsTab, HitsTab
 from napari_cellpheno.widgets.window import show_dock
 
 _DELAY_MS = 250
+_RATES = (0.01, 0.05, 0.1, 0.2)
 
 
 class _Outcome(NamedTuple):
@@ -45,7 +62,7 @@ class ResultsDock(Dock):
         self.notes, self.threshold, self.tabs = text(), QSpinBox(), QTabWidget()
         self.threshold.setRange(0, 100)
         self.threshold.setSuffix("%")
-        self.border = QCheckBox("Count border cells")
+        self.options = menu_button("Options", self.fill_options)
         self.hits, self.controls = HitsTab(session), ControlsTab(session)
         self.doses, self.groups = DosesTab(session), GroupsTab(session)
         self.audit = AuditTab(self.bench)
@@ -55,7 +72,7 @@ class ResultsDock(Dock):
             self.tabs.addTab(tab, title)
         self.report = button("Report…", lambda: ask_and_export(self, "Report"))
         self.export = menu_button("Export", lambda menu: fill_export_menu(menu, self))
-        settings = row(text("Unsure below", wrap=False), self.threshold, self.border, stretch=1)
+        settings = row(text("Unsure below", wrap=False), self.threshold, self.options, stretch=1)
         parts = settings, self.notes, JobBar(self._lane), self.tabs, row(self.report, self.export)
         self.lay_out_as_panel(column(*parts, stretch=3))
         self._soon = QTimer(self)
@@ -67,7 +84,6 @@ class ResultsDock(Dock):
     def _connect(self) -> None:
         self._soon.timeout.connect(self.refresh)
         self.threshold.valueChanged.connect(self._set_threshold)
-        self.border.clicked.connect(self._set_border)
         self.hits.chosen.connect(self._open_hit)
         for changed in (self.controls.marked, self.audit.changed, self.session.fields_changed):
             changed.connect(self._start_again)
@@ -87,14 +103,31 @@ class ResultsDock(Dock):
         if percent != round(100 * self.learning.threshold):
             self.learning.restyle(threshold=percent / 100)
 
-    def _set_border(self, counted: bool) -> None:
-        self.session.edit(
-            lambda project: project.catalog.store.set_setting("results", {"border_cells": counted})
-        )
+    def fill_options(self, menu: QMenu) -> None:
+        project, now = self.session.project, result_settings(self)
+        plates = project.catalog.plates() if project else []
+        columns = {"Recognise it": None} | {n: n for plate in plates for n in plate.plate_map}
+        choices: dict[str, Mapping[str, object]] = {
+            "border_cells": {"No": False, "Yes": True},
+            "false_discovery_rate": {f"{rate:.0%}": rate for rate in _RATES},
+            "treatment": columns,
+            "dose": columns,
+        }
+        for name, values in choices.items():
+            entries = QMenu(ResultSettings.model_fields[name].title or name, menu)
+            menu.addMenu(entries)
+            for title, value in values.items():
+                add_action(entries, title, partial(self._choose, name, value))
+                entries.actions()[-1].setCheckable(True)
+                entries.actions()[-1].setChecked(getattr(now, name) == value)
+
+    def _choose(self, name: str, value: object) -> None:
+        chosen = result_settings(self).changed(**{name: value})
+        kept = chosen.model_dump(exclude={"min_confidence"})
+        self.session.edit(lambda project: project.catalog.store.set_setting(KEPT_SETTINGS, kept))
 
     def _follow_settings(self) -> None:
         self.threshold.setValue(round(100 * self.learning.threshold))
-        self.border.setChecked(result_settings(self).border_cells)
         self._soon.start()
 
     def _forget(self) -> None:
@@ -126,8 +159,8 @@ class ResultsDock(Dock):
             self.notes.setText(f"{first if project else 'Open a plate'} first.")
             return
         results = project.results
-        asked = project, model.stamp, model.phenotypes, learnt.examples.stamp, settings
-        if self._asked == (asked := (*asked, results.audit.cells())):
+        stamps = model.stamp, model.phenotypes, learnt.examples.stamp
+        if self._asked == (asked := (project, stamps, settings, results.audit.cells())):
             return
         self._asked = asked
 

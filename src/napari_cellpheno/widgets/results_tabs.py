@@ -136,7 +136,7 @@ class GroupsTab(Tab):
     def fill(self, assay: Assay) -> None:
         tally = assay.tally
         ways = [assay.layout.columns, *([name] for name in (*tally.variables, "Plate"))]
-        named = {" and ".join(way): way for way in ways if way} | {"Well": []}
+        named: dict[str, list[str]] = {" and ".join(way): way for way in ways if way} | {"Well": []}
         set_choices(self.by, named.items())
         by = list(self.by.currentData() or ())
 

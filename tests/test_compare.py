@@ -125,3 +125,9 @@ def test_files_that_are_not_a_studys_are_not_overwritten(compare, table, tmp_pat
     code, said = compare(mine, *QUICK)
     assert (code, len(pd.read_csv(mine))) == (1, 120)
     assert "would overwrite" in said
+
+
+def test_a_project_with_no_labels_is_refused(compare, project):
+    code, said = compare(project.folder)
+    assert code == 1
+    assert "too few labelled cells to compare classifiers on: none" in said

@@ -30,14 +30,13 @@ def project_cells(project: Project) -> tuple[StudyCells, Examples]:
     """The cells, and the examples that the index of a study's lists of cells points into."""
     examples = project.models.examples()
     fields = {field.id: field for field in project.catalog.labelled_fields()}
-    identities = pd.DataFrame(
-        [
-            (field.plate, field.well, field.name, round(place.x, 1), round(place.y, 1))
-            for place in examples.places
-            for field in [fields[place.field_id]]
-        ],
-        columns=["plate", "well", "field", "x", "y"],
-    )
+    rows = [
+        (field.plate, field.well, field.name, place.x, place.y, place.z)
+        for place in examples.places
+        for field in [fields[place.field_id]]
+    ]
+    identities = pd.DataFrame(rows, columns=["plate", "well", "field", "x", "y", "z"])
+    identities = identities.dropna(axis=1, how="all").round(1)
     y = np.array([phenotype.name for phenotype in examples.phenotypes], str)[examples.y]
     cells = StudyCells(
         project.folder.name, examples.X, y, examples.columns, identities, examples.wells,

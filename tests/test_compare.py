@@ -95,7 +95,7 @@ def test_labels_of_any_type_are_names(labels, tmp_path):
 def test_an_export_is_studied_on_the_users_labels_not_the_predictions(labelled, tmp_path):
     labelled.train()
     labelled.classify()
-    labelled.export_cells(tmp_path / "cells.parquet", features=True)
+    labelled.results.export_cells(tmp_path / "cells.parquet", features=True)
     cells = table_cells(tmp_path / "cells.parquet")
     assert sorted(cells.y) == sorted(project_cells(labelled)[0].y)
     assert "Label column was used" in cells.notes[0]

@@ -24,6 +24,9 @@ contributions:
     - id: napari-cellpheno.sample
       title: Open the synthetic demo plate
       python_name: napari_cellpheno.widgets.reader:sample_field
+    - id: napari-cellpheno.stacks
+      title: Open the synthetic stacks of protein patterns
+      python_name: napari_cellpheno.widgets.reader:sample_stack
   widgets:
     - command: napari-cellpheno.plate_widget
       display_name: Plate
@@ -43,3 +46,6 @@ contributions:
     - command: napari-cellpheno.sample
       key: demo
       display_name: Demo plate (synthetic)
+    - command: napari-cellpheno.stacks
+      key: stacks
+      display_name: Protein patterns in 3D (synthetic)

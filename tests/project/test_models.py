@@ -130,3 +130,14 @@ def test_files_that_are_damaged_or_too_new_say_so(labelled, tmp_path):
     (tmp_path / "project.sqlite").write_text("not a database, though long enough to look at")
     with pytest.raises(CellphenoError, match="backup"):
         Project.open(tmp_path)
+
+
+def test_ignoring_a_channel_drops_just_its_features(project):
+    project.catalog.set_recipe(
+        project.recipe_with(families=["correlation", "gabor"], pattern_channels=[3])
+    )
+    everything = project.models.columns()
+    project.models.ignore(families=[], channels=["Actin"])
+    assert project.models.columns() == tuple(name for name in everything if "Actin" not in name)
+    with pytest.raises(CellphenoError, match="no feature to learn from"):
+        project.models.ignore(families=["gabor"], channels=["Actin", "DNA"])

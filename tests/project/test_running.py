@@ -212,3 +212,14 @@ def test_anchors_lie_inside_rings_and_cells_with_no_nucleus():
     x, y = anchors({"Nuclei": nuclei, "Cells": cells}, np.array([5, 900]))
     assert (x[0], y[0]) == (36, 24)
     assert cells[y[1], x[1]] == 900
+
+
+def test_a_plate_with_its_channels_in_another_order_has_the_same_features(project, plate):
+    project.add_plate(dataclasses.replace(open_plate(plate), channels=("Tubulin", "DNA", "Actin")))
+    project.run(project.recipe_with(families=["correlation"]))
+    first, second = (
+        cells for _, cells in exported(project, features=True).groupby("Metadata_Plate")
+    )
+    np.testing.assert_array_equal(
+        first.filter(like="Correlation"), second.filter(like="Correlation")
+    )

@@ -211,3 +211,14 @@ def test_any_small_image_gives_consistent_masks(image, diameter):
     nuclei = segment_nuclei(image, diameter=diameter)
     assert set(np.unique(nuclei)) - {0} == set(range(1, nuclei.max() + 1))
     assert np.array_equal(segment_cells(image, nuclei) * (nuclei > 0), nuclei)
+
+
+def test_a_dark_ring_with_a_spot_in_it_is_one_cell():
+    y, x = np.mgrid[:240, :240]
+    radius = np.hypot(y % 80 - 40, x % 80 - 40)
+    target = (y < 80) & (radius > 8) & (radius < 17)
+    stained = (radius < np.where(y < 80, 25, 19)) & ~target
+    smear = np.random.default_rng(0).normal(180 - 50.0 * stained, 2).astype(np.uint8)
+    found = segment_nuclei(smear, polarity="dark")
+    assert found.max() == 9
+    assert found[40, 40] == found[40, 52] == found[40, 61] > 0

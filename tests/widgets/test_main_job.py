@@ -78,7 +78,7 @@ def test_from_folder_to_thresholded_overlay_and_back(new_user, synthetic, monkey
 
     cells, confidence = user.session.view.cells, user.learning.painted.posteriors.max(axis=1)
     opacity = np.array([overlay_colour(user, *at)[3] for at in zip(cells.x, cells.y, strict=True)])
-    assert 0.3 < opacity[confidence.argmax()] <= 0.5, "cells stay visible under the overlay"
+    assert 0.2 < opacity[confidence.argmax()] < 0.5, "cells stay visible under the overlay"
     assert opacity[confidence.argmin()] < opacity[confidence.argmax()]
 
     before, slider = user.pixels(), user.phenotypes.slider

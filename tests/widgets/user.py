@@ -93,7 +93,8 @@ class User:
     def point(self, x, y):
         """Where a pixel of the field is on the canvas."""
         camera = self.viewer.scene.camera
-        world = np.array(self.bench.canvas.layers[OUTLINES].data_to_world((y, x)))
+        layer = self.bench.canvas.layers[OUTLINES]
+        world = np.array(layer.data_to_world((0, y, x)[-layer.ndim :])[-2:])
         down, across = (world - camera.center[-2:]) * camera.zoom
         return QPoint(
             round(self.canvas.width() / 2 + across), round(self.canvas.height() / 2 + down)

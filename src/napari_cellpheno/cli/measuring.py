@@ -95,6 +95,10 @@ def run(
             metavar="PATH", help="CellProfiler's or another table, in place of our features."
         ),
     ] = None,
+    classes: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Single-cell images, with a subfolder for each class."),
+    ] = None,
     pattern: Pattern = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -104,14 +108,15 @@ def run(
     sources = sources or []
     found = [plate for source in sources for plate in plates.open_plates(source, pattern=pattern)]
     model_recipe = projects.load_model(like).origin.recipe if like else None
-    with projects.Project.open(output, create=bool(found or table)) as project:
+    with projects.Project.open(output, create=bool(found or table or classes)) as project:
         for plate in found:
             _say_plate(plate)
         added = [project.add_plate(plate) for plate in found]
         for source in filter(Path.is_file, sources):
             project.protect(source)
         with progress_bars() as progress:
-            notes = project.use_table(table, progress=progress) if table else []
+            notes = project.add_collection(classes, progress=progress) if classes else []
+            notes += project.use_table(table, progress=progress) if table else []
             notes += project.use_masks(masks, added, progress=progress) if masks else []
         for note in notes + (project.set_plate_map(plate_map) if plate_map else []):
             warn(note)

@@ -23,6 +23,8 @@ Pattern = Annotated[
     typer.Option(help="How files are named, if not recognised: '{well}_s{site}_{channel}'."),
 ]
 
+_ALIASES = {"whole_stacks": ["--3d"]}
+
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
 
@@ -37,17 +39,20 @@ def with_setting_options(command: _Command) -> _Command:
     parameters = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
     for group, declared in _settings():
         choices = f" From: {', '.join(declared.choices)}." if declared.choices else ""
+        is_flag, name = declared.kind == "boolean", declared.name.replace("_", "-")
         option = typer.Option(
-            help=f"{declared.help}{choices} Default: {declared.to_text(declared.default)}.",
-            metavar=(declared.unit or "value").upper() + (",..." if declared.many else ""),
-            rich_help_panel=f"{group.title()} (a project keeps its settings until they are given)",
+            *([f"--{name}/--no-{name}", *_ALIASES.get(declared.name, ())] if is_flag else ()),
+            help=f"{declared.help}{choices} Default: {declared.to_text(declared.default) or 'none'}.",
+            metavar=declared.unit.replace("µ", "u").upper()
+            or ("A,B,..." if declared.many else "VALUE"),
+            rich_help_panel=f"{group.title()} settings, which the project remembers",
         )
         parameters.append(
             inspect.Parameter(
                 declared.name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=None,
-                annotation=Annotated[str | None, option],
+                annotation=Annotated[(bool if is_flag else str) | None, option],
             )
         )
     command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
@@ -57,7 +62,7 @@ def with_setting_options(command: _Command) -> _Command:
 def given_settings(options: dict[str, str | None]) -> dict[str, Any]:
     """The values of those of the options that the user gave."""
     return {
-        declared.name: declared.from_text(text)
+        declared.name: declared.from_text(str(text))
         for _, declared in _settings()
         if (text := options.get(declared.name)) is not None
     }

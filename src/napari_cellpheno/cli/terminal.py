@@ -26,10 +26,12 @@ def warn(text: object) -> None:
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = rich.table.Table(box=None, pad_edge=False)
     for index, title in enumerate(header):
-        table.add_column(title, justify="right" if index else "left", overflow="fold")
+        table.add_column(title, justify="right" if index else "left")
     for row in rows:
         table.add_row(*map(str, row))
-    _console().print(table)
+    console = _console()
+    console.width = 10_000  # a narrow terminal may wrap lines, but must not cut names or numbers
+    console.print(table)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from napari_cellpheno.demo.plate import DemoFiles, write_plate
+from napari_cellpheno.demo.stacks import write_patterns
 from napari_cellpheno.plates import open_plate
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project import Project
@@ -13,9 +14,20 @@ def demo_folder() -> Path:
     return projects_home() / "synthetic-demo.cellpheno"
 
 
-def sample_folder() -> Path:
+def start_sample(progress: Progress = silent) -> Project:
     """napari's sample is a project of its own, so that it starts with no labels."""
-    return projects_home() / "synthetic-sample.cellpheno"
+    return start_demo(projects_home() / "synthetic-sample.cellpheno", progress)
+
+
+def start_stacks_sample(progress: Progress = silent) -> Project:
+    """Three z-stacks of five protein patterns, set to be measured whole."""
+    project = Project.open(projects_home() / "synthetic-stacks.cellpheno", create=True)
+    is_new = not project.catalog.plates()
+    project.add_plate(open_plate(write_patterns(project.folder, progress=progress).plate))
+    if is_new:
+        families = ["shape", "intensity", "haralick", "slf"]
+        project.catalog.set_recipe(project.recipe_with(whole_stacks=True, families=families))
+    return project
 
 
 def start_demo(folder: Path, progress: Progress = silent) -> Project:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 Light = NDArray[np.floating[Any]]
+Image = NDArray[np.uint16]
 
 CHANNELS = ("DNA", "Body", "Protein")
 PIXEL_SIZE = 0.4  # µm, as are all lengths here

@@ -106,14 +106,14 @@ def write_plate(
             with replacing(files.plate / f"{well.name}_s{site}_{channel}.tif") as partial:
                 tifffile.imwrite(partial, image, description="Synthetic image", metadata=None)
         truth += [(well.name, site, cell.x, cell.y, cell.phenotype) for cell in cells]
-    _write_csv(
+    write_csv(
         files.plate_map,
         ("well", "compound", "concentration", "role"),
         ((w.name, w.compound.name if w.dose_um else "DMSO", w.dose_um, w.role) for w in wells),
     )
     header = ("well", "site", "x", "y", "phenotype")
-    _write_csv(files.truth, header, truth)
-    _write_csv(files.labels, header, _examples(truth))  # last: it marks the plate as complete
+    write_csv(files.truth, header, truth)
+    write_csv(files.labels, header, _examples(truth))  # last: it marks the plate as complete
     return files
 
 
@@ -129,6 +129,6 @@ def _examples(truth: Sequence[tuple[str, int, int, int, str]]) -> list[Sequence[
     return sorted(examples, key=lambda example: order.index(example[-1]))
 
 
-def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([header, *rows])

@@ -1,4 +1,5 @@
 from . import adding as adding
+from . import collection as collection
 from . import given as given
 from . import given_table as given_table
 from . import label_files as label_files

@@ -33,12 +33,12 @@ def scattered(items: Sequence[_T]) -> list[_T]:
     return [items[n] for n in np.argsort(np.arange(len(items)) * _GOLDEN % 1, kind="stable")]
 
 
-def sample_fields(plate: Plate, most: int) -> Iterator[Sample]:
+def sample_fields(plate: Plate, most: int, *, stack: bool = False) -> Iterator[Sample]:
     """Readable fields from all over a plate: always the same ones, and fewer if they are large."""
     pixels, failure = 0, None
     for field in scattered(plate.fields):
         try:
-            images = plate.read_field(field)
+            images = plate.read_field(field, stack=stack)
         except CellphenoError as error:
             failure = failure or error
             continue
@@ -75,7 +75,10 @@ def add_plate(catalog: Catalog, plate: Plate) -> int:
             store.set_setting("recipe", Recipe(nuclei_channel=dna, cells_channel=body).model_dump())
         plate_id = known.id if known else _insert_plate(database, plate.name)
         [(name,)] = database.execute("SELECT name FROM plates WHERE id = ?", [plate_id])
-        described = dataclasses.replace(plate, name=name, fields=(), skipped=())
+        # Features are named in the order of the channels, so every plate takes the first one's.
+        described = dataclasses.replace(
+            plate, name=name, channels=catalog.optics.channels, fields=(), skipped=()
+        )
         database.execute(
             "UPDATE plates SET description = ?, relative_root = ?, fingerprint = ? WHERE id = ?",
             [

@@ -12,18 +12,16 @@ from napari_cellpheno.project.cells import Cells, Mask, Masks
 _DISC_RADIUS = 5
 
 
-def anchors(
-    masks: Masks, numbers: NDArray[np.int64]
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """x and y of a pixel inside each cell: in its nucleus, if it has one. `numbers` ascend.
+def anchors(masks: Masks, numbers: NDArray[np.int64]) -> list[NDArray[np.int32]]:
+    """x, y and in a stack z of a pixel inside each cell: in its nucleus, if it has one.
 
-    A label put there is still in that cell when the outlines change.
+    A label put there is still in that cell when the outlines change. `numbers` ascend.
     """
-    places = np.full((2, len(numbers)), -1, np.int32)
+    places = np.full((masks["Cells"].ndim, len(numbers)), -1, np.int32)
     for name in ("Nuclei", "Cells"):
         if name in masks and (places < 0).any():
             places = np.where(places < 0, _inner_pixels(masks[name], numbers), places)
-    return places[1], places[0]
+    return list(places[::-1])
 
 
 def _inner_pixels(mask: Mask, numbers: NDArray[np.int64]) -> NDArray[np.int32]:
@@ -31,9 +29,9 @@ def _inner_pixels(mask: Mask, numbers: NDArray[np.int64]) -> NDArray[np.int32]:
     pixels = np.flatnonzero(mask != 0)
     rows = np.searchsorted(numbers, mask.ravel()[pixels])
     areas = np.bincount(rows, minlength=len(numbers))
-    sums = [np.bincount(rows, axis, len(numbers)) for axis in np.divmod(pixels, mask.shape[1])]
+    sums = [np.bincount(rows, axis, len(numbers)) for axis in np.unravel_index(pixels, mask.shape)]
     centres: NDArray[np.int32] = np.rint(sums / np.maximum(areas, 1)).astype(np.int32)
-    hollow = np.flatnonzero((mask[centres[0], centres[1]] != numbers) & (areas > 0))
+    hollow = np.flatnonzero((mask[tuple(centres)] != numbers) & (areas > 0))
     if len(hollow):
         ranks = np.zeros(mask.size, np.int32)
         ranks[pixels] = rows + 1
@@ -41,8 +39,8 @@ def _inner_pixels(mask: Mask, numbers: NDArray[np.int64]) -> NDArray[np.int32]:
         for row in hollow:
             box = boxes[row]
             depth = ndimage.distance_transform_edt(np.pad(mask[box] == numbers[row], 1))
-            y, x = np.unravel_index(depth.argmax(), depth.shape)
-            centres[:, row] = box[0].start + y - 1, box[1].start + x - 1
+            deepest = np.unravel_index(depth.argmax(), depth.shape)
+            centres[:, row] = np.add(deepest, [axis.start - 1 for axis in box])
     centres[:, areas == 0] = -1
     return centres
 

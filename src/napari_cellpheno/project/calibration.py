@@ -91,13 +91,17 @@ class Estimates:
         """The recipe with the nuclei's automatic settings filled in."""
 
         def estimate() -> dict[str, Any]:
-            samples = sample_fields(self._catalog.whole_plate(self._plate_id), _FIELDS_FOR_SIZE)
+            plate, whole = self._catalog.whole_plate(self._plate_id), recipe.stack.whole_stacks
+            spacing = recipe.stack.spacing(plate) if whole else None
+            samples = sample_fields(plate, _FIELDS_FOR_SIZE, stack=whole)
             dna = [images[recipe.nuclei_channel] for _, images in samples]
-            return segmentation.calibrate(dna, recipe.nuclei).model_dump()
+            return segmentation.calibrate(dna, recipe.nuclei, spacing=spacing).model_dump()
 
         if recipe.given:
             return recipe
-        made_from = recipe.nuclei_channel, recipe.nuclei.model_dump(), recipe.segmentation_version
+        made_from = recipe.model_dump(
+            include={"nuclei_channel", "nuclei", "stack", "segmentation_version"}
+        )
         sized = recipe.with_settings(**self.estimated("nuclei", made_from, estimate))
         if (
             sized.nuclei.polarity == "dark"
@@ -113,7 +117,7 @@ class Estimates:
             models = in_parallel(lambda name: _light_of(plate, name), plate.channels, workers)
             return {name: m.tolist() for name, m in models if np.ptp(m, axis=(1, 2)).any()}
 
-        if recipe.table or not recipe.plate.even_light:
+        if recipe.table or recipe.stack.whole_stacks or not recipe.plate.even_light:
             return {}
         return dict(self.estimated("light", recipe.feature_version, estimate))
 

@@ -124,7 +124,9 @@ class Catalog:
         return result_path(self.store.folder, result, field.id, getattr(field, result))
 
     def images(self, field: FieldRecord) -> dict[str, NDArray[Any]]:
-        return self.source(field.plate_id).read_field(self.described(field))
+        """By channel: (z, y, x) if the recipe keeps stacks whole, else (y, x)."""
+        whole = self.recipe.stack.whole_stacks
+        return self.source(field.plate_id).read_field(self.described(field), stack=whole)
 
     def has_changed(self, field: FieldRecord) -> bool:
         """Whether a measured field's files look replaced. Archiving them away changes nothing."""

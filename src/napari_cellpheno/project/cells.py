@@ -27,22 +27,35 @@ _ALL = slice(None)
 
 @dataclass(frozen=True)
 class Place:
-    """A point of a field, in pixels from the centre of its top left pixel."""
+    """A point of a field, in pixels from the centre of its top left pixel.
+
+    `z` counts a stack's planes from 0, and is None for a place on a flat or projected image.
+    """
 
     field_id: int
     x: float
     y: float
+    z: float | None = None
 
     def cell_in(self, cells: NDArray[Any]) -> int:
-        """The number of the cell at this place; 0 if there is none."""
+        """The number of the cell at this place; 0 if there is none.
+
+        With no `z`, that is in a stack the cell with most of the column under the place.
+        """
         row, column = math.floor(self.y + 0.5), math.floor(self.x + 0.5)
-        inside = 0 <= row < cells.shape[0] and 0 <= column < cells.shape[1]
-        return int(cells[row, column]) if inside else 0
+        if not (0 <= row < cells.shape[-2] and 0 <= column < cells.shape[-1]):
+            return 0
+        under = cells[..., row, column]
+        if under.ndim == 0:
+            return int(under)
+        if self.z is not None:
+            under = under[np.arange(len(under)) == math.floor(self.z + 0.5)]
+        return int(max(under[under > 0], key=under.tolist().count, default=0))
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """A row for each cell. (`x`, `y`) is a pixel well inside it: where its label is put."""
+    """A row for each cell. (`x`, `y`, and in a stack `z`) is a pixel well inside it: where its label is put."""
 
     numbers: NDArray[np.int64]
     x: NDArray[np.int32]
@@ -50,26 +63,38 @@ class Cells:
     on_border: NDArray[np.bool_]
     columns: tuple[str, ...]
     values: NDArray[np.float32]
+    z: NDArray[np.int32] | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
 
+    @property
+    def points(self) -> NDArray[np.int32]:
+        """A row of x, y and, in a stack, z for each cell."""
+        return np.column_stack([axis for axis in (self.x, self.y, self.z) if axis is not None])
+
     def take(self, rows: Rows) -> Self:
         places = self.numbers[rows], self.x[rows], self.y[rows], self.on_border[rows]
-        return type(self)(*places, self.columns, self.values[rows])
+        z = None if self.z is None else self.z[rows]
+        return type(self)(*places, self.columns, self.values[rows], z)
 
     def matrix(self, columns: tuple[str, ...], rows: Rows = _ALL) -> NDArray[np.float32]:
         """The values of those features, in that order."""
         return self.values[rows].take(_positions(self.columns, columns), axis=1)
 
     def places(self, field_id: int, rows: Rows = _ALL) -> list[Place]:
-        pairs = zip(self.x[rows].tolist(), self.y[rows].tolist(), strict=True)
-        return [Place(field_id, float(x), float(y)) for x, y in pairs]
+        return [Place(field_id, *point) for point in self.points[rows].astype(float).tolist()]
 
     def write(self, path: Path) -> None:
         # One list column: a thousand Parquet columns cost more to write than to measure.
         features = pa.FixedSizeListArray.from_arrays(self.values.ravel(), len(self.columns))
-        places = {"cell": self.numbers, "x": self.x, "y": self.y, "on_border": self.on_border}
+        places: dict[str, Any] = {
+            "cell": self.numbers,
+            "x": self.x,
+            "y": self.y,
+            "on_border": self.on_border,
+        }
+        places |= {} if self.z is None else {"z": self.z}
         write_parquet(path, pa.table(places | {"features": features}), features=self.columns)
 
     @classmethod
@@ -77,13 +102,14 @@ class Cells:
         """Without `features`, the table has no columns and is much quicker to read."""
         places = ["cell", "x", "y", "on_border"]
         with reading(path), pq.ParquetFile(path) as file:
-            table = file.read([*places, "features"] if features else places, use_threads=False)
+            table = file.read(None if features else [*places, "z"], use_threads=False)
             columns = _names(file.metadata.metadata[b"features"]) if features else ()
         values = rows_of(table, "features", len(columns)) if features else None
         numbers, x, y, on_border = (table[name].to_numpy() for name in places)
         if values is None:
             values = np.empty((len(numbers), 0), np.float32)
-        return cls(numbers, x, y, on_border, columns, values)
+        z = table["z"].to_numpy() if "z" in table.column_names else None
+        return cls(numbers, x, y, on_border, columns, values, z)
 
 
 @lru_cache(maxsize=16)
@@ -119,6 +145,10 @@ def rows_of(table: pa.Table, column: str, width: int) -> NDArray[np.float32]:
     return flat.reshape(len(table), width)
 
 
+def projected(image: NDArray[Any]) -> NDArray[Any]:
+    return image.max(axis=0) if image.ndim == 3 else image
+
+
 def write_masks(path: Path, masks: Masks) -> None:
     stack = np.stack(list(masks.values()))
     narrowest = np.promote_types(np.min_scalar_type(stack.max()), np.uint16)
@@ -136,10 +166,14 @@ def write_masks(path: Path, masks: Masks) -> None:
 
 def read_masks(path: Path, only: str | None = None) -> dict[str, Mask]:
     with reading(path), tifffile.TiffFile(path) as file:
-        described: Any = file.shaped_metadata
+        shaped: Any = file.shaped_metadata
+        names, (_, *shape) = shaped[0]["objects"], shaped[0]["shape"]
+        planes = len(file.pages) // len(names)
         return {
-            name: page.asarray(maxworkers=1).astype(np.int32)
-            for name, page in zip(described[0]["objects"], file.pages, strict=True)
+            name: file.asarray(slice(n * planes, (n + 1) * planes), maxworkers=1)
+            .reshape(shape)
+            .astype(np.int32)
+            for n, name in enumerate(names)
             if only in (None, name)
         }
 

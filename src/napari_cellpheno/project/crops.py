@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.project.catalog import Catalog
-from napari_cellpheno.project.cells import Cells, Place
+from napari_cellpheno.project.cells import Cells, Place, projected
 from napari_cellpheno.project.labels import Label
 from napari_cellpheno.project.records import FieldRecord
 
@@ -29,6 +29,8 @@ class Crop:
     images: dict[str, NDArray[Any]]
     inside: NDArray[np.bool_]
     features: Cells
+    volume: NDArray[np.bool_]
+    """`inside`, through every plane."""
 
     def label_among(self, labels: Iterable[Label]) -> int | None:
         """The phenotype id that its field's labels give this cell, without reading the mask."""
@@ -40,7 +42,7 @@ class Crop:
             x, y = label.place.x - round(self.place.x), label.place.y - round(self.place.y)
             if label.place == self.place:
                 return label.phenotype_id
-            if Place(0, x + half, y + half).cell_in(self.inside):
+            if Place(0, x + half, y + half, label.place.z).cell_in(self.volume):
                 said = label
         found = said or whole
         return found.phenotype_id if found else None
@@ -61,9 +63,12 @@ def crop_cells(catalog: Catalog, places: Sequence[Place]) -> Generator[list[Crop
         crops = []
         for place in by_field[field_id]:
             cell = place.cell_in(mask)
-            cut = {channel: _square(image, place, side) for channel, image in images.items()}
-            inside = (_square(mask, place, side) == cell) & (cell > 0)
-            crops.append(Crop(place, field, cell, cut, inside, cells.take(cells.numbers == cell)))
+            cut = {
+                name: _plane(_square(image, place, side), place) for name, image in images.items()
+            }
+            volume = (_square(mask, place, side) == cell) & (cell > 0)
+            row = cells.take(cells.numbers == cell)
+            crops.append(Crop(place, field, cell, cut, _plane(volume, place), row, volume))
         return crops
 
     with closing(in_parallel(crop_field, by_field, None)) as cropped:
@@ -71,14 +76,23 @@ def crop_cells(catalog: Catalog, places: Sequence[Place]) -> Generator[list[Crop
 
 
 def _side(catalog: Catalog, field: FieldRecord) -> int:
-    area = np.count_nonzero(catalog.cell_mask(field)) / max(field.cells or 0, 1)
+    area = np.count_nonzero(projected(catalog.cell_mask(field))) / max(field.cells or 0, 1)
     return int(np.clip(_SIDE_PER_DIAMETER * np.sqrt(4 * area / np.pi), *_SIDES))
 
 
 def _square(image: NDArray[Any], place: Place, side: int) -> NDArray[Any]:
     """Zero beyond the field's edge."""
     rows, columns = (np.arange(side) + round(centre) - side // 2 for centre in (place.y, place.x))
-    within = [(at >= 0) & (at < n) for at, n in zip((rows, columns), image.shape, strict=True)]
-    square = np.zeros((side, side), image.dtype)
-    square[np.ix_(*within)] = image[np.ix_(rows[within[0]], columns[within[1]])]
+    down, across = (
+        (rows >= 0) & (rows < image.shape[-2]),
+        (columns >= 0) & (columns < image.shape[-1]),
+    )
+    square = np.zeros((*image.shape[:-2], side, side), image.dtype)
+    square[..., *np.ix_(down, across)] = image[..., *np.ix_(rows[down], columns[across])]
     return square
+
+
+def _plane(image: NDArray[Any], place: Place) -> NDArray[Any]:
+    if image.ndim == 2 or place.z is None:
+        return projected(image)
+    return image.take(round(place.z), axis=0, mode="clip")

@@ -61,7 +61,7 @@ class _Pool:
     places: NDArray[np.int64]
 
     def take(self, rows: NDArray[np.intp]) -> list[Place]:
-        return [Place(field, float(x), float(y)) for field, x, y in self.places[rows].tolist()]
+        return [Place(field, *map(float, point)) for field, *point in self.places[rows].tolist()]
 
 
 class Fetcher:
@@ -161,7 +161,7 @@ class Fetcher:
         cells = self._catalog.cells(field)
         unlabelled = np.equal(self._labels.on(field).of(cells.numbers.tolist()), 0)
         rows = rng.permutation(np.flatnonzero(unlabelled & ~cells.on_border))[:most]
-        places = np.column_stack([np.full(len(rows), field.id), cells.x[rows], cells.y[rows]])
+        places = np.column_stack([np.full(len(rows), field.id), cells.points[rows]])
         return _Pool(cells.matrix(columns, rows), places)
 
     def _features_at(self, place: Place | None) -> NDArray[np.float32]:

@@ -68,7 +68,7 @@ def use_table(catalog: Catalog, source: Path, progress: Progress) -> list[str]:
     columns = tuple(name for name in table.columns if name not in _IDENTIFIERS)
     matched, unmatched = _match(catalog, source, table)
     for field, rows in reported(list(matched.items()), "Taking in the table", progress):
-        _give_cells(catalog, field, _cells(table.loc[rows], columns))
+        _give_cells(catalog, field, _cells(table.take(rows), columns))
     with catalog.store.transaction():
         catalog.store.set_setting("table_columns", columns)
         catalog.set_recipe(catalog.recipe.changed(table=stamp(columns)))

@@ -114,7 +114,7 @@ def _match(
     points: dict[Place, str] = {}
     whole: dict[FieldRecord, str] = {}
     unmatched = []
-    rows: Iterable[Any] = table.itertuples()
+    rows: Iterable[Any] = table.assign(z=table.get("z", math.nan)).itertuples()
     for row in rows:
         is_point = not math.isnan(row.x)
         fields = finder.find(row, single=is_point)
@@ -124,7 +124,10 @@ def _match(
             unmatched.append(f"line {row.line} ({place} is not in the project)")
         for field in fields:
             if is_point:
-                earlier = points.setdefault(Place(field.id, row.x, row.y), row.phenotype)
+                earlier = points.setdefault(
+                    Place(field.id, row.x, row.y, None if math.isnan(row.z) else row.z),
+                    row.phenotype,
+                )
             else:
                 earlier = whole.setdefault(field, row.phenotype)
             if earlier.casefold() != row.phenotype.casefold():
@@ -143,6 +146,7 @@ def label_table(labels: Labels) -> pa.Table:
     """Every label, in the form that `import_labels` takes. A whole field's has no x and y."""
     names = {phenotype.id: phenotype.name for phenotype in labels.phenotypes.all()}
     stored = labels.by_field()
+    has_depth = any(x.place and x.place.z is not None for each in stored.values() for x in each)
     rows = [
         {
             "plate": field.plate,
@@ -151,6 +155,7 @@ def label_table(labels: Labels) -> pa.Table:
             "field": field.name,
             "x": label.place and label.place.x,
             "y": label.place and label.place.y,
+            **({"z": label.place and label.place.z} if has_depth else {}),
             "phenotype": names.get(label.phenotype_id or 0, NO_LABEL),
         }
         for field in labels.catalog.labelled_fields()

@@ -80,9 +80,8 @@ class Labels:
 
     def counts(self) -> Counter[int]:
         """Labels by phenotype id. A whole field counts for each cell with none of its own."""
-        query = """SELECT phenotype_id, SUM(CASE WHEN x IS NOT NULL THEN 1 ELSE MAX(0,
-                IFNULL(cells, 0) - (SELECT COUNT(x) FROM labels AS own WHERE own.field_id = fields.id)
-            ) END)
+        own = "SELECT COUNT(x) FROM labels AS own WHERE own.field_id = fields.id"
+        query = f"""SELECT phenotype_id, SUM(IIF(x IS NULL, MAX(0, IFNULL(cells, 0) - ({own})), 1))
             FROM labels JOIN fields ON fields.id = labels.field_id
             WHERE phenotype_id IS NOT NULL GROUP BY phenotype_id"""
         return Counter(dict(self.catalog.store.rows(query)))

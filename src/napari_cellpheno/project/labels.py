@@ -69,8 +69,8 @@ def read_labels(store: Store, field_id: int | None = None) -> dict[int, tuple[La
     condition, values = ("", []) if field_id is None else ("WHERE field_id = ?", [field_id])
     by_field = defaultdict(list)
     query = f"SELECT * FROM labels {condition} ORDER BY id"
-    for label_id, owner, x, y, phenotype_id in store.rows(query, values):
-        place = None if x is None else Place(owner, x, y)
+    for label_id, owner, x, y, phenotype_id, z in store.rows(query, values):
+        place = None if x is None else Place(owner, x, y, z)
         by_field[owner].append(Label(label_id, owner, place, phenotype_id))
     return {owner: tuple(labels) for owner, labels in by_field.items()}
 
@@ -103,7 +103,8 @@ def write_labels(
     under_whole = has_whole_label(existing)
     for place, phenotype_id in wanted.items():
         if place not in settled and (phenotype_id or under_whole):
-            edit.insert("labels", place.field_id, float(place.x), float(place.y), phenotype_id)
+            z = None if place.z is None else float(place.z)
+            edit.insert("labels", place.field_id, float(place.x), float(place.y), phenotype_id, z)
 
 
 def write_whole_label(
@@ -115,4 +116,4 @@ def write_whole_label(
             edit.update("labels", label.id, "phenotype_id", phenotype_id)
             return
     if phenotype_id:
-        edit.insert("labels", field_id, None, None, phenotype_id)
+        edit.insert("labels", field_id, None, None, phenotype_id, None)

@@ -15,11 +15,12 @@ from napari_cellpheno.files import WriteError
 from napari_cellpheno.plates import Field, Plate
 from napari_cellpheno.project.anchors import anchors, territories
 from napari_cellpheno.project.calibration import Calibration
-from napari_cellpheno.project.cells import Cells, Mask, Masks, read_masks, write_masks
+from napari_cellpheno.project.cells import Cells, Mask, Masks, projected, read_masks, write_masks
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.records import FieldRecord, result_path
 from napari_cellpheno.project.stamps import stamp, stamp_arrays, stamp_files
 from napari_cellpheno.segmentation.quality import saturated_share
+from napari_cellpheno.spacing import Spacing
 
 Images = Mapping[str, NDArray[Any]]
 
@@ -58,17 +59,20 @@ class FieldJob:
             file = self.plate.files(self.field)[0]
             return Outcome(error=f"Cannot analyse {file} ({error!r}). Check that it opens.")
 
+    def read(self) -> dict[str, NDArray[Any]]:
+        return self.plate.read_field(self.field, stack=self.recipe.stack.whole_stacks)
+
     def cells(self) -> Cells | None:
         """The field's cells, with nothing stored; None if it cannot be measured."""
         try:
-            images = self.plate.read_field(self.field)
+            images = self.read()
             return self._measure(images, self.segment(images))
         except CellphenoError:
             return None
 
     def _run(self) -> Outcome:
         files = stamp_files(self.plate.files(self.field))
-        images, record = self.plate.read_field(self.field), self.record
+        images, record = self.read(), self.record
         sources = stamp_arrays(images), record.given, record.given_cells
         masks_stamp = stamp(sources, self.recipe.for_masks())
         features_stamp = stamp(masks_stamp, self.recipe.model_dump(), self.calibration.stamp)
@@ -84,7 +88,7 @@ class FieldJob:
         else:
             cells = self._measure(images, masks)
             cells.write(cells_path)
-        focus = segmentation.field_quality(images[self.recipe.nuclei_channel]).focus
+        focus = segmentation.field_quality(projected(images[self.recipe.nuclei_channel])).focus
         saturated = max(map(saturated_share, images.values()))
         quality = json.dumps([focus, saturated])
         return Outcome(files, masks_stamp, features_stamp, len(cells), quality)
@@ -98,18 +102,23 @@ class FieldJob:
             even = {
                 name: self.calibration.evenly_lit(name, image) for name, image in images.items()
             }
-            cells = measure(even, masks, self.recipe)
+            cells = measure(even, masks, self.recipe, self.recipe.stack.spacing(self.plate))
         return replace(cells, values=self.calibration.normalised(cells.values))
 
     def segment(self, images: Images) -> dict[str, Mask]:
         """Masks that the user gave or corrected come before ours."""
         recipe, masks = self.recipe, self._given(images)
+        spacing = recipe.stack.spacing(self.plate) if recipe.stack.whole_stacks else None
         if "Cells" not in masks:
             if "Nuclei" not in masks:
                 dna = images[recipe.nuclei_channel]
-                masks["Nuclei"] = segmentation.segment_nuclei(dna, **dict(recipe.nuclei))
+                masks["Nuclei"] = segmentation.segment_nuclei(
+                    dna, spacing=spacing, **dict(recipe.nuclei)
+                )
             body = images[recipe.cells_channel] if recipe.cells_channel else None
-            masks["Cells"] = segmentation.segment_cells(body, masks["Nuclei"], **dict(recipe.cells))
+            masks["Cells"] = segmentation.segment_cells(
+                body, masks["Nuclei"], spacing=spacing, **dict(recipe.cells)
+            )
         elif "Nuclei" in masks:
             masks["Nuclei"] = segmentation.match_nuclei(masks["Cells"], masks["Nuclei"])
         return (
@@ -139,21 +148,26 @@ class FieldJob:
         return given
 
 
-def measure(images: Images, masks: Masks, recipe: Recipe) -> Cells:
+def measure(images: Images, masks: Masks, recipe: Recipe, spacing: Spacing) -> Cells:
     objects = dict(masks)
     if "Cytoplasm" in recipe.objects:
         objects["Cytoplasm"] = segmentation.cytoplasm(masks["Cells"], masks["Nuclei"])
     objects = {name: objects[name] for name in recipe.objects}
-    table = features.measure_cells(images, objects, **dict(recipe.features))
+    dna = recipe.nuclei_channel if recipe.nuclei_channel in images and len(images) > 1 else None
+    table = features.measure_cells(
+        images, objects, spacing=spacing, dna=dna, **dict(recipe.features)
+    )
     numbers = table.index.to_numpy(np.int64)
     on_border = np.isin(numbers, segmentation.touching_border(masks["Cells"]))
     with np.errstate(over="ignore"):
         values = table.to_numpy(np.float32)
-    return Cells(numbers, *anchors(masks, numbers), on_border, tuple(table.columns), values)
+    x, y, *z = anchors(masks, numbers)
+    return Cells(numbers, x, y, on_border, tuple(table.columns), values, *z)
 
 
 def columns_measured(recipe: Recipe, channels: tuple[str, ...]) -> tuple[str, ...]:
     """The names of the features, which depend on no pixel."""
-    blank = np.zeros((1, 1), np.int32)
+    spacing = (1.0, 1.0, 1.0) if recipe.stack.whole_stacks else (1.0, 1.0)
+    blank = np.zeros((1,) * len(spacing), np.int32)
     masks = {"Nuclei": blank, "Cells": blank}
-    return measure(dict.fromkeys(channels, blank), masks, recipe).columns
+    return measure(dict.fromkeys(channels, blank), masks, recipe, spacing).columns

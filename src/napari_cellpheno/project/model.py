@@ -121,6 +121,8 @@ class Model:
         """Why cells measured that way cannot be classified by this model; None if they can."""
         if difference := optics.mismatch(self.origin.optics):
             return f"these images have {difference}"
+        if optics.channels != self.origin.optics.channels:
+            return f"these images have their channels in the order {', '.join(optics.channels)}"
         if differences := "; ".join(recipe.differences(self.origin.recipe)):
             return f"these cells were measured with {differences}"
         return None

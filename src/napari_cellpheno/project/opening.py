@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from napari_cellpheno import plates
+from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.home import default_folder
 from napari_cellpheno.project.project import Project
 from napari_cellpheno.project.store import DATABASE_NAME, is_project
@@ -23,4 +24,13 @@ def open_anything(path: Path, pattern: str | None = None) -> Project:
     except BaseException:
         project.close()
         raise
+    return project
+
+
+def open_collection(path: Path, progress: Progress = silent) -> Project:
+    """The default project of a folder of classes, labelled and ready to be measured."""
+    path = path.expanduser().resolve()
+    plates.open_classes(path)  # refuses before a project is made
+    project = Project.open(default_folder(path.name, f"{path} as classes"), create=True)
+    project.add_collection(path, progress=progress)
     return project

@@ -15,7 +15,6 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.analysis import Results
 from napari_cellpheno.project.catalog import Catalog
-from napari_cellpheno.project.cells import Mask
 from napari_cellpheno.project.history import History
 from napari_cellpheno.project.labelling import Labels
 from napari_cellpheno.project.model import Model
@@ -30,7 +29,7 @@ from napari_cellpheno.table_files import write_table
 if TYPE_CHECKING:  # numba and pandas load only for the steps that need them
     from napari_cellpheno.project.given import Segmenter
     from napari_cellpheno.project.label_files import ImportReport
-    from napari_cellpheno.project.running import Runner, RunReport
+    from napari_cellpheno.project.running import Preview, Runner, RunReport
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -87,6 +86,10 @@ class Project:
                 self.set_plate_map(exported, added)
         return self.catalog.plate(added.id)
 
+    def add_collection(self, folder: PathLike, *, progress: Progress = silent) -> list[str]:
+        """Add and label a folder that has a subfolder of single-cell images for each class."""
+        return parts.collection.add_collection(self.labels, Path(folder), progress)
+
     def set_plate_map(self, file: PathLike, plate: PlateRecord | None = None) -> list[str]:
         """Describe the wells of one plate, or of all. Returns notes on what did not match."""
         targets = [plate] if plate else self.catalog.plates()
@@ -114,8 +117,8 @@ class Project:
         body = None if body is None or str(body).lower() == NO_CHANNEL else optics.channel(body)
         return recipe.with_settings(nuclei_channel=dna, cells_channel=body, **settings)
 
-    def preview(self, field: FieldRecord, recipe: Recipe) -> tuple[dict[str, Mask], Recipe]:
-        """The masks that `run` would make, and the recipe with its automatic values filled in."""
+    def preview(self, field: FieldRecord, recipe: Recipe) -> "Preview":
+        """Segment one field as `run` would, storing nothing."""
         return self._runner.preview(field, recipe)
 
     def run(
@@ -128,7 +131,9 @@ class Project:
         progress: Progress = silent,
     ) -> "RunReport":
         """Segment and measure every field that needs it. A stopped run resumes."""
-        self.catalog.set_recipe(recipe or self.recipe_with())
+        recipe = recipe or self.recipe_with()
+        self._runner.check(recipe)
+        self.catalog.set_recipe(recipe)
         self._runner.expire_normalised()
         fields = sorted(self.catalog.fields(), key=lambda f: first is None or f.id != first.id)
         self._runner.sweep()

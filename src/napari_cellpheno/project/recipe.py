@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from napari_cellpheno.declaration import Settings, setting
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.features.settings import FEATURE_VERSION, FeatureSettings
+from napari_cellpheno.features.families import applicable
+from napari_cellpheno.features.settings import DEFAULT_FAMILIES, FEATURE_VERSION, FeatureSettings
 from napari_cellpheno.segmentation.settings import (
     SEGMENTATION_VERSION,
     CellSettings,
     NucleiSettings,
 )
+
+if TYPE_CHECKING:
+    from napari_cellpheno.plates import Plate
 
 
 class PlateSettings(Settings):
@@ -30,11 +34,43 @@ class PlateSettings(Settings):
     )
 
 
+class StackSettings(Settings):
+    """Whether z-stacks are projected, and the sizes that images may not state."""
+
+    whole_stacks: bool = setting(
+        False, "Keep stacks whole (3D)", "Segment and measure z-stacks in 3D, not as projections."
+    )
+    z_step: float | None = setting(
+        None, "Z step", "The distance between planes, if the files lack it.", unit="µm", gt=0
+    )
+    pixel_size: float | None = setting(
+        None, "Pixel size", "The side of a pixel, if the files lack it.", unit="µm", gt=0
+    )
+
+    @property
+    def default_families(self) -> tuple[str, ...]:
+        return tuple(applicable(DEFAULT_FAMILIES, 3)) if self.whole_stacks else DEFAULT_FAMILIES
+
+    def spacing(self, plate: "Plate") -> float | tuple[float, float, float] | None:
+        """In µm: (z, y, x) for whole stacks, else the side of a pixel if that is known."""
+        side, step = self.pixel_size or plate.pixel_size_um, self.z_step or plate.z_step_um
+        if not self.whole_stacks:
+            return side
+        if not (side and step):
+            what, option = ("pixel size", "--pixel-size") if step else ("z step", "--z-step")
+            raise CellphenoError(
+                f"The files in {plate.root} do not state their {what}, which 3D needs. Give it "
+                f"in µm ({option}, or under More settings), or let stacks be projected."
+            )
+        return step, side, side
+
+
 GROUPS: dict[str, type[Settings]] = {
     "nuclei": NucleiSettings,
     "cells": CellSettings,
     "features": FeatureSettings,
     "plate": PlateSettings,
+    "stack": StackSettings,
 }
 """The recipe's groups of settings. No two settings share a name."""
 
@@ -88,6 +124,7 @@ class Recipe(Settings):
     cells: CellSettings = CellSettings()
     features: FeatureSettings = FeatureSettings()
     plate: PlateSettings = PlateSettings()
+    stack: StackSettings = StackSettings()
     segmentation_version: int = SEGMENTATION_VERSION
     feature_version: int = FEATURE_VERSION
 
@@ -101,6 +138,11 @@ class Recipe(Settings):
         for group, kind in GROUPS.items():
             own = {name: values.pop(name) for name in kind.model_fields if name in values}
             groups[group] = getattr(self, group).changed(**own)
+        # Default families stay the defaults when stacks are switched between flat and whole.
+        if groups["features"].families in (DEFAULT_FAMILIES, self.stack.default_families):
+            groups["features"] = groups["features"].changed(
+                families=groups["stack"].default_families
+            )
         return self.changed(**groups | values)
 
     def for_this_release(self) -> Self:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import PARTIAL_SUFFIX
@@ -15,7 +16,7 @@ from napari_cellpheno.project.calibration import Calibration, Estimates
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.cells import Mask
 from napari_cellpheno.project.controls import controls_of
-from napari_cellpheno.project.measuring import FieldJob, Outcome
+from napari_cellpheno.project.measuring import FieldJob, Images, Outcome, columns_measured
 from napari_cellpheno.project.normalising import control_statistics
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.records import FieldRecord, Result
@@ -41,15 +42,32 @@ class RunReport:
         return text + (f"; {len(self.failed):,} more failed." if self.failed else ".")
 
 
+class Preview(NamedTuple):
+    """What a run would make of a field. The recipe has its automatic values filled in."""
+
+    images: Images
+    masks: dict[str, Mask]
+    recipe: Recipe
+
+
 class Runner:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._store = catalog.store
         self._estimates = cache(lambda plate_id: Estimates(catalog, plate_id))
 
-    def preview(self, field: FieldRecord, recipe: Recipe) -> tuple[dict[str, Mask], Recipe]:
+    def preview(self, field: FieldRecord, recipe: Recipe) -> Preview:
         job = self._job(field, self._estimates(field.plate_id).sized(recipe), Calibration())
-        return job.segment(self._catalog.images(field)), job.recipe
+        images = job.read()
+        return Preview(images, job.segment(images), job.recipe)
+
+    def check(self, recipe: Recipe) -> None:
+        """Refuse settings that no field could be measured with, before they make anything stale."""
+        if recipe == self._catalog.recipe:
+            return
+        for plate in self._catalog.plates():
+            recipe.stack.spacing(plate.source)
+        columns_measured(recipe, self._catalog.optics.channels)
 
     def run(
         self,

@@ -48,8 +48,8 @@ class Models:
         if recipe.table:
             return tuple(features.feature_columns(self._store.setting("table_columns")))
         families = tuple(f for f in recipe.features.families if f not in ignored["families"])
-        channels = tuple(c for c in optics.channels if c not in ignored["channels"])
-        if families and (columns := _learnable(recipe.with_settings(families=families), channels)):
+        kept = recipe.with_settings(families=families) if families else None
+        if kept and (columns := _learnable(kept, optics.channels, tuple(ignored["channels"]))):
             return columns
         raise CellphenoError(
             "That leaves no feature to learn from. Keep one more family or channel."
@@ -130,7 +130,7 @@ class Models:
     def adopt(self, model: Model, source: Path) -> Model:
         """Make another project's model the final one here. Phenotypes are matched by name."""
         if misfit := model.misfit(self._catalog.recipe, self._catalog.optics):
-            same_images = not self._catalog.optics.mismatch(model.origin.optics)
+            same_images = not model.misfit(model.origin.recipe, self._catalog.optics)
             raise CellphenoError(
                 f"The model {source} does not apply: {misfit}. "
                 + (
@@ -152,5 +152,11 @@ class Models:
 
 
 @lru_cache(maxsize=8)
-def _learnable(recipe: Recipe, channels: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(features.feature_columns(parts.measuring.columns_measured(recipe, channels)))
+def _learnable(
+    recipe: Recipe, channels: tuple[str, ...], ignored: tuple[str, ...]
+) -> tuple[str, ...]:
+    # A channel's name can be part of any other word, so ignored ones are measured under a mark.
+    marked = {channel: channel + "\0" * (channel in ignored) for channel in channels}
+    recipe = recipe.changed(nuclei_channel=marked[recipe.nuclei_channel])
+    columns = parts.measuring.columns_measured(recipe, tuple(marked.values()))
+    return tuple(name for name in features.feature_columns(columns) if "\0" not in name)

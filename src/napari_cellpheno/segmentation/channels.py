@@ -21,6 +21,7 @@ BODY = (
     "tubulin",
 )
 UNSTAINED = r"bright|phase|transm|\b(bf|dic|dpc|tl|trans)\b"
+COLOURS = {"Red", "Green", "Blue"}
 
 MOST_FIELDS = 6
 WINDOW = 768  # pixels; only the middle of a larger field is looked at
@@ -41,12 +42,19 @@ def propose_channels(
     stained = [name for name in names if not _says(UNSTAINED, name)] or list(names)
     chosen = samples[:: -(-len(samples) // MOST_FIELDS) or 1]
     fields = [{name: _middle(f[name]) for name in stained if name in f} for f in chosen]
+    if set(names) == COLOURS and _is_smear(fields):
+        return "Green", None  # stains absorb green, and the dark objects are whole cells
     unnamed = [name for name in stained if not _named(BODY, [name])]
     dna = _best(_named(DNA, stained) or unnamed or stained, fields, _nuclear)
     others = [name for name in stained if name != dna and not _named(DNA, [name])]
     if not others:
         return dna, None
     return dna, _best(_named(BODY, others) or others, fields, partial(_surrounding, dna))
+
+
+def _is_smear(fields: Sequence[Field]) -> bool:
+    found = [find_nuclei(field["Green"], NucleiSettings()) for field in fields if "Green" in field]
+    return sum(each.labels.max() * (1 if each.dark else -1) for each in found) > 0
 
 
 def _says(pattern: str, name: str) -> bool:

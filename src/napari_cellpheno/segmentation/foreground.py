@@ -31,10 +31,13 @@ class Foreground(NamedTuple):
     """The slope that noise alone causes."""
 
 
-def find_foreground(grey: Image, step: float, diameter: float, sensitivity: float) -> Foreground:
+def find_foreground(
+    grey: Image, step: float, diameter: float, sensitivity: float, *, hollow: bool
+) -> Foreground:
     """Threshold each place at the brightness of the edges around it.
 
-    That is halfway up a nucleus's flank, whether it is dim or bright, or sits on a glow.
+    That is halfway up a nucleus's flank, whether it is dim or bright, or sits on a glow. `hollow`
+    objects, such as red blood cells, may be rings with a spot in the middle.
     """
     sigma = LEAST_BLUR
     signal, slope, noise = _smoothed(grey, step, sigma, diameter)
@@ -46,7 +49,7 @@ def find_foreground(grey: Image, step: float, diameter: float, sensitivity: floa
     level = _edge_level(signal, slope, typical, EDGE_REACH * diameter)
     np.maximum(level, max(FAINTEST * typical, NOISE_FLOOR * noise * sigma) / sensitivity, out=level)
     found = Foreground(signal > level, signal, level, slope, noise)
-    _fill_holes(found, diameter)
+    _fill_holes(found, diameter, hollow)
     return found
 
 
@@ -91,14 +94,14 @@ def _edge_level(signal: Image, slope: Image, typical: float, reach: float) -> Im
     return pixels.resize(np.minimum(level / total, most) * EDGE_LEVEL, signal.shape)
 
 
-def _fill_holes(found: Foreground, diameter: float) -> None:
+def _fill_holes(found: Foreground, diameter: float, hollow: bool) -> None:
     """Nucleoli and pale centres are round or still lit; gaps between nuclei are neither."""
-    labels, count = holes(found.mask, 0.5 * diameter**2)
+    labels, count = holes(found.mask, (1.5 if hollow else 0.5) * diameter**2, with_islands=hollow)
     if not count:
         return
     table = describe(labels, count, found.signal, found.level, found.slope, found.slope)[1:]
     lit = table[:, SIGNAL] / table[:, LEVEL]
     tiny = table[:, AREA] < 0.025 * diameter**2  # blur alone lights and rounds these
     fill = np.where(tiny, lit > 0.7, (lit > 0.3) | (misfit(table) < 0.1))
-    inside = np.flatnonzero(labels > 0)
+    inside = np.flatnonzero((labels > 0) & ~found.mask)
     found.mask.put(inside, fill[labels.take(inside) - 1])

@@ -79,7 +79,7 @@ def typical_diameter(areas: NDArray[Any]) -> float:
     return weighted_quantile(diameters, diameters, 0.5)
 
 
-def holes(mask: Mask, largest: float) -> tuple[Labels, int]:
+def holes(mask: Mask, largest: float, *, with_islands: bool = False) -> tuple[Labels, int]:
     """Labels for the gaps smaller than `largest` that the mask encloses, and their number."""
     outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     # A hole's outline runs the other way round from an object's, so its signed area is positive.
@@ -88,7 +88,8 @@ def holes(mask: Mask, largest: float) -> tuple[Labels, int]:
     labels = np.zeros(mask.shape, np.int32)
     for number, line in enumerate(inner, 1):
         cv2.fillPoly(labels, [line], (number,))
-    labels *= ~mask
+    if not with_islands:
+        labels *= ~mask
     return labels, len(inner)
 
 

@@ -105,7 +105,9 @@ def _outline(
     factor = max(1, diameter / WORKING_DIAMETER)
     diameter /= factor
     small = pixels.shrink(grey, factor)
-    found = find_foreground(1 - small if dark else small, step, diameter, settings.sensitivity)
+    found = find_foreground(
+        1 - small if dark else small, step, diameter, settings.sensitivity, hollow=dark
+    )
     pieces, candidate, table = split_clumps(found, diameter, settings.splitting)
     # JPEG blocks and a camera's banding stay below this.
     least = max(2.5 * step, 0.7 * pixels.pixel_noise(grey))

@@ -12,6 +12,7 @@ Image = NDArray[np.float32]
 Labels = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 
+_LARGEST_VALUE = np.float32(1e37)  # two such values can still be subtracted
 MOST_PIXELS = 30_000**2
 SQUARE = np.ones((3, 3), np.uint8)
 
@@ -36,11 +37,11 @@ def checked_image(image: ArrayLike) -> NDArray[Any]:
 
 
 def finite_grey(image: ArrayLike) -> NDArray[Any]:
-    """One plane in the image's own units; missing values take the median."""
+    """One plane in the image's own units; missing and absurd values take the median."""
     array = checked_image(image)
     if array.ndim == 3:
         array = array @ np.full(3, 1 / 3, np.float32)
-    if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
+    if array.dtype.kind == "f" and not (finite := np.abs(array) < _LARGEST_VALUE).all():
         array = np.where(finite, array, np.median(array[finite]) if finite.any() else 0)
     return array
 

@@ -1,6 +1,7 @@
 """The layers that show a session: channels, outlines, predictions and the user's own labels."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import napari
@@ -57,8 +58,6 @@ class Canvas(QObject):
         for layer in [layer for layer in self._viewer.layers if layer.metadata.get(OWN)]:
             self._viewer.layers.remove(layer)
         self.channels, self.layers, self._borrowed, self._shape = {}, {}, None, ()
-        assert self._session.project
-        self.placement = placement(self._session.project.catalog.optics.pixel_size_um)
 
     def borrow(self, borrowed: Borrowed) -> None:
         """Draw over the user's own layers, in place of adding the project's copy of them."""
@@ -83,13 +82,22 @@ class Canvas(QObject):
         self._focus = place
         self._session.show_field(place.field_id)
 
-    def pixel_at(self, position: tuple[float, ...]) -> tuple[float, float] | None:
-        """The field's x and y under a position in the viewer."""
-        dims = self._viewer.dims
-        if OUTLINES not in self.layers or set(dims.displayed) != {dims.ndim - 2, dims.ndim - 1}:
+    def pixel_at(self, event: Any) -> tuple[float, ...] | None:
+        """The field's x, y and in a stack z under the mouse. In 3D, of the nearest cell there."""
+        dims, layer, view = self._viewer.dims, self.layers.get(OUTLINES), self._session.view
+        if layer is None or view is None:
             return None
-        y, x = self.layers[OUTLINES].world_to_data(position)
-        return float(x), float(y)
+        if layer.ndim == 2 and set(dims.displayed) != {dims.ndim - 2, dims.ndim - 1}:
+            return None
+        if dims.ndisplay == 2:
+            return tuple(map(float, layer.world_to_data(event.position)[::-1]))
+        near, far = layer.get_ray_intersections(
+            event.position, event.view_direction, event.dims_displayed
+        )
+        if near is None:
+            return None
+        ray = np.linspace(near, far, 2 + int(2 * np.linalg.norm(far - near)))[:, ::-1].tolist()
+        return next((tuple(point) for point in ray if view.row_at(*point) is not None), None)
 
     def _show_view(self) -> None:
         view = self._session.view
@@ -97,8 +105,14 @@ class Canvas(QObject):
         if self._borrowed:
             self._borrowed.show_plane(self._viewer, view.field.site - 1)
         else:
+            if placement(view.scale) != self.placement:  # as between stacks and their projections
+                self._clear()
+                self.placement = placement(view.scale)
             self._show_channels(view)
-        shape = next((image.shape for image in view.images.values()), self._shape or (1, 1))
+        shape = next(
+            (image.shape for image in view.images.values()),
+            self._shape or (1,) * max(len(view.scale), 2),
+        )
         resized, self._shape = shape != self._shape, shape
         outlines = np.zeros(shape, np.uint8) if view.outlines is None else view.outlines
         self._set_codes(OUTLINES, outlines, _OUTLINE_COLOURS)
@@ -114,7 +128,10 @@ class Canvas(QObject):
         camera, layer = self._viewer.scene.camera, self.layers[OUTLINES]
         self._viewer.reset_view()
         camera.zoom *= max(max(self._shape) / _CLOSE_UP_PIXELS, 1)
-        camera.center = layer.data_to_world((place.y, place.x))
+        point = layer.data_to_world((place.z or 0, place.y, place.x)[-layer.ndim :])
+        camera.center = point
+        if layer.ndim == 3:
+            self._viewer.dims.set_point(-3, point[0])
 
     def _show_channels(self, view: FieldView) -> None:
         assert self._session.project
@@ -125,7 +142,7 @@ class Canvas(QObject):
                 channel.layer.data = view.images.get(name, np.zeros_like(channel.layer.data))
         if not missing:
             return
-        described = channel_layers(view.images, recipe.nuclei_channel, recipe.cells_channel, None)
+        described = channel_layers(view.images, recipe.nuclei_channel, recipe.cells_channel)
         for index, (image, options, _) in enumerate(described):
             if (name := options["name"]) in missing:
                 layer = Image(image, **options | self.placement)
@@ -200,27 +217,36 @@ class Canvas(QObject):
         labels, marks = self._session.labels_in_view(), []
         if (cells := view.cells) is not None:
             rows = np.flatnonzero(np.isin(cells.numbers, list(labels.own)) | bool(labels.whole))
-            numbers = cells.numbers[rows].tolist()
+            numbers, points = cells.numbers[rows].tolist(), cells.points
             for row, number, phenotype_id in zip(rows, numbers, labels.of(numbers), strict=True):
                 symbol = "disc" if number in labels.own else "square"
-                marks.append((cells.y[row], cells.x[row], phenotype_id, symbol))
+                marks += [(at, phenotype_id, symbol) for at in _through(view, points[row], number)]
         for label in (stray.label for stray in labels.strays):
-            if label.place:
-                marks.append((label.place.y, label.place.x, label.phenotype_id or 0, "x"))
+            if at := label.place:
+                point = np.array([at.z or 0, at.y, at.x][-len(self._shape) :])
+                marks.append((point, label.phenotype_id or 0, "x"))
         colours = {phenotype.id: phenotype.colour for phenotype in self._session.phenotypes}
-        marks = [mark for mark in marks if mark[2] in colours]
-        layer = self._layer(MY_LABELS, _marker_layer)
+        marks = [mark for mark in marks if mark[1] in colours]
+        layer = self._layer(MY_LABELS, partial(_marker_layer, ndim=len(self._shape)))
         if marks or len(layer.data):
-            layer.data = np.array([mark[:2] for mark in marks], float).reshape(-1, 2)
+            layer.data = np.array([mark[0] for mark in marks], float).reshape(-1, layer.ndim)
         if marks:
-            layer.face_color = to_rgba_array([colours[mark[2]] for mark in marks])
-            layer.symbol = [mark[3] for mark in marks]
+            layer.face_color = to_rgba_array([colours[mark[1]] for mark in marks])
+            layer.symbol = [mark[2] for mark in marks]
         layer.editable = False
+        layer.help = "click labels a cell, right click removes its label, digits pick a phenotype"
+
+
+def _through(view: FieldView, point: NDArray[np.int32], cell: int) -> list[Any]:
+    """A point of x, y and perhaps z in napari's order: in a stack, once for each plane of the cell."""
+    x, y, *z = point
+    if not (z and view.masks):
+        return [(y, x)]
+    return [(plane, y, x) for plane in np.flatnonzero(view.masks["Cells"][:, y, x] == cell)]
 
 
 def _marker_layer(**options: Any) -> Points:
     return Points(
-        ndim=2,
         size=8,
         border_color="white",
         border_width=0.2,

@@ -32,7 +32,10 @@ class Channel:
 
 
 def channel_layers(
-    images: Mapping[str, NDArray[Any]], dna: str, body: str | None, pixel_size_um: float | None
+    images: Mapping[str, NDArray[Any]],
+    dna: str,
+    body: str | None,
+    pixel_size_um: float | None = None,
 ) -> list[tuple[NDArray[Any], dict[str, Any], str]]:
     """napari's layer data. The three channels of a colour image share one contrast."""
     is_colour = images.keys() == RGB.keys()
@@ -49,9 +52,12 @@ def channel_layers(
             "rgb": False,
             "metadata": {OWN: True},
         }
-        layers.append((image, options | placement(pixel_size_um), "image"))
+        layers.append(
+            (image, options | placement((pixel_size_um,) * 2 if pixel_size_um else ()), "image")
+        )
     return layers
 
 
-def placement(pixel_size_um: float | None) -> dict[str, Any]:
-    return {"scale": (pixel_size_um,) * 2, "units": ("um",) * 2} if pixel_size_um else {}
+def placement(scale: tuple[float, ...]) -> dict[str, Any]:
+    """A layer's options for pixels of that size in µm."""
+    return {"scale": scale, "units": ("um",) * len(scale)} if scale else {}

@@ -71,7 +71,7 @@ class Controls(QObject):
         start, button, pixel = (
             np.array(event.pos),
             event.button,
-            self._canvas.pixel_at(event.position),
+            self._canvas.pixel_at(event),
         )
         travel = 0.0
         yield
@@ -84,7 +84,7 @@ class Controls(QObject):
 
     def _move(self, viewer: napari.Viewer, event: Any) -> None:
         self.pointer_moved.emit()
-        view, pixel = self._session.view, self._canvas.pixel_at(event.position)
+        view, pixel = self._session.view, self._canvas.pixel_at(event)
         hovered = view.row_at(*pixel) if view and pixel else None
         if hovered != self._hovered:
             self._hovered = hovered

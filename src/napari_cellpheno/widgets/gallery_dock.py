@@ -37,11 +37,12 @@ class GalleryDock(Dock):
         self.accept_button = button(
             "Accept", self.accept, "Make the selected cells' predictions your labels."
         )
-        buttons = self.fetch_button, self.label_button, self.accept_button
         job = JobBar(self._fetching, compact=True)
         self.hint.setWordWrap(False)
-        footer = row(self.hint, job, stretch=0)
-        self.setLayout(column(row(self.bar, *buttons, stretch=0), self.grid, footer, stretch=1))
+        footer = row(self.label_button, self.accept_button, self.hint, job, stretch=2)
+        self.setLayout(
+            column(row(self.bar, self.fetch_button, stretch=0), self.grid, footer, stretch=1)
+        )
         self._redraw = QTimer(self)
         self._redraw.setSingleShot(True)
         self._redraw.setInterval(_REDRAW_DELAY_MS)

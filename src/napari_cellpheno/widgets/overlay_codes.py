@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from napari_cellpheno.project import Phenotype
 
 _STEPS = 101
-_INTERIOR_OPACITY = (0.04, 0.5)
+_INTERIOR_OPACITY = (0.03, 0.35)
 _RIM_OPACITY = (0.2, 1.0)
 
 

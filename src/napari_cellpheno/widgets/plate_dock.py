@@ -13,6 +13,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import open_plates
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project, Recipe, open_anything
+from napari_cellpheno.project.opening import open_collection
 from napari_cellpheno.widgets.borrowed import Borrowed
 from napari_cellpheno.widgets.dialogs import LayersQuestion, PatternQuestion
 from napari_cellpheno.widgets.dock import TABLES, Dock
@@ -73,7 +74,8 @@ class PlateDock(Dock):
         self.lay_out_as_panel(
             column(top, self.summary, self._work, self.hint, QWidget(), stretch=4)
         )
-        session.project_changed.connect(self._show_recipe)
+        self._recipe_shown: object = None
+        session.fields_changed.connect(self._show_recipe)
         session.fields_changed.connect(self._show_fields)
         session.long_job.busy_changed.connect(self._show_buttons)
         corrections.changed.connect(self._show_buttons)
@@ -82,6 +84,9 @@ class PlateDock(Dock):
 
     def open(self, path: Path, pattern: str | None = None) -> None:
         self.session.open(lambda _: open_anything(path, pattern))
+
+    def open_classes(self, path: Path) -> None:
+        self.session.open(partial(open_collection, path))
 
     def use_layers(self, borrowed: Borrowed) -> None:
         self.session.open(borrowed.open_project, lambda: self.bench.canvas.borrow(borrowed))
@@ -124,6 +129,9 @@ class PlateDock(Dock):
         session = self.session
         ask = partial(self.with_folder, "Plate")
         add_action(menu, "Open with a name pattern…", partial(ask, self.ask_for_pattern))
+        add_action(
+            menu, "Open single cells, a folder for each class…", partial(ask, self.open_classes)
+        )
         if (project := session.project) and (view := session.view):
             add_action(menu, "Add plates, or find moved ones…", partial(ask, self.add_plates))
             add_action(
@@ -156,7 +164,10 @@ class PlateDock(Dock):
             use(recipe)
 
     def _show_recipe(self) -> None:
-        if project := self.session.project:
+        """Only when it has changed, so as not to undo what the user is typing."""
+        project = self.session.project
+        if project and self._recipe_shown != (project, project.catalog.recipe):
+            self._recipe_shown = project, project.catalog.recipe
             self.form.show_recipe(project.catalog.recipe, project.catalog.optics.channels)
 
     def _show_fields(self) -> None:

@@ -10,8 +10,9 @@ import numpy as np
 from qtpy.QtCore import QTimer
 
 from napari_cellpheno import plates, segmentation
+from napari_cellpheno.demo import patterns, stacks
 from napari_cellpheno.demo.drawing import CHANNELS, draw_field
-from napari_cellpheno.demo.job import sample_folder, start_demo
+from napari_cellpheno.demo.job import start_sample, start_stacks_sample
 from napari_cellpheno.demo.plate import WELLS
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.scanning import scan
@@ -57,8 +58,14 @@ def _read_project(folder: Path) -> LayerData:
 
 def sample_field() -> LayerData:
     images, _ = draw_field(np.random.default_rng(0), WELLS[0].shares, 80)
-    _hand_to_docks(lambda progress: start_demo(sample_folder(), progress))
-    return channel_layers(images, *CHANNELS[:2], None)
+    _hand_to_docks(start_sample)
+    return channel_layers(images, *CHANNELS[:2])
+
+
+def sample_stack() -> LayerData:
+    images, _ = stacks.draw_well(stacks.WELLS[0], stack=True)
+    _hand_to_docks(start_stacks_sample)
+    return channel_layers(images, *patterns.CHANNELS[:2])
 
 
 def _hand_to_docks(opener: Callable[[Progress], Project]) -> None:

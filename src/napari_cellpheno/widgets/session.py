@@ -240,10 +240,10 @@ class Session(QObject):
             lambda added: self.activate(self.phenotypes.index(added)),
         )
 
-    def click(self, x: float, y: float, *, remove: bool) -> None:
-        """Give the cell at a point the active phenotype, or take its label away."""
+    def click(self, *pixel: float, remove: bool) -> None:
+        """Give the cell at x, y and in a stack z the active phenotype, or take its label away."""
         try:
-            place = self._clicked_place(x, y, remove)
+            place = self._clicked_place(pixel, remove)
         except CellphenoError as error:
             self.complain(error)
             return
@@ -251,12 +251,12 @@ class Session(QObject):
             self.last_place, phenotype = place, None if remove else self.active
             self.edit(lambda project: project.labels.set([place], phenotype))
 
-    def _clicked_place(self, x: float, y: float, remove: bool) -> Place | None:
+    def _clicked_place(self, pixel: tuple[float, ...], remove: bool) -> Place | None:
         if self.view is None or self.view.problem:
             return None
         if self.view.cells is None:
             raise CellphenoError('To label cells, first press "Segment and measure".')
-        if (row := self.view.row_at(x, y)) is None:
+        if (row := self.view.row_at(*pixel)) is None:
             return None
         if self.active is None and not remove:
             raise CellphenoError("Add a phenotype first: type its name in the Phenotypes panel.")

@@ -3,10 +3,11 @@
 from typing import Any
 
 from magicgui import widgets
-from qtpy.QtWidgets import QFormLayout, QWidget
+from qtpy.QtWidgets import QFormLayout, QListWidget, QWidget
 from superqt import QCollapsible
 
 from napari_cellpheno.declaration import Declared
+from napari_cellpheno.features import family_costs
 from napari_cellpheno.project import Project, Recipe
 from napari_cellpheno.project.recipe import GROUPS, NO_CHANNEL
 from napari_cellpheno.widgets.parts import column, tooltip
@@ -18,11 +19,14 @@ def input_for(declared: Declared) -> Any:
         "label": declared.title + (f" ({declared.unit})" if declared.unit else ""),
         "tooltip": tooltip(declared.help),
     }
+    if declared.choices and declared.many:
+        several = widgets.Select(choices=declared.choices, **options)
+        several.native.setSelectionMode(QListWidget.SelectionMode.MultiSelection)  # no Ctrl needed
+        return several
     if declared.choices:
-        kind = widgets.Select if declared.many else widgets.ComboBox
-        return kind(choices=declared.choices, **options)
+        return widgets.ComboBox(choices=declared.choices, **options)
     if declared.kind == "boolean":
-        return widgets.CheckBox(text="", **options)
+        return widgets.CheckBox(text=options.pop("label"), **options)
     if declared.many or declared.optional:
         return widgets.LineEdit(**options)
     bounds: dict[str, Any] = {
@@ -46,15 +50,29 @@ class RecipeForm(QWidget):
         )
         self._declared = [each for kind in GROUPS.values() for each in kind.declared()]
         self.inputs = {declared.name: input_for(declared) for declared in self._declared}
+        self.inputs["whole_stacks"].changed.connect(self._offer_families)
+        self._offer_families()
         more = QCollapsible("More settings")
         more.addWidget(form(list(self.inputs.values())))
         self.setLayout(column(form([self.nuclei, self.cells]), more))
+
+    def _offer_families(self) -> None:
+        """Those that apply, each with its time per cell beside that of all the defaults."""
+        costs = family_costs(3 if self.inputs["whole_stacks"].value else 2)
+        chooser = self.inputs["families"]
+        chosen = [family for family in chooser.value if family in costs]
+        chooser.choices = [
+            (f"{family} (time {cost:.2g}×)", family) for family, cost in costs.items()
+        ]
+        chooser.value = chosen
 
     def show_recipe(self, recipe: Recipe, channels: tuple[str, ...]) -> None:
         self.nuclei.choices, self.cells.choices = channels, (*channels, NO_CHANNEL)
         self.nuclei.value = recipe.nuclei_channel
         self.cells.value = recipe.cells_channel or NO_CHANNEL
         values = dict(recipe.flattened())
+        self.inputs["whole_stacks"].value = recipe.stack.whole_stacks
+        values["families"] = [f for f in values["families"] if f in self.inputs["families"].choices]
         for declared in self._declared:
             field, value = self.inputs[declared.name], values[declared.name]
             field.value = declared.to_text(value) if isinstance(field, widgets.LineEdit) else value
@@ -74,6 +92,9 @@ def form(inputs: list[Any]) -> QWidget:
     holder, layout = QWidget(), QFormLayout()
     layout.setContentsMargins(0, 0, 0, 0)
     for field in inputs:
-        layout.addRow(field.label, field.native)
+        if isinstance(field, widgets.CheckBox):
+            layout.addRow(field.native)
+        else:
+            layout.addRow(field.label, field.native)
     holder.setLayout(layout)
     return holder

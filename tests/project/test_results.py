@@ -59,3 +59,22 @@ def test_results_need_a_model_and_sound_settings(labelled):
         labelled.results.table("wells")
     with pytest.raises(CellphenoError, match="min_confidence = 80"):
         labelled.results.table("wells", min_confidence=80)
+
+
+@pytest.mark.parametrize("well", ["well", "''"])
+def test_a_bare_screen_has_every_table_and_a_report(labelled, tmp_path, well):
+    """No plate map, perhaps no wells, and no images any more."""
+    with labelled.catalog.store.transaction() as database:
+        database.execute("UPDATE plates SET plate_map = '{}'")
+        database.execute(f"UPDATE fields SET well = {well}")
+        database.execute("UPDATE fields SET description = replace(description, '.tif', '.gone')")
+    labelled.train()
+    names = "wells", "fields", "scores", "quality", "doses"
+    rows = [labelled.results.export_table(tmp_path / "t.csv", n, min_confidence=1) for n in names]
+    assert rows == [6, 6, 36, 0, 0]
+    with pytest.raises(CellphenoError, match="No column of treatments"):
+        labelled.results.table("groups")
+    labelled.results.report(tmp_path / "r.html")
+    html = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "Typical cells cannot be shown" in html
+    assert "No hits can be called" in html

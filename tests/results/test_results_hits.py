@@ -76,7 +76,7 @@ def test_held_out_counts_replace_those_of_controls():
     honest = replace(assay, held_out={0: np.array([10, 90, 0]), 1: np.zeros(3, int)})
     assert assay.quality()["ZPrime"][0] == 1
     assert honest.quality()["ZPrime"][0] == pytest.approx(1 - 3 * np.sqrt(0.005) / 0.95)
-    assert "A02 cannot serve" in honest.notes()[0]
+    assert "A02 cannot serve" in honest.notes()[-1]
 
 
 def test_plates_with_no_effect_rarely_yield_a_hit():

@@ -10,6 +10,7 @@ from napari_cellpheno import Project, open_plate
 from napari_cellpheno.cli import main
 from napari_cellpheno.demo.plate import WELLS, write_plate
 from napari_cellpheno.widgets.exports import fill_export_menu
+from napari_cellpheno.widgets.results_options import fill_options
 from tests.widgets.user import LEFT
 
 
@@ -26,10 +27,7 @@ def export(user, dock, title, path, monkeypatch):
     return pd.read_csv(path)
 
 
-def test_hits_follow_controls_and_threshold_and_open_their_cells(
-    user, labelled, tmp_path, monkeypatch
-):
-    labelled.results.mark_controls(1, ["D07"], "negative")
+def test_results_follow_controls_and_settings(user, labelled, tmp_path, monkeypatch):
     dock = results_of(user, labelled)
     plate = dock.controls.plate
     dock.tabs.setCurrentWidget(dock.controls)
@@ -38,26 +36,13 @@ def test_hits_follow_controls_and_threshold_and_open_their_cells(
     QTest.mousePress(plate, LEFT, pos=plate.box("B09").center().toPoint())
     QTest.mouseRelease(plate, LEFT, pos=plate.box("D09").center().toPoint())
     dock.threshold.setValue(40)
-    user.choose(dock.fill_options, "Yes")
-    user.choose(dock.fill_options, "20%")
+    user.choose(lambda menu: fill_options(menu, dock), "Yes")
     user.wait(lambda: dock.settled)
     assert "positive" not in plate.roles.values()
     wells = export(user, dock, "Wells", tmp_path / "w.csv", monkeypatch).set_index("Metadata_Well")
     assert plate.values == pytest.approx(wells["Fraction_Interphase"].to_dict())
     assert wells["Count_Unsure"].any()
     assert wells["Cells"].sum() == sum(field.cells for field in user.session.fields)
-    dock.tabs.setCurrentWidget(dock.hits)
-    table = dock.hits.table
-    hit = table.table.iloc[0]
-    QTest.mouseClick(
-        table.viewport(), LEFT, pos=table.visualRect(table.model().index(0, 0)).center()
-    )
-    user.wait()
-    tiles = user.go_to("Gallery").grid.tiles
-    assert user.session.view.field.well == hit["Well"]
-    assert {(t.crop.field.well, t.predicted.name) for t in tiles} == {
-        (hit["Well"], hit["Phenotype"])
-    }
 
 
 def test_the_audit_is_blind_and_ends_in_estimates(user, labelled):
@@ -79,12 +64,15 @@ def test_the_audit_is_blind_and_ends_in_estimates(user, labelled):
     assert audit.summary.text().startswith("3 cells")
 
 
-def test_a_model_gives_a_new_plate_the_same_results_headless(user, labelled, tmp_path, monkeypatch):
+def test_a_new_plate_gives_the_same_results_headless_and_a_hit_opens_its_cells(
+    user, labelled, tmp_path, monkeypatch
+):
     labelled.train(final=True)
     labelled.export_model(model := tmp_path / "model.npz")
-    files = write_plate(tmp_path / "new", wells=[WELLS[9], WELLS[13]], sites=1)
+    files = write_plate(tmp_path / "new", wells=[*WELLS[::8], WELLS[6]], sites=1)
     with Project.open(tmp_path / "a", create=True) as new:
         new.add_plate(open_plate(files.plate))
+        new.set_plate_map(files.plate_map)
         new.run()
     headless = shutil.copytree(new.folder, tmp_path / "b")
     for command in (["classify", "--model", model], ["export", "--cells", tmp_path / "b.csv"]):
@@ -102,3 +90,17 @@ def test_a_model_gives_a_new_plate_the_same_results_headless(user, labelled, tmp
     inside = cells.loc[~cells["Metadata_OnBorder"], "Phenotype"]
     tally = dock.outcome.assay.tally
     assert list(tally.counts.sum(axis=0)[:-1]) == [sum(inside == name) for name in tally.phenotypes]
+    user.choose(lambda menu: fill_options(menu, dock), "20%")
+    user.wait(lambda: dock.settled)
+    dock.tabs.setCurrentWidget(dock.hits)
+    table = dock.hits.table
+    hit = table.table.iloc[0]
+    QTest.mouseClick(
+        table.viewport(), LEFT, pos=table.visualRect(table.model().index(0, 0)).center()
+    )
+    user.wait()
+    tiles = user.go_to("Gallery").grid.tiles
+    assert user.session.view.field.well == hit["Well"]
+    assert {(t.crop.field.well, t.predicted.name) for t in tiles} == {
+        (hit["Well"], hit["Phenotype"])
+    }

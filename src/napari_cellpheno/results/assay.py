@@ -29,6 +29,7 @@ _QUALITY = [
     *("NegativeWells", "NegativeMean", "PositiveWells", "PositiveMean", "HeldOutWells"),
 ]
 _NAMED = 6
+_ENOUGH_CONTROLS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +161,11 @@ class Assay:
             notes.append(
                 f"No hits can be called on {listed(lacking)}: that takes two negative control "
                 f"wells of {FEW_CELLS} cells or more. Mark them, or name them in the plate map."
+            )
+        if few := list(controls.index[controls.between(LEAST_CONTROLS, _ENOUGH_CONTROLS - 1)]):
+            notes.append(
+                f"{listed(few)}: with fewer than {_ENOUGH_CONTROLS} negative control wells, even "
+                "large effects may not be hits. The exported z-scores still rank the wells."
             )
         if unusable := [names[well] for well, counts in self.held_out.items() if not counts.any()]:
             notes.append(

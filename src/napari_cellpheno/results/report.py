@@ -86,9 +86,7 @@ class Report:
         if (wells[WELL] == "").all():
             return
         page.heading("Plates")
-        page.paragraph(
-            "Controls are marked − and +. A grey well has no cells or could not be read."
-        )
+        page.paragraph("Any − and + mark controls. A grey well has no cells or could not be read.")
         names = [
             *tally.phenotypes,
             *[unsure_name(tally.phenotypes)] * tally.counts[:, -1].any().item(),

@@ -12,8 +12,7 @@ from napari_cellpheno.project.analysis import PictureKind, TableName
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.parts import add_action
-
-KEPT_SETTINGS = "results"
+from napari_cellpheno.widgets.results_options import result_settings
 
 Export = Callable[[Project, Path, ResultSettings, Progress], str]
 """Writes a file or fills a folder, and says what it wrote."""
@@ -98,13 +97,6 @@ def ask_and_export(dock: Dock, title: str) -> None:
         dock.with_new_file(title, name, write)
     else:
         dock.with_folder(title, write)
-
-
-def result_settings(dock: Dock) -> ResultSettings:
-    """What the Results dock last chose for the project, at the window's confidence threshold."""
-    project = dock.session.project
-    kept = (project and project.catalog.store.setting(KEPT_SETTINGS)) or {}
-    return ResultSettings.checked(**kept, min_confidence=dock.learning.threshold)
 
 
 def fill_export_menu(menu: QMenu, dock: Dock) -> None:

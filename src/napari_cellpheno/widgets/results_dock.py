@@ -1,44 +1,28 @@
 """The Results dock: hits, controls, dose responses, groups of wells, the audit and the report."""
 
-from collections.abc import Mapping
-from functools import partial
 from typing import NamedTuple
 
 import napari
 import numpy as np
 from qtpy.QtCore import QTimer
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QMenu, QSpinBox, QTabWidget
+from qtpy.QtWidgets import QSpinBox, QTabWidget
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import FieldRecord, Model, Phenotype
 from napari_cellpheno.project.fetching import Fetch
 from napari_cellpheno.results.assay import Assay
 from napari_cellpheno.results.audit import AuditResult
-from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.dock import Dock
-from napari_cellpheno.widgets.exports import (
-    KEPT_SETTINGS,
-    ask_and_export,
-    fill_export_menu,
-    result_settings,
-)
-from napari_cellpheno.widgets.parts import (
-    JobBar,
-    add_action,
-    button,
-    column,
-    menu_button,
-    row,
-    text,
-)
+from napari_cellpheno.widgets.exports import ask_and_export, fill_export_menu
+from napari_cellpheno.widgets.parts import JobBar, button, column, menu_button, row, text
 from napari_cellpheno.widgets.results_audit import AuditTab
 from napari_cellpheno.widgets.results_controls import ControlsTab
+from napari_cellpheno.widgets.results_options import fill_options, result_settings
 from napari_cellpheno.widgets.results_tabs import DosesTab, GroupsTab, HitsTab
 from napari_cellpheno.widgets.window import show_dock
 
 _DELAY_MS = 250
-_RATES = (0.01, 0.05, 0.1, 0.2)
 
 
 class _Outcome(NamedTuple):
@@ -62,7 +46,7 @@ class ResultsDock(Dock):
         self.notes, self.threshold, self.tabs = text(), QSpinBox(), QTabWidget()
         self.threshold.setRange(0, 100)
         self.threshold.setSuffix("%")
-        self.options = menu_button("Options", self.fill_options)
+        self.options = menu_button("Options", lambda menu: fill_options(menu, self))
         self.hits, self.controls = HitsTab(session), ControlsTab(session)
         self.doses, self.groups = DosesTab(session), GroupsTab(session)
         self.audit = AuditTab(self.bench)
@@ -102,29 +86,6 @@ class ResultsDock(Dock):
     def _set_threshold(self, percent: int) -> None:
         if percent != round(100 * self.learning.threshold):
             self.learning.restyle(threshold=percent / 100)
-
-    def fill_options(self, menu: QMenu) -> None:
-        project, now = self.session.project, result_settings(self)
-        plates = project.catalog.plates() if project else []
-        columns = {"Recognise it": None} | {n: n for plate in plates for n in plate.plate_map}
-        choices: dict[str, Mapping[str, object]] = {
-            "border_cells": {"No": False, "Yes": True},
-            "false_discovery_rate": {f"{rate:.0%}": rate for rate in _RATES},
-            "treatment": columns,
-            "dose": columns,
-        }
-        for name, values in choices.items():
-            entries = QMenu(ResultSettings.model_fields[name].title or name, menu)
-            menu.addMenu(entries)
-            for title, value in values.items():
-                add_action(entries, title, partial(self._choose, name, value))
-                entries.actions()[-1].setCheckable(True)
-                entries.actions()[-1].setChecked(getattr(now, name) == value)
-
-    def _choose(self, name: str, value: object) -> None:
-        chosen = result_settings(self).changed(**{name: value})
-        kept = chosen.model_dump(exclude={"min_confidence"})
-        self.session.edit(lambda project: project.catalog.store.set_setting(KEPT_SETTINGS, kept))
 
     def _follow_settings(self) -> None:
         self.threshold.setValue(round(100 * self.learning.threshold))

@@ -21,7 +21,7 @@ def check(plate, volume=VOLUME):
 
 @pytest.mark.parametrize("options", [{}, {"truncate": True}, {"byteorder": ">"}])
 def test_imagej(tmp_path, options):
-    metadata = {"axes": "ZCYX", "unit": "nm", "spacing": 300}
+    metadata = {"axes": "ZCYX", "unit": "nm", "spacing": -300}
     save(tmp_path / "a.tif", VOLUME.swapaxes(0, 1), imagej=True, metadata=metadata, **options)
     check(plate := open_plate(tmp_path))
     assert plate.z_step_um == pytest.approx(0.3)
@@ -76,6 +76,7 @@ def write_planes(folder, template, volume=VOLUME):
         ("scan_Plate_R_p00_z{z:02}_0_B02f00d{c}.TIF", None),
         ("B2_0_{z}_Fluorescence_40{c}_nm_Ex.tiff", None),
         ("-B002--PO01--LO001--CO{c}--SL{z:03}--PX32500--WE00014.tif", None),
+        ("002002-1-001{z:03}00{c}.tif", None),
         ("B02~{c}~{z}.tif", "{well}~{channel}~{z}"),
     ],
 )
@@ -177,3 +178,15 @@ def test_a_file_that_is_replaced_is_read_afresh(tmp_path):
     for volume in (VOLUME, VOLUME[:, :9]):
         save(tmp_path / "a.ome.tif", volume, metadata={"axes": "CZYX"})
         check(open_plate(tmp_path), volume)
+
+
+def test_channels_last(tmp_path):
+    check(open_plate(save(tmp_path / "a.tif", np.moveaxis(VOLUME, 0, -1))))
+
+
+def test_pages_that_vary_in_number_are_planes(tmp_path):
+    depths = [5, 6, 6, 7]
+    for site, depth in enumerate(depths):
+        save(tmp_path / f"B02_s{site}.tif", VOLUME[0, :depth])
+    plate = open_plate(tmp_path)
+    assert [len(plate.read(field, "Image", stack=True)) for field in plate.fields] == depths

@@ -221,3 +221,41 @@ def test_files_that_are_absent_or_no_tables(tmp_path, reader, name):
 def test_short_text_keeps_its_letters(tmp_path, text, encoding):
     path = write_text(tmp_path / "map.csv", f"Well,Drug\nA1,{text}\n", encoding)
     assert read_plate_map(path)["Drug"].tolist() == [text]
+
+
+@pytest.mark.parametrize(
+    ("text", "variables", "rows"),
+    [
+        (",1,2,5,6|A,a,b,e,f", "Value", ",A01,a|,A02,b|,A05,e|,A06,f"),
+        (",2,3,12|A,a,b,e", "Value", ",A02,a|,A03,b|,A12,e"),
+        (",1,2|B,c|A,a", "Value", ",A01,a|,B01,c"),
+        ("T,1,2|A,x|,10,11|B,y|,30|,see notes", "T,T line 2", ",A01,x,10|,A02,,11|,B01,y,30"),
+        ("T,1,2|A,x|A,10|B,y|B,30", "T,T line 2", ",A01,x,10|,B01,y,30"),
+        ("T,1,2|A,x|B,y|,Dose|,1,2|A,1,2", "T,Dose", ",A01,x,1|,A02,,2|,B01,y,"),
+        ("Plate 1|,1,2|A,a|Plate 2|,1,2|B,e", "Value", "Plate 1,A01,a|Plate 2,B01,e"),
+        ("Plate1,1,2|A,a|Plate2,1,2|A,e", "Value", "Plate1,A01,a|Plate2,A01,e"),
+        ("Plate,Row,1,2|P1,A,a|,B,c|P2,A,e", "Value", "P1,A01,a|P1,B01,c|P2,A01,e"),
+        ("Plate 1|Well,T|A1,x|Plate 2|Well,T|B1,y", "T", "Plate 1,A01,x|Plate 2,B01,y"),
+        ("Plate 1|Well,T|A1,x", "T", ",A01,x"),
+        ("Plate,Well,T|P1,A1,x|,A2,y|P2,A1,z", "T", "P1,A01,x|P1,A02,y|P2,A01,z"),
+        ("Plate,Well,T|P1,A1,x|P1,A3,x|,A2,y", "T", ",A02,y|P1,A01,x|P1,A03,x"),
+        ("Plate No.,Well,T|1,A1,x|2,A2,y", "T", "1,A01,x|2,A02,y"),
+        ("Destination Plate Name,Destination Well,T|P1,B2,x|P2,B2,y", "T", "P1,B02,x|P2,B02,y"),
+    ],
+)
+def test_maps_as_labs_draw_them(tmp_path, text, variables, rows):
+    found = read_plate_map(write_text(tmp_path / "map.csv", text.replace("|", "\n")))
+    assert ",".join(found.columns[2:]) == variables
+    assert "|".join(map(",".join, found.to_numpy())) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Well,T,,Well,T|A1,x,,B1,x", "line 2 has two wells"),
+        ("Of,Row,1,2|Drug,A,a,b|Drug,B,c,d|Dose,A,1,2|Dose,B,3,4", "line 4 repeats row A"),
+    ],
+)
+def test_maps_that_would_be_read_in_part(tmp_path, text, message):
+    with pytest.raises(CellphenoError, match=message):
+        read_plate_map(write_text(tmp_path / "map.csv", text.replace("|", "\n")))

@@ -139,8 +139,11 @@ def _headers(root: Path, claims: Sequence[Claim], count: int) -> dict[str, list[
 def _typical(headers: Iterable[list[Series]]) -> Series:
     """The first image with the commonest number of channels."""
     every = [series for header in headers for series in header] or [Series()]
-    count = Counter(len(series.channels) for series in every).most_common(1)[0][0]
-    return next(series for series in every if len(series.channels) == count)
+    count, files = Counter(len(series.channels) for series in every).most_common(1)[0]
+    series = next(series for series in every if len(series.channels) == count)
+    if series.guessed and 2 * files <= len(every):  # stacks vary in depth, channels do not
+        return dataclasses.replace(series, channels=("",), planes=series.planes * count)
+    return series
 
 
 def _channels(

@@ -21,7 +21,8 @@ MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none")
 
 # The first name of a role that a table has is the one used.
 _SYNONYMS = {
-    "plate": "plate platename plateid barcode platebarcode assayplatebarcode platenumber",
+    "plate": "plate platename plateid barcode platebarcode assayplatebarcode platenumber "
+    "plateno platenr destinationplatebarcode destinationplatename destinationplate",
     "well": "well wells wellposition wellname wellid welllocation destinationwell",
     "row": "row wellrow rowname rownumber rowletter platerow rows",
     "column": "column col wellcolumn wellcol columnname colname columnnumber colnumber platecolumn "

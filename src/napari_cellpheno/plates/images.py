@@ -61,9 +61,11 @@ def read_source(root: Path, source: Source, stack: bool) -> Image:
         except StackError as error:
             raise CellphenoError(f"{paths[0]} {error}") from None
     if stack and len(image) == 1:
+        paged = source.index is not None and source.channel not in COLOURS
+        hint = " If its channels are really planes, save them as slices in ImageJ." * paged
         raise CellphenoError(
             f"{paths[0]} holds a single plane of {source.channel}, not a z-stack. "
-            "Work in 2D, or export every plane of this channel."
+            f"Work in 2D, or export every plane of this channel.{hint}"
         )
     return np.require(image, image.dtype.newbyteorder("="), ["C_CONTIGUOUS", "WRITEABLE"])
 

@@ -91,6 +91,8 @@ def _matches(
         folder, _, name = path.rpartition("/")
         match = fullmatch(file_stem(name))
         values = match.groupdict() if match else None
+        if values and "row" in values:
+            values["well"] = f"r{values['row']}c{values['column']}"
         if values and folder:
             for role, text in _folder_values(folder):
                 values[role] = values.get(role) or text

@@ -49,6 +49,11 @@ LAYOUTS = (
         dict.fromkeys(("index.idx.xml", "index.xml", "index.ref.xml"), vendors.harmony_index),
     ),
     Layout(
+        "Columbus",
+        r"(?P<row>0\d\d)(?P<column>0\d\d)-(?P<site>\d+)-(?P<time>\d{3})(?P<z>\d{3})"
+        r"0{1,2}(?P<channel>[1-9]\d?)",
+    ),
+    Layout(
         "Yokogawa CellVoyager",
         rf"{_PLATE}(?P<well>[a-z]{{1,2}}\d+(?:\.[a-d][1-4])?)_T(?P<time>\d+)F(?P<site>\d+)"
         r"(?P<step>L\d+A\d+)Z(?P<z>\d+)(?P<channel>C\d+)",

@@ -1,11 +1,12 @@
 """Plate maps: long tables, grids, and Harmony's assay layouts."""
 
+import bisect
 import glob
-from collections import Counter, defaultdict
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -19,27 +20,18 @@ from napari_cellpheno.plates.columns import (
     find_roles,
     find_table,
     has_wells,
-    whole,
 )
 from napari_cellpheno.plates.decimals import plain_number
 from napari_cellpheno.plates.folders import export_folder
+from napari_cellpheno.plates.grids import column_runs, read_grids
+from napari_cellpheno.plates.map_entries import Entry, as_plates, is_plate_title, variable_name
 from napari_cellpheno.plates.model import Plate
 from napari_cellpheno.plates.paths import base_name, natural_key
 from napari_cellpheno.plates.safe_xml import elements, text_of
 from napari_cellpheno.plates.tables import SPREADSHEETS, Row, read_sheets
-from napari_cellpheno.plates.wells import parse_well, row_number, well_at
+from napari_cellpheno.plates.wells import as_well, parse_well, well_at
 
 _MAP_NAMES = ("platemapname", "platemap", "layout", "map")
-
-
-class _Entry(NamedTuple):
-    """One value of one variable in one well."""
-
-    plate: str
-    well: str
-    variable: str
-    value: str
-    line: int
 
 
 def read_plate_map(path: str | PathLike[str]) -> pd.DataFrame:
@@ -61,7 +53,7 @@ def read_plate_map(path: str | PathLike[str]) -> pd.DataFrame:
             f"{file} is not a plate map, or has no values. Give a table with a Well column (or "
             "Row and Column), or a grid with 1, 2, 3 across the top and A, B, C down the side."
         )
-    wells: dict[tuple[str, str], dict[str, _Entry]] = defaultdict(dict)
+    wells: dict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
     for entry in entries:
         values = wells[entry.plate, entry.well]
         earlier = values.setdefault(entry.variable, entry)
@@ -91,25 +83,26 @@ def find_plate_map(plate: Plate) -> Path | None:
     return filled[0] if len(filled) == 1 else None
 
 
-def _harmony(path: Path) -> Iterator[_Entry]:
+def _harmony(path: Path) -> Iterator[Entry]:
     for layer in elements(path, "Layer"):
         for element in layer.iterfind("{*}Well"):
             well = well_at(text_of(element, "Row"), text_of(element, "Col"))
             if well and (value := text_of(element, "Value")):
-                yield _Entry("", well, text_of(layer, "Name"), value, element.sourceline or 0)
+                yield Entry("", well, text_of(layer, "Name"), value, element.sourceline or 0)
 
 
-def _table_entries(path: Path, follow_barcodes: bool = True) -> list[_Entry]:
+def _table_entries(path: Path, follow_barcodes: bool = True) -> list[Entry]:
     sheets = {}
     for name, each in read_sheets(path).items():
         rows = list(each)
-        if table := find_table(path, rows, _is_long_header):
-            sheets[name] = list(_long(table))
+        titles = [row for row in rows if _is_title(row)]
+        if table := find_table(path, (row for row in rows if not _is_title(row)), _is_long_header):
+            sheets[name] = _under_titles(list(_long(table)), titles)
         elif follow_barcodes and (table := find_table(path, rows, _is_barcode_header)):
             return list(_by_barcode(table))
         else:
-            sheets[name] = _grids(rows, name)
-    entries = _as_plates(sheets)
+            sheets[name] = read_grids(path, rows, name)
+    entries = as_plates(sheets)
     by_variable = defaultdict(set)
     for entry in entries:
         by_variable[entry.variable].add(entry.value)
@@ -125,22 +118,15 @@ def _table_entries(path: Path, follow_barcodes: bool = True) -> list[_Entry]:
     ]
 
 
-def _as_plates(parts: dict[str, list[_Entry]]) -> list[_Entry]:
-    """Join sheets or grids. Those that repeat a variable's wells are plates, by their titles."""
-    counts = Counter(key for part in parts.values() for key in {entry[:3] for entry in part})
-    repeated = any(count > 1 for count in counts.values())
-    return [
-        entry._replace(plate=entry.plate or title) if repeated else entry
-        for title, part in parts.items()
-        for entry in part
-    ]
+def _is_title(row: Row) -> bool:
+    return len(row.cells) == 1 and is_plate_title(row.cells[0])
 
 
 def _is_long_header(cells: list[str]) -> bool:
-    return has_wells(find_roles(cells)) and not list(_column_runs(cells))
+    return has_wells(find_roles(cells)) and not list(column_runs(cells))
 
 
-def _long(table: Table) -> Iterator[_Entry]:
+def _long(table: Table) -> Iterator[Entry]:
     roles = (
         "plate",
         "well",
@@ -148,32 +134,50 @@ def _long(table: Table) -> Iterator[_Entry]:
     )
     identifying = {table.roles.get(role) for role in roles}
     variables = {
-        position: _variable(name)
+        position: variable_name(name)
         for position, name in enumerate(table.header)
         if name and position not in identifying and column_key(name) not in ("plate", "well")
     }
-    for row in table.rows:
+    wells = [i for i, name in enumerate(table.header) if column_key(name) == "well"]
+    rows = list(table.rows)
+    for row, plate in zip(rows, _plates([table.cell(row, "plate") for row in rows]), strict=True):
         values = {position: cell_at(row, position) for position in variables}
+        if len({as_well(cell_at(row, position)) for position in wells} - {""}) > 1:
+            raise CellphenoError(
+                f"{table.where(row)} has two wells. Put the tables one below the other."
+            )
         if well := table.well(row):
             for position, value in values.items():
-                yield _Entry(table.cell(row, "plate"), well, variables[position], value, row.line)
+                yield Entry(plate, well, variables[position], value, row.line)
         elif any(values.values()):
             raise CellphenoError(f"{table.where(row)} has no well. Fill it in, or remove the row.")
 
 
-def _variable(name: str) -> str:
-    """Exports add the prefix Metadata_ themselves."""
-    return " ".join((name[9:] if name.lower().startswith("metadata_") else name).split())
+def _plates(names: list[str]) -> list[str]:
+    """A plate named only on its first row is that of the rows below. Other blanks mean all."""
+    given = [name for name in names if name]
+    if len(set(given)) == len(given) > 1 and names[0]:
+        return list(itertools.accumulate(names, lambda above, name: name or above, initial=""))[1:]
+    return names
+
+
+def _under_titles(entries: list[Entry], titles: Sequence[Row]) -> list[Entry]:
+    """Tables one below the other, under "Plate 1" and "Plate 2"."""
+    parts = defaultdict(list)
+    for entry in entries:
+        above = bisect.bisect(titles, entry.line, key=lambda title: title.line)
+        parts[titles[above - 1].cells[0] if above else ""].append(entry)
+    return as_plates(parts)
 
 
 def _is_barcode_header(cells: list[str]) -> bool:
     return "plate" in find_roles(cells) and any(column_key(cell) in _MAP_NAMES for cell in cells)
 
 
-def _by_barcode(table: Table) -> Iterator[_Entry]:
+def _by_barcode(table: Table) -> Iterator[Entry]:
     """Follow a list of plates and map names to those maps, in its own folder or below."""
     position = next(i for i, name in enumerate(table.header) if column_key(name) in _MAP_NAMES)
-    maps: dict[str, list[_Entry]] = {}
+    maps: dict[str, list[Entry]] = {}
     for row in table.rows:
         name = base_name(cell_at(row, position))
         if name not in maps:
@@ -192,58 +196,3 @@ def _by_barcode(table: Table) -> Iterator[_Entry]:
                 )
             maps[name] = _table_entries(found[0], follow_barcodes=False)
         yield from (entry._replace(plate=table.cell(row, "plate")) for entry in maps[name])
-
-
-def _column_runs(cells: Sequence[str]) -> Iterator[range]:
-    """The stretches of a row that count upwards, as the top of a grid does."""
-    numbers = [int(text) if (text := whole(c)).isdecimal() and len(text) < 4 else -9 for c in cells]
-    start = 0
-    for end in range(1, len(cells) + 1):
-        if end == len(cells) or numbers[end] != numbers[end - 1] + 1:
-            if end - start > 1:
-                yield range(start, end)
-            start = end
-
-
-def _grids(rows: Sequence[Row], sheet: str) -> list[_Entry]:
-    """Every grid of a sheet. Its variable is in the corner, or else in the title above."""
-    plates: dict[str, list[_Entry]] = defaultdict(list)
-    taken: set[tuple[int, int]] = set()
-    title, unnamed = "", 0
-    for i, top in enumerate(rows):
-        for run in _column_runs(top.cells):
-            side = max(run.start - 1, 0)
-            body = [] if (i, side) in taken else _grid_rows(rows, i + 1, side)
-            if not body:
-                continue
-            taken.update((j, side) for j in range(i, i + len(body) + 1))
-            above = cell_at(rows[i - 1], side) or cell_at(rows[i - 1], side + 1) if i else ""
-            above = "" if (i - 1, side) in taken else above
-            corner = top.cells[side] if run.start else ""
-            if column_key(corner) in ("", "row", "rows", "well", "rowcol", "rowcolumn"):
-                unnamed += not above
-                corner = above or (sheet or "Value") + (f" {unnamed}" if unnamed > 1 else "")
-            else:
-                title = above or title
-            for row in body:
-                for offset, position in enumerate(run, side + 1):
-                    well = well_at(row.cells[side], whole(top.cells[position]))
-                    if well and (value := cell_at(row, offset)):
-                        plates[title].append(_Entry("", well, _variable(corner), value, row.line))
-    return _as_plates(plates)
-
-
-def _grid_rows(rows: Sequence[Row], start: int, side: int) -> Sequence[Row]:
-    """The rows from `start` whose letters go down the plate."""
-    end, previous = start, 0
-    while end < len(rows) and (number := row_number(cell_at(rows[end], side))) > previous:
-        if previous and number > previous + 1 and _tops_a_grid(rows, end, side):
-            break
-        end, previous = end + 1, number
-    return rows[start:end]
-
-
-def _tops_a_grid(rows: Sequence[Row], i: int, side: int) -> bool:
-    """Whether a row is the top of a grid whose variable has a name like a row's, such as "N"."""
-    restarts = i + 1 < len(rows) and row_number(cell_at(rows[i + 1], side)) == 1
-    return restarts and any(_column_runs(rows[i].cells))

@@ -166,8 +166,8 @@ def _axes(
             return axes.replace("S", "C")
         if array and axes == "SYX":
             return "ZYX"
-    if axes == "QYX" and stack.shape[2] <= _MOST_UNNAMED_CHANNELS < min(stack.shape[:2]):
-        return "YXC"  # an array with its channels last
+    if axes.endswith("QYX") and stack.shape[-1] <= _MOST_UNNAMED_CHANNELS < min(stack.shape[-3:-1]):
+        return f"{axes[:-3]}YXC"  # an array with its channels last
     if unnamed_channels and "C" not in axes and "S" not in axes:
         unnamed = [i for i, axis in enumerate(axes) if axis in "QI"]
         short = [i for i in reversed(unnamed) if 1 < stack.shape[i] <= _MOST_UNNAMED_CHANNELS]

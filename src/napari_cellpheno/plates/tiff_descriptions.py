@@ -39,7 +39,8 @@ def description(tiff: tifffile.TiffFile) -> Series:
         labels = imagej.get("Labels", ())
         labels = [labels] if isinstance(labels, str) else labels[: imagej.get("channels")]
         size = micrometres(1 / (page.resolution[0] or math.inf), str(imagej.get("unit")))
-        step = micrometres(imagej.get("spacing"), str(imagej.get("zunit", imagej.get("unit"))))
+        spacing = str(imagej.get("spacing")).lstrip("-")  # negative if taken downwards
+        step = micrometres(spacing, str(imagej.get("zunit", imagej.get("unit"))))
         names = tuple(label.partition("\n")[0] for label in labels)
         return Series(names, pixel_size_um=size, z_step_um=step)
     text = page.description.encode()

@@ -1,0 +1,39 @@
+"""The values of a plate map, and which plate each belongs to."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+_PLATE_TITLE = re.compile(r"plate[ _#:-]*[a-z]{0,4}[0-9][\w-]*:?", re.IGNORECASE)
+
+
+class Entry(NamedTuple):
+    """One value of one variable in one well."""
+
+    plate: str
+    well: str
+    variable: str
+    value: str
+    line: int
+
+
+def variable_name(heading: str) -> str:
+    """Exports add the prefix Metadata_ themselves."""
+    return " ".join((heading[9:] if heading.lower().startswith("metadata_") else heading).split())
+
+
+def is_plate_title(text: str) -> bool:
+    """Whether a title is like "Plate 2", and not like "Plate map"."""
+    return _PLATE_TITLE.fullmatch(text) is not None
+
+
+def as_plates(parts: dict[str, list[Entry]]) -> list[Entry]:
+    """Join sheets or grids. They are plates if their titles say so, or if they repeat wells."""
+    counts = Counter(key for part in parts.values() for key in {entry[:3] for entry in part})
+    titled = sum(is_plate_title(title) for title, part in parts.items() if part) > 1
+    apart = titled or any(count > 1 for count in counts.values())
+    return [
+        entry._replace(plate=entry.plate or title.rstrip(":")) if apart else entry
+        for title, part in parts.items()
+        for entry in part
+    ]

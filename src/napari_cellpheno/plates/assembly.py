@@ -14,7 +14,7 @@ from napari_cellpheno.plates.model import Field, Plate, Skipped, Source
 from napari_cellpheno.plates.names import is_stain
 from napari_cellpheno.plates.paths import natural_key, spread
 from napari_cellpheno.plates.patterns import number_in
-from napari_cellpheno.plates.stacks import same_place, stacks, whole_source, z_step
+from napari_cellpheno.plates.stacks import StackFiles, same_place, stack_files, stacks, z_step
 from napari_cellpheno.plates.wells import parse_well
 
 # Files are taken to be alike when this many, spread over the plate, are.
@@ -39,9 +39,13 @@ def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadat
     projected = False
     for label, each in by_channel.items():
         for single, planes in stacks(each):
-            claim, whole = single or planes[0], whole_source(single, planes)
-            projected = projected or bool(single and planes)
-            depth, deepest = max(depth, len(whole.files)), max(deepest, planes, key=len)
+            claim, whole = single or planes[0], stack_files(single, planes)
+            if planes:
+                projected = projected or single is not None
+                depth, deepest = (
+                    max(depth, 1 if single else len(planes)),
+                    max(deepest, planes, key=len),
+                )
             _add_sources(sources, claim, whole, channels[label], headers[label].get(claim.path))
     names = tuple(name for each in channels.values() for name, _ in each)
     fields = _fields(sources)
@@ -202,17 +206,17 @@ def _any_coloured(root: Path, headers: dict[str, list[Series]]) -> bool:
 def _add_sources(
     sources: dict[Place, list[Source]],
     claim: Claim,
-    whole: Source,
+    whole: StackFiles,
     channels: Sequence[tuple[str, int | None]],
     header: list[Series] | None,
 ) -> None:
     """Add a file's channels to its field, or to one field for each of its series and frames."""
-    files, planes = whole.files, whole.planes
+    files, planes = whole
     if claim.part or not header or (len(header) == 1 and header[0].frames == 1):
         held = sources[claim.place]
         for name, index in channels:
             part = claim.part and dataclasses.replace(claim.part, channel=name, files=files)
-            held.append(part or Source(name, files, index, planes=planes))
+            held.append(part or Source(name, files, index, 0, 0, planes))
         return
     sites: Counter[str] = Counter()
     for series in header:

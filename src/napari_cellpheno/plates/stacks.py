@@ -4,12 +4,14 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.claims import Claim, Metadata, Place
 from napari_cellpheno.plates.images import read_header
-from napari_cellpheno.plates.model import Source
 from napari_cellpheno.plates.patterns import number_in
+
+StackFiles: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
 
 
 def stacks(claims: Sequence[Claim]) -> Iterator[tuple[Claim | None, list[Claim]]]:
@@ -20,17 +22,22 @@ def stacks(claims: Sequence[Claim]) -> Iterator[tuple[Claim | None, list[Claim]]
         if rival is not claim:
             raise same_place(rival.path, claim.path)
     for planes in places.values():
-        yield planes.pop(None, None), [planes[z] for z in sorted(planes, key=lambda z: z or 0)]
+        if len(planes) == 1:  # most places, of which there may be millions
+            yield planes.popitem()[1], []
+        else:
+            yield planes.pop(None, None), sorted(planes.values(), key=lambda plane: plane.z or 0)
 
 
-def whole_source(single: Claim | None, planes: Sequence[Claim]) -> Source:
+def stack_files(single: Claim | None, planes: Sequence[Claim]) -> StackFiles:
     """The files to project and, where they are others, the files to stack."""
+    if single and not planes:
+        return (single.path,), ()
     files = whole = tuple([plane.path for plane in planes])
     if len(planes) > 2 and (gap := _first_gap(planes)):
         whole = (*files[:gap], "", *files[gap:])
     if single:
-        return Source("", (single.path,), planes=whole)
-    return Source("", files, planes=() if whole is files else whole)
+        return (single.path,), whole
+    return files, () if whole is files else whole
 
 
 def z_step(root: Path, planes: Sequence[Claim], metadata: Metadata) -> float | None:

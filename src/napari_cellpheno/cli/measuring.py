@@ -112,8 +112,7 @@ def run(
         for plate in found:
             _say_plate(plate)
         added = [project.add_plate(plate) for plate in found]
-        for source in filter(Path.is_file, sources):
-            project.protect(source)
+        project.protect(*filter(Path.is_file, sources))
         with progress_bars() as progress:
             notes = project.add_collection(classes, progress=progress) if classes else []
             notes += project.use_table(table, progress=progress) if table else []

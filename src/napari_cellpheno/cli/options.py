@@ -39,10 +39,11 @@ def with_setting_options(command: _Command) -> _Command:
     parameters = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
     for group, declared in _settings():
         choices = f" From: {', '.join(declared.choices)}." if declared.choices else ""
+        default = declared.to_text(declared.default) or "none"
         is_flag, name = declared.kind == "boolean", declared.name.replace("_", "-")
         option = typer.Option(
             *([f"--{name}/--no-{name}", *_ALIASES.get(declared.name, ())] if is_flag else ()),
-            help=f"{declared.help}{choices} Default: {declared.to_text(declared.default) or 'none'}.",
+            help=f"{declared.help}{choices} Default: {default}.",
             metavar=declared.unit.replace("µ", "u").upper()
             or ("A,B,..." if declared.many else "VALUE"),
             rich_help_panel=f"{group.title()} settings, which the project remembers",

@@ -29,7 +29,7 @@ _SYNONYMS = {
     "platecol columns",
     "site": "site fov fieldid fieldindex fieldnumber sitenumber fld fieldofview",
     "time": "timepoint timepointid time t",
-    "z": "planeid plane z zindex zplane",
+    "z": "planeid plane z zindex zplane locationz",
     "field": "field fieldname image imagename filename file imagefile imagefilename imagepath path",
     "x": "x locationx locationcenterx centerx centrex centroidx xcentroid posx positionx xpos "
     "xposition xpx xpixel xpixels xcoordinate centroid1 axis1",

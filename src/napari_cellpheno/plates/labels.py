@@ -35,6 +35,7 @@ class Label(NamedTuple):
     y: float
     phenotype: str
     line: int
+    z: float = math.nan
 
 
 def label_frame(labels: Iterable[Label]) -> pd.DataFrame:
@@ -49,7 +50,8 @@ def read_labels(path: str | PathLike[str]) -> pd.DataFrame:
     -------
     DataFrame
         Text in `plate`, `well`, `field` and `phenotype` ("" where absent), numbers in `site`,
-        `x` and `y` (NaN where absent), and the file's `line`. Rows with no phenotype are left out.
+        `x`, `y` and `z` (NaN where absent), and the file's `line`. Rows with no phenotype are left
+        out.
     """
     file = Path(path)
     found = (find_table(file, rows, _is_header) for rows in read_sheets(file, _matters).values())
@@ -77,19 +79,19 @@ def _is_header(cells: list[str]) -> bool:
 def _labels(table: Table) -> Iterable[Label]:
     _check_header(table)
     rows = [row for row in table.rows if table.cell(row, "phenotype")]
-    mark = file_mark(table.path, (table.cell(row, axis) for row in rows for axis in "xy"))
+    mark = file_mark(table.path, (table.cell(row, axis) for row in rows for axis in "xyz"))
     for row in rows:
         well, field, site = table.well(row), table.cell(row, "field"), table.cell(row, "site")
         if well and not site and whole(field).isdecimal():  # a "field" that counts within its well
             field, site = "", field
-        x, y = (_coordinate(table, row, axis, mark) for axis in "xy")
+        x, y, z = (_coordinate(table, row, axis, mark) for axis in "xyz")
         if math.isnan(x) != math.isnan(y) or not (well or (field and not math.isnan(x))):
             raise CellphenoError(
                 f"{table.where(row)} does not say where its label belongs. "
                 "Give a field with both x and y, or a well."
             )
         plate, phenotype = table.cell(row, "plate"), table.cell(row, "phenotype")
-        yield Label(plate, well, _site(table, row, site), field, x, y, phenotype, row.line)
+        yield Label(plate, well, _site(table, row, site), field, x, y, phenotype, row.line, z)
 
 
 def _check_header(table: Table) -> None:

@@ -129,7 +129,7 @@ def _write_fields(database: sqlite3.Connection, plate_id: int, fields: Sequence[
         position = excluded.position, well = excluded.well, site = excluded.site,
         time = excluded.time, description = excluded.description""",
         (
-            (plate_id, position, f.name, f.well, f.site, f.time, FIELD_JSON.dump_json(f).decode())
+            (plate_id, position, f.name, f.well, f.site, f.time, _as_json(f))
             for position, f in enumerate(fields)
         ),
     )
@@ -138,6 +138,10 @@ def _write_fields(database: sqlite3.Connection, plate_id: int, fields: Sequence[
         AND id NOT IN (SELECT field_id FROM labels)"""
     )
     database.execute("UPDATE fields SET position = position + ? WHERE position < 0", [1 << 32])
+
+
+def _as_json(field: Field) -> str:
+    return FIELD_JSON.dump_json(field, exclude_defaults=True).decode()
 
 
 def _relative(root: Path, folder: Path) -> str:

@@ -55,7 +55,7 @@ class Place:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """A row for each cell. (`x`, `y`, and in a stack `z`) is a pixel well inside it: where its label is put."""
+    """A row for each cell. `x`, `y` and in a stack `z` are well inside it: its label goes there."""
 
     numbers: NDArray[np.int64]
     x: NDArray[np.int32]

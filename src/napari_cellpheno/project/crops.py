@@ -82,17 +82,15 @@ def _side(catalog: Catalog, field: FieldRecord) -> int:
 
 def _square(image: NDArray[Any], place: Place, side: int) -> NDArray[Any]:
     """Zero beyond the field's edge."""
-    rows, columns = (np.arange(side) + round(centre) - side // 2 for centre in (place.y, place.x))
-    down, across = (
-        (rows >= 0) & (rows < image.shape[-2]),
-        (columns >= 0) & (columns < image.shape[-1]),
-    )
+    top, left = (round(centre) - side // 2 for centre in (place.y, place.x))
+    part = image[..., max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
     square = np.zeros((*image.shape[:-2], side, side), image.dtype)
-    square[..., *np.ix_(down, across)] = image[..., *np.ix_(rows[down], columns[across])]
+    down, across = max(-top, 0), max(-left, 0)
+    square[..., down : down + part.shape[-2], across : across + part.shape[-1]] = part
     return square
 
 
 def _plane(image: NDArray[Any], place: Place) -> NDArray[Any]:
     if image.ndim == 2 or place.z is None:
         return projected(image)
-    return image.take(round(place.z), axis=0, mode="clip")
+    return np.asarray(image.take(round(place.z), axis=0, mode="clip"))

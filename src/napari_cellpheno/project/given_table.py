@@ -36,7 +36,7 @@ def read_placed(catalog: Catalog, source: Path) -> pd.DataFrame:
     elif len(known) == 1 and table["plate"].nunique() == 1:
         table["plate"] = ""  # whatever another program called it, there is only one
     table[["x", "y"]] = table[["x", "y"]].round()
-    if not table[["x", "y"]].stack().between(0, _LARGEST_POSITION).all():
+    if not all(table[axis].between(0, _LARGEST_POSITION).all() for axis in "xy"):
         raise CellphenoError(
             f"{source} lacks a position in pixels for some cells, so they cannot be shown on the "
             "images. Add x and y columns, or give the table without a plate."
@@ -67,8 +67,8 @@ def use_table(catalog: Catalog, source: Path, progress: Progress) -> list[str]:
             add_plate(catalog, _draw_plate(catalog.store.folder, str(name), rows, progress))
     columns = tuple(name for name in table.columns if name not in _IDENTIFIERS)
     matched, unmatched = _match(catalog, source, table)
-    for field, rows in reported(list(matched.items()), "Taking in the table", progress):
-        _give_cells(catalog, field, _cells(table.take(rows), columns))
+    for field, index in reported(list(matched.items()), "Taking in the table", progress):
+        _give_cells(catalog, field, _cells(table.loc[index], columns))
     with catalog.store.transaction():
         catalog.store.set_setting("table_columns", columns)
         catalog.set_recipe(catalog.recipe.changed(table=stamp(columns)))

@@ -114,7 +114,7 @@ def _match(
     points: dict[Place, str] = {}
     whole: dict[FieldRecord, str] = {}
     unmatched = []
-    rows: Iterable[Any] = table.assign(z=table.get("z", math.nan)).itertuples()
+    rows: Iterable[Any] = table.itertuples()
     for row in rows:
         is_point = not math.isnan(row.x)
         fields = finder.find(row, single=is_point)

@@ -81,6 +81,7 @@ class Project:
     def add_plate(self, plate: plates.Plate) -> PlateRecord:
         """Add a plate. One that is known gains its new fields, and is followed if it has moved."""
         added = self.catalog.plate(parts.adding.add_plate(self.catalog, plate))
+        self.protect(*plate.root.glob("load_data*.csv"))
         if not added.plate_map and (exported := plates.find_plate_map(plate)):
             with suppress(CellphenoError):  # the user did not ask for it, and can still load it
                 self.set_plate_map(exported, added)
@@ -164,7 +165,12 @@ class Project:
     def use_table(self, source: PathLike, *, progress: Progress = silent) -> list[str]:
         """Take CellProfiler's features, or any table's, in place of ours. Then `run`."""
         notes = parts.given_table.use_table(self.catalog, Path(source), progress)
-        self.protect(source)
+        folder = Path(source) if Path(source).is_dir() else Path(source).parent
+        runs = (
+            image.parent
+            for image in folder.glob("**/*Image.csv" if folder == Path(source) else "*Image.csv")
+        )
+        self.protect(source, *(table for run in runs for table in run.glob("*.csv")))
         return notes
 
     def refresh(self, field_id: int) -> FieldRecord:
@@ -251,10 +257,10 @@ class Project:
             raise CellphenoError(f"Cannot save a model as {file}. End its name in .npz.")
         self.models.required().save(self.export_path(file))
 
-    def protect(self, file: PathLike) -> None:
-        """Remember a file as one of the user's inputs, which no export may replace."""
-        inputs = self._store.setting("inputs") or []
-        self._store.set_setting("inputs", sorted({*inputs, str(Path(file).resolve())}))
+    def protect(self, *files: PathLike) -> None:
+        """Remember files as the user's inputs, which no export may replace."""
+        inputs = {*(self._store.setting("inputs") or ()), *(str(Path(f).resolve()) for f in files)}
+        self._store.set_setting("inputs", sorted(inputs))
 
     def export_path(self, file: PathLike) -> Path:
         path = Path(file).expanduser().resolve()

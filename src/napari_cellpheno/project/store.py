@@ -4,6 +4,7 @@ import json
 import sqlite3
 import threading
 import uuid
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -128,6 +129,7 @@ class Store:
             self._database = sqlite3.connect(
                 self._path, timeout=20, isolation_level=None, check_same_thread=False
             )
+        self._close = weakref.finalize(self, self._database.close)
         try:
             self._check_version()
         except CellphenoError:
@@ -149,7 +151,7 @@ class Store:
 
     def close(self) -> None:
         with self._lock:
-            self._database.close()
+            self._close()
 
     def rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._lock, self._reading():

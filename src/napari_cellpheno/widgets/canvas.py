@@ -24,6 +24,7 @@ OUTLINES, PHENOTYPES, MY_LABELS = "Outlines", "Phenotypes", "My labels"
 
 _OUTLINE_COLOURS = np.array([(0, 0, 0, 0), (1, 1, 1, 0.45), (0.6, 0.8, 1, 0.3)])
 _CLOSE_UP_PIXELS = 260
+_HELP = "click labels a cell, right click removes its label, digits pick a phenotype"
 
 
 class Canvas(QObject):
@@ -227,30 +228,31 @@ class Canvas(QObject):
                 marks.append((point, label.phenotype_id or 0, "x"))
         colours = {phenotype.id: phenotype.colour for phenotype in self._session.phenotypes}
         marks = [mark for mark in marks if mark[1] in colours]
-        layer = self._layer(MY_LABELS, partial(_marker_layer, ndim=len(self._shape)))
+        layer = self._layer(MY_LABELS, partial(_marker_layer, self._shape))
         if marks or len(layer.data):
             layer.data = np.array([mark[0] for mark in marks], float).reshape(-1, layer.ndim)
         if marks:
             layer.face_color = to_rgba_array([colours[mark[1]] for mark in marks])
             layer.symbol = [mark[2] for mark in marks]
         layer.editable = False
-        layer.help = "click labels a cell, right click removes its label, digits pick a phenotype"
+        layer.help = self._viewer.help = _HELP  # napari's own says that digits pick tools
 
 
 def _through(view: FieldView, point: NDArray[np.int32], cell: int) -> list[Any]:
-    """A point of x, y and perhaps z in napari's order: in a stack, once for each plane of the cell."""
+    """A cell's point in napari's order of axes: in a stack, once in each of its planes."""
     x, y, *z = point
     if not (z and view.masks):
         return [(y, x)]
     return [(plane, y, x) for plane in np.flatnonzero(view.masks["Cells"][:, y, x] == cell)]
 
 
-def _marker_layer(**options: Any) -> Points:
+def _marker_layer(shape: tuple[int, ...], **options: Any) -> Points:
     return Points(
-        size=8,
+        ndim=len(shape),
+        size=max(shape) / 55,
         border_color="white",
-        border_width=0.2,
-        canvas_size_limits=(9, 18),
+        border_width=0.12,
+        canvas_size_limits=(3, 20),
         blending="translucent_no_depth",
         **options,
     )

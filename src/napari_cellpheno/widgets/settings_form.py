@@ -73,18 +73,27 @@ class RecipeForm(QWidget):
         values = dict(recipe.flattened())
         self.inputs["whole_stacks"].value = recipe.stack.whole_stacks
         values["families"] = [f for f in values["families"] if f in self.inputs["families"].choices]
-        for declared in self._declared:
-            field, value = self.inputs[declared.name], values[declared.name]
-            field.value = declared.to_text(value) if isinstance(field, widgets.LineEdit) else value
+        show_values(self._declared, self.inputs, values)
 
     def recipe(self, project: Project) -> Recipe:
         """Raises CellphenoError if what was typed will not do."""
-        values = {}
-        for declared in self._declared:
-            field = self.inputs[declared.name]
-            typed = isinstance(field, widgets.LineEdit)
-            values[declared.name] = declared.from_text(field.value) if typed else field.value
+        values = entered_values(self._declared, self.inputs)
         return project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)
+
+
+def show_values(settings: list[Declared], inputs: dict[str, Any], values: dict[str, Any]) -> None:
+    for declared in settings:
+        field, value = inputs[declared.name], values[declared.name]
+        field.value = declared.to_text(value) if isinstance(field, widgets.LineEdit) else value
+
+
+def entered_values(settings: list[Declared], inputs: dict[str, Any]) -> dict[str, Any]:
+    values = {}
+    for declared in settings:
+        field = inputs[declared.name]
+        typed = isinstance(field, widgets.LineEdit)
+        values[declared.name] = declared.from_text(field.value) if typed else field.value
+    return values
 
 
 def form(inputs: list[Any]) -> QWidget:

@@ -7,7 +7,7 @@ from superqt import QCollapsible
 from napari_cellpheno.classifiers.alternatives.registry import REGISTRY, entry
 from napari_cellpheno.study.settings import ALL, PROTOCOLS, StudySettings
 from napari_cellpheno.widgets.parts import chooser, column, set_choices
-from napari_cellpheno.widgets.settings_form import form, input_for
+from napari_cellpheno.widgets.settings_form import entered_values, form, input_for, show_values
 
 PRESETS = {
     "A quick comparison": StudySettings(),
@@ -46,15 +46,8 @@ class StudyForm(QWidget):
 
     def _show_preset(self, title: str) -> None:
         values = dict(PRESETS[title]) | {"classifiers": PRESETS[title].compared}
-        for declared in self._declared:
-            field, value = self.inputs[declared.name], values[declared.name]
-            field.value = declared.to_text(value) if isinstance(field, widgets.LineEdit) else value
+        show_values(self._declared, self.inputs, values)
 
     def settings(self) -> StudySettings:
         """Raises CellphenoError if what was typed will not do."""
-        values = {}
-        for declared in self._declared:
-            field = self.inputs[declared.name]
-            typed = isinstance(field, widgets.LineEdit)
-            values[declared.name] = declared.from_text(field.value) if typed else field.value
-        return StudySettings.checked(**values)
+        return StudySettings.checked(**entered_values(self._declared, self.inputs))

@@ -1,5 +1,6 @@
 """The `cellpheno` command. Commands import what they need when run, so that --help is quick."""
 
+import gc
 import sys
 
 import typer
@@ -30,6 +31,7 @@ app.command()(reporting.report)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(50_000)  # the default spends much of start-up rescanning imported modules
     try:
         app(arguments, prog_name="cellpheno")
     except CellphenoError as error:

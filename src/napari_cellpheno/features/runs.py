@@ -21,7 +21,7 @@ Floats = NDArray[np.float64]
 Values = NDArray[np.float32]
 
 # Small enough for a batch's working arrays to stay in the processor's cache.
-_BATCH_PIXELS = 1 << 17
+_BATCH_PIXELS = 1 << 19
 
 DIRECTIONS_3D = [step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)]
 """One (z, y, x) step for each of the 13 lines through a voxel and its neighbours."""

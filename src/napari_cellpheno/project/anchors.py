@@ -27,7 +27,7 @@ def anchors(masks: Masks, numbers: NDArray[np.int64]) -> list[NDArray[np.int32]]
 def _inner_pixels(mask: Mask, numbers: NDArray[np.int64]) -> NDArray[np.int32]:
     """Each object's centre or, if that is outside it, its deepest pixel; -1 if it is absent."""
     pixels = np.flatnonzero(mask != 0)
-    rows = np.searchsorted(numbers, mask.ravel()[pixels])
+    rows = np.searchsorted(numbers, mask.take(pixels))
     areas = np.bincount(rows, minlength=len(numbers))
     sums = [np.bincount(rows, axis, len(numbers)) for axis in np.unravel_index(pixels, mask.shape)]
     centres: NDArray[np.int32] = np.rint(sums / np.maximum(areas, 1)).astype(np.int32)

@@ -150,14 +150,14 @@ def projected(image: NDArray[Any]) -> NDArray[Any]:
 
 
 def write_masks(path: Path, masks: Masks) -> None:
-    stack = np.stack(list(masks.values()))
-    narrowest = np.promote_types(np.min_scalar_type(stack.max()), np.uint16)
+    narrowest = np.uint16 if max(mask.max() for mask in masks.values()) < 1 << 16 else np.uint32
+    stack = np.stack(list(masks.values()), dtype=narrowest, casting="unsafe")
     with replacing(path) as partial:
         tifffile.imwrite(
             partial,
-            stack.astype(narrowest),
+            stack,
             photometric="minisblack",
-            compression="zlib",
+            compression="zstd",
             compressionargs={"level": 1},
             metadata={"objects": list(masks)},
             maxworkers=1,

@@ -162,7 +162,7 @@ def measure(images: Images, masks: Masks, recipe: Recipe, spacing: Spacing) -> C
     with np.errstate(over="ignore"):
         values = table.to_numpy(np.float32)
     x, y, *z = anchors(masks, numbers)
-    return Cells(numbers, x, y, on_border, tuple(table.columns), values, *z)
+    return Cells(numbers, x, y, on_border, tuple(table.columns.tolist()), values, *z)
 
 
 def columns_measured(recipe: Recipe, channels: tuple[str, ...]) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from napari_cellpheno import classifiers
 from napari_cellpheno.classifiers import alternatives
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import replacing
-from napari_cellpheno.parallel import one_blas_thread
+from napari_cellpheno.parallel import no_inner_threads
 from napari_cellpheno.project.cells import Cells
 from napari_cellpheno.project.phenotypes import Phenotype
 from napari_cellpheno.project.recipe import Optics, Recipe
@@ -51,7 +51,7 @@ class Fitted:
     def estimator(self) -> Any:
         if self.unpacked is None:
             unpack = alternatives.unpack  # loads the libraries that are then limited
-            with one_blas_thread:
+            with no_inner_threads:
                 self.unpacked = unpack(self.description, self.arrays)
         return self.unpacked
 
@@ -114,7 +114,7 @@ class Model:
         if not len(cells):
             return np.empty((0, len(self.phenotypes)), np.float32)
         estimator = self.estimator
-        with one_blas_thread:
+        with no_inner_threads:
             return np.asarray(estimator.predict_proba(cells.matrix(self.columns)), np.float32)
 
     def misfit(self, recipe: Recipe, optics: Optics) -> str | None:

@@ -8,7 +8,7 @@ from napari_cellpheno import classifiers, features
 from napari_cellpheno import project as parts
 from napari_cellpheno.classifiers import alternatives
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.parallel import one_blas_thread
+from napari_cellpheno.parallel import no_inner_threads
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.examples import ExampleCache, Examples
 from napari_cellpheno.project.labelling import Labels
@@ -70,7 +70,7 @@ class Models:
         groups = classifiers.choose_groups(y, wells, fields)[1]
         progress(f"Fitting the {entry.title}", 0, 0)
         estimator = entry.make()
-        with one_blas_thread:
+        with no_inner_threads:
             if name == "linear":
                 estimator, scores = classifiers.retrain(X, y, wells=wells, fields=fields)
             else:

@@ -6,6 +6,7 @@ consortium (Neumann et al. 2010, CC BY 4.0).
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,9 @@ def rows() -> Iterator[list[object]]:
         yield [name, X.shape[1], microseconds, *scores]
 
 
-def main() -> None:
-    print_table(["Families", "Columns", "µs per cell", "Random folds", "Wells held out"], rows())
+def main(choices: int | None = None) -> None:
+    header = ["Families", "Columns", "µs per cell", "Random folds", "Wells held out"]
+    print_table(header, islice(rows(), choices))
 
 
 if __name__ == "__main__":

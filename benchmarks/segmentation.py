@@ -7,7 +7,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import ndimage
 from skimage import feature, filters, io, segmentation
@@ -105,21 +104,6 @@ def accuracy(data: Path) -> Iterator[Sequence[object]]:
         yield title, f1(plain), f1(plain[1::2]), *map(f1, changed)
 
 
-def smears(data: Path) -> Iterator[Sequence[object]]:
-    folder = data / "phenotypes" / "chula-rbc"
-    groups = list(pd.read_csv(folder / "labels.csv").groupby("image"))
-    images = [io.imread(folder / "images" / str(name)) for name, _ in groups]
-    for title, settings in (
-        ("Each image alone", NucleiSettings()),
-        ("Calibrated on six", calibrate(images[::13], NucleiSettings())),
-    ):
-        hits = [
-            ndimage.map_coordinates(ours(image, **dict(settings)), [at.y, at.x], order=0) > 0
-            for image, (_, at) in zip(images, groups, strict=True)
-        ]
-        yield title, f"{np.concatenate(hits).mean():.1%}"
-
-
 def speed(data: Path) -> Iterator[Sequence[object]]:
     def pairs(folder: str, dna: str, body: str) -> list[list[Array]]:
         paths = zip(*(sorted((data / folder).rglob(name)) for name in (dna, body)), strict=True)
@@ -143,14 +127,20 @@ def speed(data: Path) -> Iterator[Sequence[object]]:
         yield name, len(fields), peer, *(f"{t}, {peer.median / t.median:.1f}×" for t in times)
 
 
-def main() -> None:
-    data = data_folder()
+def print_accuracy() -> None:
+    header = ["F1 at IoU 0.5 (0.7)", "All", "Half not tuned on", *CHANGES]
+    print_table(header, accuracy(data_folder()))
+
+
+def print_speed() -> None:
     cv2.setNumThreads(1)
-    print_table(["F1 at IoU 0.5 (0.7)", "All", "Half not tuned on", *CHANGES], accuracy(data))
-    print_table(["Blood smears", "Points on a cell"], smears(data))
-    print_table(
-        ["CPU time", "Fields", "scikit-image", "Each field alone", "Calibrated"], speed(data)
-    )
+    header = ["CPU time", "Fields", "scikit-image", "Each field alone", "Calibrated"]
+    print_table(header, speed(data_folder()))
+
+
+def main() -> None:
+    print_accuracy()
+    print_speed()
 
 
 if __name__ == "__main__":

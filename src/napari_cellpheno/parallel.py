@@ -30,7 +30,7 @@ _REUSED_BLOCK = 31 << 20
 
 
 class _NoInnerThreads:
-    """Holds matrix products and image filters to one thread while anyone is inside, from whichever thread.
+    """Holds matrix products and image filters to one thread while any thread is inside.
 
     Fields already run side by side, and the number of threads shows in a product's last bits.
     """

@@ -25,6 +25,9 @@ def test_flat_patterns_in_the_window(user, flat):
     assert any("SLF" in name for name in user.learning.shown.columns)
     assert user.learning.shown.validation.accuracy > 0.85
     assert user.viewer.layers["DNA"].scale == pytest.approx((0.4, 0.4))
+    user.session.edit(lambda project: project.models.ignore(channels=["Body"], but="SLF13"))
+    user.wait()
+    assert len(user.learning.shown.columns) == 31
 
 
 def test_stacks_are_labelled_on_slices_in_3d_and_in_the_gallery(user):

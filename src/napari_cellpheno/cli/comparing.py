@@ -5,20 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
+from napari_cellpheno.cli.options import with_options
 from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
 from napari_cellpheno.study.settings import StudySettings
 
-_DECLARED = {declared.name: declared for declared in StudySettings.declared()}
 
-
-def _option(name: str, metavar: str) -> Any:
-    declared = _DECLARED[name]
-    choices = ", ".join([*declared.choices, *(("all", "none") if declared.many else ())])
-    listed = f" From: {choices}." if declared.choices else ""
-    default = f" Default: {declared.to_text(declared.default)}." if declared.default else ""
-    return typer.Option(help=declared.help + listed + default, metavar=metavar)
-
-
+@with_options({"Study": StudySettings})
 def compare(
     source: Annotated[
         Path,
@@ -30,21 +22,14 @@ def compare(
         Path,
         typer.Option("--output", "-o", metavar="FOLDER", help="For the page, figures and tables."),
     ],
-    classifiers: Annotated[str | None, _option("classifiers", "NAME,...")] = None,
-    folds: Annotated[str | None, _option("folds", "N")] = None,
-    protocol: Annotated[str | None, _option("protocol", "NAME")] = None,
-    analyses: Annotated[str | None, _option("analyses", "NAME,...")] = None,
-    follow: Annotated[str | None, _option("follow", "NAME,...")] = None,
-    repeats: Annotated[str | None, _option("repeats", "N")] = None,
-    max_cells: Annotated[str | None, _option("max_cells", "N")] = None,
     workers: Annotated[
         int | None,
         typer.Option(min=1, help="Folds to work on at once. Default: one for each core."),
     ] = None,
+    **given: Any,
 ) -> None:
     """Compare classifiers on labelled cells, and say which to use."""
-    given = {name: text for name, text in locals().items() if name in _DECLARED and text}
-    settings = StudySettings.checked(**{n: _DECLARED[n].from_text(t) for n, t in given.items()})
+    settings = StudySettings.checked(**given)
 
     from napari_cellpheno.project.comparing import study_cells
     from napari_cellpheno.results.study_folder import check_study_folder, write_study

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,11 +14,11 @@ from napari_cellpheno.cli.options import (
     Pattern,
     Scheduler,
     Workers,
-    given_settings,
-    with_setting_options,
+    with_options,
 )
 from napari_cellpheno.cli.terminal import progress_bars, say, warn
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.project.recipe import GROUPS
 
 
 def inspect(
@@ -62,7 +62,9 @@ def _say_plate(plate: "plates.Plate") -> None:
         say(f"  Skipped {examples[reason]}{more}: {reason}")
 
 
-@with_setting_options
+@with_options(
+    {f"{name.title()} settings, which the project remembers": kind for name, kind in GROUPS.items()}
+)
 def run(
     sources: Annotated[
         list[Path] | None,
@@ -102,7 +104,7 @@ def run(
     pattern: Pattern = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
-    **settings: str | None,
+    **settings: Any,
 ) -> None:
     """Segment and measure plates. Run it again to resume, or to add wells or plates."""
     sources = sources or []
@@ -119,8 +121,7 @@ def run(
             notes += project.use_masks(masks, added, progress=progress) if masks else []
         for note in notes + (project.set_plate_map(plate_map) if plate_map else []):
             warn(note)
-        chosen = given_settings(settings)
-        recipe = project.recipe_with(nuclei=nuclei, cells=cells, like=model_recipe, **chosen)
+        recipe = project.recipe_with(nuclei=nuclei, cells=cells, like=model_recipe, **settings)
         if not (recipe.given or recipe.table):
             say(f"Nuclei from {recipe.nuclei_channel} (change with --nuclei)")
             say(f"Cells from {recipe.cells_channel or 'distance'} (change with --cells)")

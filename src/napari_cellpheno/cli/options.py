@@ -1,14 +1,14 @@
 """Arguments that commands share, and the options that come from the declared settings."""
 
+import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeAlias
 
 import typer
 
-from napari_cellpheno.declaration import Declared
-from napari_cellpheno.project.recipe import GROUPS
+from napari_cellpheno.declaration import Declared, Settings
 
 ProjectFolder = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
 Workers = Annotated[
@@ -25,45 +25,44 @@ Pattern = Annotated[
 
 _ALIASES = {"whole_stacks": ["--3d"]}
 
-_Command = TypeVar("_Command", bound=Callable[..., None])
+_Command: TypeAlias = Callable[..., None]
 
 
-def _settings() -> Iterator[tuple[str, Declared]]:
-    for group, kind in GROUPS.items():
-        yield from ((group, declared) for declared in kind.declared())
+def _option(declared: Declared, panel: str) -> inspect.Parameter:
+    name, default = declared.name.replace("_", "-"), declared.to_text(declared.default) or "none"
+    is_flag = declared.kind == "boolean"
+    choices = f" From: {', '.join(declared.choices)}." if declared.choices else ""
+    one = declared.unit.replace("µ", "u").upper() or ("NAME" if declared.kind == "string" else "N")
+    option = typer.Option(
+        *([f"--{name}/--no-{name}", *_ALIASES.get(declared.name, ())] if is_flag else ()),
+        help=f"{declared.help}{choices} Default: {default}.",
+        metavar=one + ",..." * declared.many,
+        rich_help_panel=panel,
+    )
+    annotation: Any = Annotated[(bool if is_flag else str) | None, option]
+    return inspect.Parameter(
+        declared.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
 
 
-def with_setting_options(command: _Command) -> _Command:
-    """Replace a command's `**settings` with an option for each setting of the recipe."""
-    signature = inspect.signature(command)
-    parameters = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
-    for group, declared in _settings():
-        choices = f" From: {', '.join(declared.choices)}." if declared.choices else ""
-        default = declared.to_text(declared.default) or "none"
-        is_flag, name = declared.kind == "boolean", declared.name.replace("_", "-")
-        option = typer.Option(
-            *([f"--{name}/--no-{name}", *_ALIASES.get(declared.name, ())] if is_flag else ()),
-            help=f"{declared.help}{choices} Default: {default}.",
-            metavar=declared.unit.replace("µ", "u").upper()
-            or ("A,B,..." if declared.many else "VALUE"),
-            rich_help_panel=f"{group.title()} settings, which the project remembers",
-        )
-        parameters.append(
-            inspect.Parameter(
-                declared.name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=Annotated[(bool if is_flag else str) | None, option],
-            )
-        )
-    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    return command
-
-
-def given_settings(options: dict[str, str | None]) -> dict[str, Any]:
-    """The values of those of the options that the user gave."""
-    return {
-        declared.name: declared.from_text(str(text))
-        for _, declared in _settings()
-        if (text := options.get(declared.name)) is not None
+def with_options(panels: Mapping[str, type[Settings]]) -> Callable[[_Command], _Command]:
+    """Give a command an option for each setting. Those that the user gave fill its `**settings`."""
+    declared = {
+        each.name: (each, panel) for panel, kind in panels.items() for each in kind.declared()
     }
+
+    def decorate(command: _Command) -> _Command:
+        @functools.wraps(command)
+        def with_given_settings(**options: Any) -> None:
+            for name, (setting, _) in declared.items():
+                if (typed := options.pop(name)) is not None:
+                    options[name] = setting.from_text(str(typed))
+            command(**options)
+
+        signature = inspect.signature(command)
+        *own, _ = signature.parameters.values()
+        added = (_option(setting, panel) for setting, panel in declared.values())
+        with_given_settings.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
+        return with_given_settings
+
+    return decorate

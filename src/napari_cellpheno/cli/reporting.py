@@ -1,15 +1,13 @@
 """`controls`, `hits`, `audit` and `report`: from classified cells to the screen's answer."""
 
-import inspect
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from napari_cellpheno import project as projects
 from napari_cellpheno.cli.classifying import warn_of_caveats
-from napari_cellpheno.cli.options import ProjectFolder
+from napari_cellpheno.cli.options import ProjectFolder, with_options
 from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.layout import ROLES
@@ -18,30 +16,7 @@ from napari_cellpheno.results.settings import ResultSettings
 if TYPE_CHECKING:
     import pandas as pd
 
-_Command = TypeVar("_Command", bound=Callable[..., None])
-_METAVARS = {
-    "min_confidence": "P",
-    "false_discovery_rate": "Q",
-    "treatment": "COLUMN",
-    "dose": "COLUMN",
-}
-
-
-def _option(setting: str) -> Any:
-    help = ResultSettings.model_fields[setting].description
-    return typer.Option(f"--{setting.replace('_', '-')}", metavar=_METAVARS.get(setting), help=help)
-
-
-def with_result_options(command: _Command) -> _Command:
-    """Replace a command's `**settings` with an option for each of the `ResultSettings`."""
-    *own, rest = (signature := inspect.signature(command)).parameters.values()
-    for name, field in ResultSettings.model_fields.items():
-        typed = Annotated[field.annotation, _option(name)]  # type: ignore[name-defined]
-        own.append(
-            inspect.Parameter(name, rest.KEYWORD_ONLY, default=field.default, annotation=typed)
-        )
-    command.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
-    return command
+with_result_options = with_options({"Results": ResultSettings})
 
 
 def _wells(help: str) -> Any:
@@ -115,7 +90,9 @@ def audit(
         Path | None, typer.Option(metavar="FILE", help="Read that folder's filled-in sheet.")
     ] = None,
     discard: Annotated[bool, typer.Option("--discard", help="First drop the audit.")] = False,
-    min_confidence: Annotated[float, _option("min_confidence")] = 0.0,
+    min_confidence: Annotated[
+        float, typer.Option(metavar="P", help="Count cells below this as unsure.")
+    ] = 0.0,
 ) -> None:
     """Measure precision and recall on the whole screen, from a blind random sample."""
     from napari_cellpheno.project import audit_files

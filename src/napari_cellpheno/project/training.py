@@ -1,8 +1,10 @@
 """Fitting, keeping and finding a project's two models: the live one and the final one."""
 
 import dataclasses
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from napari_cellpheno import classifiers, features
 from napari_cellpheno import project as parts
@@ -30,12 +32,16 @@ class Models:
         self._load = lru_cache(maxsize=2)(lambda path, version: Model.load(path))
 
     @property
-    def ignored(self) -> dict[str, list[str]]:
-        """The "families" and "channels" that are measured but not learnt from."""
+    def ignored(self) -> dict[str, Any]:
+        """The "families" and "channels" that are measured but not learnt from; and any "but"."""
         return self._store.setting("ignored") or {"families": [], "channels": []}
 
-    def ignore(self, *, families: list[str], channels: list[str]) -> None:
-        ignored = {"families": families, "channels": channels}
+    def ignore(
+        self, *, families: Sequence[str] = (), channels: Sequence[str] = (), but: str | None = None
+    ) -> None:
+        """Leave features out of training. `but` leaves out all but a published set, such as SLF8."""
+        ignored: dict[str, Any] = {"families": list(families), "channels": list(channels)}
+        ignored |= {"but": but} if but else {}
         self._columns(ignored)
         self._store.set_setting("ignored", ignored)
 
@@ -43,14 +49,18 @@ class Models:
         """The features that models learn from."""
         return self._columns(self.ignored)
 
-    def _columns(self, ignored: dict[str, list[str]]) -> tuple[str, ...]:
+    def _columns(self, ignored: dict[str, Any]) -> tuple[str, ...]:
         recipe, optics = self._catalog.recipe, self._catalog.optics
         if recipe.table:
             return tuple(features.feature_columns(self._store.setting("table_columns")))
         families = tuple(f for f in recipe.features.families if f not in ignored["families"])
         kept = recipe.with_settings(families=families) if families else None
         if kept and (columns := _learnable(kept, optics.channels, tuple(ignored["channels"]))):
-            return columns
+            return (
+                tuple(features.feature_set(columns, but))
+                if (but := ignored.get("but"))
+                else columns
+            )
         raise CellphenoError(
             "That leaves no feature to learn from. Keep one more family or channel."
         )

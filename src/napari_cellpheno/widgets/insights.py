@@ -9,10 +9,11 @@ from qtpy.QtGui import QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
 from napari_cellpheno import classifiers
+from napari_cellpheno.features import FEATURE_SETS
 from napari_cellpheno.project import Examples, Model
 from napari_cellpheno.widgets.charts import BLUE, CENTRED, Chart, faded
 from napari_cellpheno.widgets.learning import Learning
-from napari_cellpheno.widgets.parts import column, row, text
+from napari_cellpheno.widgets.parts import chooser, column, row, set_choices, text
 from napari_cellpheno.widgets.session import Session
 
 _DRIVERS_SHOWN = 5
@@ -79,7 +80,15 @@ class Insights(QDialog):
             column(text(f"Learn from {kind}", wrap=False), *(box.native for box in each.values()))
             for kind, each in self.choices.items()
         ]
-        choosing = column(*boxes, QWidget(), stretch=2)
+        self.named_set = chooser()
+        set_choices(
+            self.named_set, [("All of these", None), *((f"Just {n}", n) for n in FEATURE_SETS)]
+        )
+        self.named_set.setCurrentIndex(max(self.named_set.findData(ignored.get("but")), 0))
+        self.named_set.activated.connect(self._choose)
+        choosing = column(*boxes, self.named_set, QWidget(), stretch=3)
+        if "slf" not in offered["families"] and "but" not in ignored:
+            self.named_set.hide()
         layout = column(self.verdict, self.chart, row(self.drivers, choosing, stretch=0), stretch=2)
         layout.setContentsMargins(12, 12, 12, 12)
         self.setLayout(layout)
@@ -98,7 +107,8 @@ class Insights(QDialog):
             kind: [name for name, box in boxes.items() if not box.value]
             for kind, boxes in self.choices.items()
         }
-        self._session.edit(lambda project: project.models.ignore(**ignored))
+        but = self.named_set.currentData()
+        self._session.edit(lambda project: project.models.ignore(**ignored, but=but))
 
     def _follow(self) -> None:
         if (learnt := self._learning.learnt) and learnt.live:

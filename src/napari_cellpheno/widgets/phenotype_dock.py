@@ -178,7 +178,7 @@ class PhenotypeDock(Dock):
                 each.setToolTip(tooltip(step or "Nothing"))
         has_model = learnt is not None and learnt.live is not None
         self.classify_button.setEnabled(has_model and not session.long_job.busy)
-        self.insights_button.setEnabled(has_model)
+        self.insights_button.setEnabled(session.has_cells)
         self.gallery_button.setEnabled(session.has_cells)
 
     def _next_step(self) -> str:

@@ -1,0 +1,10 @@
+"""Every ratio to a peer in one run, then scale. It takes about an hour on two quiet cores."""
+
+from benchmarks import features, pipeline, scale, segmentation, svms
+
+if __name__ == "__main__":
+    features.main()
+    segmentation.print_speed()
+    pipeline.main()
+    svms.main()
+    scale.main()

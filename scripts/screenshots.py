@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from PIL import Image
+from qtpy.QtTest import QTest
 
 from napari_cellpheno.demo.plate import DemoFiles
 from tests.widgets.user import User
@@ -17,6 +18,7 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 def photograph(user, name):
     path = IMAGES / f"{name}.png"
+    QTest.qWait(500)  # figures are drawn shortly after they are asked for
     user.wait()
     user.photograph(path)
     with Image.open(path) as picture:
@@ -40,7 +42,10 @@ def follow_tutorial(user):
     photograph(user, "labelling")
 
     user.go_to("Gallery").parent().hide()
-    user.go_to("Results")
+    results = user.go_to("Results")
+    results.tabs.setCurrentWidget(results.doses)
+    user.wait(lambda: results.outcome and results.settled)
+    user.wait(lambda: results.doses.treatment.count())
     photograph(user, "results")
 
 

@@ -91,7 +91,7 @@ def test_the_pages_of_a_named_channel_are_planes(tmp_path):
     for stain, planes in zip(("DNA", "GFP"), pixels, strict=True):
         save(tmp_path / f"B02_{stain}.tif", planes)
     np.testing.assert_array_equal(first_field(tmp_path), pixels.max(1))
-    assert open_plate(tmp_path).notes == ("z-stacks of 2 planes are projected by their maximum",)
+    assert open_plate(tmp_path).notes == ("z-stacks of 2 planes are projected, unless kept whole",)
 
 
 def test_smaller_copies_within_a_file_are_ignored(tmp_path):

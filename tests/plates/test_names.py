@@ -136,7 +136,7 @@ def test_planes_are_projected_and_times_are_fields(tmp_path):
     names = [f"B02_t{time}_z{z}_DNA.tif" for time in (1, 2) for z in (1, 2, 3)]
     plate = open_plate(write_images(tmp_path, *names))
     assert contents(plate) == {"B02_s1": [3], "B02_s1_t2": [6]}
-    assert plate.notes == ("z-stacks of 3 planes are projected by their maximum",)
+    assert plate.notes == ("z-stacks of 3 planes are projected, unless kept whole",)
 
 
 @pytest.mark.parametrize(

@@ -194,7 +194,7 @@ def _measure_mask(
             values = np.full((len(index), len(columns)), np.nan)
         rows = batch.places(index.to_numpy())
         values[rows] = np.hstack([_flattened(block, objects) for block in blocks])
-    return pd.DataFrame(values, index, pd.Index(columns, dtype=object), copy=False)
+    return pd.DataFrame(values, index, pd.Index(columns or [], dtype=object), copy=False)
 
 
 def _names(blocks: list[Block], channels: list[str]) -> Iterator[str]:

@@ -54,7 +54,7 @@ def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadat
             "z-stacks are projected by the instrument, whose projections are used"
         )
     if depth > 1:
-        metadata.notes.append(f"z-stacks of {depth} planes are projected by their maximum")
+        metadata.notes.append(f"z-stacks of {depth} planes are projected, unless kept whole")
     if incomplete := [field.name for field in fields if len(field.sources) < len(names)]:
         metadata.notes.append(
             f"fields that lack a channel: {len(incomplete)}, from {incomplete[0]}"

@@ -39,7 +39,7 @@ class Models:
     def ignore(
         self, *, families: Sequence[str] = (), channels: Sequence[str] = (), but: str | None = None
     ) -> None:
-        """Leave features out of training. `but` leaves out all but a published set, such as SLF8."""
+        """Leave features out of training; with `but`, all but a published set such as SLF8."""
         ignored: dict[str, Any] = {"families": list(families), "channels": list(channels)}
         ignored |= {"but": but} if but else {}
         self._columns(ignored)

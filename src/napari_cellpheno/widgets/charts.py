@@ -157,4 +157,4 @@ class ConfidenceChart(Chart):
             painter.drawText(self._point(index / 2, 1) - QPointF(0, 7), name)
             known = ~np.isnan(values)
             points = map(self._point, curve.thresholds[known], values[known])
-            painter.drawPolyline(QPolygonF(points))
+            painter.drawPolyline(QPolygonF(list(points)))

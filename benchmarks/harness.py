@@ -51,21 +51,23 @@ class Usage:
     peak_mb: float
 
 
+# A child's peak memory starts at its parent's, so a small process in between does the measuring.
+_MEASURER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+"""
+
+
 def run_python(*arguments: object, **environment: str) -> Usage:
-    """Run `python ARGUMENTS` and say what that one process used. Linux only."""
-    start = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    child = subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | environment
-    )
-    complaints = child.stderr.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = status
-    if status:
-        raise SystemExit(f"{command} failed:\n{complaints.decode()}")
-    return Usage(
-        time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-    )
+    """Run `python ARGUMENTS` and say what that process used. Linux only."""
+    command = [sys.executable, "-c", _MEASURER, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    if done.returncode:
+        raise SystemExit(f"{arguments} failed:\n{done.stderr}")
+    return Usage(*map(float, done.stdout.split()))
 
 
 def cellpheno(*arguments: object, **environment: str) -> Usage:

@@ -76,7 +76,7 @@ def starting(plate: Path) -> Iterator[list[object]]:
 def main() -> None:
     bbbc013 = data_folder() / "plates" / "bbbc013"
     with tempfile.TemporaryDirectory() as folder:
-        synthetic = write_plate(Path(folder), sites=12).plate
+        synthetic = write_plate(Path(folder), sites=6).plate
         plates = [
             ("BBBC013", bbbc013, "Channel2", "Channel1"),
             ("Synthetic", synthetic, "DNA", "Actin"),

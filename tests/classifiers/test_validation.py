@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn import metrics
@@ -126,6 +126,7 @@ def test_retraining_is_fitting_and_cross_validating_in_any_order():
 
 @either_way
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 6)), min_size=6, max_size=30))
+@example(labels=[(0, 0), (0, 2), (0, 2), (0, 2), (1, 1), (1, 1)])
 def test_any_spread_of_labels_over_wells_gives_valid_scores(validate, labels):
     y, wells = np.array([(0, 0), (1, 0), *labels]).T
     result = validate(blobs([len(y)])[0], y, wells=wells)

@@ -197,7 +197,7 @@ def test_bad_cell_tables(tmp_path):
 def test_training_sets(tmp_path, name, text):
     cells = read_cell_table(write_cellprofiler(tmp_path, "tables"))
     labels = read_training_set(write_text(tmp_path / name, text), cells)
-    assert labels.drop(columns="line").to_numpy().tolist() == [
+    assert labels.drop(columns=["line", "z"]).to_numpy().tolist() == [
         ["001", "C06", 2, "a.tif", 30, 3, "pos"]
     ]
 

@@ -36,6 +36,11 @@ def test_a_folder_of_masks_replaces_ours_but_not_the_users_corrections(project, 
     project.use_masks(tmp_path / "masks")
     assert project.run().reused == 3
 
+    project.correct_masks(project.catalog.field(fields[2].id), {})
+    assert project.refresh(fields[2].id).cells == 2, "the imported mask is still there"
+    project.use_our_own()
+    assert project.run().cells == sum(field.cells for field in fields)
+
 
 def test_any_function_can_be_the_segmenter(project):
     project.use_segmenter(lambda images: {"Nuclei": label(images["DNA"] > 900)})

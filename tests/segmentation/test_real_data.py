@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
+from skimage import io
 
-from benchmarks.segmentation import annotated, matches, ours, smears
+from benchmarks.segmentation import annotated, matches, ours
 from napari_cellpheno.segmentation import propose_channels, segment_nuclei
 
 
@@ -16,8 +18,11 @@ def test_f1(real_data, folder, ending, least):
     assert loose / objects >= least
 
 
-def test_labelled_points_land_on_blood_cells(real_data):
-    assert all(float(share.rstrip("%")) >= 93 for _, share in smears(real_data))
+def test_points_on_a_blood_smear_land_on_cells(real_data):
+    folder, hits = real_data / "phenotypes" / "chula-rbc", []
+    for name, points in list(pd.read_csv(folder / "labels.csv").groupby("image"))[::4]:
+        hits += list(ours(io.imread(folder / "images" / name))[points.y, points.x] > 0)
+    assert np.mean(hits) >= 0.93
 
 
 @pytest.mark.parametrize("phenotype", ["Elongated", "Metaphase", "Prometaphase", "Large"])

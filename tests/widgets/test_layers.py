@@ -1,15 +1,18 @@
 """Starting from napari's side: layers that are already there, a dropped folder, the sample."""
 
+import shutil
 from functools import partial
 
 import numpy as np
 import pytest
+from qtpy.QtCore import Qt
 
 from napari_cellpheno import open_plate, segment_nuclei
 from napari_cellpheno.demo import job
 from napari_cellpheno.demo.plate import WELLS, write_plate
 from napari_cellpheno.widgets.dialogs import LayersQuestion
 from napari_cellpheno.widgets.reader import get_reader
+from tests.widgets.user import CONTROL
 
 
 @pytest.fixture
@@ -46,7 +49,13 @@ def test_another_plugins_segmentation_is_labelled_in_place(user, fields):
     assert user.learning.painted is not None
     np.testing.assert_array_equal(theirs.data, mask, "the key 2 must not start painting")
 
-    theirs.data = mask // 1000
+    theirs.visible, theirs.mode = True, "paint"
+    theirs.paint((5, 5), 77)
+    user.key(Qt.Key.Key_Z, CONTROL)
+    np.testing.assert_array_equal(theirs.data, mask, "while painting, undo is napari's")
+    assert user.session.counts.total() == 2
+
+    theirs.data, images[0].name = mask // 1000, "Renamed"
     use_layers(user)
     assert user.session.labels_in_view().own[cells.numbers[by_area[-1]] // 1000] == 2
 
@@ -112,3 +121,14 @@ def test_corrected_masks_are_saved_remeasured_and_outlive_new_settings(user, lab
     assert erased not in user.session.view.cells.numbers
     user.choose(user.plate.fill_menu, "Drop this field")
     assert erased in user.session.view.cells.numbers
+
+
+def test_corrections_stay_in_their_own_project(user, labelled, measured_once, tmp_path):
+    user.open(labelled.folder)
+    user.press(user.plate.navigator.next)
+    user.choose(user.plate.fill_menu, "Correct this field")
+    user.viewer.layers["Cells (correcting)"].paint((100, 100), 999)
+    user.open(shutil.copytree(measured_once, tmp_path / "other"))
+    assert [field.well for field in labelled.catalog.fields() if field.corrected] == ["B06"]
+    assert not any(field.corrected for field in user.session.project.catalog.fields())
+    assert not user.session.correcting

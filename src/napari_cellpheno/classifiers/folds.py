@@ -75,11 +75,16 @@ def assign_folds(
         return fold
     counts = _counts(codes, groups)
     shares = counts / np.maximum(counts.sum(axis=0), 1)
-    n_folds = min(most, groups_per_class(codes, groups).max())
+    spread = groups_per_class(codes, groups)
     fold_of_group = np.empty(len(counts), np.intp)
     order = np.argsort(-shares.max(axis=1) * jitter(len(shares)), kind="stable")
-    _deal(shares, order, np.zeros((n_folds, counts.shape[1])), fold_of_group)
-    return encode(fold_of_group[groups])
+    for n_folds in range(min(most, spread.max()), most + 1):
+        _deal(shares, order, np.zeros((n_folds, counts.shape[1])), fold_of_group)
+        fold = encode(fold_of_group[groups])
+        # Groups that share classes can force all of one class into a fold. Another fold frees it.
+        if (groups_per_class(codes, fold)[spread > 1] > 1).all():
+            break
+    return fold
 
 
 def thin(codes: Indices, limit: int) -> Indices:

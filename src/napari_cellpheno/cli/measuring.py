@@ -82,7 +82,7 @@ def run(
         typer.Option(metavar="CH", help="The cell body channel, or 'none' to grow by distance."),
     ] = None,
     plate_map: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="What is in each well.")
+        Path | None, typer.Option(metavar="FILE", help="What is in each well of these plates.")
     ] = None,
     like: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Use the settings that this model needs.")
@@ -97,6 +97,9 @@ def run(
             metavar="PATH", help="CellProfiler's or another table, in place of our features."
         ),
     ] = None,
+    our_own: Annotated[
+        bool, typer.Option("--our-own", help="Go back from --masks and --table.")
+    ] = False,
     classes: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="Single-cell images, with a subfolder for each class."),
@@ -115,11 +118,13 @@ def run(
             _say_plate(plate)
         added = [project.add_plate(plate) for plate in found]
         project.protect(*filter(Path.is_file, sources))
+        if our_own:
+            project.use_our_own()
         with progress_bars() as progress:
             notes = project.add_collection(classes, progress=progress) if classes else []
             notes += project.use_table(table, progress=progress) if table else []
             notes += project.use_masks(masks, added, progress=progress) if masks else []
-        for note in notes + (project.set_plate_map(plate_map) if plate_map else []):
+        for note in notes + (project.set_plate_map(plate_map, added) if plate_map else []):
             warn(note)
         recipe = project.recipe_with(nuclei=nuclei, cells=cells, like=model_recipe, **settings)
         if not (recipe.given or recipe.table):

@@ -1,12 +1,12 @@
 """Bringing plates into a project: new ones, ones that have grown, and ones that have moved."""
 
 import dataclasses
-import json
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
+from statistics import mode
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,8 +17,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import Field, Plate
 from napari_cellpheno.project.catalog import FIELD_JSON, PLATE_JSON, Catalog
 from napari_cellpheno.project.recipe import Optics, Recipe
-from napari_cellpheno.project.records import PlateRecord
-from napari_cellpheno.project.stamps import stamp_arrays
+from napari_cellpheno.project.recognising import FINGERPRINT_FIELDS, fingerprint, known_as
 
 _T = TypeVar("_T")
 Sample = tuple[Field, dict[str, NDArray[Any]]]
@@ -50,8 +49,8 @@ def sample_fields(plate: Plate, most: int, *, stack: bool = False) -> Iterator[S
         raise CellphenoError(f"No field of {plate.root} can be read. The first: {failure}")
 
 
-def optics_of(plate: Plate, sample: Sample) -> Optics:
-    types = {channel: image.dtype.name for channel, image in sample[1].items()}
+def optics_of(plate: Plate, samples: Sequence[Sample]) -> Optics:
+    types = {name: mode(each[name].dtype.name for _, each in samples) for name in plate.channels}
     return Optics(channels=plate.channels, pixel_size_um=plate.pixel_size_um, pixel_types=types)
 
 
@@ -59,8 +58,8 @@ def add_plate(catalog: Catalog, plate: Plate) -> int:
     """Add a plate, or bring the project's record of it up to date. Returns its id."""
     store = catalog.store
     first = store.setting("optics") is None
-    samples = list(sample_fields(plate, 6 if first else 1))
-    optics = optics_of(plate, samples[0])
+    samples = list(sample_fields(plate, 6 if first else FINGERPRINT_FIELDS))
+    optics = optics_of(plate, samples)
     if first:
         dna, body = segmentation.propose_channels([each for _, each in samples], plate.channels)
     elif difference := optics.mismatch(catalog.optics):
@@ -68,7 +67,7 @@ def add_plate(catalog: Catalog, plate: Plate) -> int:
             f"{plate.root} has {difference}, so its cells cannot be compared with those in "
             f"{store.folder}. Give it a project of its own."
         )
-    known = next((each for each in catalog.plates() if is_same_plate(catalog, each, plate)), None)
+    known = known_as(catalog, plate)
     with store.transaction() as database:
         if first:
             store.set_setting("optics", optics.model_dump())
@@ -84,30 +83,12 @@ def add_plate(catalog: Catalog, plate: Plate) -> int:
             [
                 PLATE_JSON.dump_json(described).decode(),
                 _relative(plate.root, store.folder),
-                json.dumps([samples[0][0].name, stamp_arrays(samples[0][1])]),
+                fingerprint(samples[:FINGERPRINT_FIELDS]),
                 plate_id,
             ],
         )
         _write_fields(database, plate_id, plate.fields)
     return plate_id
-
-
-def is_same_plate(catalog: Catalog, known: PlateRecord, plate: Plate) -> bool:
-    """Labels must never land on another plate's images, so a move is checked on the pixels."""
-    if known.source.root == plate.root:
-        # One folder can hold several plates, and a plate can go by another name under a pattern.
-        files = {
-            file for field in catalog.whole_plate(known.id).fields for file in plate.files(field)
-        }
-        return any(file in files for field in plate.fields for file in plate.files(field))
-    if known.source.root.exists() and known.name != plate.name:
-        return False
-    [(fingerprint,)] = catalog.store.rows("SELECT fingerprint FROM plates WHERE id = ?", [known.id])
-    name, pixels = json.loads(fingerprint)
-    try:
-        return any(stamp_arrays(plate.read_field(f)) == pixels for f in plate.find_fields(name))
-    except CellphenoError:
-        return False
 
 
 def _insert_plate(database: sqlite3.Connection, name: str) -> int:
@@ -119,7 +100,7 @@ def _insert_plate(database: sqlite3.Connection, name: str) -> int:
 
 
 def _write_fields(database: sqlite3.Connection, plate_id: int, fields: Sequence[Field]) -> None:
-    """A field whose images have gone is kept if any work was put into it."""
+    """A field that the plate no longer has is dropped or, if work was put into it, left to fail."""
     database.execute(
         "UPDATE fields SET position = position - ? WHERE plate_id = ?", [1 << 32, plate_id]
     )
@@ -134,10 +115,12 @@ def _write_fields(database: sqlite3.Connection, plate_id: int, fields: Sequence[
         ),
     )
     database.execute(
-        """DELETE FROM fields WHERE position < 0 AND features IS NULL AND given IS NULL
-        AND id NOT IN (SELECT field_id FROM labels)"""
+        """DELETE FROM fields WHERE position < 0 AND corrected IS NULL
+        AND id NOT IN (SELECT field_id FROM labels UNION SELECT field_id FROM audit)"""
     )
-    database.execute("UPDATE fields SET position = position + ? WHERE position < 0", [1 << 32])
+    database.execute(
+        "UPDATE fields SET position = position + ?, recipe = NULL WHERE position < 0", [1 << 32]
+    )
 
 
 def _as_json(field: Field) -> str:

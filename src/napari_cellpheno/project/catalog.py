@@ -25,7 +25,7 @@ FIELD_JSON = TypeAdapter(Field)
 _FIELDS = """
 SELECT fields.id, plate_id, plates.name, fields.name, well, site, time,
     CASE WHEN recipe IS NOT ? THEN 'pending' WHEN error IS NULL THEN 'measured' ELSE 'failed' END,
-    given, given_cells, files, masks, features, predictions, cells, error
+    given, corrected, given_cells, files, masks, features, predictions, cells, error
 FROM fields JOIN plates ON plates.id = plate_id
 """
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.cells import Cells, Place, projected
@@ -48,8 +49,13 @@ class Crop:
         return found.phenotype_id if found else None
 
 
-def crop_cells(catalog: Catalog, places: Sequence[Place]) -> Generator[list[Crop], None, None]:
-    """Yield the crops of a field at a time. All have one size, so that cells can be compared."""
+def crop_cells(
+    catalog: Catalog, places: Sequence[Place], problems: list[str] | None = None
+) -> Generator[list[Crop], None, None]:
+    """Yield the crops of a field at a time. All have one size, so that cells can be compared.
+
+    Given `problems`, a field that cannot be read is noted there and passed over.
+    """
     by_field = defaultdict(list)
     for place in places:
         by_field[place.field_id].append(place)
@@ -59,7 +65,17 @@ def crop_cells(catalog: Catalog, places: Sequence[Place]) -> Generator[list[Crop
 
     def crop_field(field_id: int) -> list[Crop]:
         field = catalog.field(field_id)
-        images, mask, cells = catalog.images(field), catalog.cell_mask(field), catalog.cells(field)
+        try:
+            images, mask, cells = (
+                catalog.images(field),
+                catalog.cell_mask(field),
+                catalog.cells(field),
+            )
+        except CellphenoError as error:
+            if problems is None:
+                raise
+            problems.append(str(error))
+            return []
         crops = []
         for place in by_field[field_id]:
             cell = place.cell_in(mask)

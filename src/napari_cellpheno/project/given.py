@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -12,7 +12,7 @@ from napari_cellpheno.files import WriteError
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.cells import write_masks
-from napari_cellpheno.project.records import BY_HAND, FieldRecord, PlateRecord
+from napari_cellpheno.project.records import FieldRecord, PlateRecord, result_path
 from napari_cellpheno.project.stamps import stamp_arrays
 from napari_cellpheno.segmentation.masks import checked_labels
 
@@ -22,22 +22,21 @@ _KINDS = ("Nuclei", "Cells")
 
 
 def give_masks(
-    catalog: Catalog, field: FieldRecord, masks: Mapping[str, ArrayLike], *, by_hand: bool = False
+    catalog: Catalog,
+    field: FieldRecord,
+    masks: Mapping[str, ArrayLike],
+    kind: Literal["given", "corrected"] = "given",
 ) -> None:
-    """With no masks, the field has none of its own again. Earlier files are never deleted."""
+    """With no masks, the field has none of that kind again. Earlier files are never deleted."""
     if unknown := [name for name in masks if name not in _KINDS]:
         raise CellphenoError(f'A mask is of "Nuclei" or of "Cells", not of "{unknown[0]}".')
-    if field.corrected and not by_hand:
-        return
     checked = {name: checked_labels(mask) for name, mask in masks.items()}
-    given = BY_HAND * by_hand + stamp_arrays(checked) if checked else None
-    if given == field.given:
-        return
-    if checked:
-        write_masks(catalog.path(field._replace(given=given), "given"), checked)
+    stamp = stamp_arrays(checked) if checked else None
+    if checked and stamp != getattr(field, kind):
+        write_masks(result_path(catalog.store.folder, kind, field.id, stamp), checked)
     with catalog.store.transaction() as database:
-        query = "UPDATE fields SET given = ?, recipe = NULL WHERE id = ?"
-        database.execute(query, [given, field.id])
+        query = f"UPDATE fields SET {kind} = ?, recipe = NULL WHERE id = ? AND {kind} IS NOT ?"
+        database.execute(query, [stamp, field.id, stamp])
 
 
 def use_masks(
@@ -61,9 +60,13 @@ def use_masks(
 
 
 def use_our_own(catalog: Catalog) -> None:
-    for field in catalog.fields():
-        give_masks(catalog, field, {})
-    catalog.set_recipe(catalog.recipe.changed(given=()))
+    """Leave imported masks and tables aside. Corrections made by hand stay."""
+    with catalog.store.transaction() as database:
+        database.execute(
+            """UPDATE fields SET given = NULL, given_cells = NULL, recipe = NULL
+            WHERE given IS NOT NULL OR given_cells IS NOT NULL"""
+        )
+        catalog.set_recipe(catalog.recipe.changed(given=(), table=None))
 
 
 def use_masks_in(

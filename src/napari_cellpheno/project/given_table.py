@@ -62,10 +62,10 @@ def use_table(catalog: Catalog, source: Path, progress: Progress) -> list[str]:
     """A project with no images gets a dot for each cell in their place. Returns notes."""
     progress("Reading the table", 0, 0)
     table = read_placed(catalog, source)
+    columns = _agreed_columns(catalog, source, table)
     if all(plate.source.layout == NO_IMAGES for plate in catalog.plates()):
         for name, rows in table[_IDENTIFIERS].groupby("plate", sort=False):
             add_plate(catalog, _draw_plate(catalog.store.folder, str(name), rows, progress))
-    columns = tuple(name for name in table.columns if name not in _IDENTIFIERS)
     matched, unmatched = _match(catalog, source, table)
     for field, index in reported(list(matched.items()), "Taking in the table", progress):
         _give_cells(catalog, field, _cells(table.loc[index], columns))
@@ -74,6 +74,20 @@ def use_table(catalog: Catalog, source: Path, progress: Progress) -> list[str]:
         catalog.set_recipe(catalog.recipe.changed(table=stamp(columns)))
     note = f"{len(unmatched)} images of {source.name} are not in the project, such as "
     return [f"{note}{unmatched[0]}."] if unmatched else []
+
+
+def _agreed_columns(catalog: Catalog, source: Path, table: pd.DataFrame) -> tuple[str, ...]:
+    """The table's features, in the order of any earlier table's."""
+    columns = tuple(name for name in table.columns if name not in _IDENTIFIERS)
+    if not (catalog.plates() and catalog.recipe.table):
+        return columns
+    earlier = tuple(catalog.store.setting("table_columns"))
+    if differing := sorted(set(columns) ^ set(earlier)):
+        raise CellphenoError(
+            f"{source} and the table already in this project differ in {len(differing)} columns, "
+            f"such as {differing[0]}. Give it the same ones, or drop the other table (--our-own)."
+        )
+    return earlier
 
 
 def _images(table: pd.DataFrame) -> Iterator[tuple[Any, pd.Index]]:

@@ -17,7 +17,7 @@ from napari_cellpheno.project.anchors import anchors, territories
 from napari_cellpheno.project.calibration import Calibration
 from napari_cellpheno.project.cells import Cells, Mask, Masks, projected, read_masks, write_masks
 from napari_cellpheno.project.recipe import Recipe
-from napari_cellpheno.project.records import FieldRecord, result_path
+from napari_cellpheno.project.records import FieldRecord, Result, result_path
 from napari_cellpheno.project.stamps import stamp, stamp_arrays, stamp_files
 from napari_cellpheno.segmentation.quality import saturated_share
 from napari_cellpheno.spacing import Spacing
@@ -46,6 +46,7 @@ class FieldJob:
     field: Field
     recipe: Recipe
     calibration: Calibration
+    pixel_types: Mapping[str, str]
 
     def run(self) -> Outcome:
         """Whatever is wrong with this field is its outcome, and spares the rest of the plate."""
@@ -60,7 +61,17 @@ class FieldJob:
             return Outcome(error=f"Cannot analyse {file} ({error!r}). Check that it opens.")
 
     def read(self) -> dict[str, NDArray[Any]]:
-        return self.plate.read_field(self.field, stack=self.recipe.stack.whole_stacks)
+        images = self.plate.read_field(self.field, stack=self.recipe.stack.whole_stacks)
+        for source in self.field.sources:
+            found = images.get(source.channel)
+            if found is not None and found.dtype.name != (
+                usual := self.pixel_types[source.channel]
+            ):
+                raise CellphenoError(
+                    f"{self.plate.root / source.files[0]} has {found.dtype.name} pixels where the "
+                    f"project has {usual}, so it cannot be compared. Save it as {usual}."
+                )
+        return images
 
     def cells(self) -> Cells | None:
         """The field's cells, with nothing stored; None if it cannot be measured."""
@@ -73,7 +84,7 @@ class FieldJob:
     def _run(self) -> Outcome:
         files = stamp_files(self.plate.files(self.field))
         images, record = self.read(), self.record
-        sources = stamp_arrays(images), record.given, record.given_cells
+        sources = stamp_arrays(images), record.corrected or record.given, record.given_cells
         masks_stamp = stamp(sources, self.recipe.for_masks())
         features_stamp = stamp(masks_stamp, self.recipe.model_dump(), self.calibration.stamp)
         masks_path = result_path(self.folder, "masks", record.id, masks_stamp)
@@ -131,9 +142,9 @@ class FieldJob:
         return Cells.read(result_path(self.folder, "given_cells", self.record.id, given))
 
     def _given(self, images: Images) -> dict[str, Mask]:
-        given = {}
-        if self.record.given:
-            given = read_masks(result_path(self.folder, "given", self.record.id, self.record.given))
+        kind: Result = "corrected" if self.record.corrected else "given"
+        own = getattr(self.record, kind)
+        given = read_masks(result_path(self.folder, kind, self.record.id, own)) if own else {}
         if missing := [name for name in self.recipe.given if name not in given]:
             raise CellphenoError(
                 f"{self.record} has no mask of {missing[0].lower()}. Add one beside the others."

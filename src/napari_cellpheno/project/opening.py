@@ -1,11 +1,15 @@
 """From whatever folder the user points at to its project."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from napari_cellpheno import plates
+from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
-from napari_cellpheno.project.home import default_folder
+from napari_cellpheno.project.home import default_folder, projects_home
 from napari_cellpheno.project.project import Project
+from napari_cellpheno.project.recognising import OtherImages, known_as
+from napari_cellpheno.project.records import PlateRecord
 from napari_cellpheno.project.store import DATABASE_NAME, is_project
 
 
@@ -17,7 +21,7 @@ def open_anything(path: Path, pattern: str | None = None) -> Project:
         return Project.open(folder)
     found = plates.open_plates(path, pattern=pattern)
     name = found[0].name if len(found) == 1 else path.name
-    project = Project.open(default_folder(name, f"{path} {pattern or ''}"), create=True)
+    project = Project.open(_folder_for(found, name, f"{path} {pattern or ''}"), create=True)
     try:
         for plate in found:
             project.add_plate(plate)
@@ -25,6 +29,32 @@ def open_anything(path: Path, pattern: str | None = None) -> Project:
         project.close()
         raise
     return project
+
+
+def _folder_for(found: list[plates.Plate], name: str, identity: str) -> Path:
+    """The plates' own project, also if their folder has moved; a new one if it was reused."""
+    while is_project(folder := default_folder(name, identity)):
+        try:
+            _knows(folder, found)
+        except OtherImages:
+            identity += " again"
+        else:
+            return folder
+    for other in sorted(filter(is_project, projects_home().glob("*"))):
+        with suppress(CellphenoError):
+            for known in _knows(other, found[:1]):
+                is_here = (known.source.root, known.source.layout) == (
+                    found[0].root,
+                    found[0].layout,
+                )
+                if is_here or not known.source.root.exists():
+                    return other
+    return folder
+
+
+def _knows(folder: Path, found: list[plates.Plate]) -> list[PlateRecord]:
+    with Project.open(folder) as project:
+        return [known for plate in found if (known := known_as(project.catalog, plate))]
 
 
 def open_collection(path: Path, progress: Progress = silent) -> Project:

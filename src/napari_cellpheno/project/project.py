@@ -84,16 +84,16 @@ class Project:
         self.protect(*plate.root.glob("load_data*.csv"))
         if not added.plate_map and (exported := plates.find_plate_map(plate)):
             with suppress(CellphenoError):  # the user did not ask for it, and can still load it
-                self.set_plate_map(exported, added)
+                self.set_plate_map(exported, [added])
         return self.catalog.plate(added.id)
 
     def add_collection(self, folder: PathLike, *, progress: Progress = silent) -> list[str]:
         """Add and label a folder that has a subfolder of single-cell images for each class."""
         return parts.collection.add_collection(self.labels, Path(folder), progress)
 
-    def set_plate_map(self, file: PathLike, plate: PlateRecord | None = None) -> list[str]:
-        """Describe the wells of one plate, or of all. Returns notes on what did not match."""
-        targets = [plate] if plate else self.catalog.plates()
+    def set_plate_map(self, file: PathLike, of: Sequence[PlateRecord] = ()) -> list[str]:
+        """Describe the wells of those plates, or of all. Returns notes on what did not match."""
+        targets = list(of) or self.catalog.plates()
         notes = parts.plate_maps.set_plate_map(self.catalog, Path(file), targets)
         self.protect(file)
         return notes
@@ -145,7 +145,7 @@ class Project:
 
         `refresh` or `run` then measures them.
         """
-        parts.given.give_masks(self.catalog, field, masks, by_hand=True)
+        parts.given.give_masks(self.catalog, field, masks, "corrected")
 
     def use_masks(
         self, folder: PathLike, of: Sequence[PlateRecord] = (), *, progress: Progress = silent
@@ -172,6 +172,10 @@ class Project:
         )
         self.protect(source, *(table for run in runs for table in run.glob("*.csv")))
         return notes
+
+    def use_our_own(self) -> None:
+        """Undo `use_masks`, `use_segmenter` and `use_table`. Then `run`."""
+        parts.given.use_our_own(self.catalog)
 
     def refresh(self, field_id: int) -> FieldRecord:
         """Measure one field again if its images or masks have changed."""

@@ -9,10 +9,7 @@ from napari_cellpheno.plates import Plate
 PlateMap: TypeAlias = dict[str, dict[str, str]]
 """Variable -> well -> value."""
 
-Result: TypeAlias = Literal["given", "given_cells", "masks", "features", "predictions"]
-
-BY_HAND = "hand-"
-"""Starts the stamp of masks that the user corrected, which no import replaces."""
+Result: TypeAlias = Literal["given", "corrected", "given_cells", "masks", "features", "predictions"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class PlateRecord:
 
 
 class FieldRecord(NamedTuple):
-    """`given` to `predictions` are stamps: of the user's own masks and table, and of our results.
+    """`given` to `predictions` are stamps: of what the user supplied, and of our results.
 
     A field is "measured" or "failed" only under the present recipe, and otherwise "pending".
     """
@@ -49,6 +46,7 @@ class FieldRecord(NamedTuple):
     time: int
     state: Literal["pending", "measured", "failed"]
     given: str | None
+    corrected: str | None
     given_cells: str | None
     files: str | None
     masks: str | None
@@ -61,15 +59,11 @@ class FieldRecord(NamedTuple):
     def measured(self) -> bool:
         return self.state == "measured"
 
-    @property
-    def corrected(self) -> bool:
-        return self.given is not None and self.given.startswith(BY_HAND)
-
     def __str__(self) -> str:
         return f"{self.plate} {self.name}"
 
 
 def result_path(folder: Path, result: Result, field_id: int, stamp: str | None) -> Path:
     """A result is named after what it was made from, so its file never changes once written."""
-    suffix = ".tif" if result in ("given", "masks") else ".parquet"
+    suffix = ".tif" if result in ("given", "corrected", "masks") else ".parquet"
     return folder / result / f"{field_id // 1000:03}" / f"{field_id}-{stamp}{suffix}"

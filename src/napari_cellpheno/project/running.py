@@ -10,6 +10,7 @@ from typing import NamedTuple
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import PARTIAL_SUFFIX
 from napari_cellpheno.parallel import in_parallel
+from napari_cellpheno.plates import Plate
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.adding import scattered
 from napari_cellpheno.project.calibration import Calibration, Estimates
@@ -66,7 +67,7 @@ class Runner:
         if recipe == self._catalog.recipe:
             return
         for plate in self._catalog.plates():
-            recipe.stack.spacing(plate.source)
+            recipe.stack.spacing(_reachable(plate.source))
         columns_measured(recipe, self._catalog.optics.channels)
 
     def run(
@@ -79,14 +80,16 @@ class Runner:
         """Returns how many of the fields needed no work."""
         recipe, recipe_stamp = self._catalog.recipe, self._catalog.recipe_stamp
         progress("Looking at the plate", 0, 0)
-        needed = [field for field in fields if not self._is_done(field)]
+        archived = {each.id for each in self._catalog.plates() if not each.source.root.exists()}
+        tried = [f for f in fields if not (f.state == "failed" and f.plate_id in archived)]
+        needed = [field for field in tried if not self._is_done(field)]
         prepared = cache(lambda plate_id: self._prepare(plate_id, recipe, workers))
         jobs = (self._job(field, *prepared(field.plate_id)) for field in needed)
-        reused = len(fields) - len(needed)
+        reused = len(tried) - len(needed)
         with closing(in_parallel(FieldJob.run, jobs, workers, scheduler)) as outcomes:
             for done, (job, outcome) in enumerate(outcomes, reused + 1):
                 self._record(job.record, outcome, recipe_stamp)
-                progress(_STEP, done, len(fields))
+                progress(_STEP, done, len(tried))
         return reused
 
     def report(self, reused: int) -> RunReport:
@@ -97,16 +100,20 @@ class Runner:
 
     def _job(self, field: FieldRecord, recipe: Recipe, calibration: Calibration) -> FieldJob:
         plate, described = self._catalog.source(field.plate_id), self._catalog.described(field)
-        return FieldJob(self._store.folder, field, plate, described, recipe, calibration)
+        return FieldJob(
+            self._store.folder,
+            field,
+            plate,
+            described,
+            recipe,
+            calibration,
+            self._catalog.optics.pixel_types,
+        )
 
     def _prepare(
         self, plate_id: int, recipe: Recipe, workers: int | None
     ) -> tuple[Recipe, Calibration]:
-        if not (plate := self._catalog.source(plate_id)).root.exists():
-            raise CellphenoError(
-                f"The images of {plate.name} are no longer in {plate.root}. Connect their "
-                "drive, or add the plate again from where it is now: its labels will follow."
-            )
+        plate = _reachable(self._catalog.source(plate_id))
         estimates = self._estimates(plate_id)
         sized, calibration = estimates.sized(recipe), Calibration(estimates.light(recipe, workers))
 
@@ -145,11 +152,15 @@ class Runner:
             # If the masks were corrected meanwhile, this outcome is already out of date.
             recorded = database.execute(
                 """UPDATE fields SET files = ?, masks = ?, features = ?, cells = ?, quality = ?,
-                error = ?, recipe = ? WHERE id = ? AND given IS ?""",
-                [*outcome, recipe_stamp, field.id, field.given],
+                error = ?, recipe = ? WHERE id = ? AND given IS ? AND corrected IS ?""",
+                [*outcome, recipe_stamp, field.id, field.given, field.corrected],
             ).rowcount
         for result in _RESULTS:
-            if recorded and getattr(field, result) not in (None, getattr(outcome, result)):
+            if (
+                recorded
+                and not outcome.error
+                and getattr(field, result) not in (None, getattr(outcome, result))
+            ):
                 with suppress(OSError):  # Windows refuses while a window is reading it
                     self._catalog.path(field, result).unlink()
 
@@ -159,3 +170,12 @@ class Runner:
             with suppress(OSError):
                 if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER_S:
                     partial.unlink()
+
+
+def _reachable(plate: Plate) -> Plate:
+    if not plate.root.exists():
+        raise CellphenoError(
+            f"The images of {plate.name} are no longer in {plate.root}. Connect their drive, or "
+            "add the plate again from where it is now: its labels will follow."
+        )
+    return plate

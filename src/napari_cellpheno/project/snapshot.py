@@ -30,8 +30,11 @@ def project_of_arrays(
     which are then measured at once in place of our own segmentation.
     """
     shape = _common_shape([*images.items(), *masks.items()])
-    name = next(iter(images))
-    project = Project.open(default_folder(name, stamp_arrays(images)), create=True)
+    # Layers are renamed freely, so only their pixels count, and they keep their first names.
+    identity = stamp_arrays({str(n): image for n, image in enumerate(images.values())})
+    project = Project.open(default_folder(LAYOUT, identity), create=True)
+    if project.catalog.plates():
+        images = dict(zip(project.catalog.optics.channels, images.values(), strict=True))
     root, planes, fields = project.folder / "images", list(np.ndindex(shape[:-2])), []
     for site, plane in enumerate(reported(planes, "Copying the images", progress), 1):
         sources = tuple(Source(channel, (f"{site}-{n}.tif",)) for n, channel in enumerate(images))
@@ -40,7 +43,7 @@ def project_of_arrays(
                 with replacing(path) as partial:
                     tifffile.imwrite(partial, images[source.channel][plane], metadata=None)
         fields.append(Field(f"plane {site}", "", site, 1, sources))
-    project.add_plate(Plate(name, root, LAYOUT, tuple(images), tuple(fields)))
+    project.add_plate(Plate(next(iter(images)), root, LAYOUT, tuple(images), tuple(fields)))
     if masks:
         given.use_masks(
             project.catalog,

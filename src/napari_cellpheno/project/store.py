@@ -39,6 +39,7 @@ CREATE TABLE fields (
     time INTEGER NOT NULL,
     description TEXT NOT NULL,
     given TEXT,
+    corrected TEXT,
     given_cells TEXT,
     recipe TEXT,
     files TEXT,

@@ -139,6 +139,8 @@ class Models:
 
     def adopt(self, model: Model, source: Path) -> Model:
         """Make another project's model the final one here. Phenotypes are matched by name."""
+        if source.resolve().parent == self.path(final=True).parent:
+            model = model.renamed(self._labels.phenotypes.all())
         if misfit := model.misfit(self._catalog.recipe, self._catalog.optics):
             same_images = not model.misfit(model.origin.recipe, self._catalog.optics)
             raise CellphenoError(
@@ -149,14 +151,13 @@ class Models:
                     else "Train a model on images like these."
                 )
             )
-        identity = self._store.setting("identity")
-        if model.origin.project != identity:
-            with self._labels.history.step(f"Add the phenotypes of {source.name}") as edit:
-                phenotypes = [
-                    self._labels.phenotypes.add_within(edit, p.name) for p in model.phenotypes
-                ]
+        identity, known = self._store.setting("identity"), self._labels.phenotypes
+        # Even a copy of this project may have given its ids to other phenotypes.
+        with self._labels.history.step(f"Add the phenotypes of {source.name}") as edit:
+            phenotypes = tuple(known.add_within(edit, each.name) for each in model.phenotypes)
+        if (model.origin.project, model.phenotypes) != (identity, phenotypes):
             origin = dataclasses.replace(model.origin, project=identity, labels=None)
-            model = dataclasses.replace(model, phenotypes=tuple(phenotypes), origin=origin)
+            model = dataclasses.replace(model, phenotypes=phenotypes, origin=origin)
         model.save(self.path(final=True))
         return model.renamed(self._labels.phenotypes.all())
 

@@ -62,7 +62,10 @@ class Canvas(QObject):
 
     def borrow(self, borrowed: Borrowed) -> None:
         """Draw over the user's own layers, in place of adding the project's copy of them."""
-        self._borrowed, self.channels = borrowed, borrowed.channels
+        assert self._session.project
+        names = self._session.project.catalog.optics.channels
+        self._borrowed = borrowed
+        self.channels = dict(zip(names, borrowed.channels.values(), strict=True))
         self.placement = borrowed.placement()
         for layer in borrowed.masks.values():
             layer.visible = False  # its random colours would hide ours

@@ -18,6 +18,7 @@ DIGITS = "1234567890"
 _CLICK_TRAVEL = 5  # canvas pixels; a hand moves a little even when it only clicks
 _LEFT, _RIGHT = 1, 2
 _POSTERIORS_SHOWN = 3
+_PANNING = "pan_zoom"
 
 
 def key_of(position: int) -> str:
@@ -55,18 +56,28 @@ class Controls(QObject):
         self._viewer.mouse_drag_callbacks.remove(self._press)
         self._viewer.mouse_move_callbacks.remove(self._move)
         for owner in self._bound:
-            for key in self._keys:
-                owner.bind_key(key, None, overwrite=True)
+            self._set_keys(owner, ours=False)
+            if owner is not self._viewer:
+                owner.events.mode.disconnect(self._follow_mode)
 
     def _bind(self, owner: Any) -> None:
         kept = (each for each in self._bound if each is self._viewer or each in self._viewer.layers)
         self._bound = [*kept, owner]
+        self._set_keys(owner, ours=getattr(owner, "mode", _PANNING) == _PANNING)
+        if owner is not self._viewer:
+            owner.events.mode.connect(self._follow_mode)
+
+    def _follow_mode(self, event: Any) -> None:
+        """While the user paints on a mask of their own, undo and the digits are napari's."""
+        self._set_keys(event.source, ours=event.source.mode == _PANNING)
+
+    def _set_keys(self, owner: Any, *, ours: bool) -> None:
         for key, action in self._keys.items():
-            owner.bind_key(key, _ignoring_owner(action), overwrite=True)
+            owner.bind_key(key, _ignoring_owner(action) if ours else None, overwrite=True)
 
     def _press(self, viewer: napari.Viewer, event: Any) -> Iterator[None]:
         layer = viewer.layers.selection.active
-        if self._session.correcting or (layer is not None and layer.mode != "pan_zoom"):
+        if self._session.correcting or (layer is not None and layer.mode != _PANNING):
             return
         start, button, pixel = (
             np.array(event.pos),

@@ -25,6 +25,7 @@ class Corrections(QObject):
         self._before: Any = None
         session.view_changed.connect(self._save_on_leaving)
         session.about_to_leave.connect(self.save)
+        session.project_changed.connect(self.discard)  # they were saved on leaving the last one
 
     def begin(self) -> None:
         view = self._session.view

@@ -82,20 +82,26 @@ class GalleryDock(Dock):
     def _show(self, find: Callable[[Progress], list[Place]]) -> None:
         project, looks, lane = self.session.project, self._looks(), self._fetching
         assert project
+        problems: list[str] = []
 
         def work(progress: Progress) -> None:
             tiles, done = {place: Tile(place) for place in find(progress)}, 0
             progress("Cutting out cells", done, len(tiles))
             lane.post(partial(self._show_tiles, list(tiles.values())))
-            with closing(crop_cells(project.catalog, list(tiles))) as fields:
+            with closing(crop_cells(project.catalog, list(tiles), problems)) as fields:
                 for crops in fields:
                     for crop in crops:
                         tiles[crop.place].crop = crop
                         tiles[crop.place].picture = picture_of(crop, looks)
                     progress("Cutting out cells", done := done + len(crops), len(tiles))
 
+        def finish(_: None) -> None:
+            self._annotate()
+            if problems:
+                self.session.complain(f"Some cells cannot be shown. {problems[0]}")
+
         lane.cancel()
-        lane.submit(work, lambda _: self._annotate())
+        lane.submit(work, finish)
 
     def _show_tiles(self, tiles: list[Tile]) -> None:
         self.grid.show_tiles(tiles)

@@ -1,6 +1,6 @@
 """The Plate dock: open images, look around, segment and measure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import open_plates
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project import Project, Recipe, open_anything
+from napari_cellpheno.project import PlateRecord, Project, Recipe, open_anything
 from napari_cellpheno.project.opening import open_collection
 from napari_cellpheno.widgets.borrowed import Borrowed
 from napari_cellpheno.widgets.dialogs import LayersQuestion, PatternQuestion
@@ -99,12 +99,12 @@ class PlateDock(Dock):
 
         self.session.start(work, lambda _: self.session.reload_fields())
 
-    def load_plate_map(self, file: Path) -> None:
+    def load_plate_map(self, file: Path, of: Sequence[PlateRecord] = ()) -> None:
         def done(notes: list[str]) -> None:
             self.session.reload_fields()
             self.session.say(" ".join([f"Loaded {file.name}.", *notes]))
 
-        self.session.start(lambda project, _: project.set_plate_map(file), done)
+        self.session.start(lambda project, _: project.set_plate_map(file, of), done)
 
     def use_masks(self, folder: Path) -> None:
         self._take_in(lambda project, progress: project.use_masks(folder, progress=progress))
@@ -134,17 +134,22 @@ class PlateDock(Dock):
         )
         if (project := session.project) and (view := session.view):
             add_action(menu, "Add plates, or find moved ones…", partial(ask, self.add_plates))
-            add_action(
-                menu,
-                "Load a plate map…",
-                lambda: self.with_file("Plate map", TABLES, self.load_plate_map),
-            )
+            maps: dict[str, list[PlateRecord]] = {"Load a plate map…": []}
+            if len(plates := project.catalog.plates()) > 1:
+                shown = [plate for plate in plates if plate.id == view.field.plate_id]
+                maps = {"Load a map of this plate…": shown, "Load a map of every plate…": plates}
+            for title, of in maps.items():
+                load = partial(self.load_plate_map, of=of)
+                add_action(menu, title, partial(self.with_file, "Plate map", TABLES, load))
             add_action(
                 menu, "Use masks from a folder…", partial(self.with_folder, "Masks", self.use_masks)
             )
             add_action(
                 menu, "Use features from a table…", partial(self.with_cell_table, self.use_table)
             )
+            if project.catalog.recipe.given or project.catalog.recipe.table:
+                back = partial(session.start, lambda project, _: project.use_our_own())
+                add_action(menu, "Go back to our own masks and features", back)
             if not session.correcting:
                 add_action(menu, "Correct this field's outlines", self.bench.corrections.begin)
             if view.field.corrected:

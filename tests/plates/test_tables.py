@@ -176,7 +176,7 @@ def test_whole_wells_and_our_own_export(tmp_path):
     expected = [["007", "B02", 2, "B02_s2", 7, 8, "+ve", 3]]
     assert read_labels(path).drop(columns="z").to_numpy().tolist() == expected
     read_table(path).to_parquet(tmp_path / "b.parquet")
-    assert read_labels(tmp_path / "b.parquet").to_numpy().tolist() == expected
+    assert read_labels(tmp_path / "b.parquet").drop(columns="z").to_numpy().tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ QT_PACKAGES = [
     "libgl1-mesa-dri",
     "libglib2.0-0",
     "libglx-mesa0",
+    "libgssapi-krb5-2",
     "libxcb-cursor0",
     "libxcb-icccm4",
     "libxcb-keysyms1",

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 import napari
 import numpy as np
-from qtpy.QtCore import QTimer
 
 from napari_cellpheno import plates, segmentation
 from napari_cellpheno.demo import patterns, stacks
@@ -20,7 +19,6 @@ from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project, is_project, open_anything
 from napari_cellpheno.project.adding import sample_fields
 from napari_cellpheno.widgets.channels import channel_layers
-from napari_cellpheno.widgets.window import show_docks
 
 LayerData: TypeAlias = list[Any]
 
@@ -71,4 +69,9 @@ def sample_stack() -> LayerData:
 def _hand_to_docks(opener: Callable[[Progress], Project]) -> None:
     """Once napari has added our layers, the docks replace them with the whole plate."""
     if (viewer := napari.current_viewer()) is not None:
+        # Without a window there may be no Qt, and the layers are all that is asked for.
+        from qtpy.QtCore import QTimer
+
+        from napari_cellpheno.widgets.window import show_docks
+
         QTimer.singleShot(0, lambda: show_docks(viewer).session.open(opener))

@@ -1,4 +1,4 @@
-"""Every ratio to a peer in one run, then scale. It takes about an hour on two quiet cores."""
+"""Every ratio to a peer in one run, then scale."""
 
 from benchmarks import features, pipeline, scale, segmentation, svms
 

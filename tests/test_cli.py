@@ -1,6 +1,7 @@
 """The commands, as a user chains them."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -91,3 +92,10 @@ def test_help_and_import_load_no_heavy_library():
     assert "Width of a typical nucleus" in shown.stdout
     heavy = {"numpy", "pandas", "numba", "sklearn", "napari", "pyarrow", "cv2", "qtpy"}
     assert not heavy & set(shown.stderr.split())
+
+
+def test_names_that_the_terminal_cannot_show_do_not_stop_a_command(project, tmp_path):
+    (tmp_path / "labels.csv").write_text("well,phenotype\nB02,TNFα\n", encoding="utf-8")
+    command = [sys.executable, "-m", "napari_cellpheno", "label", project.folder, "labels.csv"]
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert b"TNF?" in subprocess.check_output(command, cwd=tmp_path, env=narrow)

@@ -1,6 +1,7 @@
 """The `cellpheno` command. Commands import what they need when run, so that --help is quick."""
 
 import gc
+import io
 import sys
 
 import typer
@@ -32,6 +33,8 @@ app.command()(reporting.report)
 
 def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(50_000)  # the default spends much of start-up rescanning imported modules
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot carry every name, or Z′
     try:
         app(arguments, prog_name="cellpheno")
     except CellphenoError as error:

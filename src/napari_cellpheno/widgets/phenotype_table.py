@@ -33,7 +33,7 @@ _COLUMNS = {
     "Recall": "Of the cells you gave this label, the share that cross-validation finds",
     "Prec.": "Precision: of the cells that cross-validation calls this, the share that are",
 }
-SHOWN, KEY, NAME, LABELS, HERE, RECALL, PRECISION = range(len(_COLUMNS))
+SHOWN, KEY, NAME = range(3)
 _ROW_HEIGHT = 21
 _ROWS_IN_SIGHT = (2, 8)
 

@@ -62,12 +62,6 @@ class Labels:
             edit, self.stored(field.id), field.id, phenotype.id if phenotype else None
         )
 
-    def discard(self, labels: Iterable[Label]) -> None:
-        """Remove just these labels, whatever else is on their cells."""
-        with self.history.step("Discard labels") as edit:
-            for label in labels:
-                edit.delete("labels", label.id)
-
     def stored(self, field_id: int) -> tuple[Label, ...]:
         return read_labels(self.catalog.store, field_id).get(field_id, ())
 

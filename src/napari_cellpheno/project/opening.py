@@ -1,6 +1,5 @@
 """From whatever folder the user points at to its project."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from napari_cellpheno import plates
@@ -40,16 +39,18 @@ def _folder_for(found: list[plates.Plate], name: str, identity: str) -> Path:
             identity += " again"
         else:
             return folder
-    for other in sorted(filter(is_project, projects_home().glob("*"))):
-        with suppress(CellphenoError):
-            for known in _knows(other, found[:1]):
-                is_here = (known.source.root, known.source.layout) == (
-                    found[0].root,
-                    found[0].layout,
-                )
-                if is_here or not known.source.root.exists():
-                    return other
-    return folder
+    others = sorted(filter(is_project, projects_home().glob("*")))
+    return next((other for other in others if _has_moved_from(other, found[0])), folder)
+
+
+def _has_moved_from(folder: Path, plate: plates.Plate) -> bool:
+    """Whether that project has lost this plate, or has already followed it here."""
+    try:
+        sources = [known.source for known in _knows(folder, [plate])]
+    except CellphenoError:
+        return False
+    here = plate.root, plate.layout
+    return any((each.root, each.layout) == here or not each.root.exists() for each in sources)
 
 
 def _knows(folder: Path, found: list[plates.Plate]) -> list[PlateRecord]:

@@ -9,6 +9,7 @@ import numpy as np
 from napari_cellpheno.progress import Progress, reported, silent
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.labelling import Labels
+from napari_cellpheno.project.labels import has_whole_label
 from napari_cellpheno.project.predictions import Predictions
 from napari_cellpheno.project.records import FieldRecord
 from napari_cellpheno.results.calls import Calls
@@ -38,7 +39,7 @@ def labels_in_well(labels: Labels, fields: Sequence[FieldRecord]) -> Quantity:
 
     def quantity(field: FieldRecord) -> tuple[float, float]:
         said = [label for label in stored.get(field.id, ()) if label.phenotype_id]
-        count = len(said) if all(label.place for label in said) else field.cells or 0
+        count = (field.cells or 0) if has_whole_label(said) else len(said)
         return count, one_field_of_well[field.well] == field.id
 
     return quantity

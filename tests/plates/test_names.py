@@ -11,7 +11,14 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates import Plate, match_pattern, open_plate, open_plates, well_name
+from napari_cellpheno.plates import (
+    Plate,
+    match_pattern,
+    open_plate,
+    open_plates,
+    parse_well,
+    well_name,
+)
 from napari_cellpheno.plates.guessing import claims_with_wells
 from tests.plates.files import contents, reasons, write_images
 
@@ -288,3 +295,57 @@ def test_metamorph_names_with_no_wells(tmp_path):
     names = [f"exp_{wave}_s{site}_t1.TIF" for site in (1, 2) for wave in ("w1DAPI", "w2GFP")]
     plate = open_plate(write_images(tmp_path, *names))
     assert contents(plate) == {"exp_s1_t1": [1, 2], "exp_s2_t1": [3, 4]}
+
+
+TREATMENTS = ("DMSO", "Taxol_10_uM", "p53", "DMSO", "E2", "Noco", "C16")
+ONE_ROW = ("B02", "B03", "B10", "B11")
+MANY_ROWS = ("A01", "A24", "C09", "F01", "O24", "P01", "P09")
+
+
+@pytest.mark.parametrize("wells", [ONE_ROW, MANY_ROWS, (*MANY_ROWS, "S01", "Z48", "AF48")])
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{well}_f{site:02d}_w{number}",
+        "{well}_F{site:02d}_w{number}",
+        "{well}_s{site}_t01_w{number}",
+        "{well}_t01_s{site}_w{number}",
+        "{short}_s{site}_w{number}",
+        "{short}_s{site:02d}_w{number}",
+        "{drug}_{well}_s{site}_{stain}",
+        "{drug}_{short}_{site}_{stain}",
+        "{well}_{drug}_s{site}_{stain}",
+        "{stain}_{well}_s{site}",
+        "E14_{well}_s{site}_{stain}",
+        "R1_{short}_s{site}_{stain}",
+        "{drug}_R{row:02d}_C{column:02d}_s{site}_{stain}",
+        "{short}/f{site}_{stain}",
+    ],
+)
+def test_nothing_else_in_a_name_passes_for_its_well(tmp_path, template, wells):
+    names = [
+        template.format(
+            well=well,
+            short=f"{well[:-2]}{int(well[-2:])}",
+            row=parse_well(well)[0],
+            column=parse_well(well)[1],
+            drug=drug,
+            site=site,
+            number=number,
+            stain=stain,
+        )
+        + ".tif"
+        for well, drug in zip(wells, itertools.cycle(TREATMENTS))
+        for site in (1, 10)
+        for number, stain in ((1, "DAPI"), (2, "H3"))
+    ]
+    fields = [f"{well}_s{site}" for well in wells for site in (1, 10)]
+    expected = {field: [2 * i + 1, 2 * i + 2] for i, field in enumerate(fields)}
+    assert contents(open_plate(write_images(tmp_path, *names))) == expected
+
+
+def test_a_site_alone_is_no_well(tmp_path):
+    names = [f"{start}_s1_DAPI.tif" for start in ("B02", "B03", "C02", "blank")]
+    plate = open_plate(write_images(tmp_path, *names))
+    assert plate.wells == ("B02", "B03", "C02")
+    assert reasons(plate) == {"blank_s1_DAPI.tif": "no well in its name"}

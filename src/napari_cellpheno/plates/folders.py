@@ -40,7 +40,23 @@ def group_by_plate(images: Sequence[str]) -> dict[str, list[str]]:
         names = [file_stem(base_name(path)) for path in spread(paths, _NAMES_PER_FOLDER)]
         prefix = "".join(f"{part}/" for part in _plate_folder(folder.split("/"), names) if part)
         plates[prefix] += [path[len(prefix) :] for path in paths]
+    for prefix, paths in sorted(plates.items(), reverse=True):
+        parent = re.sub(r"[^/]+/$", "", prefix)
+        name = prefix.removeprefix(parent)
+        # Among the folders O1 and O2, P1 is a well and no plate.
+        if _leading_wells(name) and _in_well_folders(plates.get(parent, [])):
+            plates[parent] += [name + path for path in paths]
+            del plates[prefix]
     return dict(plates)
+
+
+def _leading_wells(text: str) -> set[str]:
+    return {as_well(match["well"]) for match in well_candidates(text) if not match.start()}
+
+
+def _in_well_folders(paths: Sequence[str]) -> bool:
+    folders = [path.partition("/")[0] for path in spread(paths, _NAMES_PER_FOLDER) if "/" in path]
+    return choose_well(folders) is not None
 
 
 def _plate_folder(parts: list[str], file_names: Sequence[str]) -> list[str]:
@@ -65,7 +81,7 @@ def _well_folders(parts: Sequence[str], file_names: Sequence[str]) -> int:
     """How many of the last folders spell the well of some files: one (B02), two (B/02) or none."""
     depth = 2 if re.fullmatch(r"A?[A-Z]/[0-9]{1,2}", "/".join(parts[-2:])) else 1
     name = "/".join(parts[-depth:])
-    wells = {as_well(match["well"]) for match in well_candidates(name) if not match.start()}
+    wells = _leading_wells(name)
     if not wells:
         return 0
     own = {as_well(match["well"]) for each in file_names for match in well_candidates(each)}

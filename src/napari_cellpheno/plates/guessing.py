@@ -12,13 +12,13 @@ from napari_cellpheno.plates.names import (
     SAMPLE,
     SEPARATORS,
     Token,
+    WellPlace,
     choose_well,
     is_stain,
     spelled_stem,
     tokens,
-    well_candidates,
 )
-from napari_cellpheno.plates.paths import file_stem, spread
+from napari_cellpheno.plates.paths import spread
 from napari_cellpheno.plates.patterns import claim_from, number_in
 from napari_cellpheno.plates.wells import as_well
 
@@ -57,10 +57,10 @@ def claims_with_wells(paths: Sequence[str]) -> list[Claim]:
     Tags such as s1 or ch2 speak for themselves. Any other part of a name matters only if it
     tells apart files that would otherwise share a place, so treatments and dates do no harm.
     """
-    slot = choose_well([file_stem(path) for path in spread(paths, SAMPLE)])
-    if slot is None:
+    place = choose_well([spelled_stem(path) for path in spread(paths, SAMPLE)])
+    if place is None:
         return []
-    names = [name for path in paths if (name := _cut(path, slot))]
+    names = [name for path in paths if (name := _cut(path, place))]
     _find_moments(names)
     _find_channel_words(names)
     _find_bare_numbers(names)
@@ -70,12 +70,10 @@ def claims_with_wells(paths: Sequence[str]) -> list[Claim]:
     return [claim_from(name.values, name.path, name.well) for name in names]
 
 
-def _cut(path: str, slot: int) -> _Name | None:
+def _cut(path: str, place: WellPlace) -> _Name | None:
     stem = spelled_stem(path)
-    candidates = well_candidates(stem)
-    if slot >= len(candidates):
+    if not (match := place.find(stem)):
         return None
-    match = candidates[slot]
     head, tail = stem[: match.start()], stem[match.end() :]
     if "/" in tail:  # a folder per well, whose files may name it again
         tail = tail.replace(match["well"], "", 1)

@@ -11,13 +11,15 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.assembly import assemble
 from napari_cellpheno.plates.claims import Claim, Metadata
 from napari_cellpheno.plates.folders import is_image_folder
-from napari_cellpheno.plates.layouts import LAYOUTS, Layout
+from napari_cellpheno.plates.layouts import IMAGEXPRESS, LAYOUTS, Layout
 from napari_cellpheno.plates.model import Plate, Skipped
+from napari_cellpheno.plates.names import choose_well
 from napari_cellpheno.plates.paths import base_name, file_stem, spread
 from napari_cellpheno.plates.patterns import claim_from
 from napari_cellpheno.plates.wells import as_well, well_at
 
 _SAMPLE = 60
+_WAVELENGTH = re.compile(r"_w[0-9]{1,2}$", re.IGNORECASE)
 _TIME_FOLDER = re.compile(r"(?:^|/)(?:timepoint|time|t)[_ -]?([0-9]+)(?=/|$)", re.IGNORECASE)
 _Z_FOLDER = re.compile(r"(?:^|/)(?:zstep|z)[_ -]?([0-9]+)(?=/|$)", re.IGNORECASE)
 
@@ -32,7 +34,20 @@ def recognise(images: Sequence[str], others: Sequence[str]) -> Layout | None:
         return sum(layout.regex.fullmatch(stem) is not None for stem in stems)
 
     best = max(LAYOUTS, key=fit)
+    if best.name == IMAGEXPRESS and not sidecars_in(best, others) and _misreads(best, stems):
+        return None
     return best if 2 * fit(best) >= len(stems) else None
+
+
+def _misreads(layout: Layout, stems: Sequence[str]) -> bool:
+    """Whether it takes the tag of B02_f01_w1 for the well, or misses the well of B2_s1_w1."""
+    place = choose_well(stems)
+    for stem in filter(_WAVELENGTH.search, stems):
+        matches = layout.regex.fullmatch(stem), place and place.find(stem)
+        read, likely = (as_well(match["well"]) if match else "" for match in matches)
+        if read != likely and read[:1] in ("", *"FPSTZ"):
+            return True
+    return False
 
 
 def sidecars_in(layout: Layout, others: Sequence[str]) -> list[str]:

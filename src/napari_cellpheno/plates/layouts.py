@@ -31,6 +31,8 @@ class Layout:
         return re.compile(self.pattern, re.IGNORECASE | re.ASCII)
 
 
+IMAGEXPRESS = "ImageXpress"
+
 _PLATE = r"(?:(?P<plate>.*?)_)??"  # as short as can be, or the site s10 would pass for a well
 _WELL = r"(?P<well>[a-z]{1,2}\d{2})"
 _GUID = r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
@@ -71,11 +73,11 @@ LAYOUTS = (
         first_time=0,
     ),
     Layout(
-        "ImageXpress",
+        IMAGEXPRESS,
         rf"(?=.*(?:_w\d+|{_GUID})$){_IMAGEXPRESS}",
         {".htd": vendors.imagexpress_htd},
     ),
-    Layout("ImageXpress", _IMAGEXPRESS, {".htd": vendors.imagexpress_htd}, needs_sidecar=True),
+    Layout(IMAGEXPRESS, _IMAGEXPRESS, {".htd": vendors.imagexpress_htd}, needs_sidecar=True),
     Layout(
         "IN Cell",
         rf"{_PLATE}(?P<well>[a-z]{{1,2}}(?: - |_)\d+)[(_ ]+(?=fld|wv)(?:fld[ _](?P<site>\d+)[ _]?)?"

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -45,6 +45,8 @@ _WELL = re.compile(
     r"(?P<column>0?[0-9]{1,2}))"
     rf"(?=[^A-Za-z0-9]|$|(?i:{_ANY_TAG})[0-9])"
 )
+_WORD = re.compile(r"[^\W_]+")
+_TAG_LETTERS = frozenset("cfpstwz")
 _MICRO_MANAGER = re.compile(r"img_([0-9]{9})_([^/]*)_([0-9]{3})$")
 
 
@@ -83,28 +85,63 @@ def tokens(text: str) -> tuple[Token, ...]:
 
 
 def well_candidates(text: str) -> list[re.Match[str]]:
-    """Whatever could be a well; the group "well" of each is its text."""
-    return [match for match in _WELL.finditer(text) if as_well(match["well"])]
+    """Whatever could be a well; the group "well" of each is its text. R1_C2 holds C2 as well."""
+    found, start = [], 0
+    while match := _WELL.search(text, start):
+        found.append(match)
+        start = match.end() if match["row"] else match.start("well") + 1
+    return [match for match in found if as_well(match["well"])]
 
 
-def choose_well(stems: Sequence[str]) -> int | None:
+class WellPlace(NamedTuple):
+    """Where the names of a plate have their well: by its word, or else by its candidate's slot."""
+
+    word: int
+    slot: int
+    lettered: bool
+    """As B02 is, and r02c02 is not."""
+    capitals: bool
+
+    def find(self, stem: str) -> re.Match[str] | None:
+        candidates = well_candidates(stem)
+        placed = [match for match in candidates if self.word in _word_numbers(match)]
+        alike = (m for m in placed + candidates[self.slot :] if bool(m["row"]) == self.lettered)
+        match = next(alike, None)
+        # Among wells in capitals, the s1 of blank_s1 is a site.
+        return None if match and self.capitals and match["row"] in _TAG_LETTERS else match
+
+
+def choose_well(stems: Sequence[str]) -> WellPlace | None:
     """Which of the candidates in each name is the well, if most names hold one.
 
-    In P1_B02_F01 all three parts could be. A well's letter varies between files; failing that,
+    In P1_B02_F01 all three parts could be, and so could the p53 that only some names have. A well
+    keeps its distance from one end of the name, and its letter varies between files; failing that,
     it is not a letter that usually tags a plate, a site or a channel.
     """
-    slots = defaultdict(list)
+    by_word = defaultdict(list)
     for stem in stems:
         for slot, match in enumerate(well_candidates(stem)):
-            slots[slot].append(match)
-    ranked = [
-        (evidence, -slot)
-        for slot, matches in slots.items()
-        if 2 * len(matches) > len(stems)
-        and any((evidence := _evidence(slot, matches))[:3])
-        and not _are_channels(matches, stems)
-    ]
-    return -max(ranked)[1] if ranked else None
+            for word in _word_numbers(match):
+                by_word[word, bool(match["row"])].append((slot, match))
+    ranked = []
+    for (word, lettered), found in by_word.items():
+        slots, matches = zip(*found, strict=True)
+        [(slot, _)] = Counter(slots).most_common(1)
+        place = WellPlace(word, slot, lettered, all(m["well"].isupper() for m in matches))
+        if (
+            4 * len(matches) >= len(stems)
+            and any((evidence := _evidence(slot, matches))[:3])
+            and 2 * sum(place.find(stem) is not None for stem in stems) > len(stems)
+            and not _are_channels(matches, stems)
+        ):
+            ranked.append((evidence, len(matches), -slot, place))
+    return max(ranked)[-1] if ranked else None
+
+
+def _word_numbers(match: re.Match[str]) -> tuple[int, int]:
+    """Which word of its name a match is: from the start, and from the end as -1, -2, ..."""
+    before = _WORD.findall(match.string, 0, match.start())
+    return len(before), -1 - len(_WORD.findall(match.string, match.end()))
 
 
 def _are_channels(matches: Sequence[re.Match[str]], stems: Sequence[str]) -> bool:
@@ -117,7 +154,7 @@ def _are_channels(matches: Sequence[re.Match[str]], stems: Sequence[str]) -> boo
     )
 
 
-def _evidence(slot: int, matches: Sequence[re.Match[str]]) -> tuple[bool, bool, int, bool]:
+def _evidence(slot: int, matches: Sequence[re.Match[str]]) -> tuple[int, ...]:
     first = matches[0]
     rows = {match["row"] or "" for match in matches}
     padded = all(len(match["column"] or "") > 1 for match in matches)
@@ -135,4 +172,5 @@ def _evidence(slot: int, matches: Sequence[re.Match[str]]) -> tuple[bool, bool, 
     else:
         likely = 1 if row > "O" else 2 if row in "CF" and slot else 3
     varies = len({row.lower() for row in rows} - set("stwxyz")) > 1
-    return bool(first["explicit"]) or not row, varies, likely, padded
+    differs = len({match["well"] for match in matches}) > 1
+    return bool(first["explicit"]) or not row, varies * len(matches), likely, differs, padded

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates import read_labels, read_plate_map, read_table, well_name
+from napari_cellpheno.plates import frames, read_labels, read_plate_map, read_table, well_name
 from tests.plates.files import write_text
 
 LONG = [
@@ -155,11 +155,12 @@ def test_grids_side_by_side_whose_values_count_upwards(tmp_path):
         (["1,250", "0.5"], ["1250", "0.5"]),
         (["1,250", "1.250"], ["1.250", "1.250"]),
         (["1 250,5", "0,5 µM"], ["1250.5", "0.5 µM"]),
+        (["0,5 µmol/l", "1,5 U/ml", "2,5\xa0Gy"], ["0.5 µmol/l", "1.5 U/ml", "2.5\xa0Gy"]),
         (["2,4 DNP", "1,2,3"], ["2,4 DNP", "1,2,3"]),
     ],
 )
 def test_grouped_numbers(tmp_path, written, read):
-    rows = [("Well", "Dose"), *zip(("A1", "A2"), written, strict=True)]
+    rows = [("Well", "Dose"), *zip(("A1", "A2", "A3"), written, strict=False)]
     assert read_plate_map(write_rows(tmp_path / "m.csv", rows, ";"))["Dose"].tolist() == read
 
 
@@ -195,6 +196,10 @@ def test_whole_wells_and_our_own_export(tmp_path):
         (read_labels, "field,x,y,phenotype\nf,1,inf,a\n", "line 2: y is 'inf'"),
         (read_labels, "well,site,phenotype\nA1,1.5,a\n", "line 2: the site"),
         (read_labels, "well,nuc_x,nuc_y,phenotype\nA1,1,2,a\n", "name them x and y"),
+        (read_labels, "well,XM,YM,phenotype\nA1,1,2,a\n", "if XM and YM are positions"),
+        (read_labels, "well,PosX_px,PosY_px,phenotype\nA1,1,2,a\n", "name them x and y"),
+        (read_labels, "well,ObjectNumber,phenotype\nA1,7,a\n", "line 2 gives a cell's number"),
+        (read_labels, "well,label,class\nA1,7,a\n", "line 2 gives a cell's number"),
         (read_table, "", "is empty"),
         (read_table, "a,b,a\n1,2,3\n", "two columns named a"),
     ],
@@ -236,6 +241,10 @@ def test_short_text_keeps_its_letters(tmp_path, text, encoding):
         ("Plate1,1,2|A,a|Plate2,1,2|A,e", "Value", "Plate1,A01,a|Plate2,A01,e"),
         ("Plate,Row,1,2|P1,A,a|,B,c|P2,A,e", "Value", "P1,A01,a|P1,B01,c|P2,A01,e"),
         ("Plate 1|Well,T|A1,x|Plate 2|Well,T|B1,y", "T", "Plate 1,A01,x|Plate 2,B01,y"),
+        (",Plate A|,Well,T|,A1,x|,Plate B|,Well,T|,B1,y", "T", "Plate A,A01,x|Plate B,B01,y"),
+        ("Plate 1|Well,T|A1,x|Plate 2,Plate 2|A1,y", "T", "Plate 1,A01,x|Plate 2,A01,y"),
+        (",Well,T|,A1,x|,made by AB|,see notes,see notes", "T", ",A01,x"),
+        ("T,1,2|A,N,P|Key|N,negative|P,positive", "T", ",A01,N|,A02,P"),
         ("Plate 1|Well,T|A1,x", "T", ",A01,x"),
         ("Plate,Well,T|P1,A1,x|,A2,y|P2,A1,z", "T", "P1,A01,x|P1,A02,y|P2,A01,z"),
         ("Plate,Well,T|P1,A1,x|P1,A3,x|,A2,y", "T", ",A02,y|P1,A01,x|P1,A03,x"),
@@ -253,9 +262,59 @@ def test_maps_as_labs_draw_them(tmp_path, text, variables, rows):
     ("text", "message"),
     [
         ("Well,T,,Well,T|A1,x,,B1,x", "line 2 has two wells"),
+        ("T,1,2|A,a,b|see notes|B,c,d", "line 4: row B is cut off"),
+        ("T,1,2|A,a,b|B.,c,d|C,e,f", "line 4: row C is cut off"),
+        ("T,1,2,,3,4|A,a,b,,c,d", "line 1: column 3 is cut off"),
+        ("T,1,2,2,4|A,a,b,c,d", "line 1: column 4 is cut off"),
         ("Of,Row,1,2|Drug,A,a,b|Drug,B,c,d|Dose,A,1,2|Dose,B,3,4", "line 4 repeats row A"),
     ],
 )
 def test_maps_that_would_be_read_in_part(tmp_path, text, message):
     with pytest.raises(CellphenoError, match=message):
         read_plate_map(write_text(tmp_path / "map.csv", text.replace("|", "\n")))
+
+
+@pytest.mark.parametrize("copies", [2, 600])
+@pytest.mark.parametrize(
+    ("last", "areas"),
+    [
+        ("b;NA;x", [math.nan]),
+        ("b;#DIV/0!;x", [math.nan]),
+        ("b;#NV;x;;", [math.nan]),
+        ("b;1.250,5;x", [1250.5]),
+        ("Class;Area;Note\nb;2;x", [2]),
+        ("# the end", []),
+    ],
+)
+def test_an_odd_last_row_changes_no_other(tmp_path, monkeypatch, copies, last, areas):
+    monkeypatch.setattr(frames, "_CHUNK_ROWS", 250)
+    text = "Class;Area;Note\na;0,5;y\n" + "a;1,125;\n" * copies + last
+    table = read_table(write_text(tmp_path / "cells.csv", text))
+    assert table["Area"].tolist() == pytest.approx([0.5, *[1.125] * copies, *areas], nan_ok=True)
+    assert table["Note"].tolist() == ["y"] + [""] * copies + ["x"] * len(areas)
+
+
+def test_a_long_row_far_down_is_refused(tmp_path):
+    text = "Class,Area,Count\n" + "a,1,2\n" * 300 + "b,1,5,2\n"
+    with pytest.raises(CellphenoError, match="line 302 has 4 cells under 3"):
+        read_table(write_text(tmp_path / "cells.csv", text))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "image,label,centroid-0,centroid-1,phenotype|a,7,10,20,round",
+            [20, 10, math.nan, "round"],
+        ),
+        ("image,centroid-0,centroid-1,centroid-2,class|a,3,10,20,round", [20, 10, 3, "round"]),
+        ("image,axis-0,axis-1,axis-2,label|a,3,10,20,7", [20, 10, 3, "7"]),
+        ("field,cell,x,y,Label,Phenotype|a,1,20,10,7,8", [20, 10, math.nan, "7"]),
+        ("WELL,SOX2,MYC,Cell,PHENOTYPE|A1,1,2,HeLa,round", [*[math.nan] * 3, "round"]),
+    ],
+)
+def test_labels_from_other_programs(tmp_path, text, expected):
+    found = read_labels(write_text(tmp_path / "labels.csv", text.replace("|", "\n")))
+    assert found.loc[0, ["x", "y", "z", "phenotype"]].tolist() == pytest.approx(
+        expected, nan_ok=True
+    )

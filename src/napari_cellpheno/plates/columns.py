@@ -17,7 +17,12 @@ from napari_cellpheno.plates.tables import (
 )
 from napari_cellpheno.plates.wells import as_well, well_at
 
-MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none")
+MISSING = (
+    *("", "na", "nan", "n/a", "null", "none"),
+    # What a spreadsheet saves for a formula that failed, in English, German, French and Spanish
+    *("#n/a", "#div/0!", "#num!", "#value!", "#nv", "#zahl!", "#wert!"),
+    *("#nombre!", "#valeur!", "#n/d", "#¡div/0!", "#¡num!", "#¡valor!"),
+)
 
 # The first name of a role that a table has is the one used.
 _SYNONYMS = {
@@ -51,6 +56,10 @@ def column_key(name: str) -> str:
 def find_roles(header: Sequence[str]) -> dict[str, int]:
     """The position of the column that plays each role."""
     keys = [column_key(name) for name in header]
+    for axes in ("axis", "centroid"):  # napari and scikit-image count from z where there is one
+        if f"{axes}2" in keys:
+            named = {f"{axes}{number}": role for number, role in enumerate("zyx")}
+            keys = [named.get(key, key) for key in keys]
     found = {
         role: next((keys.index(name) for name in names.split() if name in keys), None)
         for role, names in _SYNONYMS.items()
@@ -99,6 +108,11 @@ def cell_at(row: Row, position: int | None) -> str:
     return row.cells[position] if position is not None and position < len(row.cells) else ""
 
 
+def lone_text(row: Row) -> str:
+    """The text of a row that has only one, as a title does, even if merged across columns."""
+    return row.cells[-1] if set(row.cells) <= {"", row.cells[-1]} else ""
+
+
 def find_table(
     path: Path, rows: Iterable[Row], is_header: Callable[[list[str]], bool]
 ) -> Table | None:
@@ -115,9 +129,11 @@ def table_under(path: Path, header: Row, rows: Iterator[Row]) -> Table:
 
 
 def _body(path: Path, header: Row, rows: Iterator[Row]) -> Iterator[Row]:
+    first = next(position for position, name in enumerate(header.cells) if name)
     for row in rows:
-        remark = len(row.cells) == 1 and (row.cells[0].startswith("#") or " " in row.cells[0])
-        if row.cells == header.cells or (remark and not as_well(row.cells[0])):
+        text = lone_text(row) if any(row.cells[: first + 1]) else ""
+        remark = (text.startswith("#") or " " in text) and not as_well(text)
+        if remark or row.cells == header.cells:
             continue
         if len(row.cells) > len(header.cells) and path.suffix.lower() not in SPREADSHEETS:
             raise CellphenoError(

@@ -7,7 +7,7 @@ from napari_cellpheno.errors import CellphenoError
 
 _GAP = "[ '’\u00a0\u202f]"
 # Only true units may follow a number: 2,4 DNP is a compound.
-_UNIT = r"(?: ?(?:[mµμunp]?[MgLl](?:/[mµμuk]?[Llg])?|%|h|min|s))?"
+_UNIT = r"(?:\s?(?:[kmµμunpf]?(?:mol|[MmgLl]|I?U)(?:/[mµμuk]?[Llg])?|Gy|%|h|min|s))?"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _COMMA = re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:(?:\.|{_GAP})\d{{3}})+),\d+{_EXPONENT}{_UNIT}")
 _POINT = re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:(?:,|{_GAP})\d{{3}})+)\.\d+{_EXPONENT}{_UNIT}")

@@ -4,9 +4,10 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -34,7 +35,9 @@ from napari_cellpheno.plates.tables import (
 
 _TEXT_ROLES = {"plate", "well", "field", "phenotype"}
 _LEADING_ZERO = re.compile(r"0\d+")
+_NUMERIC = re.compile(r"[-+]?(?:\d*[.,]?\d+(?:e[-+]?\d+)?|inf)", re.IGNORECASE)
 _CHUNK_ROWS = 20_000
+_NO_NUMBER = ["NaN", *(spelt for word in MISSING for spelt in (word, word.upper(), word.title()))]
 
 
 def read_table(path: str | PathLike[str]) -> pd.DataFrame:
@@ -52,7 +55,7 @@ def read_table(path: str | PathLike[str]) -> pd.DataFrame:
         if head := list(itertools.islice(rows, HEAD_ROWS)):
             start = _header_index(head)
             table = table_under(file, head[start], itertools.chain(head[start + 1 :], rows))
-            return _frame(table, head[start].line)
+            return _frame(table)
     raise CellphenoError(f"{file} is empty. Choose a table with a header and rows.")
 
 
@@ -61,7 +64,7 @@ def read_under_two_headers(path: Path) -> pd.DataFrame:
     rows = iter(read_sheets(path)[""])
     groups, names = next(rows), next(rows)
     joined = [f"{cell_at(groups, i)}_{name}" for i, name in enumerate(names.cells)]
-    return _frame(table_under(path, Row(names.line, joined), rows), names.line)
+    return _frame(table_under(path, Row(names.line, joined), rows))
 
 
 def _header_index(rows: Sequence[Row]) -> int:
@@ -72,20 +75,21 @@ def _header_index(rows: Sequence[Row]) -> int:
     return next((i for i in wide if usual == 1 or len(set(rows[i].cells)) > 1), 0)
 
 
-def _frame(table: Table, header_line: int) -> pd.DataFrame:
+def _frame(table: Table) -> pd.DataFrame:
     named = {position: name for position, name in enumerate(table.header) if name}
     if repeated := [name for name, count in Counter(named.values()).items() if count > 1]:
         raise CellphenoError(f"{table.path} has two columns named {repeated[0]}. Rename one.")
-    spreadsheet = table.path.suffix.lower() in SPREADSHEETS
-    rows = list(table.rows if spreadsheet else itertools.islice(table.rows, HEAD_ROWS))
-    cells = {position: [cell_at(row, position) for row in rows] for position in named}
+    head = list(itertools.islice(table.rows, HEAD_ROWS))
+    cells = _cells(head, named)
     texts = {position for position, name in named.items() if _is_text(name, cells[position])}
     mark = file_mark(table.path, (cell for p in named.keys() - texts for cell in cells[p]))
-    if spreadsheet or len(rows) < HEAD_ROWS:
-        parsed = pd.DataFrame(cells, dtype=str)
-    else:
+    parsed = None
+    if len(head) == HEAD_ROWS and table.path.suffix.lower() not in SPREADSHEETS:
+        numbers = {position for position in named.keys() - texts if _is_numeric(cells[position])}
         with reading_table(table.path):
-            parsed = _parse_quickly(table.path, header_line, list(named), texts, mark)
+            parsed = _parse_quickly(table, head[0].line, numbers, mark)
+    if parsed is None:
+        parsed = pd.DataFrame(_cells([*head, *table.rows], named), dtype=str)
     return pd.DataFrame(
         {
             name: _typed(parsed[position], position in texts, mark, table.path, name)
@@ -94,37 +98,54 @@ def _frame(table: Table, header_line: int) -> pd.DataFrame:
     )
 
 
-def _is_text(name: str, values: Sequence[str]) -> bool:
+def _cells(rows: Sequence[Row], positions: Iterable[int]) -> dict[int, list[str]]:
+    return {position: [cell_at(row, position) for row in rows] for position in positions}
+
+
+def _is_numeric(values: Iterable[str]) -> bool:
+    given = set(values).difference(_NO_NUMBER)
+    return bool(given) and all(map(_NUMERIC.fullmatch, given))
+
+
+def _is_text(name: str, values: Iterable[str]) -> bool:
     return bool(find_roles([name]).keys() & _TEXT_ROLES) or any(
         map(_LEADING_ZERO.fullmatch, values)
     )
 
 
-def _parse_quickly(
-    path: Path, header_line: int, positions: list[int], texts: set[int], mark: str
-) -> pd.DataFrame:
-    """A long text table through pandas's parser. What that leaves as text, `_typed` settles."""
-    found = dialect(path)
-    with path.open(encoding=found.encoding, newline="") as stream:
-        for _ in range(header_line - 1):
+def _parse_quickly(table: Table, line: int, numbers: set[int], mark: str) -> pd.DataFrame | None:
+    """A long text table from a line on, through pandas's parser.
+
+    None if any row needs a closer look: one that is too long, a remark, or has text for a number.
+    """
+    found, positions = dialect(table.path), range(len(table.header))
+    missing: dict[Any, list[str]] = {p: _NO_NUMBER if p in numbers else [""] for p in positions}
+    with table.path.open(encoding=found.encoding, newline="") as stream:
+        for _ in range(line - 1):
             stream.readline()
-        width = positions[-1] + 1
-        chunks = pd.read_csv(
-            stream,
-            sep=found.separator,
-            header=0,
-            index_col=False,
-            usecols=range(width),
-            names=range(width),
-            dtype=dict.fromkeys(texts, str),
-            decimal="," if mark == "," != found.separator else ".",
-            keep_default_na=False,
-            na_values=[""],
-            skipinitialspace=True,
-            low_memory=False,
-            chunksize=_CHUNK_ROWS,
-        )
-        return pd.concat(chunks).dropna(how="all").reset_index(drop=True)
+        try:
+            chunks = pd.read_csv(
+                stream,
+                sep=found.separator,
+                header=None,
+                dtype={p: str for p in positions if p not in numbers},
+                decimal="," if mark in (",", ";") and found.separator != "," else ".",
+                keep_default_na=False,
+                na_values=missing,
+                skipinitialspace=True,
+                low_memory=False,
+                chunksize=_CHUNK_ROWS,
+            )
+            parsed = pd.concat(chunks)
+        except pd.errors.ParserError:
+            return None
+    parsed = parsed.dropna(how="all").reset_index(drop=True)
+    regular = (
+        all(parsed[p].dtype.kind in "iuf" for p in numbers)
+        and not parsed.iloc[:, len(positions) :].count().any()
+        and parsed.iloc[:, 1:].notna().any(axis=1).all()
+    )
+    return parsed.reindex(columns=positions) if regular else None
 
 
 def _typed(column: "pd.Series[str]", is_text: bool, mark: str, path: Path, name: str) -> pd.Series:

@@ -40,6 +40,7 @@ def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[Entry]:
     plates: dict[str, list[Entry]] = defaultdict(list)
     taken: set[tuple[int, int]] = set()
     title, unnamed = "", 0
+    grids = []
     for i, top in enumerate(rows):
         for run in column_runs(top.cells):
             side = max(run.start - 1, 0)
@@ -47,6 +48,7 @@ def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[Entry]:
             if not body:
                 continue
             taken.update(itertools.product(range(i, i + len(body) + 1), range(side, run.stop)))
+            grids.append((i, run, body))
             above = cell_at(rows[i - 1], side) or cell_at(rows[i - 1], side + 1) if i else ""
             above = "" if (i - 1, side) in taken else above
             corner = top.cells[side] if run.start else ""
@@ -62,7 +64,37 @@ def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[Entry]:
                 corner = above or name + (f" {unnamed}" if unnamed > 1 else "")
             columns = [whole(top.cells[position]) for position in run]
             plates[title] += _entries(body, side, columns, variable_name(corner))
+    for grid in grids:
+        _check_whole(path, rows, taken, *grid)
     return as_plates(plates)
+
+
+def _check_whole(
+    path: Path,
+    rows: Sequence[Row],
+    taken: set[tuple[int, int]],
+    top: int,
+    run: range,
+    body: Sequence[_Line],
+) -> None:
+    """Refuse a grid that goes on just beyond a gap, a note or a slip of the pen."""
+    side, end = max(run.start - 1, 0), top + len(body) + 1
+    last_row, last_column = row_number(body[-1].letter), int(whole(rows[top].cells[run[-1]]))
+    onward = [
+        (i, side, f"row {letter}")
+        for i, row in enumerate(rows[end : end + 2], end)
+        if 0 < row_number(letter := cell_at(row, side)) - last_row <= 2 and row.cells[side + 1 :]
+    ] + [
+        (top, position, f"column {number}")
+        for position, number in enumerate(rows[top].cells[run.stop : run.stop + 2], run.stop)
+        if whole(number) in (str(last_column + 1), str(last_column + 2))
+    ]
+    for i, position, part in onward:
+        if (i, position) not in taken:
+            raise CellphenoError(
+                f"{path}, line {rows[i].line}: {part} is cut off from its grid. "
+                "Remove or correct what stands before it."
+            )
 
 
 def _entries(body: Sequence[_Line], side: int, columns: list[str], name: str) -> Iterator[Entry]:

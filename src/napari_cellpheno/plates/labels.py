@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.columns import (
     MISSING,
     Table,
+    cell_at,
     column_key,
     file_mark,
     find_roles,
@@ -23,7 +26,7 @@ from napari_cellpheno.plates.columns import (
 from napari_cellpheno.plates.decimals import plain_number
 from napari_cellpheno.plates.tables import Row, read_sheets
 
-_AXIS = re.compile(r"(?:^|[\W_])[xy](?:$|[\W_])", re.IGNORECASE)
+_AXIS = re.compile(r"(?<![A-Za-z])[xy](?![a-z])|[XY](?![a-z])")
 
 
 class Label(NamedTuple):
@@ -78,7 +81,9 @@ def _is_header(cells: list[str]) -> bool:
 
 def _labels(table: Table) -> Iterable[Label]:
     _check_header(table)
-    rows = [row for row in table.rows if table.cell(row, "phenotype")]
+    rows = list(table.rows)
+    table = _without_object_labels(table, rows)
+    rows = [row for row in rows if table.cell(row, "phenotype")]
     mark = file_mark(table.path, (table.cell(row, axis) for row in rows for axis in "xyz"))
     for row in rows:
         well, field, site = table.well(row), table.cell(row, "field"), table.cell(row, "site")
@@ -90,8 +95,23 @@ def _labels(table: Table) -> Iterable[Label]:
                 f"{table.where(row)} does not say where its label belongs. "
                 "Give a field with both x and y, or a well."
             )
+        if math.isnan(x) and whole(table.cell(row, "cell")).isdecimal():
+            raise CellphenoError(
+                f"{table.where(row)} gives a cell's number but not its place. Add columns x and y, "
+                "or remove the numbers to label whole wells."
+            )
         plate, phenotype = table.cell(row, "plate"), table.cell(row, "phenotype")
         yield Label(plate, well, _site(table, row, site), field, x, y, phenotype, row.line, z)
+
+
+def _without_object_labels(table: Table, rows: list[Row]) -> Table:
+    """In our export, Label is the user's phenotype. In scikit-image's, it numbers the objects."""
+    label = table.roles["phenotype"]
+    others = find_roles([name * (column_key(name) != "label") for name in table.header])
+    numbers = all(whole(cell_at(row, label)).isdecimal() for row in rows)
+    if numbers and "cell" not in others and others.get("phenotype", label) != label:
+        return replace(table, roles=others | {"cell": label})
+    return table
 
 
 def _check_header(table: Table) -> None:
@@ -102,7 +122,10 @@ def _check_header(table: Table) -> None:
                 f"{table.path} has two columns named {table.header[position]}. Remove one."
             )
     # Unrecognised coordinates would turn labels of single cells into labels of whole wells.
-    axes = [name for name in table.header if _AXIS.search(name)]
+    alike = defaultdict(list)
+    for name in filter(_AXIS.search, table.header):
+        alike[_AXIS.sub("", name)].append(name)
+    axes = max(alike.values(), key=len, default=[])
     if len(axes) > 1 and not table.roles.keys() & {"x", "y"}:
         raise CellphenoError(
             f"{table.path}: if {axes[0]} and {axes[1]} are positions in pixels, name them x and y. "

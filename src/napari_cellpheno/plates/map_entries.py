@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-_PLATE_TITLE = re.compile(r"plate[ _#:-]*[a-z]{0,4}[0-9][\w-]*:?", re.IGNORECASE)
+_PLATE_TITLE = re.compile(r"plate(?:[ _#:-]*[a-z]{0,4}[0-9][\w-]*|[ _-][a-z]):?", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
@@ -23,7 +23,7 @@ def variable_name(heading: str) -> str:
 
 
 def is_plate_title(text: str) -> bool:
-    """Whether a title is like "Plate 2", and not like "Plate map"."""
+    """Whether a title is like "Plate 2" or "Plate B", and not like "Plate map"."""
     return _PLATE_TITLE.fullmatch(text) is not None
 
 

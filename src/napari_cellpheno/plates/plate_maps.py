@@ -20,6 +20,7 @@ from napari_cellpheno.plates.columns import (
     find_roles,
     find_table,
     has_wells,
+    lone_text,
 )
 from napari_cellpheno.plates.decimals import plain_number
 from napari_cellpheno.plates.folders import export_folder
@@ -119,7 +120,7 @@ def _table_entries(path: Path, follow_barcodes: bool = True) -> list[Entry]:
 
 
 def _is_title(row: Row) -> bool:
-    return len(row.cells) == 1 and is_plate_title(row.cells[0])
+    return is_plate_title(lone_text(row))
 
 
 def _is_long_header(cells: list[str]) -> bool:
@@ -166,7 +167,7 @@ def _under_titles(entries: list[Entry], titles: Sequence[Row]) -> list[Entry]:
     parts = defaultdict(list)
     for entry in entries:
         above = bisect.bisect(titles, entry.line, key=lambda title: title.line)
-        parts[titles[above - 1].cells[0] if above else ""].append(entry)
+        parts[lone_text(titles[above - 1]) if above else ""].append(entry)
     return as_plates(parts)
 
 

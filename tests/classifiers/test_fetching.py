@@ -106,3 +106,10 @@ def test_suggestions_teach_more_than_twice_as_many_random_cells():
 def test_other_columns_are_refused():
     with pytest.raises(CellphenoError, match="10 features"):
         unlike_labelled(POOL, KNOWN[:, :4], 5)
+
+
+def test_named_columns_are_matched_by_name():
+    pool, known = (pd.DataFrame(X).add_prefix("f") for X in (POOL, KNOWN))
+    found = unlike_labelled(pool, known.iloc[:, ::-1], 5)
+    assert found.tolist() == unlike_labelled(POOL, KNOWN, 5).tolist()
+    assert similar_to(pool, pool.iloc[7, ::-1], 1).tolist() == [7]

@@ -164,12 +164,46 @@ def test_long_and_empty_tables_keep_their_rows(svm):
         (["mitotic"] * 300, None, "'mitotic'.*second phenotype"),
         (np.arange(300), None, "300 phenotypes"),
         (np.arange(300) / 7, None, "continuous"),
+        (["a", "b", None] * 100, None, "100 of the 300 labels are missing"),
+        (pd.Series(["a", "b", None] * 100, dtype="string"), None, "labels are missing"),
+        ([0, 1, np.nan] * 100, None, "labels are missing"),
+        (pd.Series(["a", 1] * 150), None, "mix names and numbers"),
         (np.arange(300) % 2, [1, 2], "300 cells but the groups"),
     ],
 )
 def test_unusable_labels_are_explained(svm, y, groups, message):
     with pytest.raises(CellphenoError, match=message):
         svm().fit(np.zeros((300, 2)), y, groups)
+
+
+def test_cross_validation_explains_missing_labels_too():
+    with pytest.raises(CellphenoError, match="labels are missing"):
+        cross_validate(LinearSVM(), np.zeros((30, 2)), ["a", "b", None] * 10)
+
+
+def test_pandas_gaps_in_features_and_wells_count_as_missing():
+    X, y = blobs([30, 30], gap=2)
+    X[::7, 0] = np.nan
+    wells = ["A01", "A02", None] * 20
+    found = cross_validate(LinearSVM(), pd.DataFrame(X, dtype="Float64"), y, wells=wells)
+    expected = cross_validate(LinearSVM(), X, y, wells=[0, 1, 2] * 20)
+    np.testing.assert_array_equal(found.probabilities, expected.probabilities)
+
+
+@both
+def test_columns_in_another_order_are_refused(svm):
+    X, y = blobs([10, 10])
+    table = pd.DataFrame(X).add_prefix("f")
+    with pytest.raises(ValueError, match="same order"):
+        svm().fit(table, y).predict(table.iloc[:, ::-1])
+
+
+@both
+def test_a_rare_class_keeps_its_share(svm):
+    model = svm().fit(*blobs([1000, 10], gap=3))
+    X, y = blobs([10_000, 100], gap=3, seed=1)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.01, abs=0.004)
+    assert (model.predict(X[y == "b"]) == "b").mean() > 0.6
 
 
 @pytest.mark.parametrize(("svm", "least"), [(LinearSVM, 0.84), (RbfSVM, 0.86)])

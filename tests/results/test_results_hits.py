@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from napari_cellpheno.results import fit_dose_response, z_prime
+from napari_cellpheno.results import Assay, ResultSettings, fit_dose_response, z_prime
 from napari_cellpheno.results.dose import Curve
-from tests.results.screens import NULL_PLATES, assay_of, noisy_fit, null_plate
+from tests.results.screens import NULL_PLATES, assay_of, noisy_fit, null_plate, tally_of
 
 CONTROLS = [100, 140, 80, 120, 60, 110]
 
@@ -17,8 +17,7 @@ def plate(samples, cells=1000, controls=CONTROLS, **more):
 
 
 def wells_hit(assay):
-    hits = assay.hits()
-    return hits.loc[hits["Phenotype"] == "a", "Metadata_Well"].tolist()
+    return assay.hits(phenotype="a")["Metadata_Well"].tolist()
 
 
 def test_z_prime_by_hand():
@@ -127,3 +126,37 @@ def test_series_convert_units_and_keep_cell_lines_apart():
     table = assay.dose_responses().query("Phenotype == 'a'")
     assert table[["Treatment", "Unit"]].to_numpy().tolist() == [["x, H", "uM"], ["x, U", "uM"]]
     np.testing.assert_allclose(table["EC50"], [0.3, 3], rtol=0.01)
+
+
+def test_doses_are_counted_in_one_unit_before_cell_lines_are_told_apart():
+    doses = ["1 nM", "10 NM", "100 nmol/l", "1 µM", "10 µM", "100 µM"] * 2
+    line = [*"H" * 6, *"U" * 6]
+    assay = assay_of([500] * 12, [1000] * 12, "sample", drug="x", dose=doses, line=line)
+    assert {each.treatment for each in assay.series} == {"x, H", "x, U"}
+    np.testing.assert_allclose(assay.series[0].fit.doses, np.geomspace(1e-3, 100, 6))
+
+
+def test_doses_that_cannot_be_used_are_named():
+    doses = ["1 nM", "2 nM", "4 nM", "8 nM", "5 ng/ml", "1:100", "0", None, "high"]
+    assay = assay_of([500] * 9, [1000] * 9, "sample", drug=[*"x" * 8, "y"], dose=doses)
+    assert assay.series[0].fit.doses.tolist() == [1, 2, 4, 8, 0]
+    assert assay.notes()[-1].startswith("In no dose-response curve: A05, A06. ")
+
+
+@pytest.mark.parametrize("by", [[], ["drug"]])
+def test_with_two_phenotypes_a_hit_is_listed_once(by):
+    counts = [*([n, 1000 - n, 0] for n in CONTROLS), [700, 300, 0], [0, 1000, 0], [100, 300, 600]]
+    tally = tally_of(counts, ["negative"] * 6 + ["sample"] * 3, drug=[*"------xyz"])
+    assay = Assay(tally, ResultSettings(false_discovery_rate=0.2), {})
+    hits = assay.hits(by).sort_values("Metadata_drug")
+    assert hits[["Metadata_drug", "Phenotype"]].to_numpy().tolist() == [[*"xa"], [*"yb"], [*"zb"]]
+    assert set(assay.hits(by, "b")["Metadata_drug"]) == {*"xyz"}
+
+
+def test_positive_controls_with_no_treatment_count_in_z_prime():
+    roles, drug = ["negative"] * 2 + ["positive"] * 4, [None] * 4 + ["x"] * 2
+    quality = assay_of([1, 2, 60, 61, 90, 91], [100] * 6, roles, drug=drug).quality()
+    assert quality[["PositiveControl", "PositiveWells"]].to_numpy().tolist()[:2] == [
+        ["all", 4],
+        ["x", 2],
+    ]

@@ -17,7 +17,7 @@ def as_matrix(table: Table) -> Array:
     matrix = np.asarray(table)
     if matrix.dtype in (np.float32, np.float64):
         return matrix
-    return pd.DataFrame(matrix).to_numpy(np.float64, na_value=np.nan)
+    return np.where(pd.isna(matrix), np.nan, matrix).astype(np.float64)
 
 
 def spread_over(rows: Array, limit: int) -> Array:

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from napari_cellpheno.classifiers.arrays import Array, Indices, Table
-from napari_cellpheno.classifiers.labelled import Labelled
+from napari_cellpheno.classifiers.labelled import Labelled, check_labels
 from napari_cellpheno.classifiers.scaling import Scaling
 from napari_cellpheno.classifiers.tuning import Search
 
@@ -54,8 +54,7 @@ class Calibrated(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _fit(
         self, X: Table, y: ArrayLike, groups: ArrayLike | None
     ) -> tuple[Labelled, Search | None]:
-        matrix, labels = validate_data(self, X, y, **RAW)
-        cells = Labelled.of(matrix, labels, groups)
+        cells = training_cells(self, X, y, groups)
         trials = self._learn(cells.X, cells.codes, cells.groups)
         self.classes_ = cells.classes
         return cells, trials
@@ -101,6 +100,13 @@ class Calibrated(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def training_cells(estimator: Any, X: Table, y: ArrayLike, groups: ArrayLike | None) -> Labelled:
+    """Check what `fit` was given, and record its features in the estimator."""
+    check_labels(y)  # scikit-learn's message for a missing label does not say that it is a label
+    matrix, labels = validate_data(estimator, X, y, **RAW)
+    return Labelled.of(matrix, labels, groups)
 
 
 def fit(estimator: Any, X: Table, y: ArrayLike, groups: ArrayLike | None = None) -> Any:

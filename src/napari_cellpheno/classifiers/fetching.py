@@ -6,6 +6,7 @@ A pool holds the raw features of cells drawn from the screen.
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from napari_cellpheno.classifiers.arrays import Array, Indices, Table, as_matrix, spread_over
@@ -43,7 +44,7 @@ def similar_to(pool: Table, example_row: ArrayLike, n: int) -> Indices:
     if not len(matrix):
         return _NOTHING
     scaling = Scaling.for_distances(matrix)
-    example = scaling.apply(_like(matrix, np.reshape(example_row, (1, -1))))
+    example = scaling.apply(_like(pool, example_row))
     distances = [squared_lengths(block - example) for block in scaled_blocks(scaling, matrix)]
     return np.argsort(np.concatenate(distances), kind="stable")[: max(n, 0)]
 
@@ -100,7 +101,7 @@ class _Batch:
         self._lengths = squared_lengths(self.points)
         self._taken: list[int] = []
         if np.shape(labelled)[0]:
-            known = Targets(embedding.apply(spread_over(_like(matrix, labelled), _COMPARED_LABELS)))
+            known = Targets(embedding.apply(spread_over(_like(pool, labelled), _COMPARED_LABELS)))
             blocks = np.array_split(self.points, len(matrix) // 256 + 1)
             nearest = [known.squared_distances(block).min(axis=1) for block in blocks]
             self.nearest = np.concatenate(nearest).clip(0)
@@ -164,11 +165,16 @@ def _doubt(posteriors: Array) -> Array:
     return doubt
 
 
-def _like(pool: Array, cells: Table) -> Array:
-    matrix = as_matrix(cells)
-    if matrix.shape[1:] != pool.shape[1:]:
+def _like(pool: Table, cells: Table) -> Array:
+    """Rows with the pool's columns, matched by name where both have names."""
+    if isinstance(cells, pd.Series):
+        cells = cells.to_frame().T
+    if isinstance(pool, pd.DataFrame) and isinstance(cells, pd.DataFrame):
+        cells = cells.filter(pool.columns)
+    matrix, width = np.atleast_2d(as_matrix(cells)), np.shape(pool)[1]
+    if matrix.shape[1:] != (width,):
         raise CellphenoError(
-            f"The pool has {pool.shape[1]} features, but the cells to compare it with have shape "
-            f"{matrix.shape}. Give the same columns for both."
+            f"The pool has {width} features, but the cells to compare it with have "
+            f"{matrix.shape[-1]} of them. Give the same columns for both."
         )
     return matrix

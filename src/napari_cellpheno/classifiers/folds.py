@@ -3,6 +3,7 @@
 from typing import Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
@@ -32,8 +33,11 @@ def choose_groups(
 
 
 def encode(values: ArrayLike) -> Indices:
-    """Each value's rank among the distinct values."""
-    return np.unique(np.asarray(values), return_inverse=True)[1]
+    """Each value's rank among the distinct values. Missing ones count as one, the last."""
+    array = np.asarray(values)
+    if array.dtype == object:
+        return pd.factorize(array.ravel(), sort=True, use_na_sentinel=False)[0]
+    return np.unique(array, return_inverse=True)[1]
 
 
 def one_per_cell(values: ArrayLike, cells: Array, name: str) -> Array:

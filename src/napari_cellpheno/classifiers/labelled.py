@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from napari_cellpheno.classifiers.arrays import Array, Indices, spread_over
@@ -29,6 +30,7 @@ class Labelled:
 
     @classmethod
     def of(cls, X: Array, y: ArrayLike, groups: ArrayLike | None) -> Self:
+        check_labels(y)
         classes, codes = np.unique(one_per_cell(y, X, "labels"), return_inverse=True)
         _check_classes(classes)
         rows = np.lexsort((*spread_over(X.T, 8), codes))
@@ -36,6 +38,17 @@ class Labelled:
         rows = rows[thin(codes[rows], MAX_LABELS)]
         units = None if groups is None else encode(one_per_cell(groups, X, "groups")[rows])
         return cls(X[rows], codes[rows], units, classes, rows)
+
+
+def check_labels(y: ArrayLike) -> None:
+    labels = np.asarray(y)
+    if labels.ndim and (missing := np.count_nonzero(pd.isna(labels))):
+        raise CellphenoError(
+            f"{missing:,} of the {len(labels):,} labels are missing (NaN or None). "
+            "Leave out the cells that have none."
+        )
+    if labels.dtype == object and len({isinstance(label, str) for label in labels.flat}) > 1:
+        raise CellphenoError("The labels mix names and numbers. Use only one or the other.")
 
 
 def _check_classes(classes: Array) -> None:

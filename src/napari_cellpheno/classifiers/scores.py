@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.folds import HeldOut, encode
-
-_Z = 1.959964  # 95 % of a normal distribution lies within this many standard deviations
+from napari_cellpheno.classifiers.proportions import effective_cells, ratio, wilson
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +66,11 @@ class CrossValidation:
 
     @property
     def recall(self) -> Array:
-        return _ratio(self.confusion.diagonal(), self.confusion.sum(axis=1))
+        return ratio(self.confusion.diagonal(), self.confusion.sum(axis=1))
 
     @property
     def precision(self) -> Array:
-        return _ratio(self.confusion.diagonal(), self.confusion.sum(axis=0))
+        return ratio(self.confusion.diagonal(), self.confusion.sum(axis=0))
 
     @property
     def accuracy(self) -> float:
@@ -104,7 +102,7 @@ class CrossValidation:
         kept = confidence >= thresholds[:, None]
         return ConfidenceCurve(
             thresholds,
-            accuracy=_ratio((kept & self._correct).sum(axis=1), kept.sum(axis=1)),
+            accuracy=ratio((kept & self._correct).sum(axis=1), kept.sum(axis=1)),
             share_kept=kept.mean(axis=1),
             vanishes_at=float(highest.min()),
             first_to_vanish=called.tolist()[highest.argmin()],
@@ -132,17 +130,7 @@ class CrossValidation:
         """Wilson's interval, for the number of independent cells that the units are worth."""
         weights = weights / weights.sum()
         by_unit = np.bincount(encode(self.units[self.scored]), weights * (self._correct - expected))
-        freedom = max(len(by_unit) - 1, 1)
-        variance = (by_unit**2).sum() * len(by_unit) / freedom
-        cells = 1 / (weights**2).sum()
-        if variance > 0:
-            widening = (stdtrit(freedom, 0.975) / _Z) ** 2
-            cells = min(cells, score * (1 - score) / (variance * widening))
-        spread = _Z**2 / cells
-        middle = (score + spread / 2) / (1 + spread)
-        half = np.sqrt(spread * score * (1 - score) + spread**2 / 4) / (1 + spread)
-        return float(np.clip(middle - half, 0, score)), float(np.clip(middle + half, score, 1))
-
-
-def _ratio(part: Array, whole: Array) -> Array:
-    return np.where(whole > 0, part / np.maximum(whole, 1), np.nan)
+        variance = (by_unit**2).sum() * len(by_unit) / max(len(by_unit) - 1, 1)
+        cells = np.fmin(1 / (weights**2).sum(), effective_cells(score, variance, len(by_unit)))
+        low, high = wilson(score, cells)
+        return float(low), float(high)

@@ -9,11 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import false_discovery_control
 
+from napari_cellpheno.classifiers.proportions import ratio
 from napari_cellpheno.results.hits import LEAST_CONTROLS, Comparison, z_prime
-from napari_cellpheno.results.intervals import Counts, ratio, sums_by
+from napari_cellpheno.results.intervals import Counts, sums_by
 from napari_cellpheno.results.layout import Layout
 from napari_cellpheno.results.readable import well_names
-from napari_cellpheno.results.series import Series, dose_series, dose_table
+from napari_cellpheno.results.series import Series, dose_series, dose_table, dosed_wells
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.results.tally import (
     FEW_CELLS,
@@ -96,7 +97,8 @@ class Assay:
             if self.layout.treatment:
                 each = positives.groupby(METADATA + self.layout.treatment, sort=False).groups
                 named = {str(name): members for name, members in each.items()}
-                kinds = kinds | named if len(named) > 1 else named or kinds
+                alike = any(len(members) == len(positives) for members in named.values())
+                kinds = named if alike else kinds | named
             low = list(negatives.get(plate, ()))
             for k, phenotype in enumerate(self.tally.phenotypes if low else ()):
                 for kind, high in kinds.items():
@@ -140,9 +142,19 @@ class Assay:
         order = np.lexsort((-table["ZScore"].abs().fillna(-1), ~table["Hit"]))
         return table.iloc[order].reset_index(drop=True)
 
-    def hits(self, by: Sequence[str] = ()) -> pd.DataFrame:
+    def hits(self, by: Sequence[str] = (), phenotype: str | None = None) -> pd.DataFrame:
+        """Of one phenotype, or of all. Of two, one falls as the other rises: the rise is listed."""
         table = self.ranked(by)
-        return table[table["Hit"]].drop(columns="Hit")
+        hits = table[table["Hit"]].drop(columns="Hit")
+        if phenotype is not None:
+            return hits[hits["Phenotype"] == phenotype]
+        if len(self.tally.phenotypes) != 2:
+            return hits
+        tested = hits["Row"]
+        if by:
+            tested = pd.Series(self._grouped(self.tally.columns(by))[tested], hits.index)
+        rises = hits["ZScore"] > 0
+        return hits[rises | ~tested.isin(tested[rises])]
 
     @cached_property
     def series(self) -> list[Series]:
@@ -177,6 +189,12 @@ class Assay:
             notes.append(
                 f"Unlike the other negative controls, and left out of the test for hits in the "
                 f"phenotypes concerned: {listed(list(names[odd]))}."
+            )
+        doses = dosed_wells(self.tally, self.layout)["dose"]
+        if unread := list(names[doses.index[doses.isna()]]):
+            notes.append(
+                f"In no dose-response curve: {listed(unread)}. Write each treatment's doses as "
+                "numbers, in units that differ only by a prefix, such as 10 nM and 1 µM."
             )
         if (times := self.tally.places["Metadata_Time"].nunique()) > 1:
             notes.append(f"Each well pools {times} time points. The table of fields has each.")

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from napari_cellpheno.results.intervals import Counts, Floats, ratio
+from napari_cellpheno.classifiers.proportions import ratio
+from napari_cellpheno.results.intervals import Counts, Floats
 
 
 @dataclass(frozen=True, eq=False)

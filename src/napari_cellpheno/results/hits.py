@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc, stdtr, stdtrit
 
-from napari_cellpheno.results.intervals import Counts, Floats, ratio, sums_by
+from napari_cellpheno.classifiers.proportions import ratio
+from napari_cellpheno.results.intervals import Counts, Floats, sums_by
 
 LEAST_CONTROLS = 2
 

@@ -40,7 +40,7 @@ _UNIT = r"[fpnuµμm]?(?:M|m(?:ol)?|g)(?:/[muµμ]?[lL])?"
 _UNIT_IN_NAME = re.compile(rf"[\s_(\[]({_UNIT})[)\]]?$")
 _DOSE = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(\D*)")
 _PREFIXES = {"f": -15, "p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0}
-_PREFIXED = re.compile(r"([fpnuµμm]?)([Mm]|g/.+)")
+_PREFIXED = re.compile(r"([fpnuµμm]?)(m|g/.+)")
 
 PlateMap: TypeAlias = Mapping[str, Mapping[str, str]]
 """Variable -> well -> value."""
@@ -111,9 +111,10 @@ class Layout:
 
 def conversion(unit: str, into: str) -> float:
     """What a dose in `unit` is multiplied by to be in `into`; NaN if they cannot be compared."""
+    unit, into = (each.lower().replace("mol/l", "m") for each in (unit, into))
     if unit == into:
         return 1.0
     one, other = _PREFIXED.fullmatch(unit), _PREFIXED.fullmatch(into)
-    if one and other and one[2].casefold() == other[2].casefold():
+    if one and other and one[2] == other[2]:
         return 10.0 ** (_PREFIXES[one[1]] - _PREFIXES[other[1]])
     return math.nan

@@ -7,12 +7,12 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from napari_cellpheno.classifiers.proportions import ratio
 from napari_cellpheno.classifiers.scores import CrossValidation
 from napari_cellpheno.results import figures, readable
 from napari_cellpheno.results.assay import Assay, listed
 from napari_cellpheno.results.audit import AuditResult
 from napari_cellpheno.results.calls import unsure_name
-from napari_cellpheno.results.intervals import ratio
 from napari_cellpheno.results.page import Page
 from napari_cellpheno.results.screen_figures import dose_curves, plate_heatmap
 from napari_cellpheno.results.tally import FEW_CELLS, PLATE, WELL

@@ -28,28 +28,42 @@ class Series:
     fit: DoseResponse
 
 
+def dosed_wells(tally: Tally, layout: Layout) -> pd.DataFrame:
+    """The treated wells that the map gives a dose, as text, with a `dose` and a `unit`.
+
+    Each treatment's doses are in its commonest unit, and NaN if they cannot be put in it.
+    Treatments with no dose above zero are left out.
+    """
+    wells = tally.well_places.astype("string").fillna("")
+    if layout.dose is None:
+        return wells[:0].assign(dose=np.nan, unit="")
+    written = wells[METADATA + layout.dose]
+    units = wells[METADATA + layout.unit] if layout.unit else [""] * len(wells)
+    wells["dose"], wells["unit"] = zip(*map(layout.amount, written, units), strict=True)
+    wells = wells[wells["Role"].isin(["sample", "positive"]) & (written != "")]
+    treatment = wells[METADATA + layout.treatment] if layout.treatment else [""] * len(wells)
+    given = Counter(zip(treatment, wells["unit"].where(wells["dose"] > 0), strict=True))
+    usual = {name: unit for (name, unit), _ in reversed(given.most_common()) if pd.notna(unit)}
+    into = [usual.get(name, "") for name in treatment]
+    doses = wells["dose"] * list(map(conversion, wells["unit"], into))
+    wells = wells.assign(dose=doses.mask(wells["dose"] == 0, 0), unit=into)
+    return wells.loc[[name in usual for name in treatment]]
+
+
 def dose_series(tally: Tally, counts: Counts, layout: Layout) -> list[Series]:
     """Negative controls on a series' own plates are its dose of zero."""
     if layout.dose is None:
         return []
-    places, cells = tally.well_places, counts.sum(axis=1)
-    wells = places.astype("string").fillna("")
-    units = wells[METADATA + layout.unit] if layout.unit else [""] * len(wells)
-    amounts = list(map(layout.amount, wells[METADATA + layout.dose], units))
-    wells["dose"], wells["unit"] = zip(*amounts, strict=True)
-    controls = wells[(wells["Role"] == "negative") & (cells > 0)]
-    dosed = wells[wells["Role"].isin(["sample", "positive"]) & (wells["dose"] >= 0) & (cells > 0)]
+    places, cells = tally.well_places.astype("string").fillna(""), counts.sum(axis=1)
+    controls = places[(places["Role"] == "negative") & (cells > 0)]
+    dosed = dosed_wells(tally, layout)
+    dosed = dosed[dosed["dose"].notna() & (cells[dosed.index] > 0)]
     named = [METADATA + layout.treatment] if layout.treatment else []
     conditions = _conditions(dosed, named, tally.variables, layout)
     found = []
     keys = [*named, *conditions]
     for key, members in dosed.groupby(keys, sort=False) if keys else [((), dosed)]:
-        given = members[members["dose"] > 0]
-        if len(given) < LEAST_DOSES:
-            continue
-        [(unit, _)] = Counter(given["unit"]).most_common(1)
-        doses = members["dose"] * [conversion(each, unit) for each in members["unit"]]
-        doses = doses.mask(members["dose"] == 0, 0).dropna()
+        doses = members["dose"]
         if doses[doses > 0].nunique() < LEAST_DOSES:
             continue
         zeros = controls[controls[PLATE].isin(members[PLATE])]
@@ -59,7 +73,7 @@ def dose_series(tally: Tally, counts: Counts, layout: Layout) -> list[Series]:
         name = ", ".join(filter(None, map(str, key))) or layout.dose
         for k, phenotype in enumerate(tally.phenotypes):
             fit = fit_dose_response(x, counts[rows, k] / cells[rows], cells[rows].astype(float))
-            found.append(Series(name, phenotype, unit, fit))
+            found.append(Series(name, phenotype, members["unit"].iloc[0], fit))
     return found
 
 

@@ -52,7 +52,7 @@ def write_study(study: Study, folder: Path, progress: Progress = silent) -> Path
     study_page(study, drawn).save(folder / PAGE)  # first, as it marks the folder as a study's
     _remove_earlier(folder)
     for name, table in tables.items():
-        write_table(folder / f"{name}.csv", [_as_arrow(table)])
+        write_table(folder / f"{name}.csv", [pa.Table.from_pandas(table, preserve_index=False)])
     for name, picture in pictures.items():
         with replacing(folder / f"{name}.png") as partial:
             partial.write_bytes(picture)
@@ -65,10 +65,3 @@ def _remove_earlier(folder: Path) -> None:
             file.unlink(missing_ok=True)
     except OSError as error:
         raise WriteError.of(folder, error.strerror or error) from error
-
-
-def _as_arrow(table: pd.DataFrame) -> pa.Table:
-    """With the kind of string that `write_table` guards against spreadsheets."""
-    arrow = pa.Table.from_pandas(table, preserve_index=False)
-    plain = [(f.name, pa.string() if f.type == pa.large_string() else f.type) for f in arrow.schema]
-    return arrow.cast(pa.schema(plain))

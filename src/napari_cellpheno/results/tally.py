@@ -7,17 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from napari_cellpheno.classifiers.proportions import ratio, wilson
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.calls import unsure_name
 from napari_cellpheno.results.enrichment import enrichment
-from napari_cellpheno.results.intervals import (
-    Counts,
-    Floats,
-    independent_cells,
-    ratio,
-    sums_by,
-    wilson,
-)
+from napari_cellpheno.results.intervals import Counts, Floats, independent_cells, sums_by
 from napari_cellpheno.results.layout import Layout
 from napari_cellpheno.results.settings import ResultSettings
 

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from napari_cellpheno.classifiers.arrays import Array, Table
-from napari_cellpheno.classifiers.base import RAW
+from napari_cellpheno.classifiers.base import RAW, training_cells
 from napari_cellpheno.classifiers.labelled import Labelled
 
 
@@ -24,8 +24,7 @@ class Combined(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit(self, X: Table, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Takes what `LinearSVM.fit` takes."""
-        matrix, labels = validate_data(self, X, y, **RAW)
-        cells = Labelled.of(matrix, labels, groups)
+        cells = training_cells(self, X, y, groups)
         self._learn(cells)
         self.classes_ = cells.classes
         return self

@@ -105,6 +105,9 @@ def test_group_intervals_take_wells_as_replicates():
         ({"ER status": ["negative", "positive", "empty"]}, [None, None, None]),
         ({"compound": ["DMSO", "untreated", "taxol"]}, ["negative", None, None]),
         ({"gene": ["siScrambled", "SCRIB", "NTC"]}, ["negative", None, "negative"]),
+        ({"drug": ["Ctrl-", "Ctrl+", "Control (+)"]}, ["negative", "positive", "positive"]),
+        ({"type": ["-ve control", "+ve", "-"]}, ["negative", "positive", None]),
+        ({"drug": ["0.1% DMSO", "Vehicle (DMSO)", "DMSO + EGF"]}, ["negative", "negative", None]),
         ({"solvent": ["DMSO"] * 3}, [None, None, None]),
         ({"drug": ["DMSO", "x", "y"], "role": ["", "neg", ""]}, [None, "negative", None]),
     ],
@@ -121,5 +124,6 @@ def test_doses_and_their_units():
     assert layout == Layout("Drug name", "Conc (µM)", None)
     assert (layout.amount("0.5"), layout.amount("10 nM")) == ((0.5, "µM"), (10, "nM"))
     assert np.isnan(layout.amount("high")[0])
+    assert Layout.of(["Stock conc", "Cell concentration", "DMSO conc", "Dose"]).dose == "Dose"
     assert conversion("nM", "uM") == pytest.approx(1e-3)
     assert np.isnan(conversion("ng/ml", "uM"))

@@ -23,7 +23,7 @@ _SAID_AS_ROLE: dict[Role, re.Pattern[str]] = {
 # In order: where a plate has both, the vehicle is the control and untreated wells are not.
 _INERT = (
     re.compile(
-        rf"(dmso|vehicle|(si|sh|sg)?(scrambled?|scr|nontargeting|ntc?))({_CONTROL})?\d*"
+        rf"(\d*(dmso|vehicle)+|(si|sh|sg)?(scrambled?|scr|nontargeting|ntc?))({_CONTROL})?\d*"
         rf"|(si|sh|sg){_CONTROL}\d*"
     ),
     re.compile(rf"(mock|untreated)({_CONTROL})?|{_CONTROL}"),
@@ -35,6 +35,7 @@ _TREATMENT_COLUMNS = (
     re.compile(r"(compound|cpd|drug|pert|gene|sirna)id|(broad)?sample(name|id)?|condition|content"),
 )  # fmt: skip
 _DOSE_COLUMN = re.compile(r"concentration|(?<![a-z])(conc|dose|dosage)(?![a-z])|molesperliter")
+_NOT_THE_DOSE = re.compile(r"stock|source|dmso|solvent|serum|cellconc|doseunit")
 _UNIT_COLUMN = re.compile(r"(conc(entration)?|dose)?units?")
 _UNIT = r"[fpnuµμm]?(?:M|m(?:ol)?|g)(?:/[muµμ]?[lL])?"
 _UNIT_IN_NAME = re.compile(rf"[\s_(\[]({_UNIT})[)\]]?$")
@@ -48,6 +49,12 @@ PlateMap: TypeAlias = Mapping[str, Mapping[str, str]]
 
 def _key(words: str) -> str:
     return re.sub(r"[\W_]", "", words.casefold())
+
+
+def _spelt_out(value: str) -> str:
+    """Its key, in which "Ctrl+" is not the same as "Ctrl"."""
+    signed = re.sub(r"\+(ve)?", "pos", re.sub(r"[-−]ve\b", "neg", value.casefold()))
+    return _key(signed) if _key(value) else ""
 
 
 def roles_in(plate_map: PlateMap) -> dict[str, Role]:
@@ -71,7 +78,7 @@ def roles_in(plate_map: PlateMap) -> dict[str, Role]:
 
 
 def _wells_saying(by_well: Mapping[str, str], pattern: re.Pattern[str]) -> list[str]:
-    matching = {value for value in set(by_well.values()) if pattern.fullmatch(_key(value))}
+    matching = {value for value in set(by_well.values()) if pattern.fullmatch(_spelt_out(value))}
     return [well for well, value in by_well.items() if value in matching]
 
 
@@ -91,6 +98,7 @@ class Layout:
             name
             for name in names
             if name != unit
+            and not _NOT_THE_DOSE.search(_key(name))
             and (_DOSE_COLUMN.search(name.casefold()) or _DOSE_COLUMN.search(_key(name)))
         )
         treatments = (n for kind in _TREATMENT_COLUMNS for n in names if kind.fullmatch(_key(n)))

@@ -136,3 +136,10 @@ def test_a_subset_of_the_murphy_study_reaches_90_percent(real_data):
     study = run_study(cells, quick("sda+rbf", folds=10))
     assert study.scores["sda+rbf"].accuracy >= 0.9
     assert ["giant", "gpp130"] in [sorted(left + right) for left, right in study.merges[:2]]
+
+
+def test_the_abbas_protocol_runs_all_its_classifiers():
+    settings = StudySettings.checked(protocol="abbas", folds=2, analyses=())
+    study = run_study(study_cells(*blobs([12] * 3, features=3, gap=8)), settings)
+    assert set(study.scores) == set(settings.compared) and len(study.scores) == 6
+    assert study.tables["classifiers"]["accuracy"].min() > 0.8

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import ndimage
 from skimage.measure import regionprops
 
+from napari_cellpheno.features.objects import Objects
+from napari_cellpheno.features.runs import Runs
 from tests.features.tools import disc, measure, small_masks
 
 
@@ -75,3 +77,16 @@ def test_one_pixel_has_no_form():
         "Orientation",
     }
     assert (row.Area, row.ConvexArea, row.MaximumRadius, row.MaxFeretDiameter) == (1, 1, 1, 0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_depth_is_exact_in_wide_deep_and_holed_objects(seed):
+    rng = np.random.default_rng(seed)
+    hills = ndimage.gaussian_filter(rng.normal(size=(150, 700)), 4 + 12 * seed)
+    labels = np.digitize(hills, np.quantile(hills, [0.1, 0.8])) * (rng.random(hills.shape) > 1e-4)
+    expected = [
+        ndimage.distance_transform_edt(np.pad(labels == label, 1))[1:-1, 1:-1][labels == label]
+        for label in (1, 2)
+    ]
+    depth = Objects(Runs.of(labels), [], np.ones(2)).depth
+    assert np.array_equal(depth, np.concatenate(expected).astype(np.float32))

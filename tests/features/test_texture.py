@@ -112,3 +112,16 @@ def test_texture_ignores_gain_offset_and_bit_depth(labels, image, family):
     twelve_bits = eight_bits.astype(np.uint16) * 13 + 200
     tables = (measure(family, labels, pixels) for pixels in (eight_bits, twelve_bits))
     assert_allclose(*tables, atol=1e-4)
+
+
+@pytest.mark.parametrize("gap", [1, 2, 3, 4, 5, 40])
+def test_filters_reach_across_a_gap_only_as_far_as_their_scale(image, gap):
+    labels = np.zeros((gap + 20, 12), int)
+    labels[:10, :9] = labels[-10:, 2:] = 1
+    image = np.resize(image, labels.shape)
+    table = measure("filters", labels, image, filter_scales=4)
+    [(_, inside, scores)] = large_objects(np.pad(labels, 9), np.pad(image, 9))
+    for scale in (0, 1, 2, 4):
+        scores = np.mean([shifted(scores, inside, y * scale, x * scale) for y, x in WINDOW], axis=0)
+        for name, value in plain_filters(scores, inside, max(scale, 1)).items():
+            assert table.loc[1, f"{name}_{scale}"] == pytest.approx(value, abs=1e-4)

@@ -2,53 +2,55 @@
 
 import numpy as np
 
-from napari_cellpheno.features.runs import Floats, Indices, Pixels, Runs, Values
+from napari_cellpheno.features.runs import Indices, Pixels, Runs, Values
 from napari_cellpheno.kernel import kernel
+
+_CHUNK = 512  # pixels that are searched together, as far as the deepest of them needs
 
 
 def distance_to_outside(runs: Runs, up: Pixels, down: Pixels) -> Values:
     """Other objects, and whatever lies beyond the field's border, are outside."""
-    squares = np.empty(len(up), np.float32)
-    _along_rows(runs.start, squares)
-    tops = np.flatnonzero(up == np.arange(len(up), dtype=np.uint32))
-    _down_columns(tops, down, squares, *np.empty((3, runs.shape[0] + 2)))
-    return np.sqrt(squares)
+    # The deepest pixel of an object of n pixels is less than √n from the outside.
+    reach = int(np.sqrt(np.diff(runs.start[runs.first]).max(initial=0))) + 1
+    padded, squares = np.zeros(len(up) + 2 * reach, np.uint32), np.empty_like(up)
+    _along_columns(up, down, reach, padded[reach:-reach])
+    _along_rows(runs.start, padded[reach:-reach], reach, squares)
+    _search_sideways(padded, reach, squares)
+    return np.sqrt(squares, dtype=np.float32)
 
 
 @kernel
-def _along_rows(start: Indices, squares: Values) -> None:
+def _along_columns(up: Pixels, down: Pixels, reach: int, steps: Pixels) -> None:
+    """`steps` starts at 0, which is what a pixel with no neighbour then reads."""
+    for pixel in range(len(up)):
+        steps[pixel] = min(steps[up[pixel]] + 1, reach)
+    for pixel in range(len(up) - 1, -1, -1):
+        here = np.uint32(pixel)
+        steps[here] = min(steps[here], steps[down[here]] * (down[here] != here) + 1)
+    for pixel in range(len(up)):
+        steps[pixel] *= steps[pixel]
+
+
+@kernel
+def _along_rows(start: Indices, vertical: Pixels, reach: int, squares: Pixels) -> None:
     for run in range(len(start) - 1):
         line = squares[start[run] : start[run + 1]]
         for i in range(len(line)):
-            line[i] = min(i + 1, len(line) - i) ** 2
+            line[i] = min(i + 1, len(line) - i, reach) ** 2
+    for pixel in range(len(squares)):
+        squares[pixel] = min(squares[pixel], vertical[pixel])
 
 
 @kernel
-def _down_columns(
-    tops: Indices, down: Pixels, squares: Values, apex: Floats, height: Floats, since: Floats
-) -> None:
-    """The lower envelope of parabolas (Felzenszwalb and Huttenlocher 2012) on each vertical run."""
-    one = np.uint64(1)
-    for top in tops:
-        # The envelope starts with the outside pixel above the run, at y = 0.
-        last = np.uint64(0)
-        apex[0], height[0], since[0] = 0.0, 0.0, -np.inf
-        pixel, y = np.uint32(top), 0.0
-        while True:
-            y += 1
-            lifted = squares[pixel] + y * y
-            while lifted - height[last] <= 2 * (y - apex[last]) * since[last]:
-                last -= one
-            since[last + one] = (lifted - height[last]) / (2 * (y - apex[last]))
-            last += one
-            apex[last], height[last] = y, lifted
-            if down[pixel] == pixel:
+def _search_sideways(padded: Pixels, reach: int, squares: Pixels) -> None:
+    """Runs need not be told apart: whatever lies beyond a run's end is further than that end."""
+    for begin in range(0, len(squares), _CHUNK):
+        chunk = squares[begin : begin + _CHUNK]
+        for step in range(1, reach):
+            left, right = padded[reach + begin - step :], padded[reach + begin + step :]
+            square, deepest = np.uint32(step * step), np.uint32(0)
+            for i in range(len(chunk)):
+                chunk[i] = min(chunk[i], np.uint32(min(left[i], right[i]) + square))
+                deepest = max(deepest, chunk[i])
+            if deepest <= (step + 1) ** 2:
                 break
-            pixel = down[pixel]
-        since[last + one] = np.inf
-        pixel, lowest, below = np.uint32(top), np.uint64(0), y + 1
-        for at in range(1, int(below)):
-            while since[lowest + one] < at:
-                lowest += one
-            squares[pixel] = min(height[lowest] + at * (at - 2 * apex[lowest]), (below - at) ** 2)
-            pixel = down[pixel]

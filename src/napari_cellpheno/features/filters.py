@@ -9,28 +9,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from napari_cellpheno.features.boxes import boxes_of
 from napari_cellpheno.features.objects import Block, Objects
-from napari_cellpheno.features.runs import Floats, Indices, Pixels, Values
+from napari_cellpheno.features.runs import Floats, Indices, Values
 from napari_cellpheno.features.settings import FeatureSettings
-from napari_cellpheno.kernel import summing_kernel
+from napari_cellpheno.kernel import kernel, summing_kernel
 
 
 def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
-    values = objects.standardised
-    for level in range(settings.filter_scales):
-        scale = 2**level // 2
-        around = objects.around(max(scale, 1))
-        if scale:
-            values, sharp = np.empty_like(values), values
-            _smooth(sharp, around, values)
-        sums = objects.blank(11)
-        differences = np.empty((5, objects.area.max(initial=0)), np.float32)
-        _sum_responses(objects.bounds, values, around, differences, sums)
-        columns = _features(sums, objects.area[:, None])
-        yield Block.per_channel(
-            [f"Filter_{name}_{scale}_{{}}" for name in columns],
-            np.stack(list(columns.values()), axis=-1),
-        )
+    runs, scales = objects.runs, 2 ** np.arange(settings.filter_scales) // 2
+    boxes = boxes_of(runs, max(scales[-1], 1))
+    scratch = np.empty((3, boxes.size.max(initial=0)), np.float32)
+    sums = np.empty((objects.count, objects.channels, len(scales), 11))
+    _filter(runs.first, runs.start, *boxes, objects.standardised, scales, scratch, sums)
+    columns = _features(sums, objects.area[:, None, None])
+    values = np.stack(list(columns.values()), axis=-1)
+    for level, scale in enumerate(scales):
+        names = [f"Filter_{name}_{scale}_{{}}" for name in columns]
+        yield Block.per_channel(names, values[:, :, level])
 
 
 def _features(sums: Floats, area: Indices) -> dict[str, Floats]:
@@ -51,50 +47,67 @@ def _features(sums: Floats, area: Indices) -> dict[str, Floats]:
     }
 
 
-@summing_kernel
-def _smooth(values: Values, around: Pixels, out: Values) -> None:
-    for channel in range(len(values)):
-        sharp, smooth = values[channel], out[channel]
-        for pixel in range(len(sharp)):
-            total = sharp[pixel]
-            for side in range(8):
-                total += sharp[around[side, pixel]]
-            smooth[pixel] = total / np.float32(9)
-
-
-@summing_kernel
-def _sum_responses(
-    bounds: Indices, values: Values, around: Pixels, differences: Values, out: Floats
+@kernel
+def _filter(
+    first: Indices,
+    start: Indices,
+    width: Indices,
+    size: Indices,
+    place: Indices,
+    values: Values,
+    scales: Indices,
+    scratch: Values,
+    out: Floats,
 ) -> None:
-    """Differences are gathered first, which leaves the arithmetic free to be vectorised."""
+    """In a box, `inside` is 1 on the object, and both it and the image are 0 elsewhere."""
     for k in range(len(out)):
-        begin, end = np.uint64(bounds[k]), np.uint64(bounds[k + 1])
+        inside, image, spare = scratch[0, : size[k]], scratch[1, : size[k]], scratch[2, : size[k]]
+        for i in range(size[k]):
+            inside[i] = image[i] = spare[i] = 0
         for channel in range(len(values)):
-            v = values[channel]
-            for p in range(begin, end):
-                up, down = v[around[0, p]] - v[p], v[around[1, p]] - v[p]
-                left, right = v[around[2, p]] - v[p], v[around[3, p]] - v[p]
-                falling = v[around[4, p]] + v[around[5, p]]
-                rising = v[around[6, p]] + v[around[7, p]]
-                differences[0, p - begin] = down - up
-                differences[1, p - begin] = right - left
-                differences[2, p - begin] = down + up
-                differences[3, p - begin] = right + left
-                differences[4, p - begin] = falling - rising
-            _respond(differences, bounds[k + 1] - bounds[k], out[k, channel])
+            for run in range(first[k], first[k + 1]):
+                source, target = np.uint64(start[run]), np.uint64(place[run])
+                for i in range(np.uint64(start[run + 1] - start[run])):
+                    inside[target + i], image[target + i] = 1, values[channel, source + i]
+            for level in range(len(scales)):
+                step = max(scales[level], 1)
+                if level:
+                    _smooth(inside, image, step * width[k], step, spare)
+                    image, spare = spare, image
+                _respond(inside, image, step * width[k], step, out[k, channel, level])
 
 
 @summing_kernel
-def _respond(differences: Values, count: int, out: Floats) -> None:
+def _smooth(inside: Values, image: Values, down: int, right: int, out: Values) -> None:
+    corner = down + right
+    for i in range(len(image) - 2 * corner):
+        here, total = np.uint64(i + corner), np.float32(0)
+        for y in range(3):
+            for x in range(3):
+                there = np.uint64(i + y * down + x * right)
+                total += (image[there] - image[here]) * inside[there]
+        out[here] = (image[here] + total / np.float32(9)) * inside[here]
+
+
+@summing_kernel
+def _respond(inside: Values, image: Values, down: int, right: int, out: Floats) -> None:
+    def rise(here: int, offset: int) -> np.float32:
+        p, q = np.uint64(here), np.uint64(here + offset)
+        return np.float32((image[q] - image[p]) * inside[q] * inside[p])
+
     zero, half = np.float32(0), np.float32(0.5)
     edge = yy = xx = xy = bend = bend_squared = spot = hole = valley = zero
-    for i in range(count):
-        gy, gx = differences[0, i] * half, differences[1, i] * half
-        hyy, hxx, hxy = differences[2, i], differences[3, i], differences[4, i] * half
+    # Positive floats are ordered like their bits, and the greatest of integers vectorises.
+    top_spot = top_valley = np.int32(0)
+    for i in range(down + right, len(image) - down - right):
+        north, south, west, east = rise(i, -down), rise(i, down), rise(i, -right), rise(i, right)
+        falling = rise(i, -down - right) + rise(i, down + right)
+        rising = rise(i, right - down) + rise(i, down - right)
+        gy, gx = (south - north) * half, (east - west) * half
+        hyy, hxx, hxy = south + north, east + west, (falling - rising) * half
         # The Hessian's eigenvalues: both are negative on a spot and positive in a hole.
         gap = np.sqrt((hyy - hxx) * (hyy - hxx) + hxy * hxy)
         upper, lower = (hyy + hxx + gap) * half, (hyy + hxx - gap) * half
-        differences[0, i], differences[1, i] = max(-lower, zero), max(upper, zero)
         edge += np.sqrt(gy * gy + gx * gx)
         yy += gy * gy
         xx += gx * gx
@@ -104,10 +117,8 @@ def _respond(differences: Values, count: int, out: Floats) -> None:
         spot += max(-upper, zero)
         hole += max(lower, zero)
         valley += max(upper, zero)
-    top_spot = top_valley = zero
-    for i in range(count):
-        top_spot, top_valley = max(top_spot, differences[0, i]), max(top_valley, differences[1, i])
-    for i, total in enumerate(
-        (edge, yy, xx, xy, bend, bend_squared, spot, hole, valley, top_spot, top_valley)
-    ):
+        top_spot = max(top_spot, np.float32(-lower).view(np.int32))
+        top_valley = max(top_valley, np.float32(upper).view(np.int32))
+    tops = np.int32(top_spot).view(np.float32), np.int32(top_valley).view(np.float32)
+    for i, total in enumerate((edge, yy, xx, xy, bend, bend_squared, spot, hole, valley, *tops)):
         out[i] = total

@@ -22,6 +22,7 @@ from napari_cellpheno.features import (
     shape3d,
     zernike,
 )
+from napari_cellpheno.features.compartments import Columns
 from napari_cellpheno.features.families import applicable
 from napari_cellpheno.features.objects import Block, Objects
 from napari_cellpheno.features.runs import Floats, Runs
@@ -91,24 +92,24 @@ def measure_cells(
     families = applicable(chosen.families, ndim)
     scene = Scene.checked(channels, ndim, spacing, dna, chosen.pattern_channels)
     runs = {name: _checked_runs(name, mask) for name, mask in objects.items()}
-    index = _index(runs.values())
+    labels = _labels(runs.values())
+    columns: Columns = {}
     # Undefined values arise as 0 / 0.
     with np.errstate(divide="ignore", invalid="ignore"):
-        parts = []
         for name in runs:
             # Patterns are those of whole cells, where there are any.
             whole = name == "Cells" or "Cells" not in runs
             if own := [f for f in families if whole or f not in PATTERN_FAMILIES]:
                 describe = partial(_blocks, scene=scene, families=own, settings=chosen)
-                parts.append(_measure_mask(name, runs[name], index, list(channels), describe))
+                _add(columns, _measure_mask(name, runs[name], labels, list(channels), describe))
         if {"Nuclei", "Cells"} <= objects.keys():
-            both = _joined(parts)
             if "shape" in families:
-                parts.append(compartments.compare_shapes(both, scene.spacing))
+                _add(columns, compartments.compare_shapes(columns, scene.spacing).items())
             if "intensity" in families:
-                pair = objects["Nuclei"], objects["Cells"]
-                parts.append(compartments.compare_intensities(both, channels, *pair, scene.spacing))
-    return _joined(parts)
+                contrasts = compartments.compare_intensities(columns, labels, channels, objects)
+                _add(columns, contrasts.items())
+    values = np.reshape(list(columns.values()), (len(columns), len(labels))).T
+    return pd.DataFrame(values, pd.Index(labels, name="label"), list(columns), copy=False)
 
 
 def _checked_arrays(
@@ -158,11 +159,9 @@ def _checked_runs(name: str, mask: NDArray[Any]) -> Runs:
     return runs
 
 
-def _index(masks: Iterable[Runs]) -> pd.Index:
+def _labels(masks: Iterable[Runs]) -> NDArray[np.integer]:
     labels = np.unique(np.concatenate([runs.labels.astype(np.uint64) for runs in masks]))
-    return pd.Index(
-        labels.view(np.int64) if labels.max(initial=0) < 2**63 else labels, name="label"
-    )
+    return labels.view(np.int64) if labels.max(initial=0) < 2**63 else labels
 
 
 def _blocks(
@@ -182,25 +181,25 @@ def _blocks(
 def _measure_mask(
     name: str,
     runs: Runs,
-    index: pd.Index,
+    labels: NDArray[np.integer],
     channels: list[str],
     describe: Callable[[Runs], tuple[Objects, list[Block]]],
-) -> pd.DataFrame:
-    columns, values = None, np.empty(0)
+) -> Iterable[tuple[str, Floats]]:
+    names, values = None, np.empty(0)
     for batch in runs.batches():
         objects, blocks = describe(batch)
-        if columns is None:
-            columns = [f"{name}_{column}" for column in _names(blocks, channels)]
-            values = np.full((len(index), len(columns)), np.nan)
-        rows = batch.places(index.to_numpy())
-        values[rows] = np.hstack([_flattened(block, objects) for block in blocks])
-    return pd.DataFrame(values, index, pd.Index(columns or [], dtype=object), copy=False)
+        if names is None:
+            names = [f"{name}_{column}" for column in _names(blocks, channels)]
+            values = np.full((len(labels), len(names)), np.nan)
+        values[batch.places(labels)] = np.hstack([_flattened(block, objects) for block in blocks])
+    return zip(names or [], values.T, strict=True)
 
 
 def _names(blocks: list[Block], channels: list[str]) -> Iterator[str]:
     for block in blocks:
         for source in block.sources:
-            yield from (name.format(*(channels[c] for c in source)) for name in block.names)
+            named = [channels[c] for c in source]
+            yield from [name.format(*named) for name in block.names]
 
 
 def _flattened(block: Block, objects: Objects) -> Floats:
@@ -210,11 +209,10 @@ def _flattened(block: Block, objects: Objects) -> Floats:
     return block.values.reshape(objects.count, len(block.sources) * len(block.names))
 
 
-def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    table = pd.concat(parts, axis=1)
-    if len(repeated := table.columns[table.columns.duplicated()]):
-        raise CellphenoError(
-            f"Two features would both be named {repeated[0]!r}. "
-            "Rename a channel or mask so that no name is two others joined by an underscore."
-        )
-    return table
+def _add(columns: Columns, more: Iterable[tuple[str, Floats]]) -> None:
+    for name, values in more:
+        if columns.setdefault(name, values) is not values:
+            raise CellphenoError(
+                f"Two features would both be named {name!r}. "
+                "Rename a channel or mask so that no name is two others joined by an underscore."
+            )

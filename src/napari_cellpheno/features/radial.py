@@ -7,7 +7,7 @@ import numpy as np
 from napari_cellpheno.features.objects import Block, Objects
 from napari_cellpheno.features.runs import Floats, Indices, Values
 from napari_cellpheno.features.settings import FeatureSettings
-from napari_cellpheno.kernel import kernel
+from napari_cellpheno.kernel import summing_kernel
 
 _RINGS = 4
 
@@ -21,19 +21,18 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     yield Block.per_channel(names, sums / weights[:, None])
 
 
-@kernel
+@summing_kernel
 def _sum_rings(
     bounds: Indices, depth: Values, deepest: Floats, values: Values, sums: Floats, weights: Floats
 ) -> None:
     """A pixel is shared between the two nearest rings, so that they vary smoothly with size."""
     for k in range(len(sums)):
         gain = (_RINGS - 1) / (deepest[k] - 1.0) if deepest[k] > 1 else 0.0
-        for pixel in range(np.uint64(bounds[k]), np.uint64(bounds[k + 1])):
-            place = (depth[pixel] - 1.0) * gain
-            outer = np.uint64(min(place, _RINGS - 2.0))
-            inner, share = outer + np.uint64(1), place - outer
-            weights[k, outer] += 1 - share
-            weights[k, inner] += share
-            for channel in range(len(values)):
-                sums[k, channel, outer] += (1 - share) * values[channel, pixel]
-                sums[k, channel, inner] += share * values[channel, pixel]
+        for channel in range(len(values)):
+            for ring in range(_RINGS):
+                total = weight = 0.0
+                for pixel in range(np.uint64(bounds[k]), np.uint64(bounds[k + 1])):
+                    share = max(1 - abs((depth[pixel] - 1.0) * gain - ring), 0.0)
+                    weight += share
+                    total += share * values[channel, pixel]
+                sums[k, channel, ring], weights[k, ring] = total, weight

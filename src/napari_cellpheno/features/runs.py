@@ -1,7 +1,4 @@
-"""A label image as horizontal runs of pixels, grouped by object.
-
-Nothing is cropped to a bounding box, so an object costs its area, however far apart its pieces lie.
-"""
+"""A label image as horizontal runs of pixels, grouped by object."""
 
 import math
 from collections.abc import Iterator
@@ -20,8 +17,8 @@ Pixels = NDArray[np.uint32]
 Floats = NDArray[np.float64]
 Values = NDArray[np.float32]
 
-# Small enough for a batch's working arrays to stay in the processor's cache.
-_BATCH_PIXELS = 1 << 19
+# Smaller batches spend more time in Python, and larger ones more memory.
+_BATCH_PIXELS = 1 << 18
 
 DIRECTIONS_3D = [step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)]
 """One (z, y, x) step for each of the 13 lines through a voxel and its neighbours."""

@@ -74,8 +74,7 @@ class HitsTab(Tab):
         wanted, by = self.phenotype.currentData(), variables if self.unit.currentData() else []
 
         def work() -> tuple[pd.DataFrame, pd.DataFrame]:
-            hits = assay.hits(by)
-            hits = hits if wanted is None else hits[hits["Phenotype"] == wanted]
+            hits = assay.hits(by, wanted)
             shown = readable.hits(hits, variables, with_plate=assay.tally.many_plates)
             return hits, shown if wanted is None else shown.drop(columns="Phenotype")
 

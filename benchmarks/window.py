@@ -1,33 +1,44 @@
-"""How long a user waits in a real window, on a million cells with 500 labels.
+"""How long a user waits in a real window, on a screen of the HT29 screen's size and on a tenth.
 
-It needs a display: `xvfb-run -a -s "-screen 0 1500x950x24" python -m benchmarks.window`.
+The larger one takes 6 GB of disk. Without a display, put
+`xvfb-run -a -s "-screen 0 1500x950x24"` before `python -m benchmarks.window`.
 """
 
+import multiprocessing
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QComboBox
 
 from benchmarks.harness import print_table
+from benchmarks.scale import HT29_CELLS
 from benchmarks.screen import generate_screen
+from napari_cellpheno import Project
 from napari_cellpheno.project.fetching import Fetch
-from napari_cellpheno.widgets.canvas import MY_LABELS
+from napari_cellpheno.widgets.canvas import MY_LABELS, PHENOTYPES
+from napari_cellpheno.widgets.window import show_dock
 from tests.widgets.user import User
 
 REPEATS = 9
 
 
 class Stopwatch:
-    """Times from an action until what it should show is handed to the canvas."""
+    """Times from an action until what it should show is handed to the canvas.
+
+    A stall is the longest that the window took no input, until all that the action began is done.
+    """
 
     def __init__(self, user: User) -> None:
         self.user = user
         self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.stalls: dict[str, list[float]] = defaultdict(list)
         self.beats: list[float] = []
         self._heart = QTimer(interval=5, timeout=lambda: self.beats.append(time.perf_counter()))
         self._heart.start()
@@ -45,22 +56,28 @@ class Stopwatch:
 
         self.user.process_until(all_shown)
         self.user.wait()
-        self.seconds[f"stall {next(iter(shown))}"].append(
-            np.diff([*self.beats, time.perf_counter()]).max()
-        )
+        self.stalls[next(iter(shown))].append(np.diff([*self.beats, time.perf_counter()]).max())
 
-    def rows(self) -> Iterator[list[str]]:
-        for name, seconds in self.seconds.items():
-            if not name.startswith("stall"):
-                low, middle, high = 1000 * np.quantile(seconds, [0, 0.5, 1])
-                stalls = self.seconds.get(f"stall {name}")
-                stall = f"{1000 * np.median(stalls):.0f} ms" if stalls else ""
-                yield [name, f"{middle:.0f} ms ({low:.0f} to {high:.0f})", stall]
+    def time_until_idle(self, name: str, action: Callable[[], object]) -> None:
+        self.time(action, {name: lambda: not self.user.session.busy})
+
+    def medians(self) -> dict[str, tuple[str, str]]:
+        return {name: (_median(s), _median(self.stalls[name])) for name, s in self.seconds.items()}
 
 
-def click(watch: Stopwatch, row: int) -> None:
+def _median(seconds: list[float]) -> str:
+    return f"{1000 * np.median(seconds):,.0f} ms" if seconds else ""
+
+
+def pick(box: QComboBox, index: int) -> None:
+    box.setCurrentIndex(index)
+    box.activated.emit(index)
+
+
+def click(watch: Stopwatch, nth: int) -> None:
     user = watch.user
     cells, markers = user.session.view.cells, user.bench.canvas.layers[MY_LABELS]
+    row = np.flatnonzero(~np.isin(cells.numbers, list(user.session.labels_in_view().own)))[nth]
     marked, model = len(markers.data), user.learning.shown
     watch.time(
         lambda: user.drag(cells.x[row], cells.y[row], wait=False),
@@ -71,48 +88,97 @@ def click(watch: Stopwatch, row: int) -> None:
     )
 
 
-def change_field(watch: Stopwatch) -> None:
+def move(watch: Stopwatch, name: str, action: Callable[[], object]) -> None:
+    learning, view = watch.user.learning, watch.user.session.view
+    watch.time(action, {name: lambda: learning.painted and learning.painted.view is not view})
+
+
+def time_labelling(watch: Stopwatch) -> None:
     user = watch.user
-    view = user.session.view
-    watch.time(
-        lambda: user.session.step(11),
-        {
-            "Changing field, with its overlay": lambda: (
-                (p := user.learning.painted) and p.view is not view
-            )
-        },
-    )
-
-
-def measure(folder: Path) -> Iterator[list[str]]:
-    user = User()
-    watch, slider = Stopwatch(user), user.go_to("Phenotypes").slider
-    opened = {
-        "Opening, to the first field": lambda: user.session.view is not None,
-        "Opening, to the first overlay": lambda: user.learning.painted is not None,
-    }
-    watch.time(lambda: user.plate.open(folder), opened)
+    slider = user.go_to("Phenotypes").slider
     for repeat in range(REPEATS):
-        change_field(watch)
-        free = ~np.isin(user.session.view.cells.numbers, list(user.session.labels_in_view().own))
-        click(watch, np.flatnonzero(free)[100 + repeat])
+        move(watch, "Changing field, with its overlay", lambda: user.session.step(11))
+        click(watch, 100 + repeat)
         watch.time(lambda: slider.setValue(slider.value() + 7), {"Slider step": lambda: True})
         watch.time(user.canvas.repaint, {"One redraw of the canvas": lambda: True})
-    gallery = user.go_to("Gallery")
+
+
+def time_gallery(watch: Stopwatch) -> None:
+    gallery = watch.user.go_to("Gallery")
     gallery.bar.count.setCurrentText("100 cells")
-    for kind in (Fetch.SUGGESTED, Fetch.RANDOM) * 3:
+    for kind in (Fetch.SUGGESTED, Fetch.RANDOM, Fetch.PREDICTED) * 3:
         gallery.bar.choose(kind)
-        watch.time(
-            gallery.fetch, {f'Gallery of 100, "{kind.value}"': lambda: not user.session.busy}
-        )
+        watch.time_until_idle(f'Gallery of 100, "{kind.value}"', gallery.fetch)
+
+
+def time_plate_view(watch: Stopwatch) -> None:
+    navigator = watch.user.go_to("Plate").navigator
+    watch.time_until_idle("Colouring a plate by a phenotype", lambda: pick(navigator.quantities, 2))
+    pick(navigator.quantities, 0)
+
+
+def time_results(watch: Stopwatch) -> None:
+    user = watch.user
+    watch.time_until_idle("Fit final model and classify", user.learning.classify)
+    results = user.go_to("Results")
+    user.go_to("Plate")
+
+    def shown() -> bool:
+        return results.settled and not user.session.busy
+
+    watch.time(lambda: show_dock(user.viewer, "Results"), {"Results, at first": shown})
+    for _ in range(3):
+        watch.time(results.threshold.stepUp, {"Results, at another threshold": shown})
+
+
+def measure(folder: Path) -> dict[str, tuple[str, str]]:
+    """By what is waited for: the median wait, and the median of its longest stalls."""
+    user = User()
+    watch, layers = Stopwatch(user), user.viewer.layers
+    opened = {
+        "Opening, to the first field": lambda: MY_LABELS in layers,
+        "Opening, to the first overlay": lambda: (
+            PHENOTYPES in layers and layers[PHENOTYPES].data.any()
+        ),
+    }
+    watch.time(lambda: user.plate.open(folder), opened)
+    for part in (time_labelling, time_gallery, time_plate_view, time_results):
+        part(watch)
     user.close()
-    return watch.rows()
+    return watch.medians()
 
 
-def main(cells: int = 1_000_000) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = generate_screen(Path(name), cells, labels=500)
-        print_table(["Wait", "Median (range)", "Longest stall"], measure(folder))
+def set_up(folder: Path) -> None:
+    """As after a day's work: with a gene in each well, some controls, and the live model."""
+    with Project.open(folder) as project:
+        wells = dict.fromkeys((field.plate, field.well) for field in project.catalog.fields())
+        rows = (
+            f"{plate},{well},gene {n},{'negative' if well.endswith('02') else 'sample'}"
+            for n, (plate, well) in enumerate(wells)
+        )
+        plate_map = folder.with_name("map.csv")
+        plate_map.write_text("\n".join(["plate,well,gene,role", *rows]))
+        project.set_plate_map(plate_map)
+        project.train()
+
+
+def waits_on(cells: int) -> dict[str, tuple[str, str]]:
+    """In a process of its own, so that no size finds libraries loaded by the one before."""
+    with (
+        tempfile.TemporaryDirectory() as name,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
+    ):
+        folder = generate_screen(Path(name), cells, labels=500, families=["intensity"])
+        set_up(folder)
+        return process.submit(measure, folder).result()
+
+
+def main(largest: int = HT29_CELLS) -> None:
+    small, large = (waits_on(size) for size in (largest // 10, largest))
+    print_table(
+        ["Wait", f"{largest // 10:,} cells", "Stall", f"{largest:,} cells", "Stall"],
+        ([name, *small[name], *large[name]] for name in small),
+    )
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ import pytest
 from napari_cellpheno.classifiers import LinearSVM
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project import well_values
+from napari_cellpheno.project.called import CallCache
 from napari_cellpheno.project.controls import controls_of
-from napari_cellpheno.project.predictions import Predictions
+from napari_cellpheno.results.settings import ResultSettings
 
 
 def test_controls_come_from_the_map_unless_marked(project):
@@ -21,10 +22,11 @@ def test_controls_come_from_the_map_unless_marked(project):
 
 def test_the_heatmap_and_the_table_agree(labelled):
     model = labelled.train()
-    share = well_values.fraction_of(labelled.catalog, Predictions(labelled.catalog, model), 1, 0.8)
+    called, settings = CallCache(labelled.catalog).reader(model), ResultSettings(min_confidence=0.8)
+    share = well_values.fraction_of(called, 1, settings)
     wells = labelled.results.table("wells", min_confidence=0.8).set_index("Metadata_Well")
     wanted = wells[f"Fraction_{model.phenotypes[1].name}"].to_dict()
-    assert well_values.well_values(labelled.catalog.fields(), share) == wanted
+    assert dict(well_values.well_values(labelled.catalog.fields(), share)) == wanted
 
 
 def test_controls_that_taught_the_model_are_counted_by_one_that_they_did_not(labelled):

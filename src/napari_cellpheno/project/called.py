@@ -1,7 +1,7 @@
 """Every cell's call, kept in memory (six bytes each) so that a new threshold reads no file."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -37,25 +37,33 @@ class CallCache:
         self._known: dict[tuple[int, str | None], Called] = {}
         self._lock = threading.Lock()
 
+    def reader(self, model: Model) -> Callable[[FieldRecord], Called]:
+        """It reads a field only the first time that it is asked for it."""
+        known, predictions = self._known_of(model), Predictions(self._catalog, model)
+
+        def read(field: FieldRecord) -> Called:
+            if (key := (field.id, field.features)) not in known:
+                cells, posteriors = predictions.with_cells(field)
+                known[key] = Called(Calls.of(posteriors), cells.on_border)
+            return known[key]
+
+        return read
+
     def of(
         self, model: Model, fields: Sequence[FieldRecord], progress: Progress
     ) -> dict[int, Called]:
         """By field id. What a cancelled job had read is kept."""
-        with self._lock:
-            if self._stamp != model.stamp:
-                self._stamp, self._known = model.stamp, {}
-            known = self._known
-        predictions = Predictions(self._catalog, model)
-
-        def read(batch: list[FieldRecord]) -> None:
-            for field in batch:
-                on_border = self._catalog.cells(field, features=False).on_border
-                known[field.id, field.features] = Called(Calls.of(predictions.of(field)), on_border)
-
+        known, read = self._known_of(model), self.reader(model)
         needed = [field for field in fields if (field.id, field.features) not in known]
         jobs = (needed[n : n + _FIELDS_PER_JOB] for n in range(0, len(needed), _FIELDS_PER_JOB))
         done = len(fields) - len(needed)
-        with closing(in_parallel(read, jobs, None)) as finished:
+        with closing(in_parallel(lambda batch: list(map(read, batch)), jobs, None)) as finished:
             for batch, _ in finished:
                 progress("Counting cells", done := done + len(batch), len(fields))
-        return {field.id: known[field.id, field.features] for field in fields}
+        return {field.id: read(field) for field in fields}
+
+    def _known_of(self, model: Model) -> dict[tuple[int, str | None], Called]:
+        with self._lock:
+            if self._stamp != model.stamp:
+                self._stamp, self._known = model.stamp, {}
+            return self._known

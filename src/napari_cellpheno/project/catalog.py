@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from napari_cellpheno import segmentation
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import Field, Plate
-from napari_cellpheno.project.cells import Cells, Mask, read_masks
+from napari_cellpheno.project.cells import Cells, Mask, Place, read_masks
 from napari_cellpheno.project.recipe import Optics, Recipe
 from napari_cellpheno.project.records import FieldRecord, PlateRecord, Result, result_path
 from napari_cellpheno.project.stamps import stamp, stamp_files
@@ -34,6 +34,7 @@ class Catalog:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._cell_mask = lru_cache(maxsize=2)(lambda path: read_masks(path, "Cells")["Cells"])
+        self._all_fields = lru_cache(maxsize=1)(lambda writes: self._fields("TRUE", []))
 
     @property
     def recipe(self) -> Recipe:
@@ -88,9 +89,17 @@ class Catalog:
 
     def fields(self, plate_id: int | None = None) -> list[FieldRecord]:
         """In plate order: all of them, or one plate's."""
-        if plate_id is None:
-            return self._fields("TRUE", [])
-        return self._fields("plate_id = ?", [plate_id])
+        if plate_id is not None:
+            return self._fields("plate_id = ?", [plate_id])
+        # A large screen takes a tenth of a second to list, so it is kept until anyone writes.
+        [writes] = self.store.rows("SELECT total_changes(), * FROM pragma_data_version")
+        return list(self._all_fields(writes))
+
+    def ids_with_cells(self) -> list[int]:
+        """Of the measured fields that hold any, in plate order."""
+        query = """SELECT id FROM fields WHERE recipe IS ? AND error IS NULL AND cells > 0
+            ORDER BY plate_id, position"""
+        return [field_id for (field_id,) in self.store.rows(query, [self.recipe_stamp])]
 
     def labelled_fields(self) -> list[FieldRecord]:
         return self._fields("fields.id IN (SELECT field_id FROM labels)", [])
@@ -140,6 +149,9 @@ class Catalog:
         """The "Cells" mask, kept at hand between clicks. Do not change it."""
         mask: Mask = self._cell_mask(self.path(_measured(field), "masks"))
         return mask
+
+    def cell_at(self, field: FieldRecord, place: Place) -> int:
+        return place.cell_in(self.cell_mask(field))
 
     def cells(self, field: FieldRecord, *, features: bool = True) -> Cells:
         return Cells.read(self.path(_measured(field), "features"), features=features)

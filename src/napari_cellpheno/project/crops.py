@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.cells import Cells, Place, projected
-from napari_cellpheno.project.labels import Label
+from napari_cellpheno.project.labels import FieldLabels, Label
 from napari_cellpheno.project.records import FieldRecord
 
 _SIDE_PER_DIAMETER = 2.2
@@ -33,20 +33,18 @@ class Crop:
     volume: NDArray[np.bool_]
     """`inside`, through every plane."""
 
-    def label_among(self, labels: Iterable[Label]) -> int | None:
-        """The phenotype id that its field's labels give this cell, without reading the mask."""
-        half, said, whole = len(self.inside) // 2, None, None
-        for label in labels:
-            if label.place is None:
-                whole = label
-                continue
-            x, y = label.place.x - round(self.place.x), label.place.y - round(self.place.y)
-            if label.place == self.place:
-                return label.phenotype_id
-            if Place(0, x + half, y + half, label.place.z).cell_in(self.volume):
-                said = label
-        found = said or whole
-        return found.phenotype_id if found else None
+    def label_among(self, labels: Iterable[Label]) -> int:
+        """The phenotype id that its field's labels give this cell, or 0. No mask is read.
+
+        A label that needs review shows on its own crop, though it labels no cell.
+        """
+        matched = FieldLabels.match(labels, self._cell_at)
+        own = (stray.label for stray in matched.strays if stray.label.place == self.place)
+        return next((label.phenotype_id for label in own), 0) or matched.of([self.cell])[0]
+
+    def _cell_at(self, place: Place) -> int:
+        left, top = (round(at) - len(self.inside) // 2 for at in (self.place.x, self.place.y))
+        return self.cell * replace(place, x=place.x - left, y=place.y - top).cell_in(self.volume)
 
 
 def crop_cells(

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -104,12 +105,10 @@ class ExampleCache:
         key = (field.features, labels, audited, columns, most)
         if (cached := self._by_field.get(field.id)) and cached.key == key:
             return cached
-        matched = FieldLabels.match(labels, lambda: self._catalog.cell_mask(field))
-        cells = self._catalog.cells(field)
+        cell_at = partial(self._catalog.cell_at, field)
+        matched, cells = FieldLabels.match(labels, cell_at), self._catalog.cells(field)
         ids = np.array(matched.of(cells.numbers.tolist()), np.intp)
-        ids[
-            np.isin(cells.numbers, [p.cell_in(self._catalog.cell_mask(field)) for p in audited])
-        ] = 0
+        ids[np.isin(cells.numbers, list(map(cell_at, audited)))] = 0
         clicked = np.isin(cells.numbers, list(matched.own))
         by_whole = np.flatnonzero((ids > 0) & ~clicked)
         sampled = np.random.default_rng(0).permutation(by_whole)[:most]

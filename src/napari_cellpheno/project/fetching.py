@@ -75,15 +75,13 @@ class Fetcher:
         """The best cells first."""
         if len(request.phenotypes) < request.kind.phenotypes_needed:
             raise CellphenoError(f'"{request.kind.value}" needs phenotypes. Add some first.')
-        fields = self._catalog.fields() if request.fields is None else request.fields
-        fields = [field for field in fields if field.measured and field.cells]
         rng = np.random.default_rng(request.seed)
         if request.kind in (Fetch.LABELLED, Fetch.DISPUTED, Fetch.SCORED, Fetch.STRAY):
             wanted = {field.id for field in request.fields or self._catalog.labelled_fields()}
             found = [place for place in self._labelled(request, rng) if place.field_id in wanted]
             return found[: request.count]
         found = []
-        for pool in self._pools(request, fields, rng, progress):
+        for pool in self._pools(request, rng, progress):
             found += pool.take(self._choose(request, pool.X, rng))
             if len(found) >= request.count:
                 break
@@ -129,12 +127,12 @@ class Fetcher:
                 return rng.permutation(np.flatnonzero(called == self._classes(request)[0]))
 
     def _pools(
-        self,
-        request: Request,
-        fields: Sequence[FieldRecord],
-        rng: np.random.Generator,
-        progress: Progress,
+        self, request: Request, rng: np.random.Generator, progress: Progress
     ) -> Iterator[_Pool]:
+        if request.fields is None:
+            fields = self._catalog.ids_with_cells()
+        else:
+            fields = [field.id for field in request.fields if field.measured and field.cells]
         by_model = request.kind in (Fetch.PREDICTED, Fetch.UNCERTAIN, Fetch.CONFUSED)
         columns = self._model.columns if self._model and by_model else self._examples.columns
         # A random page needs few cells, but should come from many fields.
@@ -145,7 +143,7 @@ class Fetcher:
         parts: list[_Pool] = []
         for done, index in enumerate(rng.permutation(len(fields)), 1):
             progress("Searching the screen", done, len(fields))
-            parts.append(self._pool_of(fields[index], columns, most, rng))
+            parts.append(self._pool_of(self._catalog.field(fields[index]), columns, most, rng))
             size = sum(len(part.X) for part in parts)
             if size and (size >= enough or len(parts) >= _POOL_FIELDS or done == len(fields)):
                 yield _Pool(np.vstack([p.X for p in parts]), np.vstack([p.places for p in parts]))
@@ -168,7 +166,7 @@ class Fetcher:
         if place:
             field = self._catalog.field(place.field_id)
             cells = self._catalog.cells(field)
-            row = cells.numbers == place.cell_in(self._catalog.cell_mask(field))
+            row = cells.numbers == self._catalog.cell_at(field, place)
             if row.any():
                 return cells.matrix(self._examples.columns, row)
         raise CellphenoError("Select a cell first, in the gallery or by labelling it on the image.")

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.cells import Place
@@ -70,7 +71,7 @@ class Labels:
 
     def on(self, field: FieldRecord) -> FieldLabels:
         """The labels of a measured field, by cell."""
-        return FieldLabels.match(self.stored(field.id), lambda: self.catalog.cell_mask(field))
+        return FieldLabels.match(self.stored(field.id), partial(self.catalog.cell_at, field))
 
     def counts(self) -> Counter[int]:
         """Labels by phenotype id. A whole field counts for each cell with none of its own."""

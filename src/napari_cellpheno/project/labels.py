@@ -40,15 +40,15 @@ class FieldLabels:
     strays: list[Stray] = field(default_factory=list)
 
     @classmethod
-    def match(cls, labels: Iterable[Label], cells: Callable[[], Mask]) -> Self:
-        """`cells` gives the field's mask, and is called only if a label has a place."""
+    def match(cls, labels: Iterable[Label], cell_at: Callable[[Place], int]) -> Self:
+        """`cell_at` gives the number of the cell at a place, or 0."""
         whole = None
         by_cell = defaultdict(list)
         for label in labels:
             if label.place is None:
                 whole = label.phenotype_id
             else:
-                by_cell[label.place.cell_in(cells())].append(label)
+                by_cell[cell_at(label.place)].append(label)
         strays = [Stray(hit, "is on no cell") for hit in by_cell.pop(0, []) if hit.phenotype_id]
         own: dict[int, int | None] = {}
         for cell, hits in by_cell.items():

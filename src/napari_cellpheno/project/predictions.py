@@ -58,9 +58,19 @@ class Predictions:
 
     def of(self, field: FieldRecord) -> NDArray[np.float32]:
         """A row for each cell and a column for each of the model's phenotypes."""
+        stored = self._stored(field)
+        return self.model.probabilities(self._catalog.cells(field)) if stored is None else stored
+
+    def with_cells(self, field: FieldRecord) -> tuple[Cells, NDArray[np.float32]]:
+        """`of`, and the cells, whose features are read only if they have to be classified."""
+        stored = self._stored(field)
+        cells = self._catalog.cells(field, features=stored is None)
+        return cells, self.model.probabilities(cells) if stored is None else stored
+
+    def _stored(self, field: FieldRecord) -> NDArray[np.float32] | None:
         path = self._catalog.path(_stamped(field, self.model), "predictions")
         if not path.exists():
-            return self.model.probabilities(self._catalog.cells(field))
+            return None
         with reading(path), pq.ParquetFile(path) as file:
             table = file.read(["probabilities"], use_threads=False)
             return rows_of(table, "probabilities", len(self.model.phenotypes))

@@ -1,32 +1,32 @@
 """One number for each well of a plate, for a heatmap."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
-from napari_cellpheno.progress import Progress, reported, silent
+from napari_cellpheno.project.called import Called
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.labelling import Labels
 from napari_cellpheno.project.labels import has_whole_label
-from napari_cellpheno.project.predictions import Predictions
 from napari_cellpheno.project.records import FieldRecord
-from napari_cellpheno.results.calls import Calls
+from napari_cellpheno.results.settings import ResultSettings
 
 Quantity: TypeAlias = Callable[[FieldRecord], tuple[float, float]]
 """A field's share of the well's numerator and denominator."""
 
 
-def well_values(
-    fields: Sequence[FieldRecord], quantity: Quantity, progress: Progress = silent
-) -> dict[str, float]:
-    """Wells with no measured field, or nothing to divide by, are absent."""
-    sums: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for field in reported([f for f in fields if f.measured and f.well], "Reading wells", progress):
-        for index, value in enumerate(quantity(field)):
-            sums[field.well][index] += value
-    return {well: part / whole for well, (part, whole) in sums.items() if whole}
+def well_values(fields: Sequence[FieldRecord], quantity: Quantity) -> Iterator[tuple[str, float]]:
+    """A well at a time. Those with no measured field, or nothing to divide by, are left out."""
+    by_well = defaultdict(list)
+    for field in fields:
+        if field.measured and field.well:
+            by_well[field.well].append(field)
+    for well, of_well in by_well.items():
+        part, whole = map(sum, zip(*map(quantity, of_well), strict=True))
+        if whole:
+            yield well, part / whole
 
 
 def cells_per_field(field: FieldRecord) -> tuple[float, float]:
@@ -46,13 +46,12 @@ def labels_in_well(labels: Labels, fields: Sequence[FieldRecord]) -> Quantity:
 
 
 def fraction_of(
-    catalog: Catalog, predictions: Predictions, position: int, min_confidence: float
+    called: Callable[[FieldRecord], Called], position: int, settings: ResultSettings
 ) -> Quantity:
-    """Of the model's phenotype at `position`, among cells that the field's edge does not cut."""
+    """Of the model's phenotype at `position`, counted as in the table of wells."""
 
     def quantity(field: FieldRecord) -> tuple[float, float]:
-        inside = ~catalog.cells(field, features=False).on_border
-        counts = Calls.of(predictions.of(field)).counts(min_confidence, inside)
+        counts = called(field).counts(settings)
         return counts[position], counts.sum()
 
     return quantity

@@ -1,22 +1,21 @@
 """The layers that show a session: channels, outlines, predictions and the user's own labels."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import napari
 import numpy as np
-from matplotlib.colors import to_rgba_array
-from napari.layers import Image, Labels, Layer, Points
+from napari.layers import Image, Labels
 from napari.utils import CyclicLabelColormap
 from numpy.typing import NDArray
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_cellpheno.project import Place
 from napari_cellpheno.widgets.borrowed import Borrowed
 from napari_cellpheno.widgets.channels import OWN, Channel, channel_layers, placement
 from napari_cellpheno.widgets.field_view import FieldView
 from napari_cellpheno.widgets.learning import Learning
+from napari_cellpheno.widgets.markers import Marker, draw_markers, marker_layer, markers_of
 from napari_cellpheno.widgets.overlay_codes import colour_table
 from napari_cellpheno.widgets.session import Session
 
@@ -45,15 +44,26 @@ class Canvas(QObject):
         self._focus: Place | None = None
         self._shape: tuple[int, ...] = ()
         self._colours: CyclicLabelColormap | None = None
-        session.project_changed.connect(self._clear)
+        self._drawn: FieldView | None = None
+        self._markers: list[Marker] = []
+        self._steps: Iterator[object] = iter(())
+        self._next_step = QTimer(self)
+        self._next_step.timeout.connect(self._go_on)
+        session.project_changed.connect(self._start_afresh)
         session.view_changed.connect(self._show_view)
         session.labels_changed.connect(self._show_labels)
+        session.clicks_changed.connect(self._show_labels)
         learning.painted_changed.connect(self._show_predictions)
         learning.style_changed.connect(self._recolour)
         viewer.dims.events.current_step.connect(self._follow_sliders)
 
     def close(self) -> None:
+        self._next_step.stop()
         self._viewer.dims.events.current_step.disconnect(self._follow_sliders)
+
+    def _start_afresh(self) -> None:
+        self._steps = iter(())
+        self._clear()
 
     def _clear(self) -> None:
         for layer in [layer for layer in self._viewer.layers if layer.metadata.get(OWN)]:
@@ -104,22 +114,32 @@ class Canvas(QObject):
         return next((tuple(point) for point in ray if view.row_at(*point) is not None), None)
 
     def _show_view(self) -> None:
-        view = self._session.view
-        assert view
+        assert self._session.view
+        self._steps = self._drawing(self._session.view)
+        self._go_on()
+
+    def _go_on(self) -> None:
+        self._session.drawing = next(self._steps, None) is not None
+        (self._next_step.start if self._session.drawing else self._next_step.stop)()
+
+    def _drawing(self, view: FieldView) -> Iterator[object]:
+        """Yields each layer that it adds. That takes napari so long that input is heard between."""
         if self._borrowed:
             self._borrowed.show_plane(self._viewer, view.field.site - 1)
         else:
             if placement(view.scale) != self.placement:  # as between stacks and their projections
                 self._clear()
                 self.placement = placement(view.scale)
-            self._show_channels(view)
+            yield from self._show_channels(view)
         shape = next(
             (image.shape for image in view.images.values()),
             self._shape or (1,) * max(len(view.scale), 2),
         )
-        resized, self._shape = shape != self._shape, shape
-        outlines = np.zeros(shape, np.uint8) if view.outlines is None else view.outlines
-        self._set_codes(OUTLINES, outlines, _OUTLINE_COLOURS)
+        for name in (OUTLINES, PHENOTYPES, MY_LABELS):
+            if not self._has(self.layers.get(name)):
+                yield self._add_layer(name, shape)
+        resized, self._shape, self._drawn = shape != self._shape, shape, view
+        self._set_codes(OUTLINES, view.outlines)
         self._show_predictions()
         self._show_labels()
         if resized and not self._borrowed:
@@ -127,6 +147,7 @@ class Canvas(QObject):
         if (place := self._focus) and place.field_id == view.field.id:
             self._focus = None
             self._centre_on(place)
+        self._session.view_drawn.emit()
 
     def _centre_on(self, place: Place) -> None:
         camera, layer = self._viewer.scene.camera, self.layers[OUTLINES]
@@ -137,13 +158,13 @@ class Canvas(QObject):
         if layer.ndim == 3:
             self._viewer.dims.set_point(-3, point[0])
 
-    def _show_channels(self, view: FieldView) -> None:
+    def _show_channels(self, view: FieldView) -> Iterator[Image]:
         assert self._session.project
         recipe = self._session.project.catalog.recipe
-        missing = [name for name in view.images if not self._is_shown(self.channels.get(name))]
-        for name, channel in self.channels.items():
-            if name not in missing:
-                channel.layer.data = view.images.get(name, np.zeros_like(channel.layer.data))
+        shown = {name: each.layer for name, each in self.channels.items() if self._has(each.layer)}
+        for name, layer in shown.items():
+            layer.data = view.images[name] if name in view.images else np.zeros_like(layer.data)
+        missing = view.images.keys() - shown.keys()
         if not missing:
             return
         described = channel_layers(view.images, recipe.nuclei_channel, recipe.cells_channel)
@@ -154,6 +175,7 @@ class Canvas(QObject):
                 self.channels[name] = Channel(layer)
                 self.layer_claimed.emit(layer)
                 self._watch(layer)
+                yield layer
 
     def _watch(self, layer: Image) -> None:
         for name in ("colormap", "contrast_limits", "gamma", "opacity", "visible"):
@@ -162,36 +184,43 @@ class Canvas(QObject):
     def _tell_of_look(self) -> None:
         self.look_changed.emit()
 
-    def _is_shown(self, channel: Channel | None) -> bool:
-        return channel is not None and channel.layer in self._viewer.layers
+    def _has(self, layer: Any) -> bool:
+        return layer is not None and layer in self._viewer.layers
 
-    def _layer(self, name: str, make: Callable[..., Layer]) -> Any:
-        layer = self.layers.get(name)
-        if layer is None or layer not in self._viewer.layers:
-            layer = make(name=name, metadata={OWN: True}, opacity=1, **self.placement)
-            self.layers[name] = self._viewer.add_layer(layer)
-            self.layer_claimed.emit(layer)
+    def _add_layer(self, name: str, shape: tuple[int, ...]) -> Any:
+        options = {"name": name, "metadata": {OWN: True}, "opacity": 1, **self.placement}
+        layer: Any
+        if name == MY_LABELS:
+            layer, self._markers = marker_layer(shape, **options), []
+        else:
+            blank = np.zeros(shape, np.uint8 if name == OUTLINES else np.uint16)
+            layer = Labels(blank, colormap=CyclicLabelColormap(colors=_OUTLINE_COLOURS), **options)
+        if name == PHENOTYPES:
+            self._colours = None
+            layer.events.colormap.connect(self._undo_shuffle)
+        self.layers[name] = self._viewer.add_layer(layer)
+        layer.editable = False
+        self.layer_claimed.emit(layer)
         return layer
 
-    def _set_codes(self, name: str, codes: NDArray[Any], colours: NDArray[Any]) -> None:
-        def make(**options: Any) -> Labels:
-            return Labels(codes, colormap=CyclicLabelColormap(colors=colours), **options)
+    def _layer(self, name: str) -> Any:
+        layer = self.layers.get(name)
+        return layer if self._has(layer) else self._add_layer(name, self._shape)
 
-        layer = self._layer(name, make)
-        if layer.data is not codes:
-            layer.data = codes
-        layer.editable = False  # assigning data resets it
+    def _set_codes(self, name: str, codes: NDArray[Any] | None) -> None:
+        layer = self._layer(name)
+        if layer.data.shape != self._shape:
+            layer.data = np.zeros(self._shape, layer.data.dtype)
+            layer.editable = False  # assigning data resets it
+        # In place, since for a new array napari works out the extent of every layer again.
+        layer.data[...] = 0 if codes is None else codes
+        layer.refresh(extent=False)
 
     def _show_predictions(self) -> None:
-        if not self._shape:
-            return
-        painted, before = self._learning.painted, self.layers.get(PHENOTYPES)
-        codes = painted.codes if painted else np.zeros(self._shape, np.uint16)
-        self._set_codes(PHENOTYPES, codes, _OUTLINE_COLOURS)
-        if before is not self.layers[PHENOTYPES]:
-            self._colours = None
-            self.layers[PHENOTYPES].events.colormap.connect(self._undo_shuffle)
-        self._recolour()
+        if self._drawn and self._drawn is self._session.view:
+            painted = self._learning.painted
+            self._set_codes(PHENOTYPES, painted.codes if painted else None)
+            self._recolour()
 
     def _recolour(self) -> None:
         learning = self._learning
@@ -214,48 +243,12 @@ class Canvas(QObject):
             layer.colormap = self._colours
 
     def _show_labels(self) -> None:
-        """A disc marks a clicked cell, a square a cell of a labelled well, a cross a stray."""
-        view = self._session.view
-        if view is None or not self._shape:
+        session = self._session
+        if session.view is None or session.view is not self._drawn:
             return
-        labels, marks = self._session.labels_in_view(), []
-        if (cells := view.cells) is not None:
-            rows = np.flatnonzero(np.isin(cells.numbers, list(labels.own)) | bool(labels.whole))
-            numbers, points = cells.numbers[rows].tolist(), cells.points
-            for row, number, phenotype_id in zip(rows, numbers, labels.of(numbers), strict=True):
-                symbol = "disc" if number in labels.own else "square"
-                marks += [(at, phenotype_id, symbol) for at in _through(view, points[row], number)]
-        for label in (stray.label for stray in labels.strays):
-            if at := label.place:
-                point = np.array([at.z or 0, at.y, at.x][-len(self._shape) :])
-                marks.append((point, label.phenotype_id or 0, "x"))
-        colours = {phenotype.id: phenotype.colour for phenotype in self._session.phenotypes}
-        marks = [mark for mark in marks if mark[1] in colours]
-        layer = self._layer(MY_LABELS, partial(_marker_layer, self._shape))
-        if marks or len(layer.data):
-            layer.data = np.array([mark[0] for mark in marks], float).reshape(-1, layer.ndim)
-        if marks:
-            layer.face_color = to_rgba_array([colours[mark[1]] for mark in marks])
-            layer.symbol = [mark[2] for mark in marks]
-        layer.editable = False
+        layer = self._layer(MY_LABELS)
+        markers = markers_of(session.view, session.labels_in_view(), session.phenotypes, layer.ndim)
+        if markers != self._markers:
+            self._markers = markers
+            draw_markers(layer, markers)
         layer.help = self._viewer.help = _HELP  # napari's own says that digits pick tools
-
-
-def _through(view: FieldView, point: NDArray[np.int32], cell: int) -> list[Any]:
-    """A cell's point in napari's order of axes: in a stack, once in each of its planes."""
-    x, y, *z = point
-    if not (z and view.masks):
-        return [(y, x)]
-    return [(plane, y, x) for plane in np.flatnonzero(view.masks["Cells"][:, y, x] == cell)]
-
-
-def _marker_layer(shape: tuple[int, ...], **options: Any) -> Points:
-    return Points(
-        ndim=len(shape),
-        size=max(shape) / 55,
-        border_color="white",
-        border_width=0.12,
-        canvas_size_limits=(3, 20),
-        blending="translucent_no_depth",
-        **options,
-    )

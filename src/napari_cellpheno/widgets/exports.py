@@ -12,7 +12,6 @@ from napari_cellpheno.project.analysis import PictureKind, TableName
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.parts import add_action
-from napari_cellpheno.widgets.results_options import result_settings
 
 Export = Callable[[Project, Path, ResultSettings, Progress], str]
 """Writes a file or fills a folder, and says what it wrote."""
@@ -88,7 +87,7 @@ def ask_and_export(dock: Dock, title: str) -> None:
     name, export = EXPORTS[title]
 
     def write(path: Path) -> None:
-        settings, session = result_settings(dock), dock.session
+        settings, session = dock.learning.result_settings, dock.session
         session.start(
             lambda project, progress: export(project, path, settings, progress), session.say
         )

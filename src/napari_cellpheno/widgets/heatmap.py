@@ -14,10 +14,11 @@ from napari_cellpheno.widgets.parts import tooltip
 _MARGIN = 17
 _KEY_HEIGHT = 22
 _FAILED = QColor("#FF4B3E")
+_VIRIDIS = [QColor.fromRgbF(*colour) for colour in colormaps["viridis"](range(256))]
 
 
 def _colour(share: float) -> QColor:
-    return QColor.fromRgbF(*colormaps["viridis"](share))
+    return _VIRIDIS[round(share * (len(_VIRIDIS) - 1))]
 
 
 def _draw_corner(painter: QPainter, box: QRectF) -> None:

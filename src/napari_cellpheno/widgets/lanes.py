@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from qtpy.QtCore import QObject, Qt, Signal
@@ -43,6 +44,7 @@ class Lane(QObject):
         super().__init__()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="cellpheno-ui")
         self._tasks: list[_Task] = []
+        self._running = _Task()
         self._closed = False
         self._on_ui_thread.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
@@ -68,8 +70,9 @@ class Lane(QObject):
         self.busy_changed.emit(True)
 
     def post(self, call: Callable[[], object]) -> None:
-        """From inside a job: have the UI thread make a call."""
-        self._on_ui_thread.emit(call)
+        """From inside a job: have the UI thread make a call, unless the job is cancelled first."""
+        task = self._running
+        self._on_ui_thread.emit(lambda: None if task.cancelled.is_set() else call())
 
     def cancel(self) -> None:
         """Stop each job at its next report of progress, and drop its result."""
@@ -92,18 +95,16 @@ class Lane(QObject):
                 task.step, task.next_report = step, time.monotonic() + _REPORT_EVERY_S
                 self.post(lambda: self.progressed.emit(step, count, total))
 
-        def unless_cancelled(call: Callable[[Any], object], value: object) -> None:
-            self.post(lambda: None if task.cancelled.is_set() else call(value))
-
+        self._running = task
         try:
             if not task.cancelled.is_set():
-                unless_cancelled(done, work(progress))
+                self.post(partial(done, work(progress)))
         except _Cancelled:
             pass
         except Exception as error:  # noqa: BLE001
-            unless_cancelled(self.failed.emit, _explained(error))
+            self.post(partial(self.failed.emit, _explained(error)))
         finally:
-            self.post(lambda: self._finish(task))
+            self._on_ui_thread.emit(partial(self._finish, task))
 
     def _finish(self, task: _Task) -> None:
         self._tasks.remove(task)

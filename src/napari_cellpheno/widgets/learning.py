@@ -11,9 +11,12 @@ from qtpy.QtCore import QObject, Signal
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Examples, Model, Project
+from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.field_view import FieldView
 from napari_cellpheno.widgets.overlay_codes import encode
 from napari_cellpheno.widgets.session import Session
+
+_RESULT_SETTINGS = "results"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,8 @@ class Learning(QObject):
         self._painting, self._saving = session.new_lane(), session.new_lane()
         self.learnt: Learnt | None = None
         self.painted: Painted | None = None
+        self._kept: Model | None = None
+        self._started = False
         self.wants_final = True
         self.threshold = 0.0
         self.filled = True
@@ -59,29 +64,61 @@ class Learning(QObject):
         for lane in (session.editing, self.fitting):
             lane.busy_changed.connect(self._call_if_settled)
         session.project_changed.connect(self._forget)
+        session.view_drawn.connect(self._start)
         session.labels_changed.connect(self.retrain)
         session.view_changed.connect(self._repaint)
 
     @property
     def shown(self) -> Model | None:
         if self.learnt is None:
-            return None
+            return self._kept
         return (self.wants_final and self.learnt.final) or self.learnt.live
 
     @property
     def caption(self) -> str:
         """Which model the colours come from."""
-        if not (self.learnt and (model := self.shown)):
+        if (model := self.shown) is None:
             return ""
-        stale = model is self.learnt.final and not self.learnt.final_is_current
+        stale = self.learnt and model is self.learnt.final and not self.learnt.final_is_current
         return f"Colours: {model.title}" + (" (out of date)" if stale else "")
+
+    @property
+    def result_settings(self) -> ResultSettings:
+        """What the Results dock last chose for the project, at the confidence threshold."""
+        project = self._session.project
+        kept = (project and project.catalog.store.setting(_RESULT_SETTINGS)) or {}
+        return ResultSettings.checked(**kept, min_confidence=self.threshold)
+
+    def choose_for_results(self, name: str, value: object) -> None:
+        kept = self.result_settings.changed(**{name: value}).model_dump(exclude={"min_confidence"})
+        self._session.edit(lambda p: p.catalog.store.set_setting(_RESULT_SETTINGS, kept))
 
     def _forget(self) -> None:
         self.learnt, self.wants_final, self.hidden = None, True, frozenset()
+        self._started = False
+        self._show_kept(None)
+
+    def _start(self) -> None:
+        """Not before the first field is drawn, which would otherwise take twice as long."""
+        if not self._started and (project := self._session.project):
+            self._started = True
+            self.fitting.submit(lambda _: self._up_to_date(project), self._show_kept)
+            self.fitting.submit(lambda _: self._learn(project), self._adopt)
+
+    def _up_to_date(self, project: Project) -> Model | None:
+        """It can be shown at once, while every labelled field is still being read."""
+        kept = (self._saved(project, final=final) for final in (True, False))
+        model = next((each for each in kept if each and project.models.is_current(each)), None)
+        if model:
+            model.estimator  # noqa: B018  (loads scikit-learn before the reading competes with it)
+        return model
+
+    def _show_kept(self, model: Model | None) -> None:
+        self._kept = model
         self._changed()
 
     def retrain(self) -> None:
-        if project := self._session.project:
+        if self._started and (project := self._session.project):
             self.fitting.submit(lambda _: self._learn(project), self._adopt, supersede=True)
 
     def _learn(self, project: Project) -> Learnt:
@@ -99,7 +136,8 @@ class Learning(QObject):
         self._call_if_settled()
 
     def _call_if_settled(self) -> None:
-        if self._waiting and not (self._session.editing.busy or self.fitting.busy):
+        opening = self._session.project and not self._started
+        if self._waiting and not (opening or self._session.editing.busy or self.fitting.busy):
             call, self._waiting = self._waiting, None
             call()
 

@@ -1,18 +1,23 @@
 """Moving between plates, wells and fields."""
 
+import time
 from collections.abc import Callable
+from functools import partial
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QCompleter, QWidget
 
+from napari_cellpheno.parallel import no_inner_threads
+from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import FieldRecord, PlateRecord, Project, well_values
-from napari_cellpheno.project.predictions import Predictions
+from napari_cellpheno.project.called import CallCache
 from napari_cellpheno.widgets.heatmap import Heatmap
 from napari_cellpheno.widgets.learning import Learning
 from napari_cellpheno.widgets.parts import button, chooser, column, row, set_choices, text
 from napari_cellpheno.widgets.session import Session
 
 _CELLS, _LABELS, _FRACTION = "Cells per field", "Labelled cells", "Fraction of "
+_SHOW_EVERY_S = 0.3
 
 
 class Navigator(QWidget):
@@ -24,6 +29,7 @@ class Navigator(QWidget):
         self._plate: PlateRecord | None = None
         self._fields: list[FieldRecord] = []
         self._well: str | None = None
+        self._called: CallCache | None = None
         self.plates, self.sites, self.quantities = chooser(), chooser(), _searchable(chooser())
         self.heatmap, self.description = Heatmap(), text()
         self.previous = button("◀", lambda: session.step(-1), "Previous field (Page Up)")
@@ -40,7 +46,7 @@ class Navigator(QWidget):
         )
         self.plates.activated.connect(self._open_plate)
         self.sites.activated.connect(lambda: session.show_field(self.sites.currentData()))
-        self.quantities.activated.connect(self._colour_wells)
+        self.quantities.activated.connect(self._colour_anew)
         self.heatmap.well_clicked.connect(self._open_well)
         session.fields_changed.connect(self._list_plates)
         session.view_changed.connect(self._follow_view)
@@ -69,6 +75,7 @@ class Navigator(QWidget):
         field = view.field
         if self._plate is None or self._plate.id != field.plate_id:
             self._plate, self._well = project.catalog.plate(field.plate_id), None
+            self._called = CallCache(project.catalog)
             self._fields = [
                 each for each in self._session.fields if each.plate_id == field.plate_id
             ]
@@ -122,15 +129,30 @@ class Navigator(QWidget):
         if str(self.quantities.currentData()).startswith(_FRACTION):
             self._colour_wells()
 
+    def _colour_anew(self) -> None:
+        self.heatmap.show_values({})
+        self._colour_wells()
+
     def _colour_wells(self) -> None:
-        if (project := self._session.project) and self._plate:
-            quantity, fields = self._quantity(project), self._fields
-            self._lane.cancel()
-            self._lane.submit(
-                lambda progress: well_values.well_values(fields, quantity(), progress),
-                self.heatmap.show_values,
-                supersede=True,
-            )
+        """A large plate takes seconds to read, so its wells are shown as they come."""
+        if not ((project := self._session.project) and self._plate):
+            return
+        quantity, fields, lane = self._quantity(project), self._fields, self._lane
+        before = self.heatmap.values
+
+        def work(progress: Progress) -> dict[str, float]:
+            values, due = {}, time.monotonic() + _SHOW_EVERY_S
+            with no_inner_threads:  # once, as it costs more than classifying a field
+                for well, value in well_values.well_values(fields, quantity()):
+                    values[well] = value
+                    progress("Reading wells", 0, 0)
+                    if time.monotonic() > due:
+                        lane.post(partial(self.heatmap.show_values, before | values))
+                        due = time.monotonic() + _SHOW_EVERY_S
+            return values
+
+        lane.cancel()
+        lane.submit(work, self.heatmap.show_values, supersede=True)
 
     def _quantity(self, project: Project) -> Callable[[], well_values.Quantity]:
         """What is chosen now, to be prepared off the UI thread."""
@@ -139,12 +161,10 @@ class Navigator(QWidget):
             return lambda: well_values.labels_in_well(project.labels, fields)
         if name == _CELLS:
             return lambda: well_values.cells_per_field
-        if model and name.startswith(_FRACTION):
+        if model and self._called and name.startswith(_FRACTION):
             position = [_FRACTION + each.name for each in model.phenotypes].index(name)
-            predictions, threshold = Predictions(project.catalog, model), self._learning.threshold
-            return lambda: well_values.fraction_of(
-                project.catalog, predictions, position, threshold
-            )
+            called, settings = self._called.reader(model), self._learning.result_settings
+            return lambda: well_values.fraction_of(called, position, settings)
         return lambda: well_values.mean_of(project.catalog, name)
 
 

@@ -198,7 +198,7 @@ class PhenotypeDock(Dock):
 
     def _show_readouts(self) -> None:
         learnt, model = self.learning.learnt, self.learning.shown
-        self._model_parts.setVisible(model is not None)
+        self._model_parts.setVisible(learnt is not None and model is not None)
         if learnt is None or model is None:
             return
         stale = learnt.final is not None and not learnt.final_is_current

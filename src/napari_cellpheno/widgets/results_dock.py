@@ -18,7 +18,7 @@ from napari_cellpheno.widgets.exports import ask_and_export, fill_export_menu
 from napari_cellpheno.widgets.parts import JobBar, button, column, menu_button, row, text
 from napari_cellpheno.widgets.results_audit import AuditTab
 from napari_cellpheno.widgets.results_controls import ControlsTab
-from napari_cellpheno.widgets.results_options import fill_options, result_settings
+from napari_cellpheno.widgets.results_options import fill_options
 from napari_cellpheno.widgets.results_tabs import DosesTab, GroupsTab, HitsTab
 from napari_cellpheno.widgets.window import show_dock
 
@@ -101,11 +101,8 @@ class ResultsDock(Dock):
 
     def refresh(self) -> None:
         """Work the results out again, if anything that they depend on has changed."""
-        project, learnt, settings = (
-            self.session.project,
-            self.learning.learnt,
-            result_settings(self),
-        )
+        project, learnt = self.session.project, self.learning.learnt
+        settings = self.learning.result_settings
         if not self.isVisible() or self.audit.questions.isVisible():
             return
         model = learnt and (learnt.final or learnt.live)

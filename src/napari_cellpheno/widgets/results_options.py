@@ -9,19 +9,11 @@ from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.parts import add_action
 
-_KEPT_AS = "results"
 _RATES = (0.01, 0.05, 0.1, 0.2)
 
 
-def result_settings(dock: Dock) -> ResultSettings:
-    """What the Results dock last chose for the project, at the window's confidence threshold."""
-    project = dock.session.project
-    kept = (project and project.catalog.store.setting(_KEPT_AS)) or {}
-    return ResultSettings.checked(**kept, min_confidence=dock.learning.threshold)
-
-
 def fill_options(menu: QMenu, dock: Dock) -> None:
-    project, now = dock.session.project, result_settings(dock)
+    project, now = dock.session.project, dock.learning.result_settings
     plates = project.catalog.plates() if project else []
     columns = {"Recognise it": None} | {n: n for plate in plates for n in plate.plate_map}
     choices: dict[str, Mapping[str, object]] = {
@@ -34,12 +26,6 @@ def fill_options(menu: QMenu, dock: Dock) -> None:
         entries = QMenu(ResultSettings.model_fields[name].title or name, menu)
         menu.addMenu(entries)
         for title, value in values.items():
-            add_action(entries, title, partial(_choose, dock, name, value))
+            add_action(entries, title, partial(dock.learning.choose_for_results, name, value))
             entries.actions()[-1].setCheckable(True)
             entries.actions()[-1].setChecked(getattr(now, name) == value)
-
-
-def _choose(dock: Dock, name: str, value: object) -> None:
-    chosen = result_settings(dock).changed(**{name: value})
-    kept = chosen.model_dump(exclude={"min_confidence"})
-    dock.session.edit(lambda project: project.catalog.store.set_setting(_KEPT_AS, kept))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from qtpy.QtCore import QObject, Signal
@@ -26,8 +27,11 @@ class Session(QObject):
     project_changed = Signal()
     fields_changed = Signal()
     view_changed = Signal()
+    view_drawn = Signal()
     labels_changed = Signal()
     """Phenotypes, labels, or the cells that labels are on."""
+    clicks_changed = Signal()
+    """Labels that were clicked, and are shown while they are being saved."""
     active_changed = Signal()
     said = Signal(str, bool)
     """A message for the user, and whether it is an error."""
@@ -39,7 +43,9 @@ class Session(QObject):
         self._viewing, self._listing = self.new_lane(), self.new_lane()
         self.long_job.busy_changed.connect(self._after_long_job)
         self.long_job.progressed.connect(self._show_if_measured)
+        self.editing.busy_changed.connect(self._after_edits)
         self.project: Project | None = None
+        self.drawing = False
         self._reset()
 
     def _reset(self) -> None:
@@ -51,6 +57,7 @@ class Session(QObject):
         self.active: Phenotype | None = None
         self.last_place: Place | None = None
         self.correcting = False
+        self._unsaved: dict[Place, int | None] = {}
 
     def new_lane(self) -> Lane:
         lane = Lane()
@@ -60,7 +67,7 @@ class Session(QObject):
 
     @property
     def busy(self) -> bool:
-        return any(lane.busy for lane in self._lanes)
+        return self.drawing or any(lane.busy for lane in self._lanes)
 
     @property
     def has_cells(self) -> bool:
@@ -167,8 +174,12 @@ class Session(QObject):
     def labels_in_view(self) -> FieldLabels:
         if not (self.project and self.view and self.view.cells is not None and self.view.masks):
             return FieldLabels()
-        mask = self.view.masks["Cells"]
-        return FieldLabels.match(self.project.labels.stored(self.view.field.id), lambda: mask)
+        mask, field_id = self.view.masks["Cells"], self.view.field.id
+        saved = FieldLabels.match(self.project.labels.stored(field_id), lambda at: at.cell_in(mask))
+        unsaved = {
+            at.cell_in(mask): to for at, to in self._unsaved.items() if at.field_id == field_id
+        }
+        return replace(saved, own=saved.own | unsaved)
 
     def preview(self, recipe: Recipe) -> None:
         def done(previewed: tuple[FieldView, Recipe]) -> None:
@@ -249,7 +260,15 @@ class Session(QObject):
             return
         if place:
             self.last_place, phenotype = place, None if remove else self.active
+            self._unsaved[place] = phenotype.id if phenotype else None
+            self.clicks_changed.emit()
             self.edit(lambda project: project.labels.set([place], phenotype))
+
+    def _after_edits(self, busy: bool) -> None:
+        """A label that could not be saved must not stay in sight."""
+        if self._unsaved and not busy:
+            self._unsaved = {}
+            self.clicks_changed.emit()
 
     def _clicked_place(self, pixel: tuple[float, ...], remove: bool) -> Place | None:
         if self.view is None or self.view.problem:

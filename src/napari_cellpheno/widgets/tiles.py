@@ -46,7 +46,7 @@ def annotate(project: Project, tiles: list[Tile], model: Model | None) -> None:
     cropped = [(tile, tile.crop) for tile in tiles if tile.crop]
     phenotypes, stored = {p.id: p for p in project.phenotypes.all()}, project.labels.by_field()
     for tile, crop in cropped:
-        tile.label = phenotypes.get(crop.label_among(stored.get(crop.field.id, ())) or 0)
+        tile.label = phenotypes.get(crop.label_among(stored.get(crop.field.id, ())))
         tile.predicted = None
     measured = [(tile, crop) for tile, crop in cropped if crop.cell]
     if model and measured and set(model.columns) <= set(measured[0][1].features.columns):

@@ -1,12 +1,18 @@
-"""Labels made in a window outlive that window's death, and new outlines."""
+"""Labels made in a window outlive that window's death, new outlines, and the removal of a plate."""
 
+import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 
-from napari_cellpheno.widgets.canvas import MY_LABELS
+from napari_cellpheno import CellphenoError, open_plate
+from napari_cellpheno.project.training import Models
+from napari_cellpheno.widgets.canvas import MY_LABELS, PHENOTYPES
+from napari_cellpheno.widgets.dialogs import RemovalQuestion
+from tests.project.test_changes import transposed
 
 CLICKING = """
 import sys
@@ -54,3 +60,50 @@ def test_no_label_moves_to_another_cell_under_new_settings(user, project):
     assert not np.array_equal(old, new)
     now = user.session.labels_in_view().own
     assert {np.bincount(old[new == cell])[1:].argmax() + 1: now[cell] for cell in now} == labelled
+
+
+def test_a_click_is_marked_at_once_and_unmarked_if_it_cannot_be_saved(user, project, monkeypatch):
+    user.open(project.folder)
+    user.add_phenotypes("A")
+    cells, markers = user.session.view.cells, user.bench.canvas.layers[MY_LABELS]
+
+    def full_disk(*_):
+        raise CellphenoError("The disk is full.")
+
+    monkeypatch.setattr(user.session.project.labels, "set", full_disk)
+    user.drag(cells.x[9], cells.y[9], wait=False)
+    assert markers.data.tolist() == [[cells.y[9], cells.x[9]]]
+    user.wait()
+    assert user.message == "The disk is full."
+    assert not len(markers.data)
+
+
+def test_the_saved_model_is_painted_while_labelled_fields_are_read(user, labelled, monkeypatch):
+    model, painted, read = labelled.train(), threading.Event(), Models.examples
+    monkeypatch.setattr(Models, "examples", lambda self: painted.wait(60) and read(self))
+    user.plate.open(labelled.folder)
+    user.process_until(lambda: user.learning.painted)
+    assert user.learning.learnt is None
+    assert user.learning.painted.model.stamp == model.stamp
+    assert user.bench.canvas.layers[PHENOTYPES].data.any()
+    painted.set()
+
+
+def test_removing_a_labelled_plate_asks_first_and_can_be_taken_back(user, labelled, synthetic):
+    other = transposed(shutil.copytree(synthetic.plate, labelled.folder.with_name("other")))
+    first = labelled.catalog.plates()[0].name
+    labelled.add_plate(open_plate(other))
+    user.open(labelled.folder)
+    user.press(user.go_to("Phenotypes").gallery_button)
+    gallery, counts = user.go_to("Gallery"), user.session.counts
+    user.choose(user.go_to("Plate").fill_menu, "Remove this plate")
+    question = user.plate.findChild(RemovalQuestion)
+    assert f"It has {counts.total()} labels" in question.about.text()
+    assert len(user.session.fields) == 12
+    user.accept(question)
+    assert {field.plate for field in user.session.fields} == {"other"}
+    assert user.session.view.field.plate == "other"
+    assert not (user.session.counts or gallery.grid.tiles)
+    assert f"Removed: {first}." in user.plate.hint.text()
+    user.choose(user.plate.fill_menu, f"Restore {first}")
+    assert (len(user.session.fields), user.session.counts) == (12, counts)

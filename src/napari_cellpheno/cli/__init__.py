@@ -6,7 +6,15 @@ import sys
 
 import typer
 
-from napari_cellpheno.cli import classifying, comparing, exporting, measuring, reporting, viewing
+from napari_cellpheno.cli import (
+    classifying,
+    comparing,
+    exporting,
+    listing,
+    measuring,
+    reporting,
+    viewing,
+)
 from napari_cellpheno.cli.terminal import warn
 from napari_cellpheno.errors import CellphenoError
 
@@ -19,6 +27,7 @@ app = typer.Typer(
 app.command()(viewing.demo)
 app.command()(measuring.inspect)
 app.command()(measuring.run)
+app.command()(listing.plates)
 app.command("open")(viewing.open_in_napari)
 app.command()(classifying.label)
 app.command()(classifying.train)

@@ -117,6 +117,8 @@ def run(
         for plate in found:
             _say_plate(plate)
         added = [project.add_plate(plate) for plate in found]
+        for name in (plate.name for plate in added if plate.removed):
+            warn(f"{name} was removed, and is left out. See `cellpheno plates PROJECT --restore`.")
         project.protect(*filter(Path.is_file, sources))
         if our_own:
             project.use_our_own()

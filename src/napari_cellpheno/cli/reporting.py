@@ -9,7 +9,6 @@ from napari_cellpheno import project as projects
 from napari_cellpheno.cli.classifying import warn_of_caveats
 from napari_cellpheno.cli.options import ProjectFolder, with_options
 from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
-from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.layout import ROLES
 from napari_cellpheno.results.settings import ResultSettings
 
@@ -39,10 +38,8 @@ def controls(
 ) -> None:
     """Show the control wells, or mark some in place of what the plate map says."""
     with projects.Project.open(folder) as project:
-        results, known = project.results, project.catalog.plates()
-        if not (plates := [each for each in known if plate in (None, each.name)]):
-            names = ", ".join(each.name for each in known)
-            raise CellphenoError(f'{folder} has no plate "{plate}". Give one of: {names}.')
+        results, catalog = project.results, project.catalog
+        plates = catalog.plates() if plate is None else [catalog.plate_named(plate)]
         with project.catalog.store.transaction():
             for each in plates:
                 for role, wells in zip(ROLES, (negative, positive, sample, empty), strict=True):

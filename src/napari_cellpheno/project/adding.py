@@ -72,7 +72,7 @@ def add_plate(catalog: Catalog, plate: Plate) -> int:
         if first:
             store.set_setting("optics", optics.model_dump())
             store.set_setting("recipe", Recipe(nuclei_channel=dna, cells_channel=body).model_dump())
-        plate_id = known.id if known else _insert_plate(database, plate.name)
+        plate_id = known.id if known else _insert_plate(catalog, database, plate.name)
         [(name,)] = database.execute("SELECT name FROM plates WHERE id = ?", [plate_id])
         # Features are named in the order of the channels, so every plate takes the first one's.
         described = dataclasses.replace(
@@ -91,10 +91,14 @@ def add_plate(catalog: Catalog, plate: Plate) -> int:
     return plate_id
 
 
-def _insert_plate(database: sqlite3.Connection, name: str) -> int:
+def _insert_plate(catalog: Catalog, database: sqlite3.Connection, name: str) -> int:
+    """A removed plate gives up its name, by which plate maps and label files mean the new one."""
     taken = {taken for (taken,) in database.execute("SELECT name FROM plates")}
     names = (name if copy == 1 else f"{name} ({copy})" for copy in count(1))
     free = next(each for each in names if each not in taken)
+    if any(each.name == name for each in catalog.plates(removed=True)):
+        database.execute("UPDATE plates SET name = ? WHERE name = ?", [free, name])
+        free = name
     [(plate_id,)] = database.execute("INSERT INTO plates (name) VALUES (?) RETURNING id", [free])
     return int(plate_id)
 

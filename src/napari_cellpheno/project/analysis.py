@@ -232,7 +232,7 @@ class Results:
     def within(self, folder: File) -> "Target":
         """Names files in a folder for pictures. Among a plate's images they would pass for some."""
         root = Path(folder).expanduser().resolve()
-        for plate in self._catalog.plates():
+        for plate in self._catalog.plates() + self._catalog.plates(removed=True):
             images, own = plate.source.root.resolve(), self._project.folder
             if root.is_relative_to(images) and not (
                 root.is_relative_to(own) and own.is_relative_to(images)

@@ -37,6 +37,9 @@ class Audit:
     def cells(self) -> list[AuditCell]:
         return read_audit(self.labels.catalog.store)
 
+    def _set_aside(self) -> list[AuditCell]:
+        return read_audit(self.labels.catalog.store, removed=True)
+
     def waiting(self) -> list[AuditCell]:
         """Answer them in this order: the audit is then a fair sample wherever you stop."""
         return [cell for cell in self.cells() if cell.state == "waiting"]
@@ -58,7 +61,7 @@ class Audit:
 
     def discard(self) -> None:
         with self.labels.history.step("Discard the audit") as edit:
-            for cell in self.cells():
+            for cell in self.cells() + self._set_aside():
                 edit.delete("audit", cell.id)
 
     def draw(
@@ -123,17 +126,27 @@ class Audit:
             calls |= {cell: of_field[row] for cell, row in pairs if row >= 0}
         position = {phenotype.id: k for k, phenotype in enumerate(model.phenotypes)}
         inside = settings.changed(border_cells=False)
+        aside = self._set_aside()
+        # An answer on a removed plate still says how densely its stratum was sampled.
+        weights = _weights([*calls, *(cell for cell in aside if cell.state == "answered")])
         table = audit_estimates(
             np.array(list(calls.values()), np.intp),
             np.array([position.get(c.phenotype_id or 0, len(position)) for c in calls], np.intp),
-            _weights(list(calls)),
+            weights[: len(calls)],
             np.sum([each.counts(inside) for each in called.values()], axis=0),
             [phenotype.name for phenotype in model.phenotypes],
         )
         states = Counter(cell.state for cell in cells)
-        added = len(fields) - min(cell.design_fields for cell in answered)
+        drawn_from = {cell.design: cell.design_fields for cell in answered}
+        added = len(fields) - min(n - self._gone(each, aside) for each, n in drawn_from.items())
         lost = len(answered) - len(calls)
         return AuditResult(table, len(calls), states["waiting"], states["unclear"], lost, added)
+
+    def _gone(self, design: str, aside: Sequence[AuditCell]) -> int:
+        """How many of the fields that a design drew from are on plates removed since."""
+        catalog = self.labels.catalog
+        plates = {catalog.field(cell.field_id).plate_id for cell in aside if cell.design == design}
+        return sum(field.measured for plate_id in plates for field in catalog.fields(plate_id))
 
     def _labelled(self, field: FieldRecord) -> NDArray[np.bool_]:
         numbers, labels = (

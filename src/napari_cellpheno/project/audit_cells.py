@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
+from napari_cellpheno.project.catalog import IN_USE
 from napari_cellpheno.project.cells import Place
 from napari_cellpheno.project.store import Store
 
@@ -31,9 +32,11 @@ class AuditCell(NamedTuple):
         return Place(self.field_id, self.x, self.y, self.z)
 
 
-def read_audit(store: Store) -> list[AuditCell]:
-    """In the random order in which they are to be answered."""
-    return list(map(AuditCell._make, store.rows("SELECT * FROM audit ORDER BY id")))
+def read_audit(store: Store, *, removed: bool = False) -> list[AuditCell]:
+    """On the plates in use or else the `removed` ones, in the order in which to answer them."""
+    query = f"""SELECT audit.* FROM audit JOIN fields ON fields.id = field_id
+        WHERE ({IN_USE}) != ? ORDER BY audit.id"""
+    return list(map(AuditCell._make, store.rows(query, [removed])))
 
 
 def audited_places(store: Store) -> dict[int, tuple[Place, ...]]:

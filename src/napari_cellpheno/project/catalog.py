@@ -22,6 +22,12 @@ from napari_cellpheno.project.store import Store
 PLATE_JSON = TypeAdapter(Plate)
 FIELD_JSON = TypeAdapter(Field)
 
+REMOVED = "removed plate "
+"""Followed by a plate's id, the name of the setting that marks it as removed."""
+_REMOVED_IDS = f"SELECT id FROM plates WHERE '{REMOVED}' || id IN (SELECT name FROM settings)"
+IN_USE = f"plate_id NOT IN ({_REMOVED_IDS})"
+"""The SQL condition that a field's plate is not removed."""
+
 _FIELDS = """
 SELECT fields.id, plate_id, plates.name, fields.name, well, site, time,
     CASE WHEN recipe IS NOT ? THEN 'pending' WHEN error IS NULL THEN 'measured' ELSE 'failed' END,
@@ -34,7 +40,7 @@ class Catalog:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._cell_mask = lru_cache(maxsize=2)(lambda path: read_masks(path, "Cells")["Cells"])
-        self._all_fields = lru_cache(maxsize=1)(lambda writes: self._fields("TRUE", []))
+        self._all_fields = lru_cache(maxsize=1)(lambda writes: self._fields(IN_USE, []))
 
     @property
     def recipe(self) -> Recipe:
@@ -61,21 +67,30 @@ class Catalog:
             )
         return value
 
-    def plates(self) -> list[PlateRecord]:
-        return [
-            self.plate(each) for (each,) in self.store.rows("SELECT id FROM plates ORDER BY id")
-        ]
+    def plates(self, *, removed: bool = False) -> list[PlateRecord]:
+        """Those in use, or else those that were removed."""
+        query = f"SELECT id FROM plates WHERE (id IN ({_REMOVED_IDS})) = ? ORDER BY id"
+        return [self.plate(each) for (each,) in self.store.rows(query, [removed])]
 
     def plate(self, plate_id: int) -> PlateRecord:
-        [(plate_map,)] = self.store.rows("SELECT plate_map FROM plates WHERE id = ?", [plate_id])
-        return PlateRecord(plate_id, self.source(plate_id), json.loads(plate_map))
+        query = f"SELECT plate_map, id IN ({_REMOVED_IDS}) FROM plates WHERE id = ?"
+        [(plate_map, removed)] = self.store.rows(query, [plate_id])
+        return PlateRecord(plate_id, self.source(plate_id), json.loads(plate_map), bool(removed))
+
+    def plate_named(self, name: str, *, removed: bool = False) -> PlateRecord:
+        known = {plate.name: plate for plate in self.plates(removed=removed)}
+        if name not in known:
+            kind = "removed plate" if removed else "plate"
+            remedy = f"Give one of: {', '.join(known)}." if known else "It has none."
+            raise CellphenoError(f'{self.store.folder} has no {kind} "{name}". {remedy}')
+        return known[name]
 
     def source(self, plate_id: int) -> Plate:
         """The plate, without its fields, rooted where its images are now."""
-        [(description, relative)] = self.store.rows(
-            "SELECT description, relative_root FROM plates WHERE id = ?", [plate_id]
+        [(name, description, relative)] = self.store.rows(
+            "SELECT name, description, relative_root FROM plates WHERE id = ?", [plate_id]
         )
-        plate = PLATE_JSON.validate_json(description)
+        plate = dataclasses.replace(PLATE_JSON.validate_json(description), name=name)
         beside = (self.store.folder / relative).resolve()
         inside = beside.is_relative_to(self.store.folder)
         if inside or (not plate.root.exists() and beside.exists()):
@@ -88,7 +103,7 @@ class Catalog:
         return dataclasses.replace(self.source(plate_id), fields=tuple(fields))
 
     def fields(self, plate_id: int | None = None) -> list[FieldRecord]:
-        """In plate order: all of them, or one plate's."""
+        """In plate order: those of every plate in use, or one plate's."""
         if plate_id is not None:
             return self._fields("plate_id = ?", [plate_id])
         # A large screen takes a tenth of a second to list, so it is kept until anyone writes.
@@ -97,12 +112,12 @@ class Catalog:
 
     def ids_with_cells(self) -> list[int]:
         """Of the measured fields that hold any, in plate order."""
-        query = """SELECT id FROM fields WHERE recipe IS ? AND error IS NULL AND cells > 0
-            ORDER BY plate_id, position"""
+        query = f"""SELECT id FROM fields WHERE recipe IS ? AND error IS NULL AND cells > 0
+            AND {IN_USE} ORDER BY plate_id, position"""
         return [field_id for (field_id,) in self.store.rows(query, [self.recipe_stamp])]
 
     def labelled_fields(self) -> list[FieldRecord]:
-        return self._fields("fields.id IN (SELECT field_id FROM labels)", [])
+        return self._fields(f"fields.id IN (SELECT field_id FROM labels) AND {IN_USE}", [])
 
     def field(self, field_id: int) -> FieldRecord:
         found = self._fields("fields.id = ?", [field_id])

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from napari_cellpheno.project.catalog import Catalog
+from napari_cellpheno.project.catalog import IN_USE, Catalog
 from napari_cellpheno.project.cells import Place
 from napari_cellpheno.project.history import Edit, History
 from napari_cellpheno.project.labels import (
@@ -78,5 +78,5 @@ class Labels:
         own = "SELECT COUNT(x) FROM labels AS own WHERE own.field_id = fields.id"
         query = f"""SELECT phenotype_id, SUM(IIF(x IS NULL, MAX(0, IFNULL(cells, 0) - ({own})), 1))
             FROM labels JOIN fields ON fields.id = labels.field_id
-            WHERE phenotype_id IS NOT NULL GROUP BY phenotype_id"""
+            WHERE phenotype_id IS NOT NULL AND {IN_USE} GROUP BY phenotype_id"""
         return Counter(dict(self.catalog.store.rows(query)))

@@ -79,13 +79,26 @@ class Project:
         self.close()
 
     def add_plate(self, plate: plates.Plate) -> PlateRecord:
-        """Add a plate. One that is known gains its new fields, and is followed if it has moved."""
+        """Add a plate. One that is known gains its new fields, and is followed if it has moved.
+
+        One that was removed stays so, since whole folders of plates are added again and again.
+        """
         added = self.catalog.plate(parts.adding.add_plate(self.catalog, plate))
         self.protect(*plate.root.glob("load_data*.csv"))
         if not added.plate_map and (exported := plates.find_plate_map(plate)):
             with suppress(CellphenoError):  # the user did not ask for it, and can still load it
                 self.set_plate_map(exported, [added])
         return self.catalog.plate(added.id)
+
+    def remove_plate(self, name: str, *, force: bool = False) -> None:
+        """Leave a plate out of training and results. If it has labels, only with `force`.
+
+        Nothing is deleted: `restore_plate` brings all of it back.
+        """
+        parts.removing.remove_plate(self.catalog, name, force)
+
+    def restore_plate(self, name: str) -> None:
+        parts.removing.restore_plate(self.catalog, name)
 
     def add_collection(self, folder: PathLike, *, progress: Progress = silent) -> list[str]:
         """Add and label a folder that has a subfolder of single-cell images for each class."""

@@ -6,6 +6,7 @@ Labels must never land on other images, so this goes by the pixels of a few fiel
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from numpy.typing import NDArray
@@ -28,12 +29,20 @@ def fingerprint(samples: Iterable[tuple[Field, Mapping[str, NDArray[Any]]]]) -> 
 
 
 def known_as(catalog: Catalog, plate: Plate) -> PlateRecord | None:
-    return next((known for known in catalog.plates() if _is_same(catalog, known, plate)), None)
+    """A removed plate has no claim on its folder: other images there are another plate."""
+    removed = (k for k in catalog.plates(removed=True) if not has_other_pixels(catalog, k, plate))
+    known = chain(catalog.plates(), removed)
+    return next((each for each in known if _is_same(catalog, each, plate)), None)
+
+
+def has_other_pixels(catalog: Catalog, known: PlateRecord, plate: Plate) -> bool:
+    agreement = _agreement(catalog, known, plate)
+    return bool(agreement) and not any(agreement)
 
 
 def _is_same(catalog: Catalog, known: PlateRecord, plate: Plate) -> bool:
     if known.source.root != plate.root:
-        is_another = known.source.root.exists() and known.name != plate.name
+        is_another = known.source.root.exists() and known.name != plate.name and not known.removed
         return not is_another and any(_agreement(catalog, known, plate))
     # One folder can hold several plates, and a plate can go by another name under a pattern.
     files = {file for field in catalog.whole_plate(known.id).fields for file in plate.files(field)}

@@ -19,6 +19,7 @@ class PlateRecord:
     id: int
     source: Plate
     plate_map: PlateMap
+    removed: bool = False
 
     @property
     def name(self) -> str:

@@ -46,6 +46,21 @@ class Question(QDialog):
         self.open()
 
 
+class RemovalQuestion(Question):
+    """`work` is what the user has put into the plate, in words."""
+
+    def __init__(
+        self, parent: QWidget, plate: str, work: str, remove: Callable[[], object]
+    ) -> None:
+        super().__init__(parent, "Remove plate")
+        at_stake = f"It has {work}. These are set aside with it.\n\n" if work else ""
+        self.about = text(
+            f"Leave {plate} out of training and results?\n\n{at_stake}"
+            "Nothing is deleted: More ▸ Restore brings it all back."
+        )
+        self.ask([self.about], remove)
+
+
 class LayersQuestion(Question):
     """Which of the viewer's layers are the channels, and which the masks?"""
 

@@ -51,12 +51,18 @@ class GalleryDock(Dock):
         self._fetching.progressed.connect(self.grid.repaint_tiles)
         self._fetching.failed.connect(self.hint.setText)
         session.project_changed.connect(self._empty)
+        session.fields_changed.connect(self._drop_removed)
         session.labels_changed.connect(self._annotate)
         self.learning.models_changed.connect(self._annotate)
         self.bench.canvas.look_changed.connect(self._redraw.start)
 
     def _empty(self) -> None:
         self.grid.show_tiles([])
+
+    def _drop_removed(self) -> None:
+        in_use = {field.id for field in self.session.fields}
+        if not all(tile.place.field_id in in_use for tile in self.grid.tiles):
+            self.grid.show_tiles([t for t in self.grid.tiles if t.place.field_id in in_use])
 
     def fetch_as(self, kind: Fetch, *phenotypes: Phenotype) -> None:
         self.bar.choose(kind, *phenotypes)

@@ -11,11 +11,12 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import open_plates
-from napari_cellpheno.progress import Progress
+from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project import PlateRecord, Project, Recipe, open_anything
 from napari_cellpheno.project.opening import open_collection
+from napari_cellpheno.project.removing import work_on
 from napari_cellpheno.widgets.borrowed import Borrowed
-from napari_cellpheno.widgets.dialogs import LayersQuestion, PatternQuestion
+from napari_cellpheno.widgets.dialogs import LayersQuestion, PatternQuestion, RemovalQuestion
 from napari_cellpheno.widgets.dock import TABLES, Dock
 from napari_cellpheno.widgets.navigator import Navigator
 from napari_cellpheno.widgets.parts import (
@@ -92,12 +93,25 @@ class PlateDock(Dock):
         self.session.open(borrowed.open_project, lambda: self.bench.canvas.borrow(borrowed))
 
     def add_plates(self, folder: Path) -> None:
-        def work(project: Project, progress: Progress) -> None:
-            for plate in open_plates(folder):
-                progress(f"Adding {plate.name}", 0, 0)
-                project.add_plate(plate)
+        def work(project: Project, progress: Progress) -> list[PlateRecord]:
+            return [project.add_plate(p) for p in reported(open_plates(folder), "Adding", progress)]
 
-        self.session.start(work, lambda _: self.session.reload_fields())
+        def done(added: list[PlateRecord]) -> None:
+            self.session.reload_fields()
+            if left_out := ", ".join(plate.name for plate in added if plate.removed):
+                self.session.say(f"Removed earlier, and left out: {left_out}. See More ▸ Restore.")
+
+        self.session.start(work, done)
+
+    def _ask_to_remove(self, project: Project, plate: PlateRecord) -> None:
+        remove = partial(self._change_plates, lambda p: p.remove_plate(plate.name, force=True))
+        RemovalQuestion(self, plate.name, work_on(project.catalog, plate), remove)
+
+    def _restore(self, plate: PlateRecord) -> None:
+        self._change_plates(lambda project: project.restore_plate(plate.name))
+
+    def _change_plates(self, change: Callable[[Project], None]) -> None:
+        self.session.edit(change, lambda _: self.session.reload_fields())
 
     def load_plate_map(self, file: Path, of: Sequence[PlateRecord] = ()) -> None:
         def done(notes: list[str]) -> None:
@@ -133,14 +147,7 @@ class PlateDock(Dock):
             menu, "Open single cells, a folder for each class…", partial(ask, self.open_classes)
         )
         if (project := session.project) and (view := session.view):
-            add_action(menu, "Add plates, or find moved ones…", partial(ask, self.add_plates))
-            maps: dict[str, list[PlateRecord]] = {"Load a plate map…": []}
-            if len(plates := project.catalog.plates()) > 1:
-                shown = [plate for plate in plates if plate.id == view.field.plate_id]
-                maps = {"Load a map of this plate…": shown, "Load a map of every plate…": plates}
-            for title, of in maps.items():
-                load = partial(self.load_plate_map, of=of)
-                add_action(menu, title, partial(self.with_file, "Plate map", TABLES, load))
+            self._add_plate_actions(menu, project, project.catalog.plate(view.field.plate_id))
             add_action(
                 menu, "Use masks from a folder…", partial(self.with_folder, "Masks", self.use_masks)
             )
@@ -158,6 +165,19 @@ class PlateDock(Dock):
                 )
             folder = QUrl.fromLocalFile(str(project.folder))
             add_action(menu, "Show the project's folder", lambda: QDesktopServices.openUrl(folder))
+
+    def _add_plate_actions(self, menu: QMenu, project: Project, shown: PlateRecord) -> None:
+        add = partial(self.with_folder, "Plate", self.add_plates)
+        add_action(menu, "Add plates, or find moved ones…", add)
+        maps: dict[str, list[PlateRecord]] = {"Load a plate map…": []}
+        if len(plates := project.catalog.plates()) > 1:
+            maps = {"Load a map of this plate…": [shown], "Load a map of every plate…": plates}
+            add_action(menu, "Remove this plate…", lambda: self._ask_to_remove(project, shown))
+        for plate in project.catalog.plates(removed=True):
+            add_action(menu, f"Restore {plate.name}", partial(self._restore, plate))
+        for title, of in maps.items():
+            load = partial(self.load_plate_map, of=of)
+            add_action(menu, title, partial(self.with_file, "Plate map", TABLES, load))
 
     def _with_recipe(self, use: Callable[[Recipe], None]) -> None:
         assert self.session.project
@@ -191,7 +211,9 @@ class PlateDock(Dock):
             f"{names[0] if len(names) == 1 else f'{len(names)} plates'}: {len(fields):,} fields, "
             f"{len(measured):,} measured, {sum(measured):,} cells"
         )
-        notes = project.catalog.source(fields[0].plate_id).notes
+        notes = list(project.catalog.source(fields[0].plate_id).notes)
+        if removed := ", ".join(plate.name for plate in project.catalog.plates(removed=True)):
+            notes.append(f"Removed: {removed}.")
         waiting = any(field.state == "pending" for field in fields)
         advice = "Check the two channels, preview, then segment and measure." if waiting else ""
         self.hint.setText(

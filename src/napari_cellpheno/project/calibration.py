@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -25,7 +24,7 @@ _FIELDS_FOR_SIZE = 6
 _FIELDS_FOR_LIGHT = 24
 
 
-@dataclass(frozen=True)
+@dataclass
 class Calibration:
     """Plain values, as stored.
 
@@ -35,10 +34,10 @@ class Calibration:
 
     light: dict[str, Any] = field(default_factory=dict)
     controls: list[list[float]] = field(default_factory=list)
+    stamp: str = field(init=False)
 
-    @cached_property
-    def stamp(self) -> str:
-        return stamp(self.light, self.controls)
+    def __post_init__(self) -> None:
+        self.stamp = stamp(self.light, self.controls)
 
     def evenly_lit(self, channel: str, image: NDArray[Any]) -> NDArray[Any]:
         """Integers become the fractions of their maximum that features take them for anyway."""

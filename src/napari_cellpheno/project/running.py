@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import PARTIAL_SUFFIX
-from napari_cellpheno.parallel import in_parallel
+from napari_cellpheno.parallel import in_long_run, in_parallel
 from napari_cellpheno.plates import Plate
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.adding import scattered
@@ -86,7 +86,7 @@ class Runner:
         prepared = cache(lambda plate_id: self._prepare(plate_id, recipe, workers))
         jobs = (self._job(field, *prepared(field.plate_id)) for field in needed)
         reused = len(tried) - len(needed)
-        with closing(in_parallel(FieldJob.run, jobs, workers, scheduler)) as outcomes:
+        with closing(in_long_run(FieldJob.run, jobs, len(needed), workers, scheduler)) as outcomes:
             for done, (job, outcome) in enumerate(outcomes, reused + 1):
                 self._record(job.record, outcome, recipe_stamp)
                 progress(_STEP, done, len(tried))

@@ -10,6 +10,7 @@ import pytest
 import tifffile
 
 from napari_cellpheno import CellphenoError, Place, Project, open_plate
+from napari_cellpheno.project.crops import crop_cells
 
 
 def places(project, field=0):
@@ -243,3 +244,20 @@ def test_labels_follow_a_moved_plate_but_not_a_namesake(synthetic, tmp_path):
         assert project.add_plate(open_plate(moved)).id == 1
         assert project.labels.counts().total() == len(pd.read_csv(synthetic.labels))
         assert project.catalog.source(1).root == moved
+
+
+def test_a_crop_knows_its_label_as_the_field_does(project):
+    field = project.catalog.fields()[0]
+    a, b = (project.phenotypes.add(name) for name in "ab")
+    own, exempt, disputed, _ = places = project.catalog.cells(field).places(field.id)[20:24]
+    beside = Place(field.id, disputed.x + 1, disputed.y)
+    project.labels.set_whole([field], a)
+    project.labels.assign({Place(field.id, own.x, own.y + 1): b, exempt: None})
+    with project.history.step("Two labels on one cell") as edit:
+        for place, phenotype in ((disputed, a), (beside, b)):
+            edit.insert("labels", field.id, place.x, place.y, phenotype.id, None)
+    [crops] = crop_cells(
+        project.catalog, [*places, beside, Place(field.id, disputed.x, disputed.y + 1)]
+    )
+    said = [crop.label_among(project.labels.stored(field.id)) for crop in crops]
+    assert said == [b.id, 0, a.id, a.id, b.id, 0]

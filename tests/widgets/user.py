@@ -90,6 +90,18 @@ class User:
         QTest.keyClick(on or self.canvas, key, modifier)
         self.wait()
 
+    def move_onto(self, widget):
+        """Through the window, as a real mouse comes, so that Qt's own routing takes part."""
+        for step in (0, 9):
+            at = widget.mapTo(self.window, widget.rect().center() + QPoint(step, step))
+            QTest.mouseMove(self.window.windowHandle(), at)
+            QTest.qWait(50)
+
+    def type(self, key):
+        """A key for whichever widget has the focus."""
+        QTest.keyClick(self.window.windowHandle(), key)
+        self.wait()
+
     def point(self, x, y):
         """Where a pixel of the field is on the canvas."""
         camera = self.viewer.scene.camera

@@ -22,7 +22,7 @@ from napari_cellpheno.project.recognising import FINGERPRINT_FIELDS, fingerprint
 _T = TypeVar("_T")
 Sample = tuple[Field, dict[str, NDArray[Any]]]
 
-_SAMPLED_PIXELS = 30_000_000
+SAMPLED_PIXELS = 30_000_000
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -43,7 +43,7 @@ def sample_fields(plate: Plate, most: int, *, stack: bool = False) -> Iterator[S
             continue
         yield field, images
         most, pixels = most - 1, pixels + images[plate.channels[0]].size
-        if not most or pixels > _SAMPLED_PIXELS:
+        if not most or pixels > SAMPLED_PIXELS:
             return
     if not pixels:
         raise CellphenoError(f"No field of {plate.root} can be read. The first: {failure}")

@@ -18,10 +18,10 @@ from skimage.util import map_array
 from napari_cellpheno.files import replacing
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.progress import Progress, reported
-from napari_cellpheno.project.adding import scattered
 from napari_cellpheno.project.called import Called
 from napari_cellpheno.project.catalog import Catalog
 from napari_cellpheno.project.cells import Place, projected
+from napari_cellpheno.project.contrast import limits_of, screen_limits
 from napari_cellpheno.project.crops import Crop, crop_cells
 from napari_cellpheno.project.model import Model
 from napari_cellpheno.project.records import FieldRecord
@@ -32,7 +32,6 @@ from napari_cellpheno.table_files import write_table
 
 SIDE = 112
 
-_FIELDS_FOR_CONTRAST = 8
 _CANDIDATES_PER_FIELD = 50
 _LARGEST_DEVIATION = 3
 
@@ -53,20 +52,9 @@ def write_picture(path: Path, picture: pictures.Picture) -> None:
 def plate_looks(catalog: Catalog, fields: Sequence[FieldRecord]) -> dict[str, pictures.Look]:
     """One contrast for all pictures, so that they can be compared."""
     recipe, channels = catalog.recipe, catalog.optics.channels
-    samples = [
-        {
-            channel: projected(image)[::3, ::3].ravel()
-            for channel, image in catalog.images(field).items()
-        }
-        for field in scattered([f for f in fields if f.cells] or fields)[:_FIELDS_FOR_CONTRAST]
-    ]
+    limits = screen_limits(catalog, fields) or limits_of([catalog.images(fields[0])])
     colours = pictures.channel_colours(channels, recipe.nuclei_channel, recipe.cells_channel)
-    looks = {}
-    for channel in channels:
-        sharing = channels if set(channels) == pictures.RGB.keys() else [channel]
-        pixels = np.concatenate([sample[each] for sample in samples for each in sharing])
-        looks[channel] = pictures.Look.plain(*colours[channel], pictures.contrast_limits(pixels))
-    return looks
+    return {name: pictures.Look.plain(*colours[name], limits[name]) for name in channels}
 
 
 @dataclass(frozen=True, eq=False)

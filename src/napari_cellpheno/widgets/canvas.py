@@ -12,7 +12,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_cellpheno.project import Place
 from napari_cellpheno.widgets.borrowed import Borrowed
-from napari_cellpheno.widgets.channels import OWN, Channel, channel_layers, placement
+from napari_cellpheno.widgets.channels import OWN, Channel, channel_layers, placement, widen_slider
 from napari_cellpheno.widgets.field_view import FieldView
 from napari_cellpheno.widgets.learning import Learning
 from napari_cellpheno.widgets.markers import Marker, draw_markers, marker_layer, markers_of
@@ -167,10 +167,12 @@ class Canvas(QObject):
         missing = view.images.keys() - shown.keys()
         if not missing:
             return
-        described = channel_layers(view.images, recipe.nuclei_channel, recipe.cells_channel)
+        dna, body = recipe.nuclei_channel, recipe.cells_channel
+        described = channel_layers(view.images, dna, body, limits=self._session.limits)
         for index, (image, options, _) in enumerate(described):
             if (name := options["name"]) in missing:
                 layer = Image(image, **options | self.placement)
+                widen_slider(layer)
                 self._viewer.layers.insert(min(index, len(self._viewer.layers)), layer)
                 self.channels[name] = Channel(layer)
                 self.layer_claimed.emit(layer)

@@ -1,5 +1,6 @@
 """How a field's channels appear: as layers, and in thumbnails."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,9 @@ import numpy as np
 from napari.layers import Image
 from numpy.typing import NDArray
 
-from napari_cellpheno.results.pictures import RGB, Look, channel_colours, contrast_limits
+from napari_cellpheno.project.contrast import Limits, limits_of
+from napari_cellpheno.results.pictures import Look, channel_colours
+from napari_cellpheno.segmentation.channels import UNSTAINED
 
 OWN = "cellpheno"
 """The key in a layer's metadata that marks it as ours, to be replaced with the next plate."""
@@ -36,19 +39,21 @@ def channel_layers(
     dna: str,
     body: str | None,
     pixel_size_um: float | None = None,
+    limits: Limits | None = None,
 ) -> list[tuple[NDArray[Any], dict[str, Any], str]]:
-    """napari's layer data. The three channels of a colour image share one contrast."""
-    is_colour = images.keys() == RGB.keys()
-    shared_limits = contrast_limits(np.stack(list(images.values()))) if is_colour else None
-    layers = []
+    """napari's layer data. Without `limits`, the contrast is that of these images."""
+    limits, layers = limits or limits_of([images]), []
     for channel, (colour, opacity) in channel_colours(list(images), dna, body).items():
         image = images[channel]
+        # Added to the stains, transmitted light would tint the whole field.
+        unstained = channel not in (dna, body) and re.search(UNSTAINED, channel, re.IGNORECASE)
         options = {
             "name": channel,
             "colormap": colour,
             "blending": "additive",
-            "contrast_limits": shared_limits or contrast_limits(image),
+            "contrast_limits": limits[channel],
             "opacity": opacity,
+            "visible": not unstained,
             "rgb": False,
             "metadata": {OWN: True},
         }
@@ -56,6 +61,13 @@ def channel_layers(
             (image, options | placement((pixel_size_um,) * 2 if pixel_size_um else ()), "image")
         )
     return layers
+
+
+def widen_slider(layer: Image) -> None:
+    """napari ends the contrast slider at the first limits, so nothing could be made dimmer."""
+    (low, high), kind = layer.contrast_limits, layer.data.dtype
+    ceiling = np.iinfo(kind).max if kind.kind in "iu" else np.inf
+    layer.contrast_limits_range = min(low, 0), max(high, min(high + 3 * (high - low), ceiling))
 
 
 def placement(scale: tuple[float, ...]) -> dict[str, Any]:

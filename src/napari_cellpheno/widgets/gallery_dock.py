@@ -20,6 +20,7 @@ from napari_cellpheno.widgets.parts import JobBar, button, column, row, text, to
 from napari_cellpheno.widgets.tiles import Tile, TileGrid, annotate, picture_of
 
 _KEYS = "Digits label · Delete removes · A accepts · Enter shows · S finds similar · F fetches"
+_EMPTY = "Choose which cells to see, and press Fetch."
 _REDRAW_DELAY_MS = 80
 
 
@@ -29,7 +30,7 @@ class GalleryDock(Dock):
         session = self.session
         self._fetching, self._annotating = session.new_lane(), session.new_lane()
         self._drawing = session.new_lane()
-        self.bar, self.grid, self.hint = FetchBar(session), TileGrid(self._use_key), text(_KEYS)
+        self.bar, self.grid, self.hint = FetchBar(session), TileGrid(self._use_key), text(_EMPTY)
         self.fetch_button = button("Fetch", self.fetch)
         self.label_button = button(
             "Label", lambda: self._label(session.active), "Give the selection the active phenotype."
@@ -40,9 +41,9 @@ class GalleryDock(Dock):
         job = JobBar(self._fetching, compact=True)
         self.hint.setWordWrap(False)
         footer = row(self.label_button, self.accept_button, self.hint, job, stretch=2)
-        self.setLayout(
-            column(row(self.bar, self.fetch_button, stretch=0), self.grid, footer, stretch=1)
-        )
+        layout = column(row(self.bar, self.fetch_button, stretch=0), self.grid, footer, stretch=1)
+        layout.setContentsMargins(0, 0, 6, 0)
+        self.setLayout(layout)
         self._redraw = QTimer(self)
         self._redraw.setSingleShot(True)
         self._redraw.setInterval(_REDRAW_DELAY_MS)
@@ -58,6 +59,7 @@ class GalleryDock(Dock):
 
     def _empty(self) -> None:
         self.grid.show_tiles([])
+        self.hint.setText(_EMPTY)
 
     def _drop_removed(self) -> None:
         in_use = {field.id for field in self.session.fields}

@@ -43,7 +43,8 @@ def _through(view: FieldView, point: list[int], cell: int) -> list[tuple[float, 
     x, y, *z = point
     if not (z and view.masks):
         return [(y, x)]
-    return [(plane, y, x) for plane in np.flatnonzero(view.masks["Cells"][:, y, x] == cell)]
+    planes = np.flatnonzero(view.masks["Cells"][:, y, x] == cell).tolist()
+    return [(plane, y, x) for plane in planes]
 
 
 def marker_layer(shape: tuple[int, ...], **options: Any) -> Points:

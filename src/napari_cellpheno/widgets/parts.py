@@ -6,11 +6,13 @@ from typing import TypeVar
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
+    QApplication,
     QBoxLayout,
     QComboBox,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QMenu,
     QProgressBar,
     QPushButton,
@@ -65,6 +67,13 @@ def menu_button(title: str, fill: Callable[[QMenu], object]) -> QPushButton:
     menu.aboutToShow.connect(lambda: fill(menu))
     made.setMenu(menu)
     return made
+
+
+def take_keys(widget: QWidget) -> None:
+    """Keys follow the mouse, except in the middle of typing."""
+    focused = QApplication.focusWidget()
+    if not (isinstance(focused, QLineEdit) and focused.text()):
+        widget.setFocus()
 
 
 def chooser() -> QComboBox:

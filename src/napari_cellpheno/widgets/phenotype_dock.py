@@ -44,9 +44,10 @@ class PhenotypeDock(Dock):
         self.hint = text()
         self.start_button = button("Go to the Plate panel", self._show_plate_dock)
         self._work = QWidget()
-        self._work.setLayout(column(self._labelling(), self._readouts(), self._final_steps()))
+        self._work.setLayout(column(self._labelling(), self._readouts()))
+        self._last = self._final_steps()
         self.lay_out_as_panel(
-            column(self.hint, self.start_button, self._work, QWidget(), stretch=3)
+            column(self.hint, self.start_button, self._work, QWidget(), stretch=3), self._last
         )
         for changed in (
             session.fields_changed,
@@ -58,7 +59,6 @@ class PhenotypeDock(Dock):
             changed.connect(self._show_state)
         learning.models_changed.connect(self._show_readouts)
         learning.style_changed.connect(self._show_threshold)
-        self.bench.controls.pointer_moved.connect(self._let_digits_through)
         self._show_state()
         self._show_readouts()
 
@@ -125,10 +125,6 @@ class PhenotypeDock(Dock):
         self.session.add_phenotype(self.name.text())
         self.name.clear()
 
-    def _let_digits_through(self) -> None:
-        if self.name.hasFocus() and not self.name.text():
-            self.add_button.setFocus()
-
     def _fill_edit_menu(self, menu: QMenu) -> None:
         if self.session.active:
             self.table.fill_menu(menu, self.session.active)
@@ -167,7 +163,8 @@ class PhenotypeDock(Dock):
 
     def _show_state(self) -> None:
         session, learnt = self.session, self.learning.learnt
-        self._work.setVisible(session.project is not None)
+        for part in (self._work, self._last):
+            part.setVisible(session.project is not None)
         self.start_button.setVisible(not (session.has_cells or session.long_job.busy))
         self.hint.setText(self._next_step())
         if session.project:
@@ -189,7 +186,8 @@ class PhenotypeDock(Dock):
             return "Segment and measure the plate first."
         if session.active is None or len(session.phenotypes) < 2:
             return "Name at least two phenotypes: type a name and press Enter."
-        step = f"Click cells that are {session.active.name}. Right-click removes; digits switch."
+        step = f"Click cells that are {session.active.name}. Right-click removes; digits switch"
+        step += "; Page Down shows the next field." if len(session.fields) > 1 else "."
         if learnt is None or learnt.live is None:
             return f"{step} Colours appear once two phenotypes have a label."
         if learnt.examples.strays:

@@ -64,10 +64,11 @@ class PlateDock(Dock):
         self._work.setLayout(
             column(
                 self.navigator,
-                self.form,
+                self.form.channels,
                 row(self.preview_button, self.run_button, self.label_button, stretch=1),
                 row(self.save_button, self.discard_button),
                 self.failures,
+                self.form.more,
             )
         )
         more = menu_button("More", self.fill_menu)
@@ -208,8 +209,8 @@ class PlateDock(Dock):
         measured = [field.cells or 0 for field in fields if field.measured]
         names = list(dict.fromkeys(field.plate for field in fields))
         self.summary.setText(
-            f"{names[0] if len(names) == 1 else f'{len(names)} plates'}: {len(fields):,} fields, "
-            f"{len(measured):,} measured, {sum(measured):,} cells"
+            f"{names[0] if len(names) == 1 else f'{len(names)} plates'}: {len(measured):,} of "
+            f"{len(fields):,} fields measured, {sum(measured):,} cells"
         )
         notes = list(project.catalog.source(fields[0].plate_id).notes)
         if removed := ", ".join(plate.name for plate in project.catalog.plates(removed=True)):

@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial
 
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtGui import QImage, QKeyEvent, QPixmap
+from qtpy.QtGui import QEnterEvent, QImage, QKeyEvent, QPixmap
 from qtpy.QtWidgets import QGridLayout, QLabel, QPushButton, QSpinBox, QWidget
 
 from napari_cellpheno.progress import Progress
@@ -19,7 +19,7 @@ from napari_cellpheno.results.audit import AuditResult
 from napari_cellpheno.results.pictures import thumbnail
 from napari_cellpheno.widgets.charts import CENTRED
 from napari_cellpheno.widgets.controls import DIGITS
-from napari_cellpheno.widgets.parts import button, column, row, text
+from napari_cellpheno.widgets.parts import button, column, row, take_keys, text
 from napari_cellpheno.widgets.table_view import TableView
 from napari_cellpheno.widgets.workbench import Workbench
 
@@ -111,6 +111,9 @@ class Questions(QWidget):
             pixels = thumbnail(crop.images, crop.inside, looks, _SIDE).tobytes()
             image = QImage(pixels, _SIDE, _SIDE, 3 * _SIDE, QImage.Format.Format_RGB888)
             self.picture.setPixmap(QPixmap.fromImage(image.copy()))
+
+    def enterEvent(self, event: QEnterEvent | None) -> None:
+        take_keys(self)
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         assert event

@@ -57,8 +57,8 @@ class ResultsDock(Dock):
         self.report = button("Report…", lambda: ask_and_export(self, "Report"))
         self.export = menu_button("Export", lambda menu: fill_export_menu(menu, self))
         settings = row(text("Unsure below", wrap=False), self.threshold, self.options, stretch=1)
-        parts = settings, self.notes, JobBar(self._lane), self.tabs, row(self.report, self.export)
-        self.lay_out_as_panel(column(*parts, stretch=3))
+        parts = settings, self.notes, JobBar(self._lane), self.tabs
+        self.lay_out_as_panel(column(*parts, stretch=3), row(self.report, self.export))
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.setInterval(_DELAY_MS)

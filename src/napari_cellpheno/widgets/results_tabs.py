@@ -136,7 +136,7 @@ class GroupsTab(Tab):
         tally = assay.tally
         ways = [assay.layout.columns, *([name] for name in (*tally.variables, "Plate"))]
         named: dict[str, list[str]] = {" and ".join(way): way for way in ways if way} | {"Well": []}
-        set_choices(self.by, named.items())
+        set_choices(self.by, named.items(), default=0 if tally.variables else len(named) - 1)
         by = list(self.by.currentData() or ())
 
         def work() -> pd.DataFrame:

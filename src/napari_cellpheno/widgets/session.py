@@ -11,6 +11,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import FieldRecord, Phenotype, Place, Project, Recipe
 from napari_cellpheno.project.cells import Masks
+from napari_cellpheno.project.contrast import Limits, screen_limits
 from napari_cellpheno.project.labels import FieldLabels
 from napari_cellpheno.project.running import RunReport
 from napari_cellpheno.widgets.field_view import FieldView
@@ -50,6 +51,7 @@ class Session(QObject):
 
     def _reset(self) -> None:
         self.fields: list[FieldRecord] = []
+        self.limits: Limits = {}
         self.view: FieldView | None = None
         self.field_id: int | None = None
         self.phenotypes: list[Phenotype] = []
@@ -88,13 +90,14 @@ class Session(QObject):
     def open(
         self, opener: Callable[[Progress], Project], then: Callable[[], object] = lambda: None
     ) -> None:
-        def work(progress: Progress) -> tuple[Project, list[FieldRecord]]:
+        def work(progress: Progress) -> tuple[Project, list[FieldRecord], Limits]:
             progress("Opening", 0, 0)
             project = opener(progress)
             project.catalog.recipe  # noqa: B018  (refuses a project with no plate)
-            return project, project.catalog.fields()
+            fields = project.catalog.fields()
+            return project, fields, screen_limits(project.catalog, fields)
 
-        def done(opened: tuple[Project, list[FieldRecord]]) -> None:
+        def done(opened: tuple[Project, list[FieldRecord], Limits]) -> None:
             self._adopt(*opened)
             then()
 
@@ -103,12 +106,12 @@ class Session(QObject):
         self.say("")
         self.long_job.submit(work, done)
 
-    def _adopt(self, project: Project, fields: list[FieldRecord]) -> None:
+    def _adopt(self, project: Project, fields: list[FieldRecord], limits: Limits) -> None:
         for lane in self._lanes:
             if lane not in (self.editing, self.long_job):
                 lane.cancel()
         self._reset()
-        self.project, self.fields = project, fields
+        self.project, self.fields, self.limits = project, fields, limits
         self.project_changed.emit()
         self.fields_changed.emit()
         self._read_labels()

@@ -10,7 +10,7 @@ from napari_cellpheno.declaration import Declared
 from napari_cellpheno.features import family_costs
 from napari_cellpheno.project import Project, Recipe
 from napari_cellpheno.project.recipe import GROUPS, NO_CHANNEL
-from napari_cellpheno.widgets.parts import column, tooltip
+from napari_cellpheno.widgets.parts import tooltip
 
 
 def input_for(declared: Declared) -> Any:
@@ -39,11 +39,10 @@ def input_for(declared: Declared) -> Any:
     return widgets.FloatSpinBox(step=0.1, **bounds, **options)
 
 
-class RecipeForm(QWidget):
+class RecipeForm:
     """The two channels, in plain sight, and every other setting behind one fold."""
 
     def __init__(self) -> None:
-        super().__init__()
         self.nuclei = widgets.ComboBox(label="DNA channel", tooltip="Nuclei are found in this.")
         self.cells = widgets.ComboBox(
             label="Cell body channel", tooltip="Cells are grown on this; with none, by distance."
@@ -51,10 +50,10 @@ class RecipeForm(QWidget):
         self._declared = [each for kind in GROUPS.values() for each in kind.declared()]
         self.inputs = {declared.name: input_for(declared) for declared in self._declared}
         self.inputs["whole_stacks"].changed.connect(self._offer_families)
-        self._offer_families()
-        more = QCollapsible("More settings")
-        more.addWidget(form(list(self.inputs.values())))
-        self.setLayout(column(form([self.nuclei, self.cells]), more))
+        self.more = QCollapsible("More settings")
+        self.more.addWidget(form(list(self.inputs.values())))
+        self._offer_families()  # last, as magicgui resets choices when a widget gets its parent
+        self.channels = form([self.nuclei, self.cells])
 
     def _offer_families(self) -> None:
         """Those that apply, each with its time per cell beside that of all the defaults."""

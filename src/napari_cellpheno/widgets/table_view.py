@@ -3,7 +3,7 @@
 from typing import Any
 
 import pandas as pd
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QAbstractItemView, QTableView
 
 from napari_cellpheno.results.page import as_text
@@ -54,6 +54,10 @@ class TableView(QTableView):
         columns.setResizeContentsPrecision(_ROWS_MEASURED)
         columns.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         columns.setMaximumSectionSize(220)
+
+    def sizeHint(self) -> QSize:
+        """It takes whatever room is left, and scrolls by itself: its panel need not."""
+        return QSize(200, 4 * _ROW_HEIGHT)
 
     @property
     def table(self) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from qtpy.QtCore import QModelIndex, QRect, QSize, Qt
-from qtpy.QtGui import QColor, QImage, QKeyEvent, QPainter, QPen
+from qtpy.QtGui import QColor, QEnterEvent, QImage, QKeyEvent, QPainter, QPen
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QListWidget,
@@ -17,10 +17,12 @@ from qtpy.QtWidgets import (
 from napari_cellpheno.project import Model, Phenotype, Place, Project
 from napari_cellpheno.project.crops import Crop
 from napari_cellpheno.results.pictures import Look, thumbnail
-from napari_cellpheno.widgets.charts import CENTRED, legible_on, set_text_size
+from napari_cellpheno.widgets.charts import CENTRED, faded, legible_on, set_text_size
+from napari_cellpheno.widgets.parts import take_keys
 
 SIDE = 88
 _CAPTION = 15
+_LEAST_LIGHTNESS = 0.68
 
 
 @dataclass(eq=False)
@@ -58,6 +60,11 @@ def annotate(project: Project, tiles: list[Tile], model: Model | None) -> None:
             )
 
 
+def _legible_on_black(colour: QColor) -> QColor:
+    lightness = max(colour.lightnessF(), _LEAST_LIGHTNESS)
+    return QColor.fromHslF(colour.hslHueF(), colour.hslSaturationF(), lightness)
+
+
 class _TilePainter(QStyledItemDelegate):
     """A label is a solid band of colour; a prediction is only coloured text."""
 
@@ -82,12 +89,14 @@ class _TilePainter(QStyledItemDelegate):
         if phenotype := tile.label or tile.predicted:
             colour = QColor(phenotype.colour)
             painter.fillRect(band, colour if tile.label else QColor("black"))
-            painter.setPen(legible_on(colour) if tile.label else colour.lighter(120))
+            painter.setPen(legible_on(colour) if tile.label else _legible_on_black(colour))
             words = phenotype.name if tile.label else f"{tile.confidence:.0%} {phenotype.name}?"
             fitted = painter.fontMetrics().elidedText(words, Qt.TextElideMode.ElideRight, SIDE)
             painter.drawText(band, CENTRED, fitted)
         if option.state & QStyle.StateFlag.State_Selected:
-            painter.setPen(QPen(QColor("#FFB000"), 3))
+            # Not a hue, which would be some phenotype's. Faint while the keys go elsewhere.
+            ink = faded(option.palette.text().color(), 1 if self._grid.hasFocus() else 0.4)
+            painter.setPen(QPen(ink, 3))
             painter.drawRect(option.rect.adjusted(1, 1, -2, -2))
         painter.restore()
 
@@ -131,6 +140,9 @@ class TileGrid(QListWidget):
     def repaint_tiles(self) -> None:
         if viewport := self.viewport():
             viewport.update()
+
+    def enterEvent(self, event: QEnterEvent | None) -> None:
+        take_keys(self)
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         assert event

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,15 @@ class Painted:
     model: Model
     posteriors: NDArray[np.float32]
     codes: NDArray[np.uint16]
+
+    @classmethod
+    def of(cls, view: FieldView | None, model: Model | None) -> Self | None:
+        if not (view and model) or view.cells is None or view.pixel_rows is None:
+            return None
+        if not set(model.columns) <= set(view.cells.columns):
+            return None  # measured anew; a model for these cells is on its way
+        posteriors = model.probabilities(view.cells)
+        return cls(view, model, posteriors, encode(posteriors, view.pixel_rows))
 
 
 class Learning(QObject):
@@ -121,14 +131,16 @@ class Learning(QObject):
         if self._started and (project := self._session.project):
             self.fitting.submit(lambda _: self._learn(project), self._adopt, supersede=True)
 
-    def _learn(self, project: Project) -> Learnt:
+    def _learn(self, project: Project) -> tuple[Learnt, Painted | None]:
+        """The overlay comes with the models, so that the window is drawn once for both."""
         examples, known = project.models.examples(), self.learnt
         live = known.live if known else self._saved(project, final=False)
         if live and live.origin.labels == examples.stamp:
             live = live.renamed(examples.phenotypes)
         else:
             live = project.models.fit(examples, None) if examples.y.any() else None
-        return Learnt(examples, live, self._saved(project, final=True))
+        painted = Painted.of(self._session.view, live)
+        return Learnt(examples, live, self._saved(project, final=True)), painted
 
     def when_settled(self, call: Callable[[], object]) -> None:
         """Make a call once the labels made so far have been learnt from."""
@@ -148,13 +160,16 @@ class Learning(QObject):
             self._session.complain(error)
             return None
 
-    def _adopt(self, learnt: Learnt) -> None:
+    def _adopt(self, outcome: tuple[Learnt, Painted | None]) -> None:
+        learnt, painted = outcome
         before, self.learnt = self.learnt, learnt
         if before is None or before.examples.stamp != learnt.examples.stamp:
             # New labels should show at once, and only the live model has learnt from them.
             self.wants_final = learnt.final_is_current and (before is None or not learnt.live)
             if (live := learnt.live) and (project := self._session.project):
                 self._saving.submit(lambda _: project.models.keep(live), supersede=True)
+        if painted:
+            self._set_painted(painted)
         self._changed()
 
     def _changed(self) -> None:
@@ -165,20 +180,13 @@ class Learning(QObject):
         view, model = self._session.view, self.shown
         if self.painted and (self.painted.view is not view or model is None):
             self._set_painted(None)
-        if not (view and model) or view.cells is None or view.pixel_rows is None:
-            return
-        cells, pixel_rows = view.cells, view.pixel_rows
-
-        def paint(_: Progress) -> Painted | None:
-            if not set(model.columns) <= set(cells.columns):
-                return None  # measured anew; a model for these cells is on its way
-            posteriors = model.probabilities(cells)
-            return Painted(view, model, posteriors, encode(posteriors, pixel_rows))
-
-        self._painting.submit(paint, self._set_painted, supersede=True)
+        if view and model and not (self.painted and self.painted.model is model):
+            self._painting.submit(
+                lambda _: Painted.of(view, model), self._set_painted, supersede=True
+            )
 
     def _set_painted(self, painted: Painted | None) -> None:
-        if painted is None or (painted.view is self._session.view and self.shown):
+        if painted is None or (painted.view is self._session.view and painted.model is self.shown):
             self.painted = painted
             self.painted_changed.emit()
 

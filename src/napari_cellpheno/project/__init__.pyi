@@ -5,6 +5,7 @@ from . import given_table as given_table
 from . import label_files as label_files
 from . import measuring as measuring
 from . import plate_maps as plate_maps
+from . import removing as removing
 from .analysis import Results as Results
 from .cells import Cells as Cells
 from .cells import Place as Place

@@ -42,11 +42,12 @@ def test_any_shape_is_finite_or_nan_and_may_be_turned(mask):
 
 
 def test_nothing_else_in_the_field_matters(labels, image):
-    together = measure_cells({"A": image}, {"O": labels}, families=ALL)
+    own = [family for family in ALL if family != "neighbours"]
+    together = measure_cells({"A": image}, {"O": labels}, families=own)
     for label in together.index[::4]:
         inside = labels == label
         glare = np.where(inside, image, np.uint16(65535))
-        alone = measure_cells({"A": glare}, {"O": labels * inside}, families=ALL)
+        alone = measure_cells({"A": glare}, {"O": labels * inside}, families=own)
         assert_frame_equal(alone, together.loc[[label]], check_exact=True)
 
 

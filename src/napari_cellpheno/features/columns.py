@@ -9,7 +9,8 @@ _EXPORTED = re.compile(r"(Image_)?Metadata_|Probability_")
 # Object and channel names are free text, so a measurement is known by its family, not its words.
 _MEASURED = re.compile(
     r"(?:^|_)(AreaShape|Compartments|Convexity|Correlation|Filter|Granularity|Granulometry"
-    r"|Gabor|Haralick|Intensity|Radial|RadialDistribution|Shape3D|SLF9?|Texture|Wavelet)_(.*)"
+    r"|Gabor|Haralick|Intensity|Neighbours|Radial|RadialDistribution|Shape3D|SLF9?|Texture"
+    r"|Wavelet)_(.*)"
 )
 _PLACED = re.compile(r"Center_[XYZ]$|BoundingBoxM(in|ax)imum_|Orientation$|ZernikePhase_")
 _BOOKKEEPING = re.compile(

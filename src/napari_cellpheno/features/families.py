@@ -17,6 +17,7 @@ _COSTS: dict[int, dict[Family, float]] = {
         "filters": 0.41,
         "radial": 0.24,
         "granulometry": 2.1,
+        "neighbours": 0.1,
         "slf": 3.7,
         "gabor": 8.3,
         "wavelet": 2.2,

@@ -17,6 +17,7 @@ from napari_cellpheno.features import (
     granulometry,
     haralick,
     intensity,
+    neighbours,
     radial,
     shape,
     shape3d,
@@ -97,11 +98,13 @@ def measure_cells(
     # Undefined values arise as 0 / 0.
     with np.errstate(divide="ignore", invalid="ignore"):
         for name in runs:
-            # Patterns are those of whole cells, where there are any.
+            # Patterns and neighbours are those of whole cells, where there are any.
             whole = name == "Cells" or "Cells" not in runs
-            if own := [f for f in families if whole or f not in PATTERN_FAMILIES]:
+            if own := [f for f in families if f in _FAMILIES or (whole and f in PATTERN_FAMILIES)]:
                 describe = partial(_blocks, scene=scene, families=own, settings=chosen)
                 _add(columns, _measure_mask(name, runs[name], labels, list(channels), describe))
+            if whole and "neighbours" in families:
+                _add(columns, neighbours.measure(name, objects[name], runs[name], labels).items())
         if {"Nuclei", "Cells"} <= objects.keys():
             if "shape" in families:
                 _add(columns, compartments.compare_shapes(columns, scene.spacing).items())
@@ -109,7 +112,8 @@ def measure_cells(
                 contrasts = compartments.compare_intensities(columns, labels, channels, objects)
                 _add(columns, contrasts.items())
     values = np.reshape(list(columns.values()), (len(columns), len(labels))).T
-    return pd.DataFrame(values, pd.Index(labels, name="label"), list(columns), copy=False)
+    names = pd.Index(list(columns), dtype=object)
+    return pd.DataFrame(values, pd.Index(labels, name="label"), names, copy=False)
 
 
 def _checked_arrays(

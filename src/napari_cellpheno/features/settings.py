@@ -19,15 +19,15 @@ Family = Literal[
     "filters",
     "radial",
     "granulometry",
+    "neighbours",
     "slf",
     "gabor",
     "wavelet",
 ]
 PATTERN_FAMILIES: tuple[Family, ...] = ("slf", "gabor", "wavelet")
-# Each of those left out takes at least as long as all the defaults together.
-DEFAULT_FAMILIES: tuple[Family, ...] = tuple(
-    family for family in get_args(Family) if family not in ("granulometry", *PATTERN_FAMILIES)
-)
+# Neighbours give away a cell's well. Each of the others takes longer than all the defaults.
+_OPTIONAL = ("neighbours", "granulometry", *PATTERN_FAMILIES)
+DEFAULT_FAMILIES: tuple[Family, ...] = tuple(f for f in get_args(Family) if f not in _OPTIONAL)
 
 
 class FeatureSettings(Settings):

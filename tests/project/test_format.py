@@ -11,7 +11,9 @@ import pandas as pd
 import pytest
 
 from napari_cellpheno import Project
+from napari_cellpheno.project import load_model
 from napari_cellpheno.project.store import FORMAT_VERSION
+from napari_cellpheno.segmentation import SEGMENTATION_VERSION
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -36,3 +38,38 @@ def test_a_stored_project_opens_whole(version, tmp_path):
         while project.history.undo():
             pass
         assert not project.labels.by_field()
+
+
+@pytest.fixture
+def first_release(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "formats" / "1.zip", tmp_path / "old")
+    with Project.open(tmp_path / "old") as project:
+        yield project
+
+
+def test_an_upgrade_keeps_outlines_until_their_folder_is_deleted(first_release):
+    project = first_release
+    fields, labels = project.catalog.fields(), project.labels.by_field()
+    assert not project.run().mixed
+    assert [f.masks for f in project.catalog.fields()] == [f.masks for f in fields]
+
+    project.catalog.path(fields[-1], "masks").unlink()
+    assert "older release" in str(project.run())
+
+    shutil.rmtree(project.folder / "masks")
+    report = project.run()
+    assert (report.reused, report.mixed) == (0, False)
+    assert project.catalog.recipe.segmentation_version == SEGMENTATION_VERSION
+    assert project.labels.by_field() == labels
+    assert project.models.required().final
+
+
+def test_an_old_model_classifies_cells_that_are_outlined_today(first_release, tmp_path):
+    first_release.export_model(tmp_path / "model.npz")
+    old = first_release.results.tally().wells().filter(like="Count_")
+    with Project.open(tmp_path / "new", create=True) as project:
+        project.add_plate(first_release.catalog.whole_plate(1))
+        project.run(project.recipe_with(like=load_model(tmp_path / "model.npz").origin.recipe))
+        project.classify(tmp_path / "model.npz")
+        new = project.results.tally().wells()[old.columns]
+    assert (new - old).abs().sum(axis=None) <= 0.15 * old.sum(axis=None)

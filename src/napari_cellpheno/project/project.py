@@ -129,7 +129,12 @@ class Project:
             cells = recipe.nuclei_channel  # the proposal had the two the wrong way round
         body = recipe.cells_channel if cells is None else cells
         body = None if body is None or str(body).lower() == NO_CHANNEL else optics.channel(body)
-        return recipe.with_settings(nuclei_channel=dna, cells_channel=body, **settings)
+        recipe = recipe.with_settings(nuclei_channel=dna, cells_channel=body, **settings)
+        # An upgrade alone must not replace the outlines that the user labelled and reported on.
+        stored = self.catalog.recipe
+        if recipe != stored and not any(recipe.differences(stored)):
+            return stored if any(map(self._runner.has_outlines, self.catalog.fields())) else recipe
+        return recipe
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> "Preview":
         """Segment one field as `run` would, storing nothing."""
@@ -151,7 +156,8 @@ class Project:
         self._runner.expire_normalised()
         fields = sorted(self.catalog.fields(), key=lambda f: first is None or f.id != first.id)
         self._runner.sweep()
-        return self._runner.report(self._runner.run(fields, progress, workers, scheduler))
+        mixed = self._runner.will_mix()
+        return self._runner.report(self._runner.run(fields, progress, workers, scheduler), mixed)
 
     def correct_masks(self, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
         """Keep these "Nuclei" and "Cells" for a field whatever else changes; with none, drop them.

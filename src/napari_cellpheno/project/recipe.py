@@ -155,8 +155,11 @@ class Recipe(Settings):
         return self.model_dump(mode="json", exclude={"features", "plate", "feature_version"})
 
     def differences(self, other: Self) -> Iterator[str]:
-        """Each setting that differs, as "name: this value, not the other"."""
-        theirs = dict(other.flattened())
+        """Each setting that differs, as "name: this value, not the other".
+
+        Releases that outline differently still measure alike, so their models carry over.
+        """
+        theirs = dict(other.flattened()) | {"segmentation_version": self.segmentation_version}
         for name, value in self.flattened():
             if value != theirs[name]:
                 yield f"{name.replace('_', ' ')} {value}, not {theirs[name]}"

@@ -26,6 +26,10 @@ _CONTROL_FIELDS = 24
 _ABANDONED_AFTER_S = 3600
 _RESULTS: tuple[Result, ...] = ("masks", "features")
 _STEP = "Segmenting and measuring"
+_MIXED = (
+    " Earlier fields keep the outlines of an older release. To outline all alike, delete the "
+    "project's masks folder and run again: labels and models are kept."
+)
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,14 @@ class RunReport:
     reused: int
     cells: int
     failed: list[FieldRecord]
+    mixed: bool = False
+    """Whether fields were added to ones that an earlier release outlined."""
 
     def __str__(self) -> str:
-        text = f"{self.cells:,} cells in {self.measured:,} fields"
+        text = f"{self.cells:,} cells in {self.measured:,} field{'s' * (self.measured != 1)}"
         text += f" ({self.reused:,} were already measured)" if self.reused else ""
-        return text + (f"; {len(self.failed):,} more failed." if self.failed else ".")
+        text += f"; {len(self.failed):,} more failed." if self.failed else "."
+        return text + _MIXED * self.mixed
 
 
 class Preview(NamedTuple):
@@ -92,11 +99,21 @@ class Runner:
                 progress(_STEP, done, len(tried))
         return reused
 
-    def report(self, reused: int) -> RunReport:
+    def has_outlines(self, field: FieldRecord) -> bool:
+        return field.masks is not None and self._catalog.path(field, "masks").exists()
+
+    def will_mix(self) -> bool:
+        """Whether new outlines are about to join those of an earlier release."""
+        recipe = self._catalog.recipe
+        if recipe.given or recipe == recipe.for_this_release():
+            return False
+        return not all(self.has_outlines(f) for f in self._catalog.fields() if f.state != "failed")
+
+    def report(self, reused: int, mixed: bool) -> RunReport:
         fields = self._catalog.fields()
         counts = [field.cells or 0 for field in fields if field.measured]
         failed = [field for field in fields if field.state == "failed"]
-        return RunReport(len(counts), reused, sum(counts), failed)
+        return RunReport(len(counts), reused, sum(counts), failed, mixed)
 
     def _job(self, field: FieldRecord, recipe: Recipe, calibration: Calibration) -> FieldJob:
         plate, described = self._catalog.source(field.plate_id), self._catalog.described(field)

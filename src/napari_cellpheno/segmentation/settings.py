@@ -4,7 +4,7 @@ from typing import Literal
 
 from napari_cellpheno.declaration import Settings, setting
 
-SEGMENTATION_VERSION = 2
+SEGMENTATION_VERSION = 3
 """Raised whenever the same image and settings would give other masks."""
 
 LARGEST_DIAMETER = 2000

@@ -222,3 +222,10 @@ def test_a_dark_ring_with_a_spot_in_it_is_one_cell():
     found = segment_nuclei(smear, polarity="dark")
     assert found.max() == 9
     assert found[40, 40] == found[40, 52] == found[40, 61] > 0
+
+
+@pytest.mark.parametrize("count", [1, 3, 8, 25])
+@pytest.mark.parametrize("noise", [0.01, 0.1])
+def test_the_bright_ground_between_a_few_dark_cells_is_not_outlined(count, noise):
+    image, truth = field(count=count, noise=noise)
+    assert f1(segment_nuclei(5000.0 - image), truth) >= 0.95

@@ -10,12 +10,22 @@ from napari_cellpheno.segmentation import propose_channels, segment_nuclei
 
 @pytest.mark.parametrize(
     ("folder", "ending", "least"),
-    [("dsb2018", "", 0.88), ("aitslab", "_nuclei", 0.885), ("aitslab", "_cells", 0.83)],
+    [("dsb2018", "", 0.88), ("aitslab", "_nuclei", 0.895), ("aitslab", "_cells", 0.83)],
 )
 def test_f1(real_data, folder, ending, least):
     fields = annotated(real_data / "segmentation" / folder, ending)
+    fields = fields[1::2] if folder == "dsb2018" else fields  # the others are trained on
     loose, _, objects = sum(matches(ours(*images), truth) for images, truth in fields)
     assert loose / objects >= least
+
+
+def test_inverted_images_score_as_well(real_data):
+    fields = annotated(real_data / "segmentation" / "dsb2018", "")[1::4]
+    plain, inverted = (
+        sum(matches(segment_nuclei(change(dna)), truth) for [dna], truth in fields)
+        for change in (np.asarray, np.invert)
+    )
+    assert inverted[0] / inverted[2] > plain[0] / plain[2] - 0.03
 
 
 def test_points_on_a_blood_smear_land_on_cells(real_data):

@@ -59,8 +59,7 @@ def segment_cells(
     if image is None:
         return _by_distance(seeds, chosen.reach or max(2, REACH_UNSTAINED * diameter))
     cells = _on_body(*pixels.as_grey(image), seeds, diameter, chosen)
-    np.copyto(cells, seeds, where=inside)
-    return cells
+    return cast(Labels, cv2.copyTo(seeds, inside.view(np.uint8), cells))
 
 
 def _by_distance(seeds: Labels, reach: float) -> Labels:
@@ -96,7 +95,10 @@ def _shrunken(seeds: Labels, shape: tuple[int, ...]) -> Labels:
     if seeds.shape == shape:
         return seeds
     small = cast(Labels, cv2.resize(seeds, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
-    inside = np.flatnonzero(seeds > 0)
+    # Each seed has a pixel that differs from the one before it, or is the very first.
+    flat = seeds.ravel()
+    begins = np.r_[0, np.flatnonzero(flat[1:] != flat[:-1]) + 1]
+    inside = begins[flat[begins] > 0]
     lost = inside[np.isin(seeds.take(inside), small[small > 0], invert=True)]
     y, x = np.divmod(lost, seeds.shape[1])
     small[y * shape[0] // seeds.shape[0], x * shape[1] // seeds.shape[1]] = seeds.take(lost)

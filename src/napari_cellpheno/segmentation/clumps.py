@@ -1,6 +1,7 @@
 """Splitting clumps: cut at every neck and dark seam, then undo the cuts that are not borne out."""
 
-from typing import cast
+from collections.abc import Callable
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -11,34 +12,34 @@ from napari_cellpheno.segmentation import pixels
 from napari_cellpheno.segmentation.foreground import Foreground
 from napari_cellpheno.segmentation.pieces import (
     AREA,
-    DEPTH,
-    EDGE,
+    CUT,
+    FEWEST_PIXELS,
     RIM,
-    SIGNAL,
+    SEAM_DEPTH,
+    Pieces,
     Table,
     describe,
     joined,
-    misfit,
-    relative_size,
 )
-from napari_cellpheno.segmentation.pixels import Image, Labels
+from napari_cellpheno.segmentation.pixels import Image, Labels, Mask
 
-RELIEF = 0.2  # diameters of depth that a nucleus's full brightness is worth
-SEAM_LENGTH, SEAM_SIGNAL, SEAM_SLOPE, SEAM_DEPTH = range(4)
+RELIEF = 0.5  # diameters of depth that a nucleus's full brightness is worth
+_BATCH = 4096  # seams; the evidence on each takes some kilobytes
+
+Support = Callable[[Pieces, Labels, Table], NDArray[Any]]
+"""Given the pairs of pieces that touch and their seams: above 0 for those to keep apart."""
 
 
-def split_clumps(
-    found: Foreground, diameter: float, splitting: float
-) -> tuple[Labels, Labels, Table]:
-    """The foreground's pieces, the nucleus (from 1) that each is in, and the nuclei's rows."""
+def split_clumps(found: Foreground, diameter: float, support: Support) -> Pieces:
+    """The foreground as candidate nuclei, numbered from 1 without gaps."""
     depth = pixels.distance(found.mask)
     np.minimum(depth, 3 * diameter, out=depth)  # it is infinite where there is no background
     labels, count = _hills(_landscape(found, depth, diameter))
-    pieces = describe(labels, count, found.signal, found.level, found.slope, depth)
-    bar = -3 * np.log(splitting) if splitting else np.inf
-    owner = _merge(pieces, *_seams(labels, found, depth), diameter, bar)
-    survivors, nucleus = np.unique(owner, return_inverse=True)
-    return labels, nucleus.astype(np.int32), pieces[survivors[1:]]
+    table = describe(labels, count, found.signal, found.level, found.slope, depth)
+    pieces = Pieces(labels, np.arange(count + 1, dtype=np.int32), table)
+    _merge(pieces, *_seams(labels, found, depth), support)
+    survivors, owner = np.unique(pieces.owner, return_inverse=True)
+    return Pieces(labels, owner.astype(np.int32), table[survivors])
 
 
 def _landscape(found: Foreground, depth: Image, diameter: float) -> Image:
@@ -53,34 +54,45 @@ def _landscape(found: Foreground, depth: Image, diameter: float) -> Image:
     return cast(Image, cv2.copyMakeBorder(height, 1, 1, 1, 1, cv2.BORDER_CONSTANT))
 
 
-@kernel
 def _hills(framed: Image) -> tuple[Labels, int]:
     """Number each pixel above 0 by the summit that steepest ascent leads to."""
-    labels = np.zeros((framed.shape[0] - 2, framed.shape[1] - 2), np.int32)
-    path = np.empty((labels.size, 2), np.int32)
-    count = 0
-    for row in range(labels.shape[0]):
-        for column in range(labels.shape[1]):
-            if framed[row + 1, column + 1] <= 0:
-                continue
-            y, x, length = row, column, 0
-            while labels[y, x] == 0:
-                path[length, 0], path[length, 1] = y, x
-                length += 1
-                down, across, steepest = 0, 0, 0.0
-                for v in range(3):
-                    for u in range(3):
-                        rise = framed[y + v, x + u] - framed[y + 1, x + 1]
-                        rise *= 1.0 if v == 1 or u == 1 else 0.7071
-                        if rise > steepest:
-                            down, across, steepest = v - 1, u - 1, rise
-                if steepest == 0:
-                    count += 1
-                    labels[y, x] = count
-                y, x = y + down, x + across
-            for i in range(length):
-                labels[path[i, 0], path[i, 1]] = labels[y, x]
+    labels = np.zeros(framed[1:-1, 1:-1].shape, np.int32)
+    steps = np.empty_like(labels)
+    _ascents(framed, steps)
+    count = _follow(np.flatnonzero(framed[1:-1, 1:-1] > 0), steps.ravel(), labels.ravel())
     return labels, count
+
+
+@kernel
+def _ascents(framed: Image, steps: Labels) -> None:
+    """How far on in the flattened image each pixel's steepest rise leads; 0 on a summit."""
+    height, width = steps.shape
+    for y in range(height):
+        for x in range(width):
+            step, steepest = np.int32(0), np.float32(0)
+            for v in range(3):
+                for u in range(3):
+                    rise = framed[y + v, x + u] - framed[y + 1, x + 1]
+                    rise *= np.float32(1 if v == 1 or u == 1 else 0.7071)
+                    step = np.int32((v - 1) * width + u - 1) if rise > steepest else step
+                    steepest = rise if rise > steepest else steepest
+            steps[y, x] = step
+
+
+@kernel
+def _follow(starts: NDArray[np.intp], steps: Labels, labels: Labels) -> int:
+    count = 0
+    for start in starts:
+        here = top = np.uint32(start)
+        while labels[top] == 0 and steps[top] != 0:
+            top = np.uint32(top + steps[top])
+        if labels[top] == 0:
+            count += 1
+            labels[top] = count
+        while here != top:
+            labels[here] = labels[top]
+            here = np.uint32(here + steps[here])
+    return count
 
 
 def _seams(labels: Labels, found: Foreground, depth: Image) -> tuple[Labels, Table]:
@@ -92,62 +104,49 @@ def _seams(labels: Labels, found: Foreground, depth: Image) -> tuple[Labels, Tab
     )
     left = left[(left + 1) % width > 0]
     ends = np.array([np.r_[left, upper], np.r_[left + 1, upper + width]])
-    means = [image.take(ends).mean(axis=0) for image in (found.signal, found.slope, depth)]
-    return flat[ends], np.column_stack([np.ones(ends.shape[1]), *means])
+    values = (
+        ends % width,
+        ends // width,
+        *(x.take(ends) for x in (found.signal, found.slope, depth)),
+    )
+    return flat[ends], np.column_stack([np.ones(ends.shape[1]), *np.mean(values, axis=1)])
 
 
-def _merge(pieces: Table, pairs: Labels, seams: Table, diameter: float, bar: float) -> Labels:
-    """Undo seams below `bar`, each piece's weakest first. Updates `pieces`; gives their owners."""
-    count = len(pieces)
-    owner = np.arange(count, dtype=np.int32)
+def _merge(pieces: Pieces, pairs: Labels, seams: Table, support: Support) -> None:
+    """Undo the seams that lack support, each piece's weakest first. Updates `pieces`."""
+    table, count = pieces.table, len(pieces.table)
     while len(seams):
-        a, b, seams = _pooled(pairs, seams, count)
-        union = joined(pieces[a], pieces[b])
-        support = _support(pieces[a], pieces[b], union, seams, diameter)
-        rank = np.argsort(np.argsort(support, kind="stable"))
+        pairs, seams = _pooled(pairs, seams, count)
+        batches = (slice(at, at + _BATCH) for at in range(0, len(seams), _BATCH))
+        strength = np.concatenate([support(pieces, pairs[:, at], seams[at]) for at in batches])
+        strength[_engulfed(table, pairs)] = -np.inf
+        a, b = pairs
+        rank = np.argsort(np.argsort(strength, kind="stable"))
         weakest = np.full(count, len(rank))
         np.minimum.at(weakest, a, rank)
         np.minimum.at(weakest, b, rank)
-        undone = (support < bar) & (weakest[a] == rank) & (weakest[b] == rank)
+        undone = (strength < 0) & (weakest[a] == rank) & (weakest[b] == rank)
         if not undone.any():
             break
-        pieces[a[undone]] = union[undone]
+        table[a[undone]] = joined(table[a[undone]], table[b[undone]])
         heir = np.arange(count, dtype=np.int32)
         heir[b[undone]] = a[undone]
-        owner = heir[owner]
-        pairs, seams = heir[np.array([a, b])[:, ~undone]], seams[~undone]
-    return owner
+        pieces.owner[:] = heir[pieces.owner]
+        pairs, seams = heir[pairs[:, ~undone]], seams[~undone]
 
 
-def _pooled(
-    pairs: Labels, seams: Table, count: int
-) -> tuple[NDArray[np.int64], NDArray[np.int64], Table]:
+def _engulfed(table: Table, pairs: Labels) -> Mask:
+    """The seams of pieces that lie wholly inside one other, or are specks between others."""
+    alone = np.bincount(pairs.ravel(), minlength=len(table)) == 1
+    hidden = (table[:, RIM] + table[:, CUT] == 0) & (alone | (table[:, AREA] <= FEWEST_PIXELS))
+    return np.asarray(hidden[pairs].any(axis=0))
+
+
+def _pooled(pairs: Labels, seams: Table, count: int) -> tuple[Labels, Table]:
     """One seam for each two pieces that touch."""
     keys = pairs.min(axis=0).astype(np.int64) * count + pairs.max(axis=0)
     keys, group = np.unique(keys, return_inverse=True)
     deepest = np.zeros(len(keys))
     np.maximum.at(deepest, group, seams[:, SEAM_DEPTH])
     sums = [np.bincount(group, column) for column in seams.T[:SEAM_DEPTH]]
-    return keys // count, keys % count, np.column_stack([*sums, deepest])
-
-
-def _support(a: Table, b: Table, union: Table, seams: Table, diameter: float) -> Table:
-    """Log odds that a seam parts two nuclei. Lobes fail on depth, size and darkness together."""
-    brightness = np.maximum([a[:, SIGNAL] / a[:, AREA], b[:, SIGNAL] / b[:, AREA]], 1e-9)
-    dimmer, brighter = brightness.min(axis=0), brightness.max(axis=0)
-    neck = 1 - seams[:, SEAM_DEPTH] / np.minimum(a[:, DEPTH], b[:, DEPTH])
-    darkness = 1 - seams[:, SEAM_SIGNAL] / seams[:, SEAM_LENGTH] / dimmer
-    outer_slope = (union[:, EDGE] + 1e-9) / (union[:, RIM] + 1e-9)
-    sharpness = seams[:, SEAM_SLOPE] / seams[:, SEAM_LENGTH] / outer_slope
-    misfit_apart = (misfit(a) * a[:, AREA] + misfit(b) * b[:, AREA]) / union[:, AREA]
-    return cast(
-        Table,
-        4.4 * neck
-        + 7.5 * np.clip(darkness, -0.3, 0.3)
-        + 3.2 * np.minimum(sharpness, 1.5)
-        + 4.0 * np.minimum(np.log(brighter / dimmer), 1)
-        + 5.0 * np.sqrt(misfit(union) + 0.002)
-        - 11.6 * np.sqrt(misfit_apart + 0.002)
-        + 2.5 * np.minimum(relative_size(union, diameter), 0.7)
-        - 1.9,
-    )
+    return np.array(np.divmod(keys, count), np.int32), np.column_stack([*sums, deepest])

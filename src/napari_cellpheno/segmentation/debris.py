@@ -7,6 +7,7 @@ import numpy as np
 from napari_cellpheno.segmentation.pieces import (
     AREA,
     EDGE,
+    FEWEST_PIXELS,
     LEVEL,
     RIM,
     SIGNAL,
@@ -25,15 +26,16 @@ def credible(table: Table, noise: float, least: float, diameter: float, sensitiv
     area, rim = table[:, AREA], np.maximum(table[:, RIM], 1)
     edge, brightness = table[:, EDGE] / rim, table[:, SIGNAL] / area
     enclosed = table[:, RIM] == 0  # by other nuclei on all sides: there is no edge to judge
+    large = area > max(FEWEST_PIXELS, SMALLEST * diameter**2)
     real = (
-        (area > max(12, SMALLEST * diameter**2))
+        large
         & (edge * sensitivity > (1.8 + 5.5 / area**0.25) * noise)  # small ones are luckier
         & (brightness * sensitivity > least)
     )
     if not real.any():
         return real
     real[real] = _odds(table[real], noise, diameter) > -2 * np.log(sensitivity)
-    return cast(Mask, real | (enclosed & real.any()))
+    return cast(Mask, real | (enclosed & large & real.any()))
 
 
 def _odds(table: Table, noise: float, diameter: float) -> Table:
@@ -53,7 +55,7 @@ def _odds(table: Table, noise: float, diameter: float) -> Table:
         + 3.9 * np.minimum(table[:, SIGNAL] / table[:, LEVEL], 2)
         - 11.5 * np.sqrt(misfit(table) + 0.002)
         - 5.5 * np.sqrt(table[:, UPHILL] / table[:, RIM])
-        - 2.3
+        - 2.0
     )
-    bright = np.where(edge > 6 * noise, 2.8 + 3 * strength + 1.2 * size, -np.inf)
+    bright = np.where(edge > 6 * noise, 3.1 + 3 * strength + 1.2 * size, -np.inf)
     return cast(Table, np.maximum(looks_right, bright))

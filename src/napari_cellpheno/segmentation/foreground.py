@@ -10,11 +10,11 @@ from napari_cellpheno.segmentation.pieces import AREA, LEVEL, SIGNAL, describe, 
 from napari_cellpheno.segmentation.pixels import Image, Mask
 
 # Lengths are in nucleus diameters.
-GROUND_WIDTH = 2.3
-EDGE_REACH = 0.18
+GROUND_WIDTH = 3
+EDGE_REACH = 0.16
 MOST_BLUR = 0.12
-LEAST_BLUR = 0.7  # pixels
-EDGE_LEVEL = 0.93  # people draw outlines slightly outside the steepest point
+LEAST_BLUR, LEAST_REACH = 0.7, 1.85  # pixels
+EDGE_LEVEL = 0.97  # people draw outlines slightly outside the steepest point
 FAINTEST = 0.04  # of a typical nucleus's edge level
 NOISE_FLOOR = 4.0
 CLEAN = 25.0  # edge level over slope noise, below which more blur pays
@@ -29,6 +29,8 @@ class Foreground(NamedTuple):
     slope: Image
     noise: float
     """The slope that noise alone causes."""
+    typical: float
+    """The signal on a usual edge."""
 
 
 def find_foreground(
@@ -41,14 +43,15 @@ def find_foreground(
     """
     sigma = LEAST_BLUR
     signal, slope, noise = _smoothed(grey, step, sigma, diameter)
-    typical = max(_typical_level(pixels.sample(signal), pixels.sample(slope), noise), noise)
+    typical = _typical_level(signal, slope, noise)
     wider = min(sigma * (CLEAN * noise / typical) ** 0.5, MOST_BLUR * diameter)
     if wider > 1.1 * sigma:
         sigma = wider
         signal, slope, noise = _smoothed(grey, step, sigma, diameter)
-    level = _edge_level(signal, slope, typical, EDGE_REACH * diameter)
+        typical = _typical_level(signal, slope, noise)
+    level = _edge_level(signal, slope, typical, max(EDGE_REACH * diameter, LEAST_REACH))
     np.maximum(level, max(FAINTEST * typical, NOISE_FLOOR * noise * sigma) / sensitivity, out=level)
-    found = Foreground(signal > level, signal, level, slope, noise)
+    found = Foreground(pixels.majority(signal > level), signal, level, slope, noise, typical)
     _fill_holes(found, diameter, hollow)
     return found
 
@@ -71,27 +74,26 @@ def _smoothed(
 
 def _typical_level(signal: Image, slope: Image, noise: float) -> float:
     """The signal on a usual edge. A little very bright debris can raise it only so far."""
+    signal, slope = pixels.sample(signal), pixels.sample(slope)
     edges = slope[slope > 8 * noise]
     steep = pixels.quantile(edges, 0.75) if len(edges) else np.inf
     plain = pixels.weighted_quantile(signal, slope**2, 0.5)
-    return min(plain, 4 * pixels.weighted_quantile(signal, np.minimum(slope, steep) ** 2, 0.5))
+    wary = pixels.weighted_quantile(signal, np.minimum(slope, steep) ** 2, 0.5)
+    return max(min(plain, 4 * wary), noise)
 
 
 def _edge_level(signal: Image, slope: Image, typical: float, reach: float) -> Image:
     """The local mean of the signal, weighted by slope³ ÷ signal^1.5 so that dim edges count."""
     weight = np.abs(signal)
-    weight += 0.3 * typical
+    weight += 0.4 * typical
     np.divide(slope, np.sqrt(weight, out=weight), out=weight)
     weight += 1e-6
     weight *= weight * weight
     total = pixels.coarse_blur(weight, reach)
     weight *= signal
-    level = pixels.coarse_blur(weight, reach)
-    # Bright foci have edges too, and must not lift the level above the rest of their nucleus.
-    wider = 3 * reach * len(total) / len(signal)
-    most = 1.25 * pixels.coarse_blur(level, wider) / pixels.coarse_blur(total, wider)
-    most = pixels.resize(most, level.shape)
-    return pixels.resize(np.minimum(level / total, most) * EDGE_LEVEL, signal.shape)
+    level = np.maximum(pixels.coarse_blur(weight, reach) / total, 0) * EDGE_LEVEL
+    # Condensed chromatin is far brighter than usual, and has a dimmer nucleus around it.
+    return pixels.resize(np.minimum(level, np.sqrt(level * typical)), signal.shape)
 
 
 def _fill_holes(found: Foreground, diameter: float, hollow: bool) -> None:

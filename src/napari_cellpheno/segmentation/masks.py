@@ -106,22 +106,23 @@ def _vote(labels: Labels, margin: Image) -> Labels:
     """Where `margin` is positive, the label with most bilinear weight among the four nearest."""
     out = np.zeros(margin.shape, np.int32)
     height, width = labels.shape
-    down, across = height / margin.shape[0], width / margin.shape[1]
+    lefts, shares = np.empty(margin.shape[1], np.uint32), np.empty(margin.shape[1])
+    for x in range(margin.shape[1]):
+        u = max((x + 0.5) * width / margin.shape[1] - 0.5, 0.0)
+        lefts[x], shares[x] = int(u), u - int(u)
     for y in range(margin.shape[0]):
-        v = max((y + 0.5) * down - 0.5, 0.0)
+        v = max((y + 0.5) * height / margin.shape[0] - 0.5, 0.0)
         above, below = labels[int(v)], labels[min(int(v) + 1, height - 1)]
         v -= int(v)
         for x in range(margin.shape[1]):
             if margin[y, x] <= 0:
                 continue
-            u = max((x + 0.5) * across - 0.5, 0.0)
-            left, right = int(u), min(int(u) + 1, width - 1)
+            left, right = lefts[x], np.uint32(min(lefts[x] + 1, width - 1))
             a, b, c, d = above[left], above[right], below[left], below[right]
             out[y, x] = a
-            if a == b and a == c and a == d:
+            if (a ^ b) | (a ^ c) | (a ^ d) == 0:
                 continue
-            u -= left
-            most = 0.0
+            u, most = shares[x], 0.0
             for label in (a, b, c, d):
                 weight = (1 - v) * ((1 - u) * (label == a) + u * (label == b))
                 weight += v * ((1 - u) * (label == c) + u * (label == d))

@@ -1,5 +1,7 @@
 """Finding nuclei."""
 
+import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +11,11 @@ from napari_cellpheno.segmentation import pixels, voxels
 from napari_cellpheno.segmentation.blobs import darkness, find_blobs
 from napari_cellpheno.segmentation.clumps import split_clumps
 from napari_cellpheno.segmentation.debris import credible
-from napari_cellpheno.segmentation.foreground import find_foreground
+from napari_cellpheno.segmentation.evidence import seam_evidence
+from napari_cellpheno.segmentation.foreground import Foreground, find_foreground
 from napari_cellpheno.segmentation.masks import enlarge, typical_diameter
-from napari_cellpheno.segmentation.pieces import AREA, misfit
+from napari_cellpheno.segmentation.network import log_odds, trained
+from napari_cellpheno.segmentation.pieces import AREA, CUT, RIM, Pieces, Table, misfit
 from napari_cellpheno.segmentation.pixels import Image, Labels
 from napari_cellpheno.segmentation.settings import NucleiSettings
 from napari_cellpheno.segmentation.volume_nuclei import find_volume_nuclei
@@ -19,7 +23,7 @@ from napari_cellpheno.spacing import Spacing
 
 WORKING_DIAMETER = 24  # larger nuclei are found on a shrunken image
 SIZE_TOLERANCE = 1.25  # nuclei further than this from the guessed size are found again
-DOUBT = 0.6  # the `darkness` from which dark cells are worth a try
+DOUBT, CERTAINTY = 0.6, 4  # between these values of `darkness`, both polarities are tried
 
 
 class Nuclei(NamedTuple):
@@ -30,7 +34,7 @@ class Nuclei(NamedTuple):
     """As measured on the outlines; NaN where there are none."""
     dark: bool
     oval_area: float
-    """The area of the outlines, each discounted for how far it is from an ellipse. 2D only."""
+    """The area of the outlines, less for those that are no free-standing ellipse. 2D only."""
 
 
 def segment_nuclei(dna: ArrayLike, *, spacing: Spacing = None, **settings: Any) -> Labels:
@@ -63,8 +67,8 @@ def find_nuclei(dna: ArrayLike, settings: NucleiSettings, spacing: Spacing = Non
         grey = pixels.as_grey(image)
         blobs = find_blobs(grey[0])
         guesses = [settings.diameter or spots.typical_diameter() for spots in blobs]
-        if settings.polarity == "auto" and darkness(*blobs) > DOUBT:
-            polarities.append(True)
+        if settings.polarity == "auto" and (shade := darkness(*blobs)) > DOUBT:
+            polarities = [True] if shade > CERTAINTY else [False, True]
     tries = []
     for dark in polarities:
         if grey is None or image.ndim == 3:
@@ -108,16 +112,35 @@ def _outline(
     found = find_foreground(
         1 - small if dark else small, step, diameter, settings.sensitivity, hollow=dark
     )
-    pieces, candidate, table = split_clumps(found, diameter, settings.splitting)
+    pieces = split_clumps(found, diameter, partial(_support, found, diameter, settings.splitting))
     # JPEG blocks and a camera's banding stay below this.
     least = max(2.5 * step, 0.7 * pixels.pixel_noise(grey))
+    table = pieces.table[1:]
     wanted = credible(table, found.noise, least, diameter, settings.sensitivity)
     if not wanted.any():
         return Nuclei(np.zeros(grey.shape, np.int32), np.nan, dark, 0)
     number = np.r_[0, np.cumsum(wanted) * wanted].astype(np.int32)
-    labels = number[candidate][pieces]
+    labels = number[pieces.owner].take(pieces.labels)
     if labels.shape != grey.shape:
         labels = enlarge(labels, found.signal - found.level, grey.shape)
-    areas = table[wanted, AREA] * factor**2
-    oval_area = float(areas @ np.exp(-misfit(table[wanted]) / 0.03))
-    return Nuclei(labels, typical_diameter(areas), dark, oval_area)
+    diameter = typical_diameter(table[wanted, AREA]) * factor
+    return Nuclei(labels, diameter, dark, _oval_area(table[wanted]) * factor**2)
+
+
+def _oval_area(table: Table) -> float:
+    """Ground can be cut into ovals too, but those end on each other or on the field's border."""
+    edged = np.minimum(table[:, RIM] / (4 * np.sqrt(table[:, AREA])), 1) ** 2
+    whole = np.where(table[:, CUT] > 0, 0.1, 1)
+    return float(table[:, AREA] @ (edged * whole * np.exp(-misfit(table) / 0.03)))
+
+
+def _support(
+    found: Foreground,
+    diameter: float,
+    splitting: float,
+    pieces: Pieces,
+    pairs: Labels,
+    seams: Table,
+) -> NDArray[np.float32]:
+    odds = log_odds(trained(), seam_evidence(found, diameter, pieces, pairs, seams))
+    return odds + (3 * math.log(splitting) if splitting else -math.inf)

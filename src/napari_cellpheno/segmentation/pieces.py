@@ -1,6 +1,6 @@
 """A table with a row per piece of foreground, from which shape and contrast are read."""
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,22 @@ from napari_cellpheno.segmentation.pixels import Image, Labels
 
 Table = NDArray[np.float64]
 
-# Sums over a piece's pixels; then over the pixel sides that face the background (their number,
-# the slope there, and how many lead to a brighter pixel); last, the greatest depth.
-AREA, X, Y, XX, XY, YY, SIGNAL, LEVEL, RIM, EDGE, UPHILL, DEPTH = range(12)
+FEWEST_PIXELS = 12  # a nucleus has more
+
+# Sums over a piece's pixels, and how many lie on the field's border.
+AREA, X, Y, XX, XY, YY, SIGNAL, SQUARES, SLOPE, LEVEL, CUT = range(11)
+# Sums over the pixel sides that face the background: their number, the slope there, and how many
+# lead to a brighter pixel. Last, the greatest depth.
+RIM, EDGE, UPHILL, DEPTH = range(11, 15)
+# A seam's row: sums over the pixel sides that two pieces share, and the greatest depth there.
+SEAM_LENGTH, SEAM_X, SEAM_Y, SEAM_SIGNAL, SEAM_SLOPE, SEAM_DEPTH = range(6)
+
+
+class Pieces(NamedTuple):
+    labels: Labels
+    owner: Labels
+    """For each label, the row of the piece that it has become a part of. Row 0 is unused."""
+    table: Table
 
 
 @kernel
@@ -33,7 +46,10 @@ def describe(
             table[i, XY] += x * y
             table[i, YY] += y * y
             table[i, SIGNAL] += signal[y, x]
+            table[i, SQUARES] += np.float64(signal[y, x]) ** 2
+            table[i, SLOPE] += slope[y, x]
             table[i, LEVEL] += level[y, x]
+            table[i, CUT] += y == 0 or x == 0 or y == height - 1 or x == width - 1
             table[i, DEPTH] = max(table[i, DEPTH], depth[y, x])
             if depth[y, x] > 1:
                 continue
@@ -52,14 +68,23 @@ def joined(a: Table, b: Table) -> Table:
     return union
 
 
+def centres(pieces: Table) -> NDArray[np.complex128]:
+    """As x + iy."""
+    return np.asarray((pieces[:, X] + 1j * pieces[:, Y]) / pieces[:, AREA], np.complex128)
+
+
+def spreads(pieces: Table) -> tuple[Table, Table]:
+    """The sum of the variances along the ellipse's two axes, and their difference."""
+    area, centre = pieces[:, AREA], centres(pieces)
+    total = (pieces[:, XX] + pieces[:, YY]) / area - np.abs(centre) ** 2 + 1 / 6
+    return total, np.abs((pieces[:, XX] - pieces[:, YY] + 2j * pieces[:, XY]) / area - centre**2)
+
+
 def misfit(pieces: Table) -> Table:
     """The share of the ellipse with the same moments that a piece fails to fill."""
-    area = pieces[:, AREA]
-    x, y = pieces[:, X] / area, pieces[:, Y] / area
-    xx = pieces[:, XX] / area - x * x + 1 / 12
-    yy = pieces[:, YY] / area - y * y + 1 / 12
-    xy = pieces[:, XY] / area - x * y
-    return cast(Table, np.maximum(1 - area / (4 * np.pi * np.sqrt(xx * yy - xy * xy)), 0))
+    total, difference = spreads(pieces)
+    ellipse = 2 * np.pi * np.sqrt(total**2 - difference**2)
+    return cast(Table, np.maximum(1 - pieces[:, AREA] / ellipse, 0))
 
 
 def relative_size(pieces: Table, diameter: float) -> Table:

@@ -151,6 +151,11 @@ def weighted_quantile(values: NDArray[Any], weights: NDArray[Any], share: float)
     return float(values[order[np.searchsorted(total, share * total[-1])]])
 
 
+def majority(mask: Mask) -> Mask:
+    """Over 3 × 3 pixels, which clears away specks and pinholes."""
+    return cv2.medianBlur(mask.view(np.uint8), 3).view(bool)
+
+
 def distance(mask: Mask) -> Image:
     """From each pixel of the mask to the nearest that is not in it, to within 2 %."""
     return cast(Image, cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5))

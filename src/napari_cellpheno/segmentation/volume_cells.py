@@ -1,9 +1,9 @@
 """Growing cells from their nuclei in a stack, by a seeded watershed."""
 
 import numpy as np
+import scipy
+import skimage
 from numpy.typing import ArrayLike
-from scipy import ndimage
-from skimage.segmentation import watershed
 
 from napari_cellpheno.segmentation import pixels, voxels
 from napari_cellpheno.segmentation.masks import typical_diameter
@@ -31,7 +31,7 @@ def grow_volume_cells(
     grey, grain = voxels.as_grey(seeds > 0 if body is None else body)
     grey, coarse, grain = voxels.coarsened(grey, steps, grain, diameter / WORKING_DIAMETER)
     small = _shrunken(seeds, grey.shape)
-    away, nearest = ndimage.distance_transform_edt(small == 0, coarse, return_indices=True)
+    away, nearest = scipy.ndimage.distance_transform_edt(small == 0, coarse, return_indices=True)
     away, cells = away.astype(np.float32), small[*nearest]
     usual = REACH_UNSTAINED if body is None else REACH_STAINED
     # Positive inside cells; its zero level places outlines between the voxels of this grid.
@@ -42,7 +42,7 @@ def grow_volume_cells(
         level /= chosen.body_sensitivity
         margin = np.minimum(margin, np.maximum(np.minimum(signal / level - 1, 1), rim - away))
         terrain = away / (PULL * diameter) - np.log(np.maximum(signal, 0) + level)
-        cells = watershed(terrain, cells * (away < rim), mask=margin > 0)
+        cells = skimage.segmentation.watershed(terrain, cells * (away < rim), mask=margin > 0)
     cells = voxels.enlarge(cells * (margin > 0), margin, seeds.shape)
     np.copyto(cells, seeds, where=seeds > 0)
     return cells

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
+import skimage
 from numpy.typing import ArrayLike
-from scipy import ndimage
-from skimage.morphology import local_maxima, reconstruction
-from skimage.segmentation import watershed
 
 from napari_cellpheno.segmentation import pixels, voxels
 from napari_cellpheno.segmentation.blobs import Blobs, find_blobs
@@ -89,13 +88,13 @@ def _least_voxels(steps: Steps) -> float:
 
 def _pieces(mask: Mask, height: Image, steps: Steps, splitting: float) -> tuple[Labels, Image]:
     """Candidate nuclei and each voxel's depth, a clump at a time, as most of a stack is empty."""
-    clumps, _ = ndimage.label(mask)
+    clumps, _ = scipy.ndimage.label(mask)
     labels, depth, count = np.zeros(mask.shape, np.int32), np.zeros(mask.shape, np.float32), 0
-    for number, box in enumerate(ndimage.find_objects(clumps), 1):
+    for number, box in enumerate(scipy.ndimage.find_objects(clumps), 1):
         box = tuple(slice(max(side.start - 2, 0), side.stop + 2) for side in box)
         clump = clumps[box] == number
         if clump.sum() > _least_voxels(steps):
-            own = ndimage.distance_transform_edt(clump, steps).astype(np.float32)
+            own = scipy.ndimage.distance_transform_edt(clump, steps).astype(np.float32)
             parts = _split(own, height[box], steps, splitting) if splitting else clump
             labels[box][clump], depth[box][clump] = parts[clump] + count, own[clump]
             count += int(parts.max())
@@ -107,9 +106,14 @@ def _split(depth: Image, height: Image, steps: Steps, splitting: float) -> Label
     clump, neck = depth > 0, NECK / splitting
     land = (depth + RELIEF / 2 * np.clip(height, 0, 3)) * clump
     land = (voxels.blur(land, steps, 0.05) + neck) * clump
-    summits = local_maxima(reconstruction(land - neck, land)) & clump
-    seeds, count = ndimage.label(summits, np.ones((3, 3, 3)))
-    return np.asarray(watershed(-land, seeds, mask=clump) if count > 1 else clump, np.int32)
+    summits = (
+        skimage.morphology.local_maxima(skimage.morphology.reconstruction(land - neck, land))
+        & clump
+    )
+    seeds, count = scipy.ndimage.label(summits, np.ones((3, 3, 3)))
+    return np.asarray(
+        skimage.segmentation.watershed(-land, seeds, mask=clump) if count > 1 else clump, np.int32
+    )
 
 
 def _credible(

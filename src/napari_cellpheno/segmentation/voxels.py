@@ -7,8 +7,8 @@ from typing import Any, cast
 
 import cv2
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.segmentation import pixels
@@ -61,13 +61,13 @@ def coarsened(stack: Image, steps: Steps, grain: float, width: float) -> tuple[I
 
 
 def blur(stack: Image, steps: Steps, sigma: float) -> Image:
-    return cast(Image, ndimage.gaussian_filter(stack, sigma / steps, truncate=3))
+    return cast(Image, scipy.ndimage.gaussian_filter(stack, sigma / steps, truncate=3))
 
 
 def slope(stack: Image, steps: Steps) -> Image:
     squares = np.zeros_like(stack)
     for axis, step in enumerate(steps):
-        squares += ndimage.correlate1d(stack, np.array([-0.5, 0, 0.5]) / step, axis) ** 2
+        squares += scipy.ndimage.correlate1d(stack, np.array([-0.5, 0, 0.5]) / step, axis) ** 2
     return np.sqrt(squares)
 
 
@@ -93,8 +93,10 @@ def smoothed(stack: Image, steps: Steps, sigma: float, grain: float) -> tuple[Im
 
 def filled(mask: Mask) -> Mask:
     """With all that any plane encloses."""
-    within_planes = np.pad([ndimage.generate_binary_structure(2, 1)], [(1, 1), (0, 0), (0, 0)])
-    gaps, count = ndimage.label(~mask, within_planes)
+    within_planes = np.pad(
+        [scipy.ndimage.generate_binary_structure(2, 1)], [(1, 1), (0, 0), (0, 0)]
+    )
+    gaps, count = scipy.ndimage.label(~mask, within_planes)
     enclosed = np.ones(count + 1, bool)
     enclosed[gaps[:, [0, -1]]] = enclosed[gaps[:, :, [0, -1]]] = False
     return cast(Mask, mask | enclosed[gaps])
@@ -122,8 +124,8 @@ def enlarge(labels: Labels, margin: Image, shape: tuple[int, ...]) -> Labels:
     margin = np.copysign(np.abs(margin) + np.float32(1e-12), (labels > 0) - np.float32(0.5))
     deep = cv2.resize(margin.reshape(len(margin), -1), (margin[0].size, shape[0]))
     for connectivity in (1, 3):  # an outline may pass through the voxels around an object
-        near = ndimage.generate_binary_structure(3, connectivity)
-        labels = np.where(labels > 0, labels, ndimage.grey_dilation(labels, footprint=near))
+        near = scipy.ndimage.generate_binary_structure(3, connectivity)
+        labels = np.where(labels > 0, labels, scipy.ndimage.grey_dilation(labels, footprint=near))
     out = regridded(labels, shape)
     for plane, level in zip(out, deep.reshape(-1, *margin.shape[1:]), strict=True):
         plane *= pixels.resize(level, shape[1:]) > 0

@@ -1,0 +1,226 @@
+"""Drawn fields that hold what outlined images lack: odd nuclei, glow and debris.
+
+Places are x + iy, and a nucleus is drawn in units of its own radius.
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from skimage.measure import regionprops
+
+from napari_cellpheno.segmentation.pixels import Image, Labels, blur
+
+Grid = NDArray[np.complex64]
+
+
+def grain(rng: Generator, shape: tuple[int, ...], sigma: float) -> Image:
+    """Smooth noise with a standard deviation of 1."""
+    step = max(1, int(sigma / 2))
+    coarse = rng.standard_normal([side // step + 2 for side in shape], np.float32)
+    smooth = cv2.resize(blur(coarse, max(sigma / step, 0.3)), shape[::-1])
+    return (smooth - smooth.mean()) / smooth.std()
+
+
+def turn(rng: Generator) -> complex:
+    return complex(np.exp(2j * np.pi * rng.random()))
+
+
+def oval(rng: Generator, z: Grid, stretch: float = 1.5, wobble: float = 0.03) -> Image:
+    """The thickness of a slightly bent, uneven ellipsoid."""
+    z, stretch = z * turn(rng), rng.uniform(1 + (stretch - 1) / 5, stretch) ** 0.5
+    z = z.real / stretch + 1j * z.imag * stretch
+    z += 1j * rng.normal(0, 4 * wobble) * z.real**2
+    edge = 1 + sum(rng.normal(0, wobble) * np.cos(n * np.angle(z * turn(rng))) for n in (3, 4, 5))
+    return np.sqrt(np.maximum(1 - (np.abs(z) / edge) ** 2, 0))
+
+
+def blobs(rng: Generator, z: Grid, count: int, radius: float, spread: float) -> list[Image]:
+    places = (spread * rng.random() ** 0.5 * turn(rng) for _ in range(count))
+    return [oval(rng, (z - place) / (radius * rng.lognormal(0, 0.2))) for place in places]
+
+
+def elongated(rng: Generator, z: Grid) -> Image:
+    return oval(rng, z, 4.5, 0.06)
+
+
+def pinched(rng: Generator, z: Grid) -> Image:
+    """A bean or a peanut: notched on one side or both."""
+    z, length = z * turn(rng), rng.uniform(1, 1.6)
+    along, across = z.real / length, z.imag * length**0.6
+    across = across + rng.normal(0, 0.35) * (along**2 - 0.3)
+    waist = np.exp(-(np.abs((along - rng.normal(0, 0.2)) / rng.uniform(0.1, 0.4)) ** 1.3))
+    notch = np.where(across > 0, rng.uniform(0.2, 0.9), rng.uniform(0, 0.5))
+    return oval(rng, along + 1j * across / (1 - notch * waist), 1.1, 0.05)
+
+
+def lobed(rng: Generator, z: Grid) -> Image:
+    """Lobes around a shared middle, at times with a cleft between two of them."""
+    count, radius = rng.integers(2, 6), rng.uniform(0.55, 0.95)
+    angles = turn(rng) * np.exp(
+        2j * np.pi * (np.arange(count) + rng.normal(0, 0.15, count)) / count
+    )
+    reach = radius * rng.uniform(0.6, 0.9 if count == 2 else 1.3)
+    lobes = [oval(rng, (z - reach * a) / (radius * rng.lognormal(0, 0.15))) for a in angles]
+    body = np.maximum(np.max(lobes, axis=0), oval(rng, z / (0.8 * radius)))
+    cleft = z * turn(rng) - rng.uniform(0, 0.4)
+    return body * np.where(
+        (cleft.real > 0) & (np.abs(cleft.imag) < 0.07), rng.uniform(0, 1) ** 4, 1
+    )
+
+
+def grapes(rng: Generator, z: Grid) -> Image:
+    lobes = blobs(rng, z, rng.integers(6, 22), rng.uniform(0.35, 0.5), rng.uniform(0.8, 1.3))
+    return np.sum([lobe * rng.uniform(0.4, 1) for lobe in lobes], axis=0) ** 1.5
+
+
+def condensed(rng: Generator, z: Grid) -> Image:
+    chromosomes = blobs(rng, z, rng.integers(12, 30), 0.24, rng.uniform(0.5, 0.9))
+    return (np.sum(chromosomes, axis=0) * rng.uniform(0.7, 1.5)) ** 2
+
+
+def plates(rng: Generator, z: Grid) -> Image:
+    """A metaphase plate, or the arms of a multipolar one."""
+    count, z = rng.choice([2, 2, 3, 4]), z * turn(rng)
+    arms = (z * np.exp(2j * np.pi * (i + rng.normal(0, 0.05)) / count) for i in range(count))
+    width, length = rng.uniform(0.2, 0.4), rng.uniform(0.5, 0.75)
+    bars = [
+        oval(rng, (a.real - 0.5 * length) / length + 1j * a.imag / width, 1, 0.08) for a in arms
+    ]
+    return np.max(bars, axis=0) * rng.uniform(2, 8)
+
+
+def dying(rng: Generator, z: Grid) -> Image:
+    fragments = blobs(rng, z, rng.integers(2, 8), rng.uniform(0.2, 0.33), 0.65)
+    rest = oval(rng, z / 0.9, wobble=0.06) * rng.uniform(0.4, 1.5)
+    return rest + np.max(fragments, axis=0) * rng.uniform(3, 14)
+
+
+ODD = (elongated, elongated, *(pinched, lobed) * 3, grapes, condensed, plates, dying)
+
+
+class Canvas:
+    """Nuclei are added one by one, in a style that is drawn by lot for the whole field."""
+
+    def __init__(self, rng: Generator, diameter: float) -> None:
+        self.rng, self.diameter = rng, diameter
+        self.margin = int(2.5 * diameter)
+        side = int(diameter * rng.uniform(8, 13)) + 2 * self.margin
+        self.light = np.zeros((side, side), np.float32)
+        self.truth = np.zeros((side, side), np.int32)
+        self.centres: list[complex] = []
+        self.stretch, self.sizes = rng.uniform(1.1, 2.2), rng.uniform(0.06, 0.22)
+        self.wobble, self.flatness = rng.uniform(0.005, 0.04), rng.uniform(0.15, 0.7)
+        self.gains, self.overlap = rng.uniform(0.3, 1.05) ** 2, rng.uniform(0.05, 0.38) ** 2
+        self.odd_share, self.huddling = rng.choice([0, 0.2, 0.5]), rng.random()
+        self.pallor = rng.uniform(0.2, 0.9) * (rng.random() < 0.18)
+
+    def add_nucleus(self) -> None:
+        rng, half = self.rng, int(1.6 * self.diameter)
+        y, x = np.ogrid[-half : half + 1, -half : half + 1]
+        z = ((x + 1j * y) / (self.diameter / 2 * rng.lognormal(0, self.sizes))).astype(np.complex64)
+        if rng.random() < self.odd_share:
+            light = ODD[rng.integers(len(ODD))](rng, z) ** 0.5
+        else:
+            thickness = oval(rng, z, self.stretch, self.wobble)
+            pale = np.clip((thickness - rng.uniform(0.65, 0.95)) / rng.uniform(0.02, 0.2), 0, 1)
+            light = thickness**self.flatness * (1 - self.pallor * pale)
+        if box := self._room_for(light > 0, half):
+            taken = self.truth[box] > 0
+            light = light * rng.lognormal(0, self.gains)
+            self.truth[box][(light > 0) & (light > self.light[box] * taken)] = len(self.centres)
+            shared = np.minimum(self.light[box], light)
+            self.light[box] += light - shared * rng.uniform(0.2, 1.2)
+
+    def _room_for(self, shape: NDArray[np.bool_], half: int) -> tuple[slice, slice] | None:
+        """A free place: anywhere, or pushed away from another nucleus until it just touches."""
+        rng, side = self.rng, len(self.truth)
+        place = complex(*rng.uniform(half, side - half, 2))
+        if self.centres and rng.random() < self.huddling:
+            place = self.centres[rng.integers(len(self.centres))]
+        step, allowed = 0.07 * self.diameter * turn(rng), self.overlap * rng.random() * shape.sum()
+        for _ in range(50):
+            place += step
+            top, left = round(place.imag) - half, round(place.real) - half
+            if min(top, left) < 0 or max(top, left) + len(shape) > side:
+                break
+            box = np.s_[top : top + len(shape), left : left + len(shape)]
+            if np.count_nonzero(self.truth[box][shape]) <= allowed:
+                self.centres.append(place)
+                return box
+        return None
+
+    def textured(self) -> tuple[Image, Labels]:
+        """With chromatin, nucleoli and foci, and cropped so that the border cuts some nuclei."""
+        rng, crop = self.rng, (slice(self.margin, -self.margin),) * 2
+        light, truth = self.light[crop], self.truth[crop]
+
+        def pattern(width: float) -> Image:
+            return grain(rng, light.shape, width * self.diameter)
+
+        light = light * np.exp(
+            rng.uniform(0, 0.2) * pattern(0.04) + rng.uniform(0, 0.15) * pattern(0.15)
+        )
+        light *= 1 - rng.uniform(0, 0.7) * (pattern(0.08) > rng.uniform(1.2, 3))
+        light *= 1 + rng.uniform(0, 2) * (pattern(0.04) > rng.uniform(1.8, 5))
+        return light, truth
+
+
+def drawn_field(rng: Generator) -> tuple[Image, Labels, float]:
+    """An image in which a usual nucleus is 1, its outlines, and their usual diameter."""
+    diameter = rng.uniform(20, 28)
+    canvas = Canvas(rng, diameter)
+    for _ in range(int(rng.uniform(0.3, 1) ** 2 * (len(canvas.truth) / diameter) ** 2)):
+        canvas.add_nucleus()
+    light, truth = canvas.textured()
+    return blur(light, diameter * rng.uniform(0.02, 0.07)), truth, diameter
+
+
+def _strewn(
+    rng: Generator,
+    image: Image,
+    places: list[complex],
+    radius: float,
+    draw: Callable[[Grid], Image],
+) -> Image:
+    strewn, half = np.zeros_like(image), int(3 * radius) + 1
+    for place in places:
+        box = tuple(slice(max(int(i) - half, 0), int(i) + half) for i in (place.imag, place.real))
+        y, x = (np.arange(side)[part] for side, part in zip(image.shape, box, strict=True))
+        z = (x + 1j * y[:, None] - place) / (radius * rng.lognormal(0, 0.2))
+        strewn[box] = np.maximum(strewn[box], draw(z.astype(np.complex64)))
+    return strewn
+
+
+def cluttered(rng: Generator, image: Image, truth: Labels, diameter: float) -> Image:
+    """With some of: stained cytoplasm, haze, specks and fibres."""
+    centres = [complex(*region.centroid[::-1]) for region in regionprops(np.maximum(truth, 0))]
+
+    def anywhere(most: int) -> list[complex]:
+        return [complex(*rng.random(2) * image.shape[::-1]) for _ in range(rng.integers(most) + 1)]
+
+    def cytoplasm(z: Grid) -> Image:
+        body = oval(rng, z - rng.uniform(0, 0.4) * turn(rng), rng.uniform(1.5, 9), 0.12) ** 0.5
+        return body * np.exp(-np.abs(z) * rng.uniform(0, 0.8)) * rng.lognormal(0, 0.4)
+
+    def speck(z: Grid) -> Image:
+        return oval(rng, z, 2, 0.1) * rng.lognormal(0, 0.6)
+
+    def fibre(z: Grid) -> Image:
+        return oval(rng, z, 150, 0.01) * rng.lognormal(0, 0.6)
+
+    cells = centres + anywhere(8)  # some have their nucleus outside the field
+    kinds = [
+        (0.45, cells, rng.uniform(0.6, 1.2), cytoplasm, rng.uniform(0.1, 0.7), 0.06),
+        (0.2, anywhere(6), 1, speck, rng.uniform(0.05, 0.5), 0.3),
+        (0.4, anywhere(30), 0.09, speck, rng.uniform(0.3, 1.5), 0.03),
+        (0.1, anywhere(2), 0.4, fibre, 0.5, 0.04),
+    ]
+    for chance, places, radius, draw, strength, width in kinds:
+        if rng.random() < chance:
+            layer = _strewn(rng, image, places, radius * diameter, draw)
+            layer *= np.exp(0.1 * grain(rng, image.shape, 0.2 * diameter))
+            image = image + strength * blur(layer, width * diameter)
+    return image

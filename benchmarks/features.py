@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -19,7 +18,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from benchmarks.harness import print_table, timed
+from benchmarks.harness import Ratio, peak_mb, print_table, timed, times
 from napari_cellpheno import features
 
 Arrays = dict[str, NDArray[Any]]
@@ -86,17 +85,10 @@ def speed_rows() -> Iterator[list[object]]:
             works.append(partial(features.measure_cells, images, masks, **fine))
             cells = [len(work()) for work in works][-1]
             peer, same, default, fine_grained = (timed(work) for work in works)
-            ratios = [f"{peer.median / own.median:.1f}×" for own in (same, fine_grained, default)]
-            peaks = f"{_peak_megabytes(works[0]):.0f}, {_peak_megabytes(works[2]):.0f}"
-            yield [scene, bits, cells, peer, same, *ratios, peaks]
-
-
-def _peak_megabytes(work: Callable[[], object]) -> float:
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+            ratio = Ratio("Features", peer, same, peak_mb(works[1]))
+            others = [times(peer.median / own.median) for own in (fine_grained, default)]
+            peaks = f"{peak_mb(works[0]):.0f}, {peak_mb(works[2]):.0f}"
+            yield [scene, bits, cells, peer, same, ratio, *others, peaks]
 
 
 def stitched_row() -> list[object]:
@@ -108,7 +100,7 @@ def stitched_row() -> list[object]:
         name: np.tile(mask, tiles.shape) + np.kron(tiles, mask > 0) for name, mask in masks.items()
     }
     work = partial(features.measure_cells, images, masks)
-    return [masks["Cells"].max(), timed(work, repeats=1), f"{_peak_megabytes(work):.0f}"]
+    return [masks["Cells"].max(), timed(work, repeats=1), f"{peak_mb(work):.0f}"]
 
 
 def print_first_call(measurer: str) -> None:
@@ -131,8 +123,8 @@ def compilation_rows() -> Iterator[list[object]]:
         yield [measurer, *(f"{value:.1f} s" for value in seconds)]
 
 
-def main() -> None:
-    print_table(
+def main() -> list[Ratio]:
+    ratios = print_table(
         [
             *("Cells", "Bits", "Count", "cp_measure", "Same families", "Ratio"),
             *("With 256 levels", "Default families", "Peak MB: cp_measure, default"),
@@ -141,6 +133,7 @@ def main() -> None:
     )
     print_table(["Cells in one field", "Default families", "Peak MB"], [stitched_row()])
     print_table(["First call", "Empty cache", "Cached"], compilation_rows())
+    return ratios
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,41 @@ class Timing:
 
     def __str__(self) -> str:
         return f"{self.median:.3g} s ({min(self.seconds):.3g} to {max(self.seconds):.3g})"
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """How many times faster one kind of `work` is than its peer, on one input."""
+
+    work: str
+    peer: Timing
+    ours: Timing
+    peak_mb: float
+
+    @property
+    def median(self) -> float:
+        return self.peer.median / self.ours.median
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        peer, ours = self.peer.seconds, self.ours.seconds
+        return min(peer) / max(ours), max(peer) / min(ours)
+
+    def __str__(self) -> str:
+        return times(self.median)
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.{(ratio < 10) + (ratio < 2)}f}×"
+
+
+def peak_mb(work: Callable[[], object]) -> float:
+    """The most that `work` allocates at one time, in Python and in arrays."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
 
 
 def timed(
@@ -74,9 +110,12 @@ def cellpheno(*arguments: object, **environment: str) -> Usage:
     return run_python("-m", "napari_cellpheno", *arguments, **environment)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print Markdown, a row as soon as it is measured."""
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[Ratio]:
+    """Print Markdown, a row as soon as it is measured. Returns the ratios in it."""
     print("|", " | ".join(header), "|\n|" + "---|" * len(header))
+    ratios = []
     for row in rows:
         print("|", " | ".join(map(str, row)), "|", flush=True)
+        ratios += [cell for cell in row if isinstance(cell, Ratio)]
     print()
+    return ratios

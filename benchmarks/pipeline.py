@@ -3,12 +3,11 @@
 import json
 import statistics
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.harness import Timing, Usage, cellpheno, data_folder, print_table, run_python
-from napari_cellpheno import Project, open_plate
+from benchmarks.harness import Ratio, Timing, Usage, cellpheno, data_folder, print_table, run_python
+from napari_cellpheno import open_plate
 from napari_cellpheno.demo.plate import write_plate
 
 REPEATS = 3
@@ -40,27 +39,19 @@ def beside_peer(name: str, plate: Path, dna: str, body: str) -> list[object]:
     runs = repeated(ours), repeated(peer)
     mine, theirs = (Timing([usage.cpu for usage in each]) for each in runs)
     peaks = ", ".join(f"{max(usage.peak_mb for usage in each):.0f}" for each in runs)
-    return [
-        f"{name}, {len(files)} fields",
-        mine,
-        theirs,
-        f"{theirs.median / mine.median:.1f}×",
-        peaks,
+    ratio = Ratio("`cellpheno run`", theirs, mine, max(usage.peak_mb for usage in runs[0]))
+    return [f"{name}, {len(files)} fields", mine, theirs, ratio, peaks]
+
+
+def scaling(name: str, plate: Path) -> list[object]:
+    """Wall time of the whole command. Peak memory is that of its largest process."""
+    runs = [
+        repeated(lambda folder, n=n: cellpheno("run", plate, "-o", folder, "--workers", n))
+        for n in (1, 2)
     ]
-
-
-def scaling(plate: Path) -> Iterator[list[object]]:
-    """Wall time of `Project.run`, once the libraries are loaded."""
-
-    def run(folder: Path, workers: int) -> Usage:
-        with Project.open(folder, create=True) as project:
-            project.add_plate(open_plate(plate))
-            start = time.perf_counter()
-            project.run(workers=workers)
-            return Usage(time.perf_counter() - start, 0, 0)
-
-    one, two = (Timing([u.wall for u in repeated(lambda f, n=n: run(f, n))]) for n in (1, 2))
-    yield [plate.name, one, two, f"{one.median / two.median:.2f}×"]
+    one, two = (Timing([usage.wall for usage in each]) for each in runs)
+    ratio = Ratio("Two workers", one, two, max(usage.peak_mb for usage in runs[1]))
+    return [f"{name}, {len(open_plate(plate).fields):,} fields", one, two, ratio]
 
 
 def starting(plate: Path) -> Iterator[list[object]]:
@@ -73,20 +64,24 @@ def starting(plate: Path) -> Iterator[list[object]]:
         yield [name, f"{statistics.median(usage.wall for usage in repeated(command)):.2f} s"]
 
 
-def main() -> None:
+def main() -> list[Ratio]:
     bbbc013 = data_folder() / "plates" / "bbbc013"
     with tempfile.TemporaryDirectory() as folder:
-        synthetic = write_plate(Path(folder), sites=6).plate
+        small, large = (write_plate(Path(folder, str(n)), sites=n).plate for n in (6, 48))
         plates = [
             ("BBBC013", bbbc013, "Channel2", "Channel1"),
-            ("Synthetic", synthetic, "DNA", "Actin"),
+            ("Synthetic", small, "DNA", "Actin"),
         ]
-        print_table(
+        ratios = print_table(
             ["CPU time", "`cellpheno run`", "Assembled peer", "Ratio", "Peak MB: ours, peer"],
             (beside_peer(*plate) for plate in plates),
         )
-    print_table(["Wall time", "One worker", "Two", "Ratio"], scaling(bbbc013))
+        ratios += print_table(
+            ["Wall time", "One worker", "Two", "Ratio"],
+            (scaling(*plate) for plate in [("BBBC013", bbbc013), ("Synthetic", large)]),
+        )
     print_table(["Starting", "Wall time"], starting(bbbc013))
+    return ratios
 
 
 if __name__ == "__main__":

@@ -1,10 +1,36 @@
-"""Every ratio to a peer in one run, then scale."""
+"""Every comparison with a peer in one run, then scale, and last how each stands to its aim."""
 
 from benchmarks import features, pipeline, scale, segmentation, svms
+from benchmarks.harness import Ratio, print_table, times
+
+AIMS = {
+    "Features": ("cp_measure with numba", 3),
+    "Segmentation": ("scikit-image", 4),
+    "`cellpheno run`": ("those two together", 3),
+    "Two workers": ("one worker", 1.8),
+    "`LinearSVM.fit`": ("`GridSearchCV(LinearSVC)`", 15),
+    "`retrain`": ("`GridSearchCV(LinearSVC)`", 50),
+    "`RbfSVM.fit`": ("`GridSearchCV(SVC)`", 10),
+    "RBF posteriors": ("a calibrated `SVC`", 10),
+}
+
+
+def summary(work: str, ratios: list[Ratio]) -> list[object]:
+    peer, aim = AIMS[work]
+    worst, *_, best = sorted((r for r in ratios if r.work == work), key=lambda r: r.median)
+    spread = " to ".join(map(times, worst.extremes))
+    peak = max(ratio.peak_mb for ratio in ratios if ratio.work == work)
+    return [work, peer, f"{aim}×", f"{worst} ({spread})", best, f"{peak:.0f}"]
+
+
+def main() -> None:
+    ratios = features.main() + segmentation.print_speed() + pipeline.main() + svms.main()
+    scale.main()
+    print_table(
+        ["Work", "Peer", "Aim", "Worst input (over repeats)", "Best input", "Peak MB"],
+        (summary(work, ratios) for work in AIMS),
+    )
+
 
 if __name__ == "__main__":
-    features.main()
-    segmentation.print_speed()
-    pipeline.main()
-    svms.main()
-    scale.main()
+    main()

@@ -4,7 +4,6 @@ Run `python -m benchmarks.svms [CASE...]`. The peers take about ten minutes over
 """
 
 import sys
-import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -24,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC, LinearSVC
 
-from benchmarks.harness import Timing, print_table, timed
+from benchmarks.harness import Ratio, Timing, peak_mb, print_table, timed
 from benchmarks.labelling import Array, measure_mitocheck
 from napari_cellpheno.classifiers import LinearSVM, RbfSVM, retrain
 
@@ -89,18 +88,10 @@ def unit_scaler() -> Any:
     return make_pipeline(SimpleImputer(), MinMaxScaler())
 
 
-def peak_memory(work: Callable[[], object]) -> str:
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return f"{peak / 1e6:.0f} MB"
-
-
-def beside(peer: Timing, work: Callable[[], object]) -> list[object]:
-    memory = peak_memory(work)  # which also compiles
+def beside(name: str, peer: Timing, work: Callable[[], object]) -> list[object]:
+    memory = peak_mb(work)  # which also compiles
     ours = timed(work)
-    return [ours, f"{peer.median:.3g} s", f"{peer.median / ours.median:.0f}×", memory]
+    return [name, ours, f"{peer.median:.3g} s", Ratio(name, peer, ours, memory), f"{memory:.0f} MB"]
 
 
 def peer_rows(all_X: Array, all_y: Array, labels: int) -> Iterator[list[object]]:
@@ -111,24 +102,20 @@ def peer_rows(all_X: Array, all_y: Array, labels: int) -> Iterator[list[object]]
 
     linear = GridSearchCV(LinearSVC(random_state=0), LINEAR_GRID)
     peer = timed(lambda: linear.fit(unit, y), repeats=1)
-    fit = beside(peer, lambda: LinearSVM().fit(X, y))
-    yield [
-        shape,
-        "`LinearSVM.fit`",
-        *fit,
-        accuracies(LinearSVM(), linear, all_X, all_y, labels),
-    ]
-    yield [shape, "`retrain`", *beside(peer, lambda: retrain(X, y)), ""]
+    fit = beside("`LinearSVM.fit`", peer, lambda: LinearSVM().fit(X, y))
+    yield [shape, *fit, accuracies(LinearSVM(), linear, all_X, all_y, labels)]
+    yield [shape, *beside("`retrain`", peer, lambda: retrain(X, y)), ""]
 
     rbf, model = GridSearchCV(SVC(), RBF_GRID), RbfSVM()
-    fit = beside(timed(lambda: rbf.fit(unit, y), repeats=1), lambda: model.fit(X, y))
-    yield [shape, "`RbfSVM.fit`", *fit, accuracies(RbfSVM(), rbf, all_X, all_y, labels)]
+    peer = timed(lambda: rbf.fit(unit, y), repeats=1)
+    fit = beside("`RbfSVM.fit`", peer, lambda: model.fit(X, y))
+    yield [shape, *fit, accuracies(RbfSVM(), rbf, all_X, all_y, labels)]
 
     one_split = [(np.arange(labels), np.arange(labels))]  # only its prediction is timed
     calibrated = CalibratedClassifierCV(rbf.best_estimator_, cv=one_split).fit(unit, y)
     rows = np.arange(CLASSIFIED) % len(all_X)
     peer = timed(partial(calibrated.predict_proba, all_unit[rows]), repeats=1)
-    yield [shape, "RBF posteriors", *beside(peer, partial(model.predict_proba, all_X[rows])), ""]
+    yield [shape, *beside("RBF posteriors", peer, partial(model.predict_proba, all_X[rows])), ""]
 
 
 def whole_well_rows(labels: int = 30_000) -> Iterator[list[object]]:
@@ -142,7 +129,7 @@ def whole_well_rows(labels: int = 30_000) -> Iterator[list[object]]:
     shape = f"{labels:,} × {X.shape[1]} × 16"
     for model in (LinearSVM(), RbfSVM()):
         work = partial(model.fit, many, given, wells)
-        memory, score = peak_memory(work), model.score(X[2500:], y[2500:])
+        memory, score = f"{peak_mb(work):.0f} MB", model.score(X[2500:], y[2500:])
         yield [
             shape,
             f"`{type(model).__name__}.fit`",
@@ -153,12 +140,12 @@ def whole_well_rows(labels: int = 30_000) -> Iterator[list[object]]:
             f"{score:.1%}",
         ]
     work = partial(retrain, many, given, wells=wells)
-    yield [shape, "`retrain`", timed(work, 1), "", "", peak_memory(work), ""]
+    yield [shape, "`retrain`", timed(work, 1), "", "", f"{peak_mb(work):.0f} MB", ""]
 
 
-def main(names: list[str] | None = None) -> None:
+def main(names: list[str] | None = None) -> list[Ratio]:
     warnings.filterwarnings("ignore", module="sklearn")  # the peer on rare classes and large C
-    print_table(
+    return print_table(
         [
             "Labels × features × classes",
             "Work",

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -16,13 +17,14 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache
 from itertools import islice
 from typing import TypeVar
 
 import cv2
 import loky
 import psutil
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from napari_cellpheno.errors import CellphenoError
 
@@ -38,6 +40,12 @@ _REUSED_BLOCK = 31 << 20
 _TRIAL_S, _TRIAL_SHARE = 2, 1 / 6
 
 
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
 class _NoInnerThreads:
     """Holds matrix products and image filters to one thread while any thread is inside.
 
@@ -50,7 +58,8 @@ class _NoInnerThreads:
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._limits, self._filters = threadpool_limits(1), cv2.getNumThreads()
+                self._limits = _thread_pools(len(sys.modules)).limit(limits=1)
+                self._filters = cv2.getNumThreads()
                 cv2.setNumThreads(1)
             self._inside += 1
 

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import sys
 
 import typer
@@ -42,6 +43,7 @@ app.command()(reporting.report)
 
 def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(50_000)  # the default spends much of start-up rescanning imported modules
+    logging.getLogger("tifffile").disabled = True  # a damaged file gets one message: ours
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot carry every name, or Z′
     try:

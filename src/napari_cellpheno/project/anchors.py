@@ -1,10 +1,9 @@
 """Between masks and points: a point for each outline, and an outline for each point."""
 
 import numpy as np
+import scipy
+import skimage
 from numpy.typing import NDArray
-from scipy import ndimage
-from skimage.segmentation import expand_labels
-from skimage.util import map_array
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.cells import Cells, Mask, Masks
@@ -35,10 +34,10 @@ def _inner_pixels(mask: Mask, numbers: NDArray[np.int64]) -> NDArray[np.int32]:
     if len(hollow):
         ranks = np.zeros(mask.size, np.int32)
         ranks[pixels] = rows + 1
-        boxes = ndimage.find_objects(ranks.reshape(mask.shape))
+        boxes = scipy.ndimage.find_objects(ranks.reshape(mask.shape))
         for row in hollow:
             box = boxes[row]
-            depth = ndimage.distance_transform_edt(np.pad(mask[box] == numbers[row], 1))
+            depth = scipy.ndimage.distance_transform_edt(np.pad(mask[box] == numbers[row], 1))
             deepest = np.unravel_index(depth.argmax(), depth.shape)
             centres[:, row] = np.add(deepest, [axis.start - 1 for axis in box])
     centres[:, areas == 0] = -1
@@ -58,9 +57,11 @@ def territories(outlines: Mask, cells: Cells) -> Mask:
     alone = np.isin(hit, held[(points == 1) & (held > 0)])
     seeds = np.zeros_like(outlines)
     seeds[cells.y[~alone], cells.x[~alone]] = cells.numbers[~alone]
-    discs = expand_labels(seeds, _DISC_RADIUS) if seeds.any() else seeds
+    discs = skimage.segmentation.expand_labels(seeds, _DISC_RADIUS) if seeds.any() else seeds
     mask: Mask = np.where(
-        discs > 0, discs, map_array(outlines, hit[alone], cells.numbers[alone].astype(np.int32))
+        discs > 0,
+        discs,
+        skimage.util.map_array(outlines, hit[alone], cells.numbers[alone].astype(np.int32)),
     )
     mask[cells.y, cells.x] = cells.numbers
     return mask

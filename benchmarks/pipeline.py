@@ -14,13 +14,13 @@ REPEATS = 3
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
 
 
-def repeated(work: Callable[[Path], Usage]) -> list[Usage]:
-    """Each run gets an empty folder. A first run, which may compile, is left out."""
+def repeated(work: Callable[[Path], Usage], repeats: int = REPEATS) -> list[Usage]:
+    """Each run gets an empty folder. Of several, a first run, which may compile, is left out."""
     usages = []
-    for _ in range(1 + REPEATS):
+    for _ in range(repeats + (repeats > 1)):
         with tempfile.TemporaryDirectory() as folder:
             usages.append(work(Path(folder)))
-    return usages[1:]
+    return usages[-repeats:]
 
 
 def beside_peer(name: str, plate: Path, dna: str, body: str) -> list[object]:
@@ -43,10 +43,10 @@ def beside_peer(name: str, plate: Path, dna: str, body: str) -> list[object]:
     return [f"{name}, {len(files)} fields", mine, theirs, ratio, peaks]
 
 
-def scaling(name: str, plate: Path) -> list[object]:
+def scaling(name: str, plate: Path, repeats: int) -> list[object]:
     """Wall time of the whole command. Peak memory is that of its largest process."""
     runs = [
-        repeated(lambda folder, n=n: cellpheno("run", plate, "-o", folder, "--workers", n))
+        repeated(lambda folder, n=n: cellpheno("run", plate, "-o", folder, "--workers", n), repeats)
         for n in (1, 2)
     ]
     one, two = (Timing([usage.wall for usage in each]) for each in runs)
@@ -67,7 +67,7 @@ def starting(plate: Path) -> Iterator[list[object]]:
 def main() -> list[Ratio]:
     bbbc013 = data_folder() / "plates" / "bbbc013"
     with tempfile.TemporaryDirectory() as folder:
-        small, large = (write_plate(Path(folder, str(n)), sites=n).plate for n in (6, 48))
+        small, large = (write_plate(Path(folder, str(n)), sites=n).plate for n in (6, 108))
         plates = [
             ("BBBC013", bbbc013, "Channel2", "Channel1"),
             ("Synthetic", small, "DNA", "Actin"),
@@ -78,7 +78,7 @@ def main() -> list[Ratio]:
         )
         ratios += print_table(
             ["Wall time", "One worker", "Two", "Ratio"],
-            (scaling(*plate) for plate in [("BBBC013", bbbc013), ("Synthetic", large)]),
+            (scaling(*plate) for plate in [("BBBC013", bbbc013, REPEATS), ("Synthetic", large, 1)]),
         )
     print_table(["Starting", "Wall time"], starting(bbbc013))
     return ratios

@@ -22,6 +22,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC, LinearSVC
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Ratio, Timing, peak_mb, print_table, timed
 from benchmarks.labelling import Array, measure_mitocheck
@@ -143,6 +144,7 @@ def whole_well_rows(labels: int = 30_000) -> Iterator[list[object]]:
     yield [shape, "`retrain`", timed(work, 1), "", "", f"{peak_mb(work):.0f} MB", ""]
 
 
+@threadpool_limits.wrap(1)  # or idle threads would spin, and count as CPU time
 def main(names: list[str] | None = None) -> list[Ratio]:
     warnings.filterwarnings("ignore", module="sklearn")  # the peer on rare classes and large C
     return print_table(

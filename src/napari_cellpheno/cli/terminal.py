@@ -45,6 +45,7 @@ def progress_bars() -> Iterator[Progress]:
         rich.progress.TaskProgressColumn("{task.completed}/{task.total}"),
         rich.progress.TimeRemainingColumn(elapsed_when_finished=True),
         console=_console(stderr=True),
+        refresh_per_second=3,
     )
 
     def drop_uncounted() -> None:

@@ -1,8 +1,8 @@
 """Segmenting and measuring whichever fields need it, and recording each as it finishes."""
 
 import time
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
@@ -24,12 +24,15 @@ from napari_cellpheno.project.records import FieldRecord, Result
 
 _CONTROL_FIELDS = 24
 _ABANDONED_AFTER_S = 3600
+_RECORD_EVERY_S = 0.5
 _RESULTS: tuple[Result, ...] = ("masks", "features")
 _STEP = "Segmenting and measuring"
 _MIXED = (
     " Earlier fields keep the outlines of an older release. To outline all alike, delete the "
     "project's masks folder and run again: labels and models are kept."
 )
+
+Finished = tuple[FieldJob, Outcome]
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,8 @@ class Runner:
         self._estimates = cache(lambda plate_id: Estimates(catalog, plate_id))
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> Preview:
-        job = self._job(field, self._estimates(field.plate_id).sized(recipe), Calibration())
+        sized = self._estimates(field.plate_id).sized(recipe)
+        job = self._jobs(field.plate_id, sized, Calibration())(field)
         images = job.read()
         return Preview(images, job.segment(images), job.recipe)
 
@@ -91,11 +95,14 @@ class Runner:
         tried = [f for f in fields if not (f.state == "failed" and f.plate_id in archived)]
         needed = [field for field in tried if not self._is_done(field)]
         prepared = cache(lambda plate_id: self._prepare(plate_id, recipe, workers))
-        jobs = (self._job(field, *prepared(field.plate_id)) for field in needed)
+        jobs = (prepared(field.plate_id)(field) for field in needed)
         reused = len(tried) - len(needed)
-        with closing(in_long_run(FieldJob.run, jobs, len(needed), workers, scheduler)) as outcomes:
-            for done, (job, outcome) in enumerate(outcomes, reused + 1):
-                self._record(job.record, outcome, recipe_stamp)
+        with (
+            closing(in_long_run(FieldJob.run, jobs, len(needed), workers, scheduler)) as outcomes,
+            self._recording(recipe_stamp) as record,
+        ):
+            for done, finished in enumerate(outcomes, reused + 1):
+                record(finished)
                 progress(_STEP, done, len(tried))
         return reused
 
@@ -115,21 +122,18 @@ class Runner:
         failed = [field for field in fields if field.state == "failed"]
         return RunReport(len(counts), reused, sum(counts), failed, mixed)
 
-    def _job(self, field: FieldRecord, recipe: Recipe, calibration: Calibration) -> FieldJob:
-        plate, described = self._catalog.source(field.plate_id), self._catalog.described(field)
-        return FieldJob(
-            self._store.folder,
-            field,
-            plate,
-            described,
-            recipe,
-            calibration,
-            self._catalog.optics.pixel_types,
+    def _jobs(
+        self, plate_id: int, recipe: Recipe, calibration: Calibration
+    ) -> Callable[[FieldRecord], FieldJob]:
+        folder, catalog = self._store.folder, self._catalog
+        plate, types = catalog.source(plate_id), catalog.optics.pixel_types
+        return lambda f: FieldJob(
+            folder, f, plate, catalog.described(f), recipe, calibration, types
         )
 
     def _prepare(
         self, plate_id: int, recipe: Recipe, workers: int | None
-    ) -> tuple[Recipe, Calibration]:
+    ) -> Callable[[FieldRecord], FieldJob]:
         plate = _reachable(self._catalog.source(plate_id))
         estimates = self._estimates(plate_id)
         sized, calibration = estimates.sized(recipe), Calibration(estimates.light(recipe, workers))
@@ -137,7 +141,7 @@ class Runner:
         def measure_controls() -> list[list[float]]:
             wells = controls_of(self._catalog, plate_id)[0]
             fields = scattered([f for f in self._catalog.fields(plate_id) if f.well in wells])
-            jobs = [self._job(field, sized, calibration) for field in fields[:_CONTROL_FIELDS]]
+            jobs = map(self._jobs(plate_id, sized, calibration), fields[:_CONTROL_FIELDS])
             measured = in_parallel(FieldJob.cells, jobs, workers)
             return control_statistics([cells for _, cells in measured if cells], plate.name)
 
@@ -146,7 +150,7 @@ class Runner:
             controls = estimates.estimated("controls", made_from, measure_controls)
             calibration = replace(calibration, controls=controls)
         estimates.keep()
-        return sized, calibration
+        return self._jobs(plate_id, sized, calibration)
 
     def _controls_key(self, plate_id: int) -> object:
         return sorted(controls_of(self._catalog, plate_id)[0]), self._catalog.recipe_stamp
@@ -164,22 +168,47 @@ class Runner:
         stored = field.measured and all(self._catalog.path(field, r).exists() for r in _RESULTS)
         return stored and not self._catalog.has_changed(field)
 
-    def _record(self, field: FieldRecord, outcome: Outcome, recipe_stamp: str) -> None:
+    @contextmanager
+    def _recording(self, recipe_stamp: str) -> Iterator[Callable[[Finished], None]]:
+        """A disk commits fewer times a second than workers finish fields, so they share commits.
+
+        A kill in between loses no work: the next run finds those fields' files.
+        """
+        batch: list[Finished] = []
+        due = 0.0
+
+        def record(finished: Finished) -> None:
+            nonlocal batch, due
+            batch.append(finished)
+            if time.monotonic() >= due:
+                self._record(batch, recipe_stamp)
+                batch, due = [], time.monotonic() + _RECORD_EVERY_S
+
+        try:
+            yield record
+        finally:
+            if batch:
+                self._record(batch, recipe_stamp)
+
+    def _record(self, batch: list[Finished], recipe_stamp: str) -> None:
+        replaced = []
         with self._store.transaction() as database:
-            # If the masks were corrected meanwhile, this outcome is already out of date.
-            recorded = database.execute(
-                """UPDATE fields SET files = ?, masks = ?, features = ?, cells = ?, quality = ?,
-                error = ?, recipe = ? WHERE id = ? AND given IS ? AND corrected IS ?""",
-                [*outcome, recipe_stamp, field.id, field.given, field.corrected],
-            ).rowcount
-        for result in _RESULTS:
-            if (
-                recorded
-                and not outcome.error
-                and getattr(field, result) not in (None, getattr(outcome, result))
-            ):
-                with suppress(OSError):  # Windows refuses while a window is reading it
-                    self._catalog.path(field, result).unlink()
+            for job, outcome in batch:
+                field = job.record
+                # If the masks were corrected meanwhile, this outcome is already out of date.
+                recorded = database.execute(
+                    """UPDATE fields SET files = ?, masks = ?, features = ?, cells = ?, quality = ?,
+                    error = ?, recipe = ? WHERE id = ? AND given IS ? AND corrected IS ?""",
+                    [*outcome, recipe_stamp, field.id, field.given, field.corrected],
+                ).rowcount
+                replaced += [
+                    self._catalog.path(field, result)
+                    for result in (_RESULTS if recorded and not outcome.error else ())
+                    if getattr(field, result) not in (None, getattr(outcome, result))
+                ]
+        for path in replaced:
+            with suppress(OSError):  # Windows refuses while a window is reading it
+                path.unlink()
 
     def sweep(self) -> None:
         """Delete the half-written files of runs that were killed."""

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.segmentation import pixels, voxels
 from napari_cellpheno.segmentation.masks import checked_labels, enlarge, holes, typical_diameter
@@ -95,14 +95,18 @@ def _shrunken(seeds: Labels, shape: tuple[int, ...]) -> Labels:
     if seeds.shape == shape:
         return seeds
     small = cast(Labels, cv2.resize(seeds, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
-    # Each seed has a pixel that differs from the one before it, or is the very first.
-    flat = seeds.ravel()
-    begins = np.r_[0, np.flatnonzero(flat[1:] != flat[:-1]) + 1]
-    inside = begins[flat[begins] > 0]
-    lost = inside[np.isin(seeds.take(inside), small[small > 0], invert=True)]
+    starts = _run_starts(seeds)
+    lost = starts[np.isin(seeds.take(starts), small.take(_run_starts(small)), invert=True)]
     y, x = np.divmod(lost, seeds.shape[1])
     small[y * shape[0] // seeds.shape[0], x * shape[1] // seeds.shape[1]] = seeds.take(lost)
     return small
+
+
+def _run_starts(labels: Labels) -> NDArray[np.intp]:
+    """A few pixels of every object: where its stretches begin in the flattened image."""
+    flat = labels.ravel()
+    starts: NDArray[np.intp] = np.r_[0, np.flatnonzero(flat[1:] != flat[:-1]) + 1]
+    return starts[flat[starts] > 0]
 
 
 def _stain(grey: Image, step: float, away: Image, diameter: float) -> tuple[Image, Image]:

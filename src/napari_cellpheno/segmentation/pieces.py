@@ -36,7 +36,7 @@ def describe(
     height, width = labels.shape
     for y in range(height):
         for x in range(width):
-            i = labels[y, x]
+            i = np.uint32(labels[y, x])
             if i == 0:
                 continue
             table[i, AREA] += 1

@@ -1,5 +1,6 @@
 """Checking images, and the few filters that every step shares."""
 
+import math
 from typing import Any, cast
 
 import cv2
@@ -89,7 +90,7 @@ def resize(image: Image, shape: tuple[int, ...]) -> Image:
     """Average when shrinking, interpolate when enlarging."""
     if image.shape == shape:
         return image
-    method = cv2.INTER_AREA if np.prod(shape) < image.size else cv2.INTER_LINEAR
+    method = cv2.INTER_AREA if math.prod(shape) < image.size else cv2.INTER_LINEAR
     return cast(Image, cv2.resize(image, shape[::-1], interpolation=method))
 
 
@@ -167,7 +168,7 @@ def pixel_noise(image: Image) -> float:
         return float(image.std())
     band = max(1, len(image) // 48)
     ripples = np.diff(image[:-2:band] - 2 * image[1:-1:band] + image[2::band], 2)
-    return float(np.abs(ripples).mean()) / (6 * 0.8)
+    return cv2.norm(ripples, cv2.NORM_L1) / (ripples.size * 6 * 0.8)
 
 
 def slope_noise(grey: Image, slopes: NDArray[np.float32], sigma: float, step: float) -> float:

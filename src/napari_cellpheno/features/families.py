@@ -8,21 +8,21 @@ from napari_cellpheno.features.settings import DEFAULT_FAMILIES, Family
 # From the table of costs that `python -m benchmarks.patterns` prints.
 _COSTS: dict[int, dict[Family, float]] = {
     2: {
-        "shape": 0.28,
-        "intensity": 0.29,
+        "shape": 0.23,
+        "intensity": 0.34,
         "correlation": 0.1,
-        "haralick": 0.23,
-        "zernike": 0.17,
-        "convexity": 0.26,
-        "filters": 0.41,
-        "radial": 0.24,
-        "granulometry": 2.1,
-        "neighbours": 0.1,
-        "slf": 3.7,
-        "gabor": 8.3,
-        "wavelet": 2.2,
+        "haralick": 0.29,
+        "zernike": 0.18,
+        "convexity": 0.23,
+        "filters": 0.22,
+        "radial": 0.19,
+        "granulometry": 3.0,
+        "neighbours": 0.12,
+        "slf": 4.9,
+        "gabor": 12,
+        "wavelet": 2.8,
     },
-    3: {"shape": 0.23, "intensity": 0.51, "correlation": 0.16, "haralick": 0.62, "slf": 2.4},
+    3: {"shape": 0.19, "intensity": 0.48, "correlation": 0.13, "haralick": 0.62, "slf": 2.4},
 }
 
 

@@ -23,7 +23,8 @@ def _contacts(mask: NDArray[Any], runs: Runs) -> Columns:
     """From the pixel sides on each object's outline. Those where the field ends do not count."""
     before = np.concatenate([mask[:-1].ravel(), mask[:, :-1].ravel()])
     after = np.concatenate([mask[1:].ravel(), mask[:, 1:].ravel()])
-    before, after = before[before != after], after[before != after]
+    differ = before != after
+    before, after = before[differ], after[differ]
     own, other = np.r_[before, after], np.r_[after, before]
     own, other = own[own > 0], other[own > 0]
     count, rows = len(runs.labels), np.asarray(np.searchsorted(runs.labels, own))
@@ -35,10 +36,7 @@ def _contacts(mask: NDArray[Any], runs: Runs) -> Columns:
 
 
 def _distances(runs: Runs) -> Columns:
-    length, first = np.diff(runs.start), runs.first[:-1]
-    middles = np.column_stack([runs.row, runs.column + (length - 1) / 2])
-    centres = np.add.reduceat(middles * length[:, None], first)
-    centres /= np.add.reduceat(length, first)[:, None]
+    centres = np.column_stack([runs.mean(axis) for axis in runs.middles()])
     away, _ = scipy.spatial.KDTree(centres).query(centres, [rank + 1 for rank in _RANKS])
     away[np.isinf(away)] = np.nan
     return {f"Distance{rank}": column for rank, column in zip(_RANKS, away.T, strict=True)}

@@ -85,6 +85,15 @@ class Runs:
         rows = np.divmod(self.row, max(self.shape[1], 1)) if len(self.shape) == 3 else [self.row]
         return np.transpose([*rows, self.column])
 
+    def middles(self) -> tuple[Floats, Floats]:
+        """The row and column of each run's middle."""
+        return self.row.astype(float), self.column + (np.diff(self.start) - 1) / 2
+
+    def mean(self, values: Floats) -> Floats:
+        """Over each object's pixels, of a value for each run."""
+        totals = np.add.reduceat(values * np.diff(self.start), self.first[:-1])
+        return totals / np.diff(self.start[self.first])
+
     def boxes(self) -> tuple[Indices, Indices]:
         """(objects, axes): where each bounding box begins, and where it has ended."""
         first, (*rows, column) = self.first[:-1], self.corners().T

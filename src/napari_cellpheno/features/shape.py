@@ -50,14 +50,10 @@ def _ellipse(objects: Objects) -> dict[str, Floats]:
     """The ellipse with the object's centre and second moments, which are summed run by run."""
     runs = objects.runs
     length, run_count = np.diff(runs.start), np.diff(runs.first)
-
-    def mean(values: Floats) -> Floats:
-        return np.add.reduceat(values * length, runs.first[:-1]) / objects.area
-
-    y, x = runs.row.astype(float), runs.column + (length - 1) / 2
-    centre_y, centre_x = mean(y), mean(x)
+    y, x = runs.middles()
+    centre_y, centre_x = runs.mean(y), runs.mean(x)
     y, x = y - np.repeat(centre_y, run_count), x - np.repeat(centre_x, run_count)
-    yy, xx, xy = mean(y * y), mean(x * x + (length**2 - 1) / 12), mean(x * y)
+    yy, xx, xy = runs.mean(y * y), runs.mean(x * x + (length**2 - 1) / 12), runs.mean(x * y)
     gap = np.hypot(yy - xx, 2 * xy)
     major, minor = (yy + xx + gap) / 2, np.maximum(yy + xx - gap, 0) / 2
     angle = np.degrees(np.arctan2(2 * xy, yy - xx)) / 2

@@ -7,7 +7,6 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QCompleter, QWidget
 
-from napari_cellpheno.parallel import no_inner_threads
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import FieldRecord, PlateRecord, Project, well_values
 from napari_cellpheno.project.called import CallCache
@@ -142,13 +141,12 @@ class Navigator(QWidget):
 
         def work(progress: Progress) -> dict[str, float]:
             values, due = {}, time.monotonic() + _SHOW_EVERY_S
-            with no_inner_threads:  # once, as it costs more than classifying a field
-                for well, value in well_values.well_values(fields, quantity()):
-                    values[well] = value
-                    progress("Reading wells", 0, 0)
-                    if time.monotonic() > due:
-                        lane.post(partial(self.heatmap.show_values, before | values))
-                        due = time.monotonic() + _SHOW_EVERY_S
+            for well, value in well_values.well_values(fields, quantity()):
+                values[well] = value
+                progress("Reading wells", 0, 0)
+                if time.monotonic() > due:
+                    lane.post(partial(self.heatmap.show_values, before | values))
+                    due = time.monotonic() + _SHOW_EVERY_S
             return values
 
         lane.cancel()

@@ -5,19 +5,19 @@ contributions:
   commands:
     - id: napari-cellpheno.plate_widget
       title: Open, segment and measure a plate
-      python_name: napari_cellpheno.widgets.plate_dock:PlateDock
+      python_name: napari_cellpheno.widgets.plate.dock:PlateDock
     - id: napari-cellpheno.phenotype_widget
       title: Label and classify cells
-      python_name: napari_cellpheno.widgets.phenotype_dock:PhenotypeDock
+      python_name: napari_cellpheno.widgets.phenotypes.dock:PhenotypeDock
     - id: napari-cellpheno.gallery_widget
       title: Find cells to label across the screen
-      python_name: napari_cellpheno.widgets.gallery_dock:GalleryDock
+      python_name: napari_cellpheno.widgets.gallery.dock:GalleryDock
     - id: napari-cellpheno.results_widget
       title: Wells, hits, dose response, audit and report
-      python_name: napari_cellpheno.widgets.results_dock:ResultsDock
+      python_name: napari_cellpheno.widgets.results.dock:ResultsDock
     - id: napari-cellpheno.study_widget
       title: Compare classifiers on your cells
-      python_name: napari_cellpheno.widgets.study_dock:StudyDock
+      python_name: napari_cellpheno.widgets.study.dock:StudyDock
     - id: napari-cellpheno.read
       title: Open a plate or a CellPheno project
       python_name: napari_cellpheno.widgets.reader:get_reader

@@ -24,7 +24,8 @@ from benchmarks.mitocheck import accuracy
 from benchmarks.segmentation import f1, matches
 from napari_cellpheno import RbfSVM, feature_columns, measure_cells, segment_cells, segment_nuclei
 from napari_cellpheno.demo import patterns
-from napari_cellpheno.features import families_for, gabor
+from napari_cellpheno.features import families_for
+from napari_cellpheno.features.location import gabor
 from napari_cellpheno.features.settings import DEFAULT_FAMILIES, PATTERN_FAMILIES
 
 Rows = Iterator[list[object]]

@@ -21,8 +21,8 @@ from benchmarks.harness import print_table
 from benchmarks.scale import HT29_CELLS
 from benchmarks.screen import generate_screen
 from napari_cellpheno import Project
-from napari_cellpheno.project.fetching import Fetch
-from napari_cellpheno.widgets.canvas import MY_LABELS, PHENOTYPES
+from napari_cellpheno.project.models.queries import Fetch
+from napari_cellpheno.widgets.canvas.layers import MY_LABELS, PHENOTYPES
 from napari_cellpheno.widgets.window import show_dock
 from tests.widgets.user import User
 

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from skimage.measure import regionprops
 
-from napari_cellpheno.segmentation.pixels import Image, Labels, blur
+from napari_cellpheno.segmentation.filters2d import Image, Labels, blur
 
 Grid = NDArray[np.complex64]
 

@@ -16,12 +16,17 @@ from sklearn.neural_network import MLPClassifier
 from benchmarks.harness import data_folder
 from benchmarks.segmentation import annotated
 from napari_cellpheno.parallel import in_parallel
-from napari_cellpheno.segmentation.clumps import split_clumps
-from napari_cellpheno.segmentation.evidence import seam_evidence
-from napari_cellpheno.segmentation.foreground import find_foreground
-from napari_cellpheno.segmentation.network import WEIGHTS, Evidence, Layers, log_odds
-from napari_cellpheno.segmentation.pieces import AREA, Pieces, Table
-from napari_cellpheno.segmentation.pixels import Labels, as_grey
+from napari_cellpheno.segmentation.filters2d import Labels, as_grey
+from napari_cellpheno.segmentation.nuclei.declump import split_clumps
+from napari_cellpheno.segmentation.nuclei.fragments import AREA, Pieces, Table
+from napari_cellpheno.segmentation.nuclei.split_classifier import (
+    WEIGHTS,
+    Evidence,
+    Layers,
+    log_odds,
+)
+from napari_cellpheno.segmentation.nuclei.split_features import seam_evidence
+from napari_cellpheno.segmentation.nuclei.threshold import find_foreground
 from scripts.training_fields import Outlined, training_field
 
 FIELDS = 7000  # in each of the two rounds

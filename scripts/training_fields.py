@@ -8,8 +8,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from skimage.segmentation import expand_labels
 
+from napari_cellpheno.segmentation.filters2d import Image, Labels, blur, resize
 from napari_cellpheno.segmentation.masks import typical_diameter
-from napari_cellpheno.segmentation.pixels import Image, Labels, blur, resize
 from scripts.drawn_fields import cluttered, drawn_field, grain
 
 Outlined = tuple[NDArray[np.uint8], Labels]

@@ -14,7 +14,7 @@ from PIL import Image
 
 from napari_cellpheno import Project, open_plate
 from napari_cellpheno.cli import main
-from napari_cellpheno.project import cell_table
+from napari_cellpheno.project.outputs import cell_table
 
 
 @pytest.fixture

@@ -9,8 +9,10 @@ from scipy.special import log_softmax, softmax
 from sklearn.datasets import make_circles
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from napari_cellpheno.classifiers import LinearSVM, RbfSVM, cross_validate, labelled, rbf
+from napari_cellpheno.classifiers import LinearSVM, RbfSVM, cross_validate
+from napari_cellpheno.classifiers import training_data as labelled
 from napari_cellpheno.classifiers.calibration import fit_sharpness
+from napari_cellpheno.classifiers.svm import rbf
 from napari_cellpheno.errors import CellphenoError
 from tests.classifiers.cells import blobs, wells_without_phenotypes
 

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import ndimage
 from skimage.measure import regionprops
 
-from napari_cellpheno.features.objects import Objects
-from napari_cellpheno.features.runs import Runs
+from napari_cellpheno.features.regions.objects import Objects
+from napari_cellpheno.features.regions.run_length import Runs
 from tests.features.tools import disc, measure, small_masks
 
 

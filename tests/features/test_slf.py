@@ -8,8 +8,8 @@ from skimage.measure import regionprops
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.features import FEATURE_SETS, feature_set, measure_cells
-from napari_cellpheno.features.haralick import FEATURES
-from napari_cellpheno.features.tiles import isodata
+from napari_cellpheno.features.families.haralick import FEATURES
+from napari_cellpheno.features.location.tiles import isodata
 from tests.features.tools import disc, grid, two_level
 
 

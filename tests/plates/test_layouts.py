@@ -17,7 +17,7 @@ from napari_cellpheno.plates import (
     read_plate_map,
     well_name,
 )
-from napari_cellpheno.plates.instruments import recognise
+from napari_cellpheno.plates.discovery.instruments import recognise
 from tests.plates.files import contents, flat, reasons, save, write_images, write_text
 
 GUID = "89A35A04-45E4-450A-9919-257C714278F7"

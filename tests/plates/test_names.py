@@ -19,7 +19,7 @@ from napari_cellpheno.plates import (
     parse_well,
     well_name,
 )
-from napari_cellpheno.plates.guessing import claims_with_wells
+from napari_cellpheno.plates.discovery.infer_wells import claims_with_wells
 from tests.plates.files import contents, reasons, write_images
 
 GRID = {"B02_s1": [1, 2], "B02_s10": [3, 4], "C11_s1": [5, 6], "C11_s10": [7, 8]}

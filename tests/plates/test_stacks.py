@@ -6,7 +6,8 @@ import zarr
 from pydantic import TypeAdapter
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates import Plate, open_plate, projection
+from napari_cellpheno.plates import Plate, open_plate
+from napari_cellpheno.plates.formats import planes as projection
 from tests.plates.files import contents, flat, save, write_images, write_text
 
 VOLUME = np.random.default_rng(0).integers(0, 60000, (2, 11, 12, 14), np.uint16)  # c, z, y, x

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates import frames, read_labels, read_plate_map, read_table, well_name
+from napari_cellpheno.plates import read_labels, read_plate_map, read_table, well_name
+from napari_cellpheno.plates.tables import dataframe as frames
 from tests.plates.files import write_text
 
 LONG = [

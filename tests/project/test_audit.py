@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.project.predictions import Predictions
+from napari_cellpheno.project.models.predictions import Predictions
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_audited_cells_are_never_learnt_from(labelled, results):
     results.audit.discard()
     after = labelled.models.examples()
     assert len(places & set(after.places)) >= 5
-    assert after.stamp != before.stamp
+    assert after.digest != before.digest
 
 
 def test_a_perfect_classifier_needs_no_correction(labelled, results):

@@ -12,7 +12,7 @@ import pytest
 
 from napari_cellpheno import Project
 from napari_cellpheno.project import load_model
-from napari_cellpheno.project.store import FORMAT_VERSION
+from napari_cellpheno.project.storage.database import FORMAT_VERSION
 from napari_cellpheno.segmentation import SEGMENTATION_VERSION
 
 

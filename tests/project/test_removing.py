@@ -8,8 +8,8 @@ import pytest
 
 from napari_cellpheno import CellphenoError, Project, open_plate
 from napari_cellpheno.project import open_anything
-from napari_cellpheno.project.audit import _weights
-from napari_cellpheno.project.fetching import Fetch, Fetcher, Request
+from napari_cellpheno.project.models.queries import Fetch, Fetcher, Request
+from napari_cellpheno.project.outputs.audit import _weights
 from tests.project.test_audit import answer_as_predicted
 from tests.project.test_changes import QUICK, transposed
 
@@ -43,7 +43,7 @@ def test_removing_a_mistake_gives_the_results_from_before_it(labelled, other):
 
 
 def test_labels_are_set_aside_only_on_request_and_come_back(labelled, other, tmp_path):
-    counts, learnt = labelled.labels.counts(), labelled.models.examples().stamp
+    counts, learnt = labelled.labels.counts(), labelled.models.examples().digest
     added = labelled.add_plate(open_plate(other))
     labelled.run()
     label_some(labelled, added)
@@ -54,7 +54,7 @@ def test_labels_are_set_aside_only_on_request_and_come_back(labelled, other, tmp
         elsewhere.remove_plate("other", force=True)
 
     examples = labelled.models.examples()
-    assert (labelled.labels.counts(), examples.stamp) == (counts, learnt)
+    assert (labelled.labels.counts(), examples.digest) == (counts, learnt)
     assert "out of date" in labelled.caveats()[0]
     assert labelled.export_labels(tmp_path / "labels.csv") == counts.total()
     found = Fetcher(labelled.labels, examples, model).fetch(Request(Fetch.RANDOM, 40))
@@ -88,7 +88,8 @@ def test_the_audit_speaks_of_the_plates_that_remain(labelled, other, monkeypatch
 
     weights = []
     monkeypatch.setattr(
-        "napari_cellpheno.project.audit.audit_estimates", lambda *given: weights.extend(given[2])
+        "napari_cellpheno.project.outputs.audit.audit_estimates",
+        lambda *given: weights.extend(given[2]),
     )
     results.audit_result()
     assert sorted(weights) == sorted(_weights(drawn)[kept])

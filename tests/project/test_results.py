@@ -3,9 +3,9 @@ import pytest
 
 from napari_cellpheno.classifiers import LinearSVM
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.project import well_values
-from napari_cellpheno.project.called import CallCache
-from napari_cellpheno.project.controls import controls_of
+from napari_cellpheno.project.inputs.controls import controls_of
+from napari_cellpheno.project.models.call_cache import CallCache
+from napari_cellpheno.project.outputs import heatmap_values as well_values
 from napari_cellpheno.results.settings import ResultSettings
 
 

@@ -10,7 +10,7 @@ import tifffile
 from scipy.ndimage import gaussian_filter
 
 from napari_cellpheno import CellphenoError, Project, open_plate, segmentation
-from napari_cellpheno.project.anchors import anchors
+from napari_cellpheno.project.pipeline.seed_points import anchors
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from scipy.special import expit, logit
 
 from napari_cellpheno.plates import well_name
 from napari_cellpheno.results import Assay, ResultSettings, Tally, audit_estimates
-from napari_cellpheno.results.audit import allocate
-from napari_cellpheno.results.dose import Curve, fit_dose_response
+from napari_cellpheno.results.stats.audit import allocate
+from napari_cellpheno.results.stats.dose_response import Curve, fit_dose_response
 
 NULL_PLATES = [
     (96, 4, 0.3, 0.3, 2),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_cellpheno.results import audit_estimates
-from napari_cellpheno.results.audit import allocate
+from napari_cellpheno.results.stats.audit import allocate
 from tests.results.screens import audit_coverage
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 from napari_cellpheno.results import Assay, ResultSettings, fit_dose_response, z_prime
-from napari_cellpheno.results.dose import Curve
+from napari_cellpheno.results.stats.dose_response import Curve
 from tests.results.screens import NULL_PLATES, assay_of, noisy_fit, null_plate, tally_of
 
 CONTROLS = [100, 140, 80, 120, 60, 110]

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_cellpheno.results import figures, pictures
-from napari_cellpheno.results.page import Page
-from napari_cellpheno.results.screen_figures import plate_heatmap
+from napari_cellpheno.results.figures import composites as pictures
+from napari_cellpheno.results.figures import style as figures
+from napari_cellpheno.results.figures.screen import plate_heatmap
+from napari_cellpheno.results.report.html import Page
 from tests.results.screens import tally_of
 
 NAMES = ["<b>x</b>", r"$\nonsense{$", "细胞"]
@@ -37,7 +38,7 @@ def test_a_heatmap_puts_each_well_in_its_place(plates, place):
 
 def test_an_overlay_outlines_cells_in_their_colours():
     cells = np.pad(np.ones((4, 4), int), 2)
-    looks = {"DNA": pictures.Look.plain("blue", 1, (0, 10))}
+    looks = {"DNA": pictures.DisplaySettings.plain("blue", 1, (0, 10))}
     picture = pictures.overlay(
         {"DNA": np.full((8, 8), 10)}, looks, cells, 2 * cells, ["#000", "#F00"]
     )

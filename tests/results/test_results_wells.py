@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.results.calls import Calls
-from napari_cellpheno.results.enrichment import enrichment, fit_prior, scores_under
-from napari_cellpheno.results.layout import Layout, conversion, roles_in
+from napari_cellpheno.results.stats.calls import Calls
+from napari_cellpheno.results.stats.enrichment import enrichment, fit_prior, scores_under
+from napari_cellpheno.results.stats.plate_design import Layout, conversion, roles_in
 from tests.results.screens import tally_of
 
 

@@ -8,7 +8,7 @@ from skimage.segmentation import expand_labels, find_boundaries
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.segmentation import cytoplasm, segment_cells
-from napari_cellpheno.segmentation.propagation import DESCENT, DIAGONAL, STRAIGHT, propagate
+from napari_cellpheno.segmentation.cells.propagation import DESCENT, DIAGONAL, STRAIGHT, propagate
 from tests.segmentation.fields import field
 from tests.segmentation.test_nuclei import discs, photographed
 

@@ -6,12 +6,13 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 from skimage import draw
 
-from napari_cellpheno.segmentation import clumps, segment_nuclei
-from napari_cellpheno.segmentation.evidence import seam_evidence
-from napari_cellpheno.segmentation.foreground import find_foreground
-from napari_cellpheno.segmentation.network import log_odds, trained
-from napari_cellpheno.segmentation.pieces import Pieces, describe
-from napari_cellpheno.segmentation.pixels import as_grey
+from napari_cellpheno.segmentation import segment_nuclei
+from napari_cellpheno.segmentation.filters2d import as_grey
+from napari_cellpheno.segmentation.nuclei import declump as clumps
+from napari_cellpheno.segmentation.nuclei.fragments import Pieces, describe
+from napari_cellpheno.segmentation.nuclei.split_classifier import log_odds, trained
+from napari_cellpheno.segmentation.nuclei.split_features import seam_evidence
+from napari_cellpheno.segmentation.nuclei.threshold import find_foreground
 from scripts import train_seams
 from tests.segmentation.fields import field
 from tests.segmentation.test_nuclei import discs, photographed

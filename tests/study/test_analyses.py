@@ -9,9 +9,9 @@ from sklearn.decomposition import PCA
 
 from napari_cellpheno.classifiers import CrossValidation
 from napari_cellpheno.classifiers.folds import assign_folds
-from napari_cellpheno.study.examples import misclassified_cells, overlap, typicality
 from napari_cellpheno.study.merging import dendrogram, merge_table
 from napari_cellpheno.study.pairs import compare_pairs, p_value, upper_bound
+from napari_cellpheno.study.typicality import misclassified_cells, overlap, typicality
 from tests.study.cells import study_cells
 
 

@@ -6,8 +6,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 from napari_cellpheno import Place
-from napari_cellpheno.project.fetching import Fetch
-from napari_cellpheno.widgets.insights import Insights
+from napari_cellpheno.project.models.queries import Fetch
+from napari_cellpheno.widgets.phenotypes.learning_curve import Insights
 from tests.widgets.user import CONTROL, LEFT
 
 

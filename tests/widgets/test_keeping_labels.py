@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from napari_cellpheno import CellphenoError, open_plate
-from napari_cellpheno.project.training import Models
-from napari_cellpheno.widgets.canvas import MY_LABELS, PHENOTYPES
-from napari_cellpheno.widgets.dialogs import RemovalQuestion
+from napari_cellpheno.project.models.training import Models
+from napari_cellpheno.widgets.canvas.layers import MY_LABELS, PHENOTYPES
+from napari_cellpheno.widgets.plate.dialogs import RemovalQuestion
 from tests.project.test_changes import transposed
 
 CLICKING = """
@@ -84,7 +84,7 @@ def test_the_saved_model_is_painted_while_labelled_fields_are_read(user, labelle
     user.plate.open(labelled.folder)
     user.process_until(lambda: user.learning.painted)
     assert user.learning.learnt is None
-    assert user.learning.painted.model.stamp == model.stamp
+    assert user.learning.painted.model.digest == model.digest
     assert user.bench.canvas.layers[PHENOTYPES].data.any()
     painted.set()
 

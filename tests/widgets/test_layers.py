@@ -10,7 +10,7 @@ from qtpy.QtCore import Qt
 from napari_cellpheno import open_plate, segment_nuclei
 from napari_cellpheno.demo import job
 from napari_cellpheno.demo.plate import WELLS, write_plate
-from napari_cellpheno.widgets.dialogs import LayersQuestion
+from napari_cellpheno.widgets.plate.dialogs import LayersQuestion
 from napari_cellpheno.widgets.reader import get_reader
 from tests.widgets.user import CONTROL
 

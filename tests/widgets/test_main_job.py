@@ -9,7 +9,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
 from napari_cellpheno import Project
-from napari_cellpheno.widgets.canvas import MY_LABELS, PHENOTYPES
+from napari_cellpheno.widgets.canvas.layers import MY_LABELS, PHENOTYPES
 from tests.widgets.user import CONTROL, LEFT, RIGHT
 
 

@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 
 from napari_cellpheno import Project, open_plate
 from napari_cellpheno.demo.stacks import write_patterns
-from napari_cellpheno.widgets.canvas import PHENOTYPES
+from napari_cellpheno.widgets.canvas.layers import PHENOTYPES
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from napari_cellpheno import Project, open_plate
 from napari_cellpheno.cli import main
 from napari_cellpheno.demo.plate import WELLS, write_plate
 from napari_cellpheno.widgets.exports import fill_export_menu
-from napari_cellpheno.widgets.results_options import fill_options
+from napari_cellpheno.widgets.results.options import fill_options
 from tests.widgets.user import LEFT
 
 

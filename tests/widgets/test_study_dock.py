@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from qtpy.QtGui import QDesktopServices
 
-from napari_cellpheno.widgets.study_form import PRESETS
+from napari_cellpheno.widgets.study.form import PRESETS
 from tests.study.cells import twins
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import tifffile
 
 from napari_cellpheno import Project
-from napari_cellpheno.project import measuring
-from napari_cellpheno.widgets.canvas import MY_LABELS
-from napari_cellpheno.widgets.dialogs import PatternQuestion
+from napari_cellpheno.project.pipeline import field_job as measuring
+from napari_cellpheno.widgets.canvas.layers import MY_LABELS
+from napari_cellpheno.widgets.plate.dialogs import PatternQuestion
 
 
 def test_bad_folders_fields_and_settings(user, synthetic, tmp_path):

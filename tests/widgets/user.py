@@ -9,7 +9,7 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QDialogButtonBox, QMenu
 
-from napari_cellpheno.widgets.canvas import OUTLINES
+from napari_cellpheno.widgets.canvas.layers import OUTLINES
 from napari_cellpheno.widgets.window import show_dock, show_docks
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from napari_cellpheno.classifiers.arrays import Array, Indices, Table
-from napari_cellpheno.classifiers.labelled import Labelled, check_labels
 from napari_cellpheno.classifiers.scaling import Scaling
+from napari_cellpheno.classifiers.training_data import Labelled, check_labels
 from napari_cellpheno.classifiers.tuning import Search
 
 BLOCK = 384  # rows in one matrix product; a multiple of every BLAS kernel's height

@@ -14,7 +14,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.settings import ResultSettings
 
 if TYPE_CHECKING:
-    from napari_cellpheno.project.analysis import PictureKind, TableName
+    from napari_cellpheno.project.outputs.results import PictureKind, TableName
 
 
 def _to(metavar: str, panel: str, help: str) -> typer.models.OptionInfo:

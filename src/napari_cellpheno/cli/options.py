@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeAlias
 
 import typer
 
-from napari_cellpheno.declaration import Declared, Settings
+from napari_cellpheno.settings import Declared, Settings
 
 ProjectFolder = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
 Workers = Annotated[

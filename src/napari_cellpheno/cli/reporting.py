@@ -9,8 +9,8 @@ from napari_cellpheno import project as projects
 from napari_cellpheno.cli.classifying import warn_of_caveats
 from napari_cellpheno.cli.options import ProjectFolder, with_options
 from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
-from napari_cellpheno.results.layout import ROLES
 from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.results.stats.plate_design import ROLES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,7 +60,7 @@ def hits(
     **settings: Any,
 ) -> None:
     """Show Z′, the EC50s and the strongest hits."""
-    from napari_cellpheno.results import readable
+    from napari_cellpheno.results.report import tables as readable
 
     with projects.Project.open(folder) as project:
         with progress_bars() as progress:
@@ -92,8 +92,8 @@ def audit(
     ] = 0.0,
 ) -> None:
     """Measure precision and recall on the whole screen, from a blind random sample."""
-    from napari_cellpheno.project import audit_files
-    from napari_cellpheno.results import readable
+    from napari_cellpheno.project.outputs import audit_sheet as audit_files
+    from napari_cellpheno.results.report import tables as readable
 
     with projects.Project.open(folder) as project:
         results, said = project.results, []
@@ -135,7 +135,7 @@ def report(
 
 
 def _show(table: "pd.DataFrame") -> None:
-    from napari_cellpheno.results import readable
+    from napari_cellpheno.results.report import tables as readable
 
     if len(table):
         say_table(list(table.columns), readable.rows_of(table))

@@ -18,7 +18,7 @@ _PHOTONS = (1300, 700, 800)
 
 
 @dataclass(frozen=True)
-class Look:
+class Appearance:
     """A phenotype's typical cell. Lengths are half-axes in pixels."""
 
     length: float
@@ -35,18 +35,20 @@ class Look:
     spindle: float = 0.0
     nucleus_ruffle: float = 0.03
 
-    def towards(self, other: "Look", share: float) -> "Look":
+    def towards(self, other: "Appearance", share: float) -> "Appearance":
         pairs = zip(astuple(self), astuple(other), strict=True)
-        return Look(*(mine + share * (theirs - mine) for mine, theirs in pairs))
+        return Appearance(*(mine + share * (theirs - mine) for mine, theirs in pairs))
 
 
 LOOKS = {
-    "Interphase": Look(21, 16, 10, 8),
-    "Mitotic": Look(13, 12, 9, 4.2, 2.0, 1.4, 0.9, 0.02, cortex=1.0, fibres=0, spindle=1.8),
-    "Apoptotic": Look(12, 11, 6, 5.5, 1.8, 1.2, 0.45, 0.2, 0.45, fibres=0, nucleus_ruffle=0.1),
-    "Elongated": Look(38, 10, 12, 6, tubulin=1.25, ruffle=0.05, fibres=0.35),
-    "Spread": Look(32, 27, 13, 11, 0.8, 0.75, 0.75, cortex=0.3, fibres=0.55),
-    "Lobed": Look(24, 20, 11.5, 10, 1.05, grain=0.25, nucleus_ruffle=0.13),
+    "Interphase": Appearance(21, 16, 10, 8),
+    "Mitotic": Appearance(13, 12, 9, 4.2, 2.0, 1.4, 0.9, 0.02, cortex=1.0, fibres=0, spindle=1.8),
+    "Apoptotic": Appearance(
+        12, 11, 6, 5.5, 1.8, 1.2, 0.45, 0.2, 0.45, fibres=0, nucleus_ruffle=0.1
+    ),
+    "Elongated": Appearance(38, 10, 12, 6, tubulin=1.25, ruffle=0.05, fibres=0.35),
+    "Spread": Appearance(32, 27, 13, 11, 0.8, 0.75, 0.75, cortex=0.3, fibres=0.55),
+    "Lobed": Appearance(24, 20, 11.5, 10, 1.05, grain=0.25, nucleus_ruffle=0.13),
 }
 
 
@@ -99,7 +101,7 @@ def _scatter(rng: np.random.Generator, shares: Mapping[str, float], count: int) 
     return cells
 
 
-def _draw_cell(rng: np.random.Generator, look: Look) -> tuple[list[Plane], Plane]:
+def _draw_cell(rng: np.random.Generator, look: Appearance) -> tuple[list[Plane], Plane]:
     """The three stains of one cell, and each pixel's radius, which is 1 at the cell's edge."""
     y, x = np.mgrid[-_PATCH : _PATCH + 1, -_PATCH : _PATCH + 1].astype(np.float32)
     turn, scale = rng.uniform(0, np.pi), rng.lognormal(0, 0.09)

@@ -25,7 +25,7 @@ def feature_columns(table: pd.DataFrame | Iterable[str]) -> list[str]:
 
     Takes a table or its column names, from `measure_cells`, an export or CellProfiler.
 
-    Examples
+    TrainingSet
     --------
     >>> feature_columns(["ObjectNumber", "Cells_AreaShape_Area", "Cells_AreaShape_Center_X"])
     ['Cells_AreaShape_Area']

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.features import (
+from napari_cellpheno.features.families import (
     compartments,
     convexity,
     correlation,
@@ -23,11 +23,11 @@ from napari_cellpheno.features import (
     shape3d,
     zernike,
 )
-from napari_cellpheno.features.compartments import Columns
-from napari_cellpheno.features.families import applicable
-from napari_cellpheno.features.objects import Block, Objects
-from napari_cellpheno.features.runs import Floats, Runs
-from napari_cellpheno.features.scene import Scene
+from napari_cellpheno.features.families.compartments import Columns
+from napari_cellpheno.features.regions.context import Scene
+from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.regions.run_length import Floats, Runs
+from napari_cellpheno.features.registry import applicable
 from napari_cellpheno.features.settings import PATTERN_FAMILIES, Family, FeatureSettings
 from napari_cellpheno.spacing import Spacing
 
@@ -80,7 +80,7 @@ def measure_cells(
         `Object_Family_Feature[_Channel]` and depend on names and settings alone. A value that is
         undefined is NaN, as is all that comes from a channel with a NaN pixel in that object.
 
-    Examples
+    TrainingSet
     --------
     >>> nuclei = np.array([[0, 7, 7], [0, 7, 7]])
     >>> table = measure_cells({"DNA": nuclei / 14}, {"Nuclei": nuclei})
@@ -176,7 +176,7 @@ def _blocks(
     blocks = [block for f in families if f in known for block in known[f](objects, settings)]
     if set(families) - known.keys():
         # Its libraries take a while to load, and most runs have no use for them.
-        from napari_cellpheno.features import patterns
+        from napari_cellpheno.features.location import measure as patterns
 
         blocks += patterns.measure(objects, scene, families)
     return objects, blocks

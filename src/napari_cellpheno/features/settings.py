@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 import pydantic
 
-from napari_cellpheno.declaration import Settings, setting
+from napari_cellpheno.settings import Settings, setting
 
 FEATURE_VERSION = 1
 """Raised whenever a column's definition changes, which makes stored features stale."""

@@ -8,24 +8,28 @@ from os import PathLike
 from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates import ngff
-from napari_cellpheno.plates.assembly import assemble
-from napari_cellpheno.plates.claims import Claim, Metadata
-from napari_cellpheno.plates.folders import export_folder, group_by_plate, plate_name
-from napari_cellpheno.plates.guessing import claims_with_wells
-from napari_cellpheno.plates.images import read_header, reading
-from napari_cellpheno.plates.instruments import (
+from napari_cellpheno.plates.discovery.assemble import assemble
+from napari_cellpheno.plates.discovery.folders import export_folder, group_by_plate, plate_name
+from napari_cellpheno.plates.discovery.index import Claim, Metadata
+from napari_cellpheno.plates.discovery.infer_channels import claims_without_wells
+from napari_cellpheno.plates.discovery.infer_wells import claims_with_wells
+from napari_cellpheno.plates.discovery.instrument_patterns import LAYOUTS
+from napari_cellpheno.plates.discovery.instruments import (
     instrument_plates,
     read_metadata,
     recognise,
     sidecars_in,
 )
-from napari_cellpheno.plates.layouts import LAYOUTS
-from napari_cellpheno.plates.model import Plate, Skipped
-from napari_cellpheno.plates.pairing import claims_without_wells
+from napari_cellpheno.plates.discovery.name_patterns import (
+    compile_pattern,
+    pattern_values,
+    user_claim,
+)
+from napari_cellpheno.plates.discovery.scan import Listing, scan
+from napari_cellpheno.plates.formats import ome_zarr as ngff
+from napari_cellpheno.plates.formats.registry import read_header, reading
 from napari_cellpheno.plates.paths import base_name, file_stem, natural_key
-from napari_cellpheno.plates.patterns import compile_pattern, pattern_values, user_claim
-from napari_cellpheno.plates.scanning import Listing, scan
+from napari_cellpheno.plates.plate import Plate, Skipped
 from napari_cellpheno.plates.wells import as_well
 
 _PLAIN = "Plain images"
@@ -62,7 +66,7 @@ def open_plates(path: str | PathLike[str], *, pattern: str | None = None) -> lis
     if given.is_dir():
         return _named_apart(_open_folder(given, pattern), given)
     if given.suffix.lower() in (".csv", ".tsv"):
-        from napari_cellpheno.plates.load_data import open_load_data
+        from napari_cellpheno.plates.discovery.load_data import open_load_data
 
         return _named_apart(open_load_data(given), given.parent)
     if any(sidecars_in(layout, [given.name]) for layout in LAYOUTS):

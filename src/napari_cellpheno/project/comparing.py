@@ -7,9 +7,9 @@ import pandas as pd
 
 from napari_cellpheno import features, plates
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.columns import column_key, find_roles
-from napari_cellpheno.plates.tables import as_text
-from napari_cellpheno.project.examples import Examples
+from napari_cellpheno.plates.tables.columns import column_key, find_roles
+from napari_cellpheno.plates.tables.rows import as_text
+from napari_cellpheno.project.models.training_set import TrainingSet
 from napari_cellpheno.project.project import Project
 from napari_cellpheno.study.cells import StudyCells
 
@@ -26,7 +26,7 @@ def study_cells(source: Path) -> StudyCells:
         return project_cells(project)[0]
 
 
-def project_cells(project: Project) -> tuple[StudyCells, Examples]:
+def project_cells(project: Project) -> tuple[StudyCells, TrainingSet]:
     """The cells, and the examples that the index of a study's lists of cells points into."""
     examples = project.models.examples()
     fields = {field.id: field for field in project.catalog.labelled_fields()}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from napari_cellpheno.project.stamps import stamp
+from napari_cellpheno.project.digests import digest
 
 
 def projects_home() -> Path:
@@ -18,4 +18,4 @@ def projects_home() -> Path:
 def default_folder(name: str, identity: str) -> Path:
     """The same `identity` always leads to the same project, so opening again finds the labels."""
     readable = re.sub(r"[^\w-]+", "-", name).strip("-")[:60]
-    return projects_home() / f"{readable}-{stamp(identity)[:6]}.cellpheno"
+    return projects_home() / f"{readable}-{digest(identity)[:6]}.cellpheno"

@@ -6,10 +6,10 @@ from napari_cellpheno import plates
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.home import default_folder, projects_home
+from napari_cellpheno.project.inputs.fingerprints import OtherImages, known_as
 from napari_cellpheno.project.project import Project
-from napari_cellpheno.project.recognising import OtherImages, known_as
-from napari_cellpheno.project.records import PlateRecord
-from napari_cellpheno.project.store import DATABASE_NAME, is_project
+from napari_cellpheno.project.storage.database import DATABASE_NAME, is_project
+from napari_cellpheno.project.storage.records import PlateRecord
 
 
 def open_anything(path: Path, pattern: str | None = None) -> Project:

@@ -10,26 +10,25 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from numpy.typing import ArrayLike
 
 from napari_cellpheno import plates
-from napari_cellpheno import project as parts
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
-from napari_cellpheno.project.analysis import Results
-from napari_cellpheno.project.catalog import Catalog
-from napari_cellpheno.project.history import History
-from napari_cellpheno.project.labelling import Labels
-from napari_cellpheno.project.model import Model
-from napari_cellpheno.project.phenotypes import Phenotypes
-from napari_cellpheno.project.predictions import Predictions
+from napari_cellpheno.project.labels.labels import Labels
+from napari_cellpheno.project.labels.phenotypes import Phenotypes
+from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.models.predictions import Predictions
+from napari_cellpheno.project.models.training import Models
+from napari_cellpheno.project.outputs.results import Results
 from napari_cellpheno.project.recipe import NO_CHANNEL, Recipe
-from napari_cellpheno.project.records import FieldRecord, PlateRecord
-from napari_cellpheno.project.store import Store, create_store, is_project
-from napari_cellpheno.project.training import Models
+from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.database import Store, create_store, is_project
+from napari_cellpheno.project.storage.history import History
+from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord
 from napari_cellpheno.table_files import write_table
 
 if TYPE_CHECKING:  # numba and pandas load only for the steps that need them
-    from napari_cellpheno.project.given import Segmenter
-    from napari_cellpheno.project.label_files import ImportReport
-    from napari_cellpheno.project.running import Preview, Runner, RunReport
+    from napari_cellpheno.project.inputs.masks import Segmenter
+    from napari_cellpheno.project.labels.files import ImportReport
+    from napari_cellpheno.project.pipeline.runner import Preview, Runner, RunReport
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -58,7 +57,7 @@ class Project:
 
     @cached_property
     def _runner(self) -> "Runner":
-        from napari_cellpheno.project.running import Runner
+        from napari_cellpheno.project.pipeline.runner import Runner
 
         return Runner(self.catalog)
 
@@ -83,7 +82,9 @@ class Project:
 
         One that was removed stays so, since whole folders of plates are added again and again.
         """
-        added = self.catalog.plate(parts.adding.add_plate(self.catalog, plate))
+        from napari_cellpheno.project.inputs.plates import add_plate
+
+        added = self.catalog.plate(add_plate(self.catalog, plate))
         self.protect(*plate.root.glob("load_data*.csv"))
         if not added.plate_map and (exported := plates.find_plate_map(plate)):
             with suppress(CellphenoError):  # the user did not ask for it, and can still load it
@@ -95,19 +96,27 @@ class Project:
 
         Nothing is deleted: `restore_plate` brings all of it back.
         """
-        parts.removing.remove_plate(self.catalog, name, force)
+        from napari_cellpheno.project.inputs.removal import remove_plate
+
+        remove_plate(self.catalog, name, force)
 
     def restore_plate(self, name: str) -> None:
-        parts.removing.restore_plate(self.catalog, name)
+        from napari_cellpheno.project.inputs.removal import restore_plate
+
+        restore_plate(self.catalog, name)
 
     def add_collection(self, folder: PathLike, *, progress: Progress = silent) -> list[str]:
         """Add and label a folder that has a subfolder of single-cell images for each class."""
-        return parts.collection.add_collection(self.labels, Path(folder), progress)
+        from napari_cellpheno.project.inputs.class_folders import add_collection
+
+        return add_collection(self.labels, Path(folder), progress)
 
     def set_plate_map(self, file: PathLike, of: Sequence[PlateRecord] = ()) -> list[str]:
         """Describe the wells of those plates, or of all. Returns notes on what did not match."""
+        from napari_cellpheno.project.inputs.plate_maps import set_plate_map
+
         targets = list(of) or self.catalog.plates()
-        notes = parts.plate_maps.set_plate_map(self.catalog, Path(file), targets)
+        notes = set_plate_map(self.catalog, Path(file), targets)
         self.protect(file)
         return notes
 
@@ -164,26 +173,32 @@ class Project:
 
         `refresh` or `run` then measures them.
         """
-        parts.given.give_masks(self.catalog, field, masks, "corrected")
+        from napari_cellpheno.project.inputs.masks import give_masks
+
+        give_masks(self.catalog, field, masks, "corrected")
 
     def use_masks(
         self, folder: PathLike, of: Sequence[PlateRecord] = (), *, progress: Progress = silent
     ) -> list[str]:
         """Take another program's masks in place of ours. Returns the problems met; then `run`."""
-        return parts.given.use_masks_in(
-            self.catalog, Path(folder), of or self.catalog.plates(), progress
-        )
+        from napari_cellpheno.project.inputs.masks import use_masks_in
+
+        return use_masks_in(self.catalog, Path(folder), of or self.catalog.plates(), progress)
 
     def use_segmenter(self, segmenter: "Segmenter", *, progress: Progress = silent) -> list[str]:
         """`use_masks`, from a function of a field's images by channel.
 
         It returns a label image of cells, or a dict with one for "Nuclei", "Cells" or both.
         """
-        return parts.given.use_segmenter(self.catalog, segmenter, progress)
+        from napari_cellpheno.project.inputs.masks import use_segmenter
+
+        return use_segmenter(self.catalog, segmenter, progress)
 
     def use_table(self, source: PathLike, *, progress: Progress = silent) -> list[str]:
         """Take CellProfiler's features, or any table's, in place of ours. Then `run`."""
-        notes = parts.given_table.use_table(self.catalog, Path(source), progress)
+        from napari_cellpheno.project.inputs.feature_tables import use_table
+
+        notes = use_table(self.catalog, Path(source), progress)
         folder = Path(source) if Path(source).is_dir() else Path(source).parent
         runs = (
             image.parent
@@ -194,7 +209,9 @@ class Project:
 
     def use_our_own(self) -> None:
         """Undo `use_masks`, `use_segmenter` and `use_table`. Then `run`."""
-        parts.given.use_our_own(self.catalog)
+        from napari_cellpheno.project.inputs.masks import use_our_own
+
+        use_our_own(self.catalog)
 
     def refresh(self, field_id: int) -> FieldRecord:
         """Measure one field again if its images or masks have changed."""
@@ -206,13 +223,14 @@ class Project:
 
         With the `table` that it was made on, the file is a CellProfiler Analyst training set.
         """
+        from napari_cellpheno.project.inputs.feature_tables import read_placed
+        from napari_cellpheno.project.labels.files import import_labels
+
         if table is None:
             rows = plates.read_labels(file)
         else:
-            rows = plates.read_training_set(
-                file, parts.given_table.read_placed(self.catalog, Path(table))
-            )
-        report = parts.label_files.import_labels(self.labels, rows, Path(file))
+            rows = plates.read_training_set(file, read_placed(self.catalog, Path(table)))
+        report = import_labels(self.labels, rows, Path(file))
         self.protect(file)
         return report
 
@@ -273,7 +291,9 @@ class Project:
         return caveats
 
     def export_labels(self, file: PathLike) -> int:
-        return write_table(self.export_path(file), [parts.label_files.label_table(self.labels)])
+        from napari_cellpheno.project.labels.files import label_table
+
+        return write_table(self.export_path(file), [label_table(self.labels)])
 
     def export_model(self, file: PathLike) -> None:
         if Path(file).suffix.lower() != ".npz":

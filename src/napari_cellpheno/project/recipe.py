@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from napari_cellpheno.declaration import Settings, setting
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.features.families import applicable
+from napari_cellpheno.features.registry import applicable
 from napari_cellpheno.features.settings import DEFAULT_FAMILIES, FEATURE_VERSION, FeatureSettings
 from napari_cellpheno.segmentation.settings import (
     SEGMENTATION_VERSION,
     CellSettings,
     NucleiSettings,
 )
+from napari_cellpheno.settings import Settings, setting
 
 if TYPE_CHECKING:
     from napari_cellpheno.plates import Plate
@@ -113,7 +113,7 @@ class Recipe(Settings):
     """How a field becomes a table of cells.
 
     `given` names the masks that the user supplies for every field in place of ours, and
-    `table` stamps the columns of a table of features that the user supplies likewise.
+    `table` digests the columns of a table of features that the user supplies likewise.
     """
 
     nuclei_channel: str

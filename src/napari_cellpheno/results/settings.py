@@ -1,6 +1,6 @@
 """What decides the results, once cells are classified."""
 
-from napari_cellpheno.declaration import Settings, setting
+from napari_cellpheno.settings import Settings, setting
 
 
 class ResultSettings(Settings):

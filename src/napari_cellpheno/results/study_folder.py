@@ -9,10 +9,10 @@ import pyarrow as pa
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import WriteError, replacing
 from napari_cellpheno.progress import Progress, reported, silent
-from napari_cellpheno.results.figures import rendered
-from napari_cellpheno.results.study_figures import TITLES, study_figures
-from napari_cellpheno.results.study_page import study_page
-from napari_cellpheno.study.outcome import Study
+from napari_cellpheno.results.figures.study import TITLES, study_figures
+from napari_cellpheno.results.figures.style import rendered
+from napari_cellpheno.results.report.study import study_page
+from napari_cellpheno.study.result import Study
 from napari_cellpheno.table_files import write_table
 
 PAGE = "study.html"

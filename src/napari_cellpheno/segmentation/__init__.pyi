@@ -1,12 +1,12 @@
 from .calibration import calibrate as calibrate
-from .cells import segment_cells as segment_cells
+from .cells.segment import segment_cells as segment_cells
 from .channels import propose_channels as propose_channels
 from .illumination import correct_illumination as correct_illumination
 from .illumination import estimate_illumination as estimate_illumination
 from .masks import cytoplasm as cytoplasm
 from .masks import match_nuclei as match_nuclei
 from .masks import touching_border as touching_border
-from .nuclei import segment_nuclei as segment_nuclei
+from .nuclei.segment import segment_nuclei as segment_nuclei
 from .quality import FieldQuality as FieldQuality
 from .quality import field_quality as field_quality
 from .quality import flag_fields as flag_fields

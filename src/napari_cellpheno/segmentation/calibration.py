@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_cellpheno.segmentation.nuclei import find_nuclei
-from napari_cellpheno.segmentation.pixels import weighted_quantile
+from napari_cellpheno.segmentation.filters2d import weighted_quantile
+from napari_cellpheno.segmentation.nuclei.segment import find_nuclei
 from napari_cellpheno.segmentation.settings import LARGEST_DIAMETER, NucleiSettings
 from napari_cellpheno.spacing import Spacing
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.segmentation import pixels
-from napari_cellpheno.segmentation.nuclei import find_nuclei
-from napari_cellpheno.segmentation.pixels import Image
+from napari_cellpheno.segmentation import filters2d as pixels
+from napari_cellpheno.segmentation.filters2d import Image
+from napari_cellpheno.segmentation.nuclei.segment import find_nuclei
 from napari_cellpheno.segmentation.settings import NucleiSettings
 
 # Patterns for the words of a name, best first.

@@ -9,8 +9,8 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.segmentation import pixels
-from napari_cellpheno.segmentation.pixels import Image
+from napari_cellpheno.segmentation import filters2d as pixels
+from napari_cellpheno.segmentation.filters2d import Image
 
 Array = NDArray[np.float64]
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.kernel import kernel
-from napari_cellpheno.segmentation.pixels import (
+from napari_cellpheno.segmentation.filters2d import (
     Image,
     Labels,
     Mask,

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from napari_cellpheno.segmentation import pixels
-from napari_cellpheno.segmentation.pixels import Image
+from napari_cellpheno.segmentation import filters2d as pixels
+from napari_cellpheno.segmentation.filters2d import Image
 
 OUT_OF_FOCUS, SATURATED = "out of focus", "saturated"
 CEILINGS = {2**bits - 1 for bits in (8, 10, 12, 14, 15, 16)}
@@ -23,7 +23,7 @@ class FieldQuality(NamedTuple):
 def field_quality(image: ArrayLike) -> FieldQuality:
     """Score one channel of one field. Focus compares only within a channel and a plate."""
     array = pixels.checked_image(image)
-    return FieldQuality(_focus(*pixels.as_grey(array)), saturated_share(array))
+    return FieldQuality(_focus(*pixels.as_grey(array)), saturated_fraction(array))
 
 
 def flag_fields(qualities: Sequence[tuple[float, float]]) -> list[tuple[str, ...]]:
@@ -54,7 +54,7 @@ def _focus(grey: Image, step: float) -> float:
     return float(np.log(max((fine - 2 * noise**2) / coarse, 1)))
 
 
-def saturated_share(image: NDArray[Any]) -> float:
+def saturated_fraction(image: NDArray[Any]) -> float:
     """Pixels at the maximum count if that is a camera's ceiling, or if values pile up there."""
     values = image[np.isfinite(image)] if image.dtype.kind == "f" else image
     if not values.size:

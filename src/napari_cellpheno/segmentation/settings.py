@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from napari_cellpheno.declaration import Settings, setting
+from napari_cellpheno.settings import Settings, setting
 
 SEGMENTATION_VERSION = 3
 """Raised whenever the same image and settings would give other masks."""

@@ -9,8 +9,8 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
+from napari_cellpheno.classifiers.evaluation.cross_validation import Validation
 from napari_cellpheno.classifiers.folds import encode
-from napari_cellpheno.classifiers.validation import Validation
 
 
 def dendrogram(confusions: Iterable[Indices]) -> Array:

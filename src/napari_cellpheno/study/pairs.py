@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import stdtr
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
+from napari_cellpheno.classifiers.evaluation.scores import CrossValidation
 from napari_cellpheno.classifiers.folds import encode
-from napari_cellpheno.classifiers.scores import CrossValidation
 
 _COLUMNS = ["first", "second", "difference", "p_value", "p_value_by_fold", "error_correlation"]
 

@@ -8,15 +8,16 @@ import pandas as pd
 from napari_cellpheno.classifiers.alternatives import GentleBoosting, entry
 from napari_cellpheno.classifiers.alternatives.selection import ranked_features
 from napari_cellpheno.classifiers.arrays import Array
+from napari_cellpheno.classifiers.evaluation.cross_validation import Validation
+from napari_cellpheno.classifiers.evaluation.scores import CrossValidation
 from napari_cellpheno.classifiers.folds import assign_folds
-from napari_cellpheno.classifiers.scores import CrossValidation
-from napari_cellpheno.classifiers.validation import Validation
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
-from napari_cellpheno.study import examples, merging, pairs
+from napari_cellpheno.study import merging, pairs
+from napari_cellpheno.study import typicality as examples
 from napari_cellpheno.study.cells import MAX_FEATURES, StudyCells
-from napari_cellpheno.study.further import Further
-from napari_cellpheno.study.outcome import Study
+from napari_cellpheno.study.curves import Further
+from napari_cellpheno.study.result import Study
 from napari_cellpheno.study.scoring import Run, Scorer, summary
 from napari_cellpheno.study.settings import PROTOCOLS, StudySettings
 

@@ -11,8 +11,8 @@ import numpy as np
 from napari_cellpheno.classifiers.alternatives.registry import entry
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.base import BLOCK
-from napari_cellpheno.classifiers.scores import CrossValidation
-from napari_cellpheno.classifiers.validation import Validation
+from napari_cellpheno.classifiers.evaluation.cross_validation import Validation
+from napari_cellpheno.classifiers.evaluation.scores import CrossValidation
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.progress import Progress
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import pydantic
 
 from napari_cellpheno.classifiers.alternatives.registry import REGISTRY, STEPWISE, entry
-from napari_cellpheno.declaration import Settings, setting
+from napari_cellpheno.settings import Settings, setting
 
 Analysis = Literal["sizes", "misclassified", "merging", "features"]
 

@@ -18,7 +18,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_cellpheno.widgets.parts import Status, column, take_keys
+from napari_cellpheno.widgets.common.qt import Status, column, take_keys
 from napari_cellpheno.widgets.workbench import Workbench
 
 TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.parquet *.xml);;All files (*)"

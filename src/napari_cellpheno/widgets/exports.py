@@ -8,10 +8,10 @@ from qtpy.QtWidgets import QMenu
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project
-from napari_cellpheno.project.analysis import PictureKind, TableName
+from napari_cellpheno.project.outputs.results import PictureKind, TableName
 from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.widgets.common.qt import add_action
 from napari_cellpheno.widgets.dock import Dock
-from napari_cellpheno.widgets.parts import add_action
 
 Export = Callable[[Project, Path, ResultSettings, Progress], str]
 """Writes a file or fills a folder, and says what it wrote."""

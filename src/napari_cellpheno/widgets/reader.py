@@ -14,11 +14,11 @@ from napari_cellpheno.demo.drawing import CHANNELS, draw_field
 from napari_cellpheno.demo.job import start_sample, start_stacks_sample
 from napari_cellpheno.demo.plate import WELLS
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.scanning import scan
+from napari_cellpheno.plates.discovery.scan import scan
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project, is_project, open_anything
-from napari_cellpheno.project.adding import sample_fields
-from napari_cellpheno.widgets.channels import channel_layers
+from napari_cellpheno.project.inputs.plates import sample_fields
+from napari_cellpheno.widgets.canvas.channels import channel_layers
 
 LayerData: TypeAlias = list[Any]
 

@@ -7,11 +7,11 @@ import napari
 from qtpy.QtWidgets import QApplication, QWidget
 
 from napari_cellpheno.kernel import announcing_compilation
-from napari_cellpheno.widgets.canvas import Canvas
-from napari_cellpheno.widgets.controls import Controls
-from napari_cellpheno.widgets.corrections import Corrections
-from napari_cellpheno.widgets.learning import Learning
-from napari_cellpheno.widgets.session import Session
+from napari_cellpheno.widgets.canvas.bindings import Controls
+from napari_cellpheno.widgets.canvas.layers import Canvas
+from napari_cellpheno.widgets.canvas.mask_editor import Corrections
+from napari_cellpheno.widgets.state.live_model import Learning
+from napari_cellpheno.widgets.state.session import Session
 
 
 class Workbench:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from napari_cellpheno.classifiers.arrays import Array, Table
 from napari_cellpheno.classifiers.base import RAW, training_cells
-from napari_cellpheno.classifiers.labelled import Labelled
+from napari_cellpheno.classifiers.training_data import Labelled
 
 
 class Combined(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]

@@ -11,9 +11,9 @@ from napari_cellpheno.classifiers.alternatives.registry import entry
 from napari_cellpheno.classifiers.arrays import Array, Table, as_matrix
 from napari_cellpheno.classifiers.base import fit
 from napari_cellpheno.classifiers.folds import encode
-from napari_cellpheno.classifiers.linear import LinearSVM
-from napari_cellpheno.classifiers.rbf import RbfSVM
-from napari_cellpheno.classifiers.storage import damaged, from_arrays, to_arrays
+from napari_cellpheno.classifiers.svm.linear import LinearSVM
+from napari_cellpheno.classifiers.svm.rbf import RbfSVM
+from napari_cellpheno.classifiers.svm.storage import damaged, from_arrays, to_arrays
 
 __all__ = ["fit", "pack", "unpack"]
 

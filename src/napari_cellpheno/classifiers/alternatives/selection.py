@@ -10,8 +10,8 @@ from napari_cellpheno.classifiers.alternatives.stepwise import stepwise_discrimi
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.classifiers.base import fit
 from napari_cellpheno.classifiers.folds import encode
-from napari_cellpheno.classifiers.labelled import Labelled
 from napari_cellpheno.classifiers.scaling import Scaling
+from napari_cellpheno.classifiers.training_data import Labelled
 
 _TO_KEEP = 1e-4
 

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from napari_cellpheno.classifiers.alternatives.combined import Combined
 from napari_cellpheno.classifiers.alternatives.tuned import Tuned, put_first
 from napari_cellpheno.classifiers.arrays import Array, Indices
-from napari_cellpheno.classifiers.labelled import Labelled
+from napari_cellpheno.classifiers.training_data import Labelled
 
 _SLIP = 0.001  # so that one wrong label cannot decide
 

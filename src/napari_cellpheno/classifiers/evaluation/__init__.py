@@ -1,0 +1,1 @@
+"""Cross-validation, its scores, and diagnostics of a fitted classifier."""

@@ -1,0 +1,1 @@
+"""The linear SVM and the RBF SVM, and their stored form."""

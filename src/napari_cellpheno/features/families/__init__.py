@@ -1,0 +1,1 @@
+"""The feature families, a module for each."""

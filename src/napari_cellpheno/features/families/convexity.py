@@ -1,0 +1,73 @@
+"""The bays between an outline and its convex hull, which tell two lobes from three or from none."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.regions.run_length import Floats, Indices
+from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.kernel import kernel
+
+_DEEPEST = 4
+# Wider than a diagonal step, so that no strip looks through a gap in the outline.
+_STRIP = 1.5
+# Shallower bays are the pixel grid's doing.
+_LEAST_DEPTH = 1.2
+
+
+def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+    hulls, border = objects.hulls, objects.border
+    depth = np.zeros(len(hulls.corners))
+    strips = np.empty(2 * int(hulls.max_feret.max(initial=0)) + 3)
+    outline = np.stack([border.y, border.x]).astype(float)
+    _bay_depths(hulls.bounds, hulls.corners, border.bounds, outline, strips, depth)
+
+    first = hulls.bounds[:-1]
+    owner = np.repeat(np.arange(objects.count), np.diff(hulls.bounds))
+    depth = depth[np.lexsort((-depth, owner))]
+    radius = np.sqrt(objects.area / np.pi)
+    columns = {}
+    for rank in range(_DEEPEST):
+        exists = first + rank < hulls.bounds[1:]
+        columns[f"BayDepth{rank + 1}"] = exists * depth[first + rank * exists] / radius
+    columns["BayCount"] = np.add.reduceat(depth > _LEAST_DEPTH, first, dtype=int)
+    mean, greatest = objects.depth_summary
+    columns |= {"Thickness": greatest / radius, "MeanThickness": mean / radius}
+    yield Block.of_shape({f"Convexity_{name}": values for name, values in columns.items()})
+
+
+@kernel
+def _bay_depths(
+    corner_bounds: Indices,
+    corners: Floats,
+    bounds: Indices,
+    outline: Floats,
+    strips: Floats,
+    out: Floats,
+) -> None:
+    """For each side of the hull: how far one sees inwards, along strips at right angles to it."""
+    for k in range(len(bounds) - 1):
+        ys, xs = outline[0, bounds[k] : bounds[k + 1]], outline[1, bounds[k] : bounds[k + 1]]
+        previous = corner_bounds[k + 1] - 1
+        for corner in range(corner_bounds[k], corner_bounds[k + 1]):
+            dy = corners[corner, 0] - corners[previous, 0]
+            dx = corners[corner, 1] - corners[previous, 1]
+            middle_y, middle_x = corners[corner, 0] - dy / 2, corners[corner, 1] - dx / 2
+            previous, length = corner, math.sqrt(dy * dy + dx * dx)
+            if length < 2 * _STRIP:
+                continue
+            # Strips are counted from the middle, so that a mirror image has the same ones.
+            reach, per_strip = int(length / (2 * _STRIP) - 0.5), 1 / (length * _STRIP)
+            for strip in range(2 * reach + 1):
+                strips[strip] = np.inf
+            for i in range(len(ys)):
+                y, x = ys[i] - middle_y, xs[i] - middle_x
+                along = np.rint((y * dy + x * dx) * per_strip)
+                if abs(along) <= reach:
+                    index = np.uint64(along + reach)
+                    strips[index] = min(strips[index], abs(y * dx - x * dy))
+            for strip in range(2 * reach + 1):
+                if strips[strip] < np.inf:
+                    out[corner] = max(out[corner], strips[strip] / length)

@@ -1,0 +1,124 @@
+"""Edges, spots, holes and valleys at several scales, from first and second differences.
+
+Scale 0 is the image itself. Scales 1, 2, 4... each average the last over 3 × 3 pixels that far
+apart, and take differences that far apart. A neighbour outside the object is replaced by the pixel
+itself, so nothing else in the field has a say. No value depends on gain or offset.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_cellpheno.features.regions.boxes import boxes_of
+from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.regions.run_length import Floats, Indices, Values
+from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.kernel import kernel, summing_kernel
+
+
+def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+    runs, scales = objects.runs, 2 ** np.arange(settings.filter_scales) // 2
+    boxes = boxes_of(runs, max(scales[-1], 1))
+    scratch = np.empty((3, boxes.size.max(initial=0)), np.float32)
+    sums = np.empty((objects.count, objects.channels, len(scales), 11))
+    _filter(runs.first, runs.start, *boxes, objects.standardised, scales, scratch, sums)
+    columns = _features(sums, objects.area[:, None, None])
+    values = np.stack(list(columns.values()), axis=-1)
+    for level, scale in enumerate(scales):
+        names = [f"Filter_{name}_{scale}_{{}}" for name in columns]
+        yield Block.per_channel(names, values[:, :, level])
+
+
+def _features(sums: Floats, area: Indices) -> dict[str, Floats]:
+    edge, yy, xx, xy, bend, bend_squared, spot, hole, valley, top_spot, top_valley = (
+        sums[..., i] for i in range(sums.shape[-1])
+    )
+    return {
+        "Edge": edge / area,
+        "EdgeUnevenness": np.sqrt((yy + xx) * area) / edge,
+        "Alignment": np.hypot(yy - xx, 2 * xy) / (yy + xx),
+        "Curvature": bend / area,
+        "CurvatureUnevenness": np.sqrt(bend_squared * area) / bend,
+        "Spot": spot / bend,
+        "Hole": hole / bend,
+        "Valley": valley / bend,
+        "SharpestSpot": top_spot * area / bend,
+        "SharpestValley": top_valley * area / bend,
+    }
+
+
+@kernel
+def _filter(
+    first: Indices,
+    start: Indices,
+    width: Indices,
+    size: Indices,
+    place: Indices,
+    values: Values,
+    scales: Indices,
+    scratch: Values,
+    out: Floats,
+) -> None:
+    """In a box, `inside` is 1 on the object, and both it and the image are 0 elsewhere."""
+    for k in range(len(out)):
+        inside, image, spare = scratch[0, : size[k]], scratch[1, : size[k]], scratch[2, : size[k]]
+        for i in range(size[k]):
+            inside[i] = image[i] = spare[i] = 0
+        for channel in range(len(values)):
+            for run in range(first[k], first[k + 1]):
+                source, target = np.uint64(start[run]), np.uint64(place[run])
+                for i in range(np.uint64(start[run + 1] - start[run])):
+                    inside[target + i], image[target + i] = 1, values[channel, source + i]
+            for level in range(len(scales)):
+                step = max(scales[level], 1)
+                if level:
+                    _smooth(inside, image, step * width[k], step, spare)
+                    image, spare = spare, image
+                _respond(inside, image, step * width[k], step, out[k, channel, level])
+
+
+@summing_kernel
+def _smooth(inside: Values, image: Values, down: int, right: int, out: Values) -> None:
+    corner = down + right
+    for i in range(len(image) - 2 * corner):
+        here, total = np.uint64(i + corner), np.float32(0)
+        for y in range(3):
+            for x in range(3):
+                there = np.uint64(i + y * down + x * right)
+                total += (image[there] - image[here]) * inside[there]
+        out[here] = (image[here] + total / np.float32(9)) * inside[here]
+
+
+@summing_kernel
+def _respond(inside: Values, image: Values, down: int, right: int, out: Floats) -> None:
+    def rise(here: int, offset: int) -> np.float32:
+        p, q = np.uint64(here), np.uint64(here + offset)
+        return np.float32((image[q] - image[p]) * inside[q] * inside[p])
+
+    zero, half = np.float32(0), np.float32(0.5)
+    edge = yy = xx = xy = bend = bend_squared = spot = hole = valley = zero
+    # Positive floats are ordered like their bits, and the greatest of integers vectorises.
+    top_spot = top_valley = np.int32(0)
+    for i in range(down + right, len(image) - down - right):
+        north, south, west, east = rise(i, -down), rise(i, down), rise(i, -right), rise(i, right)
+        falling = rise(i, -down - right) + rise(i, down + right)
+        rising = rise(i, right - down) + rise(i, down - right)
+        gy, gx = (south - north) * half, (east - west) * half
+        hyy, hxx, hxy = south + north, east + west, (falling - rising) * half
+        # The Hessian's eigenvalues: both are negative on a spot and positive in a hole.
+        gap = np.sqrt((hyy - hxx) * (hyy - hxx) + hxy * hxy)
+        upper, lower = (hyy + hxx + gap) * half, (hyy + hxx - gap) * half
+        edge += np.sqrt(gy * gy + gx * gx)
+        yy += gy * gy
+        xx += gx * gx
+        xy += gy * gx
+        bend += abs(upper) + abs(lower)
+        bend_squared += upper * upper + lower * lower
+        spot += max(-upper, zero)
+        hole += max(lower, zero)
+        valley += max(upper, zero)
+        top_spot = max(top_spot, np.float32(-lower).view(np.int32))
+        top_valley = max(top_valley, np.float32(upper).view(np.int32))
+    tops = np.int32(top_spot).view(np.float32), np.int32(top_valley).view(np.float32)
+    for i, total in enumerate((edge, yy, xx, xy, bend, bend_squared, spot, hole, valley, *tops)):
+        out[i] = total

@@ -1,0 +1,44 @@
+"""The sizes of bright and dark detail, by openings and closings within each object."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_cellpheno.features.regions.objects import Block, Objects, summarise
+from napari_cellpheno.features.regions.run_length import Pixels, Values
+from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.kernel import kernel
+
+_RADII = (1, 2, 4, 8)
+
+
+def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+    """The mean brightness that each radius removes beyond the last, in standard deviations."""
+    around = objects.around(1)
+    for kind, values in [("Bright", objects.standardised), ("Dark", -objects.standardised)]:
+        remaining = [summarise(objects.bounds, values)[..., 1]]
+        eroded = values
+        for done, radius in zip((0, *_RADII), _RADII, strict=False):
+            eroded = _erode(eroded, around, range(done, radius))
+            # Dilating is eroding the negative; the reverse order makes the whole a true opening.
+            opened = -_erode(-eroded, around, range(radius)[::-1])
+            remaining.append(summarise(objects.bounds, opened)[..., 1])
+        removed = -np.diff(np.stack(remaining, axis=-1))
+        yield Block.per_channel([f"Granulometry_{kind}_{r}_{{}}" for r in _RADII], removed)
+
+
+def _erode(values: Values, around: Pixels, steps: range) -> Values:
+    """Crosses and squares by turns add up to an octagon, which stands in for a disc."""
+    for step in steps:
+        source, values = values, values.copy()
+        _take_minimum(source, around[: 8 if step % 2 else 4], values)
+    return values
+
+
+@kernel
+def _take_minimum(values: Values, around: Pixels, out: Values) -> None:
+    for channel in range(len(values)):
+        source, least = values[channel], out[channel]
+        for side in range(len(around)):
+            for pixel in range(len(source)):
+                least[pixel] = min(least[pixel], source[around[side, pixel]])

@@ -1,0 +1,176 @@
+"""Haralick's 13 texture features (1973), averaged over four directions, or 13 in a stack.
+
+Unlike CellProfiler's Texture, every pixel of the object counts however dim it is, grey levels span
+the object's own range, and DifferenceVariance is the variance of the differences.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.regions.run_length import (
+    DIRECTIONS_3D,
+    Floats,
+    Indices,
+    Pixels,
+    Values,
+)
+from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.kernel import kernel, summing_kernel
+
+FEATURES = (
+    "AngularSecondMoment",
+    "Contrast",
+    "Correlation",
+    "Variance",
+    "InverseDifferenceMoment",
+    "SumAverage",
+    "SumVariance",
+    "SumEntropy",
+    "Entropy",
+    "DifferenceVariance",
+    "DifferenceEntropy",
+    "InfoMeas1",
+    "InfoMeas2",
+)
+
+Levels = NDArray[np.uint8]
+
+_COUNTS = np.arange(1 << 12, dtype=float)
+_N_LOG_N = _COUNTS * np.log2(np.maximum(_COUNTS, 1))
+
+
+def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+    levels = settings.haralick_levels
+    grey = np.empty(objects.values.shape, np.uint8)
+    _quantise(objects.bounds, objects.values, objects.summary, levels, grey)
+    for distance in sorted(set(settings.haralick_distances)):
+        mean = averaged(directional(objects.bounds, grey, levels, _partners(objects, distance)))
+        yield Block.per_channel([f"Haralick_{name}_{distance}_{{}}" for name in FEATURES], mean)
+
+
+def _partners(objects: Objects, distance: int) -> Iterable[Pixels]:
+    """In a stack, a step in z is the number of planes that comes nearest to the same length."""
+    if len(objects.spacing) == 2:
+        return list(objects.around(distance)[1::2])
+    reach = np.maximum(np.rint(distance * objects.spacing[2] / objects.spacing), 1).astype(int)
+    return (objects.runs.along(tuple((reach * step).tolist()))[1] for step in DIRECTIONS_3D)
+
+
+def directional(bounds: Indices, grey: Levels, levels: int, partners: Iterable[Pixels]) -> Floats:
+    """(directions, objects, channels, 13), given each pixel's partner in each direction."""
+    pairs = np.empty((2, np.diff(bounds).max(initial=0)), np.uint32)
+    matrix = np.zeros((2, (levels << 8) + 1), np.uint32)
+    histograms = np.zeros((3, 2 * levels), np.uint32)
+    results = []
+    for partner in partners:
+        results.append(np.full((len(bounds) - 1, len(grey), len(FEATURES)), np.nan))
+        _texture(bounds, grey, partner, pairs, matrix, histograms, _N_LOG_N, results[-1])
+    return np.array(results)
+
+
+def averaged(directions: Floats) -> Floats:
+    """Over the directions in which a feature is defined."""
+    return np.asarray(np.nansum(directions, axis=0) / (~np.isnan(directions)).sum(axis=0))
+
+
+@kernel
+def _quantise(bounds: Indices, values: Values, summary: Floats, levels: int, grey: Levels) -> None:
+    for k in range(len(summary)):
+        for channel in range(len(values)):
+            pixels = values[channel, bounds[k] : bounds[k + 1]]
+            out = grey[channel, bounds[k] : bounds[k + 1]]
+            origin, span = summary[k, channel, 3], summary[k, channel, 4] - summary[k, channel, 3]
+            gain = levels / span if span > 0 else 0.0
+            for i in range(len(pixels)):
+                # The nudge keeps a value that is exactly on a step from being rounded below it.
+                out[i] = np.int32(min((pixels[i] - origin) * gain + 1e-9, levels - 1.0))
+
+
+@kernel
+def _texture(
+    bounds: Indices,
+    grey: Levels,
+    partner: Pixels,
+    pairs: Pixels,
+    matrix: Pixels,
+    histograms: Pixels,
+    table: Floats,
+    out: Floats,
+) -> None:
+    """One direction. Pairs are listed once for all channels; only occupied cells are visited."""
+    here, there, counts, occupied = pairs[0], pairs[1], matrix[0], matrix[1]
+    marginal, sums, differences = histograms[0], histograms[1], histograms[2]
+    for k in range(len(out)):
+        n = np.uint64(0)
+        for pixel in range(np.uint64(bounds[k]), np.uint64(bounds[k + 1])):
+            here[n], there[n] = pixel, partner[pixel]
+            n += np.uint64(partner[pixel] != pixel)
+        for channel in range(len(grey) if n else 0):
+            level, cells = grey[channel], np.uint64(0)
+            for pair in range(n):
+                a, b = np.uint64(level[here[pair]]), np.uint64(level[there[pair]])
+                cell = np.uint32(min(a, b) << np.uint64(8) | max(a, b))
+                occupied[cells] = cell
+                cells += np.uint64(counts[cell] == 0)
+                counts[cell] += 1
+            squares, information = 0.0, 0.0
+            for index in range(cells):
+                cell = occupied[index]
+                i, j, count = np.uint32(cell >> 8), np.uint32(cell & 255), counts[cell]
+                counts[cell] = 0
+                marginal[i] += count
+                marginal[j] += count
+                sums[i + j] += count
+                differences[j - i] += count
+                # The symmetric matrix holds a count twice: in two cells, or doubled in one.
+                squares += float(count) * count * (4.0 if i == j else 2.0)
+                information += _n_log_n(count, table)
+            entropy = math.log2(n) + 1 - (information + differences[0]) / n
+            _describe(histograms, float(n), squares, entropy, table, out[k, channel])
+
+
+@kernel
+def _n_log_n(count: np.uint32, table: Floats) -> float:
+    return table[count] if count < len(table) else count * math.log2(float(count))
+
+
+@summing_kernel
+def _moments(histogram: Pixels, total: float, table: Floats) -> tuple[float, float, float]:
+    """Mean, variance and entropy of a histogram, which is left empty."""
+    first = second = information = 0.0
+    for value in range(len(histogram)):
+        count = histogram[value]
+        histogram[value] = 0
+        first += float(value) * count
+        second += float(value) * value * count
+        information += _n_log_n(count, table)
+    variance = (second * total - first * first) / (total * total)
+    return first / total, variance, (math.log2(total) - information / total if variance else 0.0)
+
+
+@kernel
+def _describe(
+    histograms: Pixels, n: float, squares: float, entropy: float, table: Floats, out: Floats
+) -> None:
+    levels = histograms.shape[1] // 2
+    closeness = 0.0
+    for difference in range(levels):
+        closeness += histograms[2, difference] / (1.0 + difference * difference)
+    _, variance, marginal_entropy = _moments(histograms[0, :levels], 2 * n, table)
+    out[5], out[6], out[7] = _moments(histograms[1], n, table)
+    mean_difference, out[9], out[10] = _moments(histograms[2, :levels], n, table)
+    contrast = out[9] + mean_difference * mean_difference
+    entropy = entropy if variance else 0.0
+    mutual = max(2 * marginal_entropy - entropy, 0.0)
+    out[0] = squares / (4 * n * n)
+    out[1] = contrast
+    out[2] = 1 - contrast / (2 * variance)
+    out[3] = variance
+    out[4] = closeness / n
+    out[8] = entropy
+    out[11] = -mutual / marginal_entropy
+    out[12] = math.sqrt(1 - math.exp(-2 * mutual))

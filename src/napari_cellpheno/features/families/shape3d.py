@@ -1,0 +1,99 @@
+"""Size and shape of objects in a stack, in µm, for voxels of any proportions."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.regions.run_length import DIRECTIONS_3D, Floats, Indices, Runs
+from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.kernel import kernel
+
+
+def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+    runs, spacing = objects.runs, objects.spacing
+    volume, surface = objects.area * spacing.prod(), _surface(objects)
+    diameter = np.cbrt(6 * volume / np.pi)
+    centre, covariance = _moments(objects)
+    minor, middle, major = np.sqrt(20 * np.linalg.eigvalsh(covariance)).T
+    low, high = runs.boxes()
+    columns = {
+        "Volume": volume,
+        "SurfaceArea": surface,
+        "Sphericity": np.pi * diameter**2 / surface,
+        "EquivalentDiameter": diameter,
+        "MajorAxisLength": major,
+        "MiddleAxisLength": middle,
+        "MinorAxisLength": minor,
+        "Elongation": major / middle,
+        "Flatness": middle / minor,
+        "EllipsoidFill": diameter**3 / (major * middle * minor),
+        "Height": (high - low)[:, 0] * spacing[0],
+        "Extent": objects.area / (high - low).prod(axis=1),
+    }
+    yield Block.of_shape({f"Shape3D_{name}": values for name, values in columns.items()})
+    places = {"Center": centre, "BoundingBoxMinimum": low, "BoundingBoxMaximum": high}
+    yield Block.of_shape(
+        {
+            f"AreaShape_{name}_{axis}": values[:, "ZYX".index(axis)]
+            for name, values in places.items()
+            for axis in "XYZ"
+        }
+    )
+
+
+def _moments(objects: Objects) -> tuple[Floats, Floats]:
+    """The centre in voxels, and the covariance in µm² with each voxel taken as a solid box."""
+    runs = objects.runs
+    length = np.diff(runs.start)
+    share = length / np.repeat(objects.area, np.diff(runs.first))
+    middle = runs.corners().astype(float)
+    middle[:, 2] += (length - 1) / 2
+    centre = np.add.reduceat(middle * share[:, None], runs.first[:-1])
+    middle -= np.repeat(centre, np.diff(runs.first), axis=0)
+    products = middle[:, :, None] * middle[:, None] + np.eye(3) / 12
+    products[:, 2, 2] += (length**2 - 1) / 12
+    covariance = np.add.reduceat(products * share[:, None, None], runs.first[:-1])
+    return centre, covariance * np.outer(objects.spacing, objects.spacing)
+
+
+def _surface(objects: Objects) -> Floats:
+    """Crofton's formula: a surface is as large as the number of lines that cross it."""
+    exits = [objects.area - _followed(objects.runs, step) for step in DIRECTIONS_3D]
+    return np.asarray(np.einsum("d,dk->k", _area_per_exit(tuple(objects.spacing)), exits))
+
+
+@lru_cache(maxsize=16)
+def _area_per_exit(spacing: tuple[float, ...]) -> Floats:
+    """Each direction stands for the part of the sphere that is nearest to it."""
+    from scipy.spatial import SphericalVoronoi  # slow to load, and of no use in 2D
+
+    steps = np.array(DIRECTIONS_3D) * spacing
+    length = np.linalg.norm(steps, axis=1)
+    unit = steps / length[:, None]
+    solid_angle = SphericalVoronoi(np.vstack([unit, -unit])).calculate_areas()[: len(unit)]
+    return np.asarray(2 / np.pi * solid_angle * np.prod(spacing) / length)
+
+
+def _followed(runs: Runs, step: tuple[int, ...]) -> Indices:
+    """How many voxels of each object have another of its voxels one step on."""
+    row, down = runs.rows_for(step)
+    out = np.zeros(len(runs.labels), np.int64)
+    _overlap(runs.first, row, runs.column, runs.column + np.diff(runs.start), down, step[-1], out)
+    return out
+
+
+@kernel
+def _overlap(
+    first: Indices, row: Indices, begin: Indices, end: Indices, down: int, right: int, out: Indices
+) -> None:
+    for k in range(len(out)):
+        a = b = first[k]
+        while max(a, b) < first[k + 1]:
+            lead = row[a] + down - row[b]
+            if lead == 0:
+                out[k] += max(0, min(end[a] + right, end[b]) - max(begin[a] + right, begin[b]))
+                lead = end[a] + right - end[b]
+            a += lead <= 0
+            b += lead > 0

@@ -1,0 +1,112 @@
+"""CellProfiler's Zernike magnitudes of shape and of intensity, on the smallest enclosing circle.
+
+A Zernike polynomial is a sum of terms x^p y^q. Moments of those separate by row, which costs one
+multiplication per power of x at each pixel, and one constant matrix converts them.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from math import comb
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.regions.run_length import Floats, Indices, Runs, Values
+from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.kernel import summing_kernel
+
+
+def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+    degree, runs, hulls = settings.zernike_degree, objects.runs, objects.hulls
+    weights = np.vstack([np.ones(objects.bounds[-1], np.float32), objects.values])
+    circles = np.stack([hulls.circle_y, hulls.circle_x, hulls.radius], axis=1)
+    magnitude = magnitudes(runs, weights, circles, degree)
+    names = [f"{n}_{m}" for n, m in orders(degree)]
+    magnitude[hulls.radius == 0] = np.nan
+    yield Block(
+        [f"AreaShape_Zernike_{name}" for name in names],
+        magnitude[:, :1] / (np.pi * hulls.radius**2)[:, None, None],
+    )
+    yield Block.per_channel(
+        [f"RadialDistribution_ZernikeMagnitude_{{}}_{name}" for name in names],
+        magnitude[:, 1:] * (objects.unit / objects.area[:, None])[..., None],
+    )
+
+
+def magnitudes(runs: Runs, weights: Values, circles: Floats, degree: int) -> Floats:
+    """(objects, weights, orders): the size of each moment on the circles (y, x, radius)."""
+    moments = np.zeros((len(circles), len(weights), degree + 1, 5 * (degree // 5 + 1)))
+    scratch = np.empty((2, runs.shape[1]))
+    _geometric_moments(
+        runs.first, runs.row, runs.column, runs.start, circles, weights, scratch, moments
+    )
+    flat = moments[..., : degree + 1].reshape(-1, (degree + 1) ** 2)
+    parts = (flat @ _conversion(degree)) ** 2
+    magnitude: Floats = np.sqrt(parts[:, ::2] + parts[:, 1::2])
+    return magnitude.reshape(len(circles), len(weights), len(orders(degree)))
+
+
+def orders(degree: int) -> list[tuple[int, int]]:
+    return [(n, m) for n in range(degree + 1) for m in range(n % 2, n + 1, 2)]
+
+
+@cache
+def _conversion(degree: int) -> csr_array:
+    """Each polynomial's coefficient of y^q x^p, with real and imaginary parts side by side.
+
+    Unlike a dense product, a sparse one starts no threads and treats every object alike.
+    """
+    matrix = np.zeros((degree + 1, degree + 1, len(orders(degree))), complex)
+    for index, (n, m) in enumerate(orders(degree)):
+        half = (n - m) // 2
+        for k in range(half + 1):
+            # The term is radial * (x² + y²)^(half - k) * (x + iy)^m.
+            radial = (-1) ** k * comb(n - k, k) * comb(n - 2 * k, half - k)
+            for a in range(half - k + 1):
+                for b in range(m + 1):
+                    q = 2 * a + b
+                    matrix[q, n - 2 * k - q, index] += (
+                        radial * comb(half - k, a) * comb(m, b) * 1j**b
+                    )
+    return csr_array(matrix.reshape((degree + 1) ** 2, -1).view(float))
+
+
+@summing_kernel
+def _geometric_moments(
+    first: Indices,
+    row: Indices,
+    column: Indices,
+    start: Indices,
+    circles: Floats,
+    weights: Values,
+    scratch: Floats,
+    out: Floats,
+) -> None:
+    """Add Σ w y^q x^p to `out[object, weight, q, p]`, five powers of x at a time, in registers."""
+    x, term, orders = scratch[0], scratch[1], out.shape[2]
+    for k in range(len(out)):
+        scale = 1 / circles[k, 2]
+        for run in range(first[k], first[k + 1]):
+            begin, length = np.uint64(start[run]), np.uint64(start[run + 1] - start[run])
+            left, y = column[run] - circles[k, 1], (row[run] - circles[k, 0]) * scale
+            for i in range(length):
+                x[i] = (left + i) * scale
+            for weight in range(len(weights)):
+                for i in range(length):
+                    term[i] = weights[weight, begin + i]
+                for block in range(out.shape[3] // 5):
+                    s0 = s1 = s2 = s3 = s4 = 0.0
+                    for i in range(length):
+                        t, square = term[i], x[i] * x[i]
+                        s0 += t
+                        s1 += t * x[i]
+                        s2 += t * square
+                        s3 += t * x[i] * square
+                        s4 += t * square * square
+                        term[i] = t * x[i] * square * square
+                    power = 1.0
+                    for q in range(orders - 5 * block):
+                        for p, total in enumerate((s0, s1, s2, s3, s4)):
+                            out[k, weight, q, np.uint64(5 * block + p)] += power * total
+                        power *= y

@@ -1,0 +1,1 @@
+"""The geometry of labelled objects, which the feature families share."""

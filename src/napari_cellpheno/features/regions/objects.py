@@ -1,0 +1,153 @@
+"""What a family of features is given, and what it returns."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.features.regions.border import Border, exposed_voxels, find_border
+from napari_cellpheno.features.regions.distance import distance_to_outside
+from napari_cellpheno.features.regions.hull import Hulls, measure_hulls
+from napari_cellpheno.features.regions.run_length import Floats, Indices, Pixels, Runs, Values
+from napari_cellpheno.kernel import summing_kernel
+
+
+class Block(NamedTuple):
+    """Features of a batch of objects. `values` has the shape (objects, sources, names).
+
+    A source is the channels that the values come from: none for a shape, two for a correlation.
+    Each name holds one `{}` for each of them.
+    """
+
+    names: Sequence[str]
+    values: Floats
+    sources: Sequence[tuple[int, ...]] = ((),)
+
+    @classmethod
+    def of_shape(cls, columns: dict[str, Any]) -> "Block":
+        return cls(list(columns), np.stack(list(columns.values()), axis=-1)[:, None])
+
+    @classmethod
+    def per_channel(cls, names: Sequence[str], values: Floats) -> "Block":
+        return cls(names, values, [(channel,) for channel in range(values.shape[1])])
+
+
+class Objects:
+    """A batch of objects with their pixels, and the groundwork that families share.
+
+    Object `k` is pixels `bounds[k]` to `bounds[k + 1]`. `values` is (channels, pixels) in the
+    images' own units, and `unit` is the share of each channel's full scale that 1 stands for.
+    Pixels that are not finite are zeroed, and `spoiled` (objects, channels) says where.
+    """
+
+    def __init__(self, runs: Runs, images: Sequence[NDArray[Any]], spacing: Floats) -> None:
+        self.runs = runs
+        self.spacing = spacing
+        self.bounds: Indices = runs.start[runs.first]
+        self.area: Indices = np.diff(self.bounds)
+        self.count = len(self.area)
+        self.channels = len(images)
+        self.unit = np.array(
+            [1 / np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1 for image in images],
+            float,
+        )
+        self.values: Values = np.empty((self.channels, self.bounds[-1]), np.float32)
+        self.positions = runs.positions()
+        with np.errstate(over="ignore"):
+            for values, image in zip(self.values, images, strict=True):
+                values[:] = image.take(self.positions)
+        self.spoiled = np.zeros((self.count, self.channels), bool)
+        if not (finite := np.isfinite(self.values)).all():
+            self.values[~finite] = 0
+            self.spoiled = np.logical_or.reduceat(~finite, self.bounds[:-1], axis=1).T
+        self._around: dict[int, Pixels] = {}
+
+    def blank(self, features: int) -> Floats:
+        """Zeros of shape (objects, channels, features), for a kernel to fill."""
+        return np.zeros((self.count, self.channels, features))
+
+    def around(self, distance: int) -> Pixels:
+        """See `Runs.around`."""
+        if distance not in self._around:
+            self._around[distance] = self.runs.around(distance)
+        return self._around[distance]
+
+    @cached_property
+    def summary(self) -> Floats:
+        return summarise(self.bounds, self.values)
+
+    @cached_property
+    def standardised(self) -> Values:
+        """`values` with mean 0 and standard deviation 1 in each object; NaN in a flat one."""
+        out = np.empty_like(self.values)
+        _standardise(self.bounds, self.values, self.summary, out)
+        return out
+
+    @cached_property
+    def border(self) -> Border:
+        return find_border(self.runs, self.positions, self.around(1))
+
+    @cached_property
+    def edge(self) -> Indices:
+        """The pixels that have a side on the outside, other than where the field ends."""
+        if len(self.runs.shape) == 2:
+            return self.border.pixels[self.border.exposed]
+        return exposed_voxels(self.runs)
+
+    @cached_property
+    def depth(self) -> Values:
+        """Each pixel's distance to the nearest one outside its object."""
+        return distance_to_outside(self.runs, *self.around(1)[:2])
+
+    @cached_property
+    def depth_summary(self) -> tuple[Floats, Floats]:
+        """The mean and the greatest `depth` of each object."""
+        _, mean, _, _, greatest = summarise(self.bounds, self.depth[None])[:, 0].T.copy()
+        return mean, greatest
+
+    @cached_property
+    def hulls(self) -> Hulls:
+        return measure_hulls(self.runs)
+
+
+def summarise(bounds: Indices, values: Values) -> Floats:
+    """(objects, channels, 5): sum, mean, standard deviation, minimum and maximum."""
+    out = np.full((len(bounds) - 1, len(values), 5), np.nan)
+    _summarise(bounds, values, out)
+    return out
+
+
+@summing_kernel
+def _summarise(bounds: Indices, values: Values, out: Floats) -> None:
+    for k in range(len(out)):
+        for channel in range(len(values)):
+            pixels, result = values[channel, bounds[k] : bounds[k + 1]], out[k, channel]
+            if len(pixels) == 0:
+                continue
+            # Sums are taken from one of the pixels, so that a flat object has no spread at all.
+            low = high = pixels[0]
+            origin, total, squares = np.float64(low), 0.0, 0.0
+            for i in range(len(pixels)):
+                total += pixels[i] - origin
+                squares += (pixels[i] - origin) ** 2
+            for i in range(len(pixels)):
+                low = pixels[i] if pixels[i] < low else low
+                high = pixels[i] if pixels[i] > high else high
+            result[0] = total + origin * len(pixels)
+            result[1] = origin + total / len(pixels)
+            result[2] = math.sqrt((squares - total * total / len(pixels)) / len(pixels))
+            result[3], result[4] = low, high
+
+
+@summing_kernel
+def _standardise(bounds: Indices, values: Values, summary: Floats, out: Values) -> None:
+    for k in range(len(summary)):
+        for channel in range(len(values)):
+            pixels = values[channel, bounds[k] : bounds[k + 1]]
+            scores = out[channel, bounds[k] : bounds[k + 1]]
+            mean, deviation = summary[k, channel, 1], summary[k, channel, 2]
+            for i in range(len(pixels)):
+                scores[i] = (pixels[i] - mean) / deviation

@@ -1,0 +1,1 @@
+"""Working out wells, sites and channels from the files of a folder."""

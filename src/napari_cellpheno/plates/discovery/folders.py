@@ -1,0 +1,93 @@
+"""Which folders are plates, and which are only parts of one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from napari_cellpheno.plates.discovery.name_tokens import choose_well, tokens, well_candidates
+from napari_cellpheno.plates.paths import base_name, file_stem, spread
+from napari_cellpheno.plates.wells import as_well
+
+_IMAGE_FOLDER = re.compile(r"images?|data|tiffs?|raw|experiment|projection", re.IGNORECASE)
+_PADDED_WELL = re.compile(r"[A-Z][0-9]{2}")
+_NAMES_PER_FOLDER = 5
+_PARTS = {"site", "channel", "z", "time", "stain"}
+
+
+def is_image_folder(name: str) -> bool:
+    """Whether a folder is named for what it holds, as Harmony's Images is, and not for a plate."""
+    return _IMAGE_FOLDER.fullmatch(name) is not None
+
+
+def export_folder(root: Path) -> Path:
+    """The folder that holds a plate's images and whatever was exported beside them."""
+    return root.parent if is_image_folder(root.name) else root
+
+
+def plate_name(root: Path) -> str:
+    name = export_folder(root).name
+    return re.sub(r"(\.ome)?\.zarr$", "", name or root.name, flags=re.IGNORECASE) or "plate"
+
+
+def group_by_plate(images: Sequence[str]) -> dict[str, list[str]]:
+    """Paths from each plate's folder, by that folder, which is "" or ends in a slash."""
+    by_folder = defaultdict(list)
+    for path in images:
+        by_folder[path.rpartition("/")[0]].append(path)
+    plates: dict[str, list[str]] = defaultdict(list)
+    for folder, paths in by_folder.items():
+        names = [file_stem(base_name(path)) for path in spread(paths, _NAMES_PER_FOLDER)]
+        prefix = "".join(f"{part}/" for part in _plate_folder(folder.split("/"), names) if part)
+        plates[prefix] += [path[len(prefix) :] for path in paths]
+    for prefix, paths in sorted(plates.items(), reverse=True):
+        parent = re.sub(r"[^/]+/$", "", prefix)
+        name = prefix.removeprefix(parent)
+        # Among the folders O1 and O2, P1 is a well and no plate.
+        if _leading_wells(name) and _in_well_folders(plates.get(parent, [])):
+            plates[parent] += [name + path for path in paths]
+            del plates[prefix]
+    return dict(plates)
+
+
+def _leading_wells(text: str) -> set[str]:
+    return {as_well(match["well"]) for match in well_candidates(text) if not match.start()}
+
+
+def _in_well_folders(paths: Sequence[str]) -> bool:
+    folders = [path.partition("/")[0] for path in spread(paths, _NAMES_PER_FOLDER) if "/" in path]
+    return choose_well(folders) is not None
+
+
+def _plate_folder(parts: list[str], file_names: Sequence[str]) -> list[str]:
+    """Climb out of the folders of wells, sites, channels, planes and time points."""
+    for end in range(len(parts), 0, -1):
+        if depth := _well_folders(parts[:end], file_names):
+            parts = parts[: end - depth]
+            break
+        name = parts[end - 1]
+        if not (_is_part(name) or name.isdecimal() or is_image_folder(name)):
+            break
+    while parts and _is_part(parts[-1]):
+        parts = parts[:-1]
+    return parts
+
+
+def _is_part(name: str) -> bool:
+    return bool(tokens(name)) and all(token.kind in _PARTS for token in tokens(name))
+
+
+def _well_folders(parts: Sequence[str], file_names: Sequence[str]) -> int:
+    """How many of the last folders spell the well of some files: one (B02), two (B/02) or none."""
+    depth = 2 if re.fullmatch(r"A?[A-Z]/[0-9]{1,2}", "/".join(parts[-2:])) else 1
+    name = "/".join(parts[-depth:])
+    wells = _leading_wells(name)
+    if not wells:
+        return 0
+    own = {as_well(match["well"]) for each in file_names for match in well_candidates(each)}
+    # Within the folder of a well, F01, C01 and P01 are a field, a channel and a position.
+    elsewhere = choose_well(file_names) is not None and any(
+        well[0] not in "CFPSTWZ" for well in own
+    )
+    is_well = wells & own or choose_well([name]) is not None or _PADDED_WELL.fullmatch(name)
+    return depth if is_well and (wells & own or not elsewhere) else 0

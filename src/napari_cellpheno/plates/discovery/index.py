@@ -1,0 +1,52 @@
+"""What layouts produce: each file's claim to a place, and what the instrument adds."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from napari_cellpheno.plates.plate import Skipped, Source
+
+Place: TypeAlias = tuple[str, str, int, int]
+"""Well, name where there is no well, site and time."""
+
+
+class Claim(NamedTuple):
+    """The place of one image file."""
+
+    path: str
+    well: str = ""
+    site: int = 1
+    time: int = 1
+    channel: str = ""
+    """As the file's name says; "" leaves the channels to the file's header."""
+    z: int | None = None
+    """None for an image that is no plane of a stack: a single image, or a projection."""
+    plate: str = ""
+    field: str = ""
+    """The field's name, where there is no well."""
+    rank: int = 0
+    """Orders channels before their names do."""
+    step: str = ""
+    """The step of the protocol, which tells apart two acquisitions of one channel."""
+    part: Source | None = None
+    """The part of the file that is meant, where a table says so."""
+
+    @property
+    def place(self) -> Place:
+        return self.well, self.field, self.site, self.time
+
+
+@dataclass
+class Metadata:
+    """What an instrument's own files say about a plate."""
+
+    name: str = ""
+    channels: dict[int | str, str] = field(default_factory=dict)
+    """Channel names in the instrument's order, by their number or their text in file names."""
+    pixel_size_um: float | None = None
+    heights: dict[tuple[int, int], float | None] = field(default_factory=dict)
+    """Where planes were taken, in µm, by the numbers of their channel and their plane."""
+    columns: int = 0
+    listed: list[str] = field(default_factory=list)
+    """The names of the images that should exist."""
+    skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,229 @@
+"""Places for files whose names follow no instrument's scheme, worked out from all the names."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from napari_cellpheno.plates.discovery.index import Claim
+from napari_cellpheno.plates.discovery.name_patterns import claim_from, number_in
+from napari_cellpheno.plates.discovery.name_tokens import (
+    MOST_CHANNELS,
+    SAMPLE,
+    SEPARATORS,
+    Token,
+    WellPlace,
+    choose_well,
+    is_stain,
+    spelled_stem,
+    tokens,
+)
+from napari_cellpheno.plates.paths import spread
+from napari_cellpheno.plates.wells import as_well
+
+_TAGGED = ("plate", "site", "channel", "z", "time")
+_COUNTER = re.compile(r"[A-Za-z]+[0-9]+|[0-9]+[A-Za-z]+")
+# 24h, day3, and Incucyte's 01d06h00m and 2024y03m01d_12h00m
+_MOMENT = re.compile(
+    r"(?<![^\W_])(?:day[ _-]?(?P<days>\d{1,4})|(?P<count>\d{1,4}(?:\.\d{1,3})?)"
+    r"(?P<unit>min|h(?:rs?|ours?|p[if])?|d(?:ays?|p[if])?|y(?=\d))(?:_?\d\d[mdh])*)(?![^\W_])",
+    re.IGNORECASE,
+)
+_MINUTES = {"m": 1, "h": 60, "d": 1440, "y": 525_600}
+
+
+@dataclass(slots=True)
+class _Name:
+    """A name cut at its well. `values` holds what is known so far, by role."""
+
+    path: str
+    well: str
+    head: str
+    tail: str
+    values: dict[str, str]
+
+    def site(self) -> Hashable:
+        get = self.values.get
+        return self.well, get("plate"), get("site"), get("z"), get("time")
+
+    def place(self) -> Hashable:
+        return self.site(), self.values.get("channel")
+
+
+def claims_with_wells(paths: Sequence[str]) -> list[Claim]:
+    """Claims for the files that have a well in their path; none unless most do.
+
+    Tags such as s1 or ch2 speak for themselves. Any other part of a name matters only if it
+    tells apart files that would otherwise share a place, so treatments and dates do no harm.
+    """
+    place = choose_well([spelled_stem(path) for path in spread(paths, SAMPLE)])
+    if place is None:
+        return []
+    names = [name for path in paths if (name := _cut(path, place))]
+    _find_moments(names)
+    _find_channel_words(names)
+    _find_bare_numbers(names)
+    if _tells_apart(names, [name.head for name in names]):
+        for name in names:
+            name.values["plate"] = _head_without_channel(name)
+    return [claim_from(name.values, name.path, name.well) for name in names]
+
+
+def _cut(path: str, place: WellPlace) -> _Name | None:
+    stem = spelled_stem(path)
+    if not (match := place.find(stem)):
+        return None
+    head, tail = stem[: match.start()], stem[match.end() :]
+    if "/" in tail:  # a folder per well, whose files may name it again
+        tail = tail.replace(match["well"], "", 1)
+    values = {token.kind: token.text for token in tokens(head) if token.kind in _TAGGED}
+    values.update((token.kind, token.text) for token in tokens(tail) if token.kind in _TAGGED)
+    return _Name(path, as_well(match["well"]), head, tail, values)
+
+
+def _tells_apart(names: Sequence[_Name], parts: Sequence[str]) -> bool:
+    """Whether a part differs between any files that so far have the same place."""
+    seen: dict[Hashable, str] = {}
+    pairs = zip(names, parts, strict=True)
+    return any(seen.setdefault(name.place(), part) != part for name, part in pairs)
+
+
+def _find_moments(names: Sequence[_Name]) -> None:
+    """Number the times after the well, if any site was imaged at several."""
+    found = {tail: _MOMENT.search(tail) for tail in {name.tail for name in names}}
+    moments = {tail: match for tail, match in found.items() if match}
+    if len(moments) < len(found) or any("time" in name.values for name in names):
+        return
+    if not _tells_apart(names, [moments[name.tail][0] for name in names]):
+        return
+    order = {moment: i for i, moment in enumerate(sorted(set(map(_when, moments.values()))), 1)}
+    for name in names:
+        match = moments[name.tail]
+        name.values["time"] = str(order[_when(match)])
+        name.tail = name.tail[: match.start()] + name.tail[match.end() :]
+
+
+def _when(match: re.Match[str]) -> tuple[float, str]:
+    unit = (match["unit"] or "d")[0].lower()
+    finer = match.string[match.end("unit") : match.end()] if match["unit"] else ""
+    return float(match["days"] or match["count"]) * _MINUTES[unit], finer
+
+
+def _words(text: str) -> list[Token]:
+    """Words, stains, and numbers that look like wavelengths."""
+    return [
+        token
+        for token in tokens(text)
+        if token.kind in ("word", "stain") or (token.kind == "number" and _is_wavelength(token))
+    ]
+
+
+def _is_wavelength(token: Token) -> bool:
+    return len(token.text) == 3 and "340" <= token.text <= "800"
+
+
+def _find_channel_words(names: Sequence[_Name]) -> None:
+    """Name channels by the words that differ within a site: after the well, or else before it."""
+    for side in ("tail", "head"):
+        sites = defaultdict(set)
+        for name in names:
+            sites[name.site()].add(getattr(name, side))
+        labels = _channel_labels({frozenset(texts) for texts in sites.values()}, side == "head")
+        if not labels:
+            continue
+        pairs = {(name.values.get("channel"), labels[getattr(name, side)]) for name in names}
+        tags, words = {tag for tag, _ in pairs}, {word for _, word in pairs}
+        if None not in tags and not (len(pairs) == len(tags) == len(words) and all(words)):
+            return  # the tags number the channels, and the words are not their names
+        for name in names:
+            if tag := name.values.get("channel"):
+                name.values["rank"] = str(number_in(tag))
+            name.values["channel"] = labels[getattr(name, side)] or tag or ""
+        return
+
+
+def _channel_labels(sites: set[frozenset[str]], needs_stain: bool) -> dict[str, str]:
+    """For each text, the stretch of it that names a channel. Each site is a set of texts."""
+    words = {text: _words(text) for site in sites for text in site}
+    varying: set[str] = set()
+    for site in sites:
+        sets = [{word.text.lower() for word in words[text]} for text in site]
+        differing = set.union(*sets) - set.intersection(*sets)
+        if all(map(is_stain, site)):  # then words such as rep2 and Seq0017 count something else
+            differing = {
+                word for word in differing if is_stain(word) or not _COUNTER.fullmatch(word)
+            }
+        varying |= differing
+    stains = {word.text.lower() for each in words.values() for word in each if word.kind == "stain"}
+    if len(varying) > MOST_CHANNELS:  # serial numbers or the like
+        varying &= stains
+    if needs_stain and not varying & stains:
+        varying = set()
+    chosen = varying or (stains if len(stains) == 1 else set())
+    if not chosen:
+        return {}
+    labels = {}
+    for text, each in words.items():
+        kept = [word for word in each if word.text.lower() in chosen]
+        between = [t for t in tokens(text) if kept and kept[0].start < t.start < kept[-1].start]
+        if any(token not in each for token in between):
+            labels[text] = "_".join(word.text for word in kept)
+        else:
+            labels[text] = text[kept[0].start : kept[-1].end] if kept else ""
+    return labels
+
+
+@functools.lru_cache(maxsize=16384)
+def _numbers(tail: str, channel: str) -> tuple[str, ...]:
+    """The untagged numbers after a well, such as 3 and rep3."""
+    return tuple(
+        token.text
+        for token in tokens(tail)
+        if token.kind == "number" or (token.kind == "word" and _COUNTER.fullmatch(token.text))
+        if token.text not in _texts(channel)
+    )
+
+
+def _texts(text: str) -> list[str]:
+    return [token.text for token in tokens(text)]
+
+
+def _find_bare_numbers(names: Sequence[_Name]) -> None:
+    """Untagged numbers are, from the left, whichever of site, channel and time is still unknown."""
+    free = [
+        role for role in ("site", "channel", "time") if not any(role in n.values for n in names)
+    ]
+    numbers = [_numbers(name.tail, name.values.get("channel", "")) for name in names]
+    count = min(map(len, numbers))
+    if not count:
+        return
+    # A dose in some names only shifts the rest, so the numbers may line up from the right.
+    places = [name.place() for name in names]
+    ends = [each[:count] for each in numbers], [each[-count:] for each in numbers]
+    aligned = max(ends, key=lambda end: len(set(zip(places, end, strict=True))))
+    for column, texts in enumerate(zip(*aligned, strict=True), 1):
+        # A lone site keeps its number, so that its name stands when other sites are added.
+        lone_site = free[:1] == ["site"] and column == count and _is_site(names, texts)
+        if free and (lone_site or _tells_apart(names, texts)):
+            role = free.pop(0)
+            for name, text in zip(names, texts, strict=True):
+                name.values[role] = text
+
+
+def _is_site(names: Sequence[_Name], texts: Sequence[str]) -> bool:
+    pairs = {(name.well, text) for name, text in zip(names, texts, strict=True)}
+    return len(pairs) == len(dict(pairs)) and all(t.isdecimal() and len(t) < 4 for _, t in pairs)
+
+
+def _head_without_channel(name: _Name) -> str:
+    head = name.head
+    for token in reversed(tokens(head)):
+        tagged = token.kind in _TAGGED[1:] and name.values.get(token.kind) == token.text
+        if (
+            tagged
+            or token.kind == "channel"
+            or token.text in _texts(name.values.get("channel", ""))
+        ):
+            head = head[: token.start] + head[token.end :]
+    return head.strip(SEPARATORS).replace("/", "_")

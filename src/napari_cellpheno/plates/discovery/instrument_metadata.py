@@ -1,0 +1,107 @@
+"""Readers of instruments' metadata files. Each adds what it finds to a `Metadata`."""
+
+import csv
+import json
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+from napari_cellpheno.plates.discovery.index import Metadata
+from napari_cellpheno.plates.formats.base import height, micrometres
+from napari_cellpheno.plates.formats.xml import attributes, elements, text_of
+from napari_cellpheno.plates.plate import Skipped
+from napari_cellpheno.plates.wells import well_at
+
+# Every field repeats the planes of the first, and an index lists up to millions of images.
+_IMAGES_WITH_HEIGHTS = 2000
+
+
+def harmony_index(path: Path, found: Metadata) -> None:
+    # Version 5 describes the channel in every Image, later versions once in an Entry.
+    for element in elements(path, "PlateID", "Entry", "Image"):
+        if not len(element):
+            found.name = found.name or (element.text or "").strip()
+            continue
+        if url := text_of(element, "URL"):
+            found.listed.append(unquote(url))
+        number = int(element.get("ChannelID") or text_of(element, "ChannelID") or 0)
+        if len(found.listed) < _IMAGES_WITH_HEIGHTS and (plane := text_of(element, "PlaneID")):
+            position = height(text_of(element, "PositionZ"), "m")
+            found.heights.setdefault((number, int(plane)), position)
+        if number not in found.channels and (name := text_of(element, "ChannelName")):
+            found.channels[number] = name
+            size = micrometres(text_of(element, "ImageResolutionX"), "m")
+            found.pixel_size_um = found.pixel_size_um or size
+
+
+def imagexpress_htd(path: Path, found: Metadata) -> None:
+    for row in csv.reader(path.read_text("latin-1").splitlines(), skipinitialspace=True):
+        if len(row) > 1 and (wave := re.fullmatch(r"WaveName([0-9]+)", row[0])):
+            found.channels[int(wave[1])] = row[1].strip()
+
+
+def imagexpress_jdce(path: Path, found: Metadata) -> None:
+    protocol = json.loads(path.read_bytes())["ImageStack"]["AutoLeadAcquisitionProtocol"]
+    found.pixel_size_um = micrometres(protocol.get("ObjectiveCalibration", {}).get("PixelWidth"))
+    for number, wave in enumerate(protocol.get("Wavelengths", ())):
+        found.channels[wave.get("Index", number)] = wave.get("EmissionFilter", {}).get("Name", "")
+
+
+def yokogawa_records(path: Path, found: Metadata) -> None:
+    for element in elements(path, "MeasurementRecord"):
+        text = (element.text or "").strip()
+        if text.lower().endswith((".tif", ".tiff", ".png")):
+            found.listed.append(text)
+            if len(found.listed) < _IMAGES_WITH_HEIGHTS and "Z" in (record := attributes(element)):
+                plane = int(record.get("Ch", 0)), int(record.get("ZIndex", 0))
+                found.heights.setdefault(plane, height(record["Z"]))
+        elif (record := attributes(element)).get("Type") == "ERR":
+            well = well_at(record.get("Row", ""), record.get("Column", ""))
+            place = f"{well}, field {record.get('FieldIndex', '?')}"
+            found.skipped.append(Skipped(path.name, f"the instrument failed at {place}: {text}"))
+
+
+def yokogawa_detail(path: Path, found: Metadata) -> None:
+    for element in elements(path, "MeasurementChannel", "MeasurementDetail"):
+        values = attributes(element)
+        size = micrometres(values.get("HorizontalPixelDimension"))
+        found.pixel_size_um = found.pixel_size_um or size
+        found.columns = int(values.get("ColumnCount", found.columns))
+
+
+def yokogawa_setting(path: Path, found: Metadata) -> None:
+    for channel in map(attributes, elements(path, "Channel")):
+        if "Ch" in channel:
+            found.channels[int(channel["Ch"])] = channel.get("Target", "")
+
+
+def incell_xdce(path: Path, found: Metadata) -> None:
+    for element in elements(path, "ObjectiveCalibration", "Wavelength", "Image"):
+        filters = [element.find(f"{{*}}{kind}Filter") for kind in ("Excitation", "Emission")]
+        pair = " - ".join(each.get("name", "") for each in filters if each is not None)
+        if pair:
+            found.channels[pair] = pair
+        if name := element.get("filename"):
+            found.listed.append(name)
+        found.pixel_size_um = found.pixel_size_um or micrometres(element.get("pixel_width"))
+
+
+def scanr_ome(path: Path, found: Metadata) -> None:
+    for pixels in elements(path, "Pixels"):
+        size = micrometres(pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeXUnit", "um"))
+        found.pixel_size_um = found.pixel_size_um or size
+        for channel in pixels.iterfind("{*}Channel[@Name]"):
+            found.channels[channel.get("Name", "")] = channel.get("Name", "")
+        found.listed += [
+            file.get("FileName", "") for file in pixels.iterfind(".//{*}UUID[@FileName]")
+        ]
+
+
+def scanr_descriptor(path: Path, found: Metadata) -> None:
+    # LabVIEW names each element after the type of its value.
+    for element in elements(path, "DBL", "SGL", "I16", "I32", "U8", "U16", "U32"):
+        name, value = text_of(element, "Name"), text_of(element, "Val")
+        if name == "conversion factor um/pixel":
+            found.pixel_size_um = found.pixel_size_um or micrometres(value)
+        elif name == "Columns":
+            found.columns = found.columns or int(value)

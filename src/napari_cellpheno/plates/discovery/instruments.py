@@ -1,0 +1,180 @@
+"""The one mechanism behind every instrument's layout."""
+
+import contextlib
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.discovery.assemble import assemble
+from napari_cellpheno.plates.discovery.folders import is_image_folder
+from napari_cellpheno.plates.discovery.index import Claim, Metadata
+from napari_cellpheno.plates.discovery.instrument_patterns import IMAGEXPRESS, LAYOUTS, Layout
+from napari_cellpheno.plates.discovery.name_patterns import claim_from
+from napari_cellpheno.plates.discovery.name_tokens import choose_well
+from napari_cellpheno.plates.paths import base_name, file_stem, spread
+from napari_cellpheno.plates.plate import Plate, Skipped
+from napari_cellpheno.plates.wells import as_well, well_at
+
+_SAMPLE = 60
+_WAVELENGTH = re.compile(r"_w[0-9]{1,2}$", re.IGNORECASE)
+_TIME_FOLDER = re.compile(r"(?:^|/)(?:timepoint|time|t)[_ -]?([0-9]+)(?=/|$)", re.IGNORECASE)
+_Z_FOLDER = re.compile(r"(?:^|/)(?:zstep|z)[_ -]?([0-9]+)(?=/|$)", re.IGNORECASE)
+
+
+def recognise(images: Sequence[str], others: Sequence[str]) -> Layout | None:
+    """The layout that fits most of the names, if one fits at least half."""
+    stems = [file_stem(base_name(path)) for path in spread(images, _SAMPLE)]
+
+    def fit(layout: Layout) -> int:
+        if layout.needs_sidecar and not any(sidecars_in(layout, others)):
+            return 0
+        return sum(layout.regex.fullmatch(stem) is not None for stem in stems)
+
+    best = max(LAYOUTS, key=fit)
+    if best.name == IMAGEXPRESS and not sidecars_in(best, others) and _misreads(best, stems):
+        return None
+    return best if 2 * fit(best) >= len(stems) else None
+
+
+def _misreads(layout: Layout, stems: Sequence[str]) -> bool:
+    """Whether it takes the tag of B02_f01_w1 for the well, or misses the well of B2_s1_w1."""
+    place = choose_well(stems)
+    for stem in filter(_WAVELENGTH.search, stems):
+        matches = layout.regex.fullmatch(stem), place and place.find(stem)
+        read, likely = (as_well(match["well"]) if match else "" for match in matches)
+        if read != likely and read[:1] in ("", *"FPSTZ"):
+            return True
+    return False
+
+
+def sidecars_in(layout: Layout, others: Sequence[str]) -> list[str]:
+    return [path for path in others if path.lower().endswith(tuple(layout.sidecars))]
+
+
+def instrument_plates(
+    root: Path, layout: Layout, images: Sequence[str], others: Sequence[str]
+) -> tuple[dict[str, Plate], list[Skipped]]:
+    """The plates of one export by the prefix of their files, and the images that fit none."""
+    matched: dict[str, list[tuple[str, dict[str, str | None]]]] = defaultdict(list)
+    strays = []
+    for path, values in _matches(layout, images):
+        if values is None:
+            strays.append(Skipped(path, f"its name does not fit the {layout.name} layout"))
+        else:
+            matched[values.get("plate") or ""].append((path, values))
+    plates = {}
+    for prefix, files in matched.items():
+        metadata = read_metadata(root, layout, others, prefix)
+        claims = _claims(layout, files, metadata)
+        if claims:
+            claims += _absent_claims(layout, claims, images, metadata)
+            plates[prefix] = assemble(root, layout.name, claims, metadata)
+    return plates, strays
+
+
+def read_metadata(root: Path, layout: Layout, others: Sequence[str], prefix: str = "") -> Metadata:
+    """Read a layout's metadata files. One that is damaged costs its contents, not the plate."""
+    paths = [root / path for path in sidecars_in(layout, others)]
+    if is_image_folder(root.name):
+        with contextlib.suppress(OSError):
+            paths += sorted(root.parent.glob("*.*")) + sorted(root.parent.glob("[Ii]ndex/*.*"))
+    metadata = Metadata()
+    for ending, reader in layout.sidecars.items():
+        fitting = [path for path in paths if path.name.lower().endswith(ending)]
+        fitting = [path for path in fitting if not path.name.startswith(".")]
+        if not fitting:
+            continue
+        path = next((path for path in fitting if path.stem == prefix), fitting[0])
+        try:
+            reader(path, metadata)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            told = isinstance(error, CellphenoError)
+            problem = str(error) if told else f"{path.name} is damaged ({error}). Export it again."
+            metadata.skipped.append(Skipped(path.name, problem))
+            metadata.notes.append(f"{path.name} is unreadable, so names or scale may be missing")
+    return metadata
+
+
+def _matches(
+    layout: Layout, paths: Sequence[str]
+) -> Iterator[tuple[str, dict[str, str | None] | None]]:
+    fullmatch = layout.regex.fullmatch
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        match = fullmatch(file_stem(name))
+        values = match.groupdict() if match else None
+        if values and "row" in values:
+            values["well"] = f"r{values['row']}c{values['column']}"
+        if values and folder:
+            for role, text in _folder_values(folder):
+                values[role] = values.get(role) or text
+        yield path, values
+
+
+@functools.lru_cache(maxsize=1024)
+def _folder_values(folder: str) -> tuple[tuple[str, str], ...]:
+    """Time and z where only folders give them. ImageXpress keeps its projections in ZStep_0."""
+    time, z = _TIME_FOLDER.search(folder), _Z_FOLDER.search(folder)
+    values = [("time", time[1])] if time else []
+    if z and not z[0].lower().endswith("zstep_0"):
+        values.append(("z", z[1]))
+    return tuple(values)
+
+
+def _claims(
+    layout: Layout, files: Sequence[tuple[str, dict[str, str | None]]], metadata: Metadata
+) -> list[Claim]:
+    numbers = [int(values.get("number") or 0) for _, values in files if not values.get("well")]
+    if numbers and not metadata.columns:
+        metadata.columns = 12 if max(numbers) <= 96 else 24 if max(numbers) <= 384 else 48
+        metadata.notes.append(
+            f"wells are numbered and no file gives the plate's size: {metadata.columns} columns "
+            "are assumed"
+        )
+    claims = []
+    for path, values in files:
+        if well := _well(values.get("well"), values.get("number"), metadata.columns):
+            claims.append(claim_from(values, path, well, layout.first_time))
+        else:
+            metadata.skipped.append(Skipped(path, "no plate has the well in its name"))
+    return claims
+
+
+@functools.lru_cache(maxsize=4096)
+def _well(name: str | None, number: str | None, columns: int) -> str:
+    if name or not number or columns < 1:
+        return as_well(name or "")
+    row, column = divmod(int(number) - 1, columns)
+    return well_at(str(row + 1), str(column + 1))
+
+
+def _absent_claims(
+    layout: Layout, claims: Sequence[Claim], images: Sequence[str], metadata: Metadata
+) -> list[Claim]:
+    """Report images that are listed but absent, and claim those that leave a hole in a field.
+
+    A channel or plane that is absent from the whole plate was left out on purpose.
+    """
+    names = dict.fromkeys(metadata.listed)
+    unseen = names.keys() - images
+    # Images may have been moved into folders, or converted to another format.
+    present = {file_stem(base_name(path)).lower() for path in images} if unseen else set()
+    absent = sorted(
+        name for name in map(base_name, unseen) if file_stem(name).lower() not in present
+    )
+    if not absent:
+        return []
+    metadata.skipped += [Skipped(name, "listed by the instrument, but absent") for name in absent]
+    metadata.notes.append(f"{len(absent)} of the {len(names)} listed images are absent")
+    folders = {(c.plate, c.well, c.site, c.time): c.path.rpartition("/")[0] for c in claims}
+    planes = {(claim.channel, claim.z) for claim in claims}
+    listed = [(name, values) for name, values in _matches(layout, absent) if values]
+    return [
+        claim._replace(path=f"{folders[place]}/{claim.path}".lstrip("/"))
+        for claim in _claims(layout, listed, Metadata(columns=metadata.columns))
+        if (place := (claim.plate, claim.well, claim.site, claim.time)) in folders
+        and (claim.channel, claim.z) in planes
+    ]

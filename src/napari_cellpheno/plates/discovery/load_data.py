@@ -1,0 +1,127 @@
+"""CellProfiler's load_data tables."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.discovery.assemble import assemble
+from napari_cellpheno.plates.discovery.folders import plate_name
+from napari_cellpheno.plates.discovery.index import Claim, Metadata
+from napari_cellpheno.plates.discovery.name_patterns import number_in
+from napari_cellpheno.plates.discovery.scan import FORMATS, scan
+from napari_cellpheno.plates.formats.base import micrometres
+from napari_cellpheno.plates.paths import base_name, relocate
+from napari_cellpheno.plates.plate import Plate, Skipped, Source
+from napari_cellpheno.plates.tables.columns import Table, find_table, whole
+from napari_cellpheno.plates.tables.rows import Row, read_sheets
+
+FILE_COLUMN = re.compile(r"(?:Image_)?(?:FileName|URL)_(.+)", re.IGNORECASE)
+
+
+def open_load_data(path: Path) -> list[Plate]:
+    """The plates of a table, whose images are looked for in its own folder and below."""
+    table = find_table(
+        path, read_sheets(path)[""], lambda cells: any(map(FILE_COLUMN.match, cells))
+    )
+    if table is None:
+        raise CellphenoError(
+            f"{path} is not a load_data table: it has no FileName_ column. Open the plate's folder."
+        )
+    channels = list(dict.fromkeys(m[1] for name in table.header if (m := FILE_COLUMN.match(name))))
+    rows = list(table.rows)
+    claims = _claims(table, rows, channels)
+    here = relocate((claim.path for claim in claims), scan(path.parent).images)
+    if not here:
+        example = f", such as {base_name(claims[0].path)}," if claims else ""
+        raise CellphenoError(
+            f"The images that {path} lists{example} are absent from its folder. "
+            "Put the table in the folder of the images, or in one above it."
+        )
+    by_plate = defaultdict(list)
+    for claim in claims:
+        by_plate[claim.plate].append(claim)
+    sizes = {table.cell(row, "plate"): _pixel_size(_values(table, row)) for row in rows}
+    present = {name: each for name, each in by_plate.items() if any(c.path in here for c in each)}
+    notes = [f"no image of plate {name} is present" for name in by_plate if name not in present]
+    return [
+        _plate(path, each, here, Metadata(name, pixel_size_um=sizes[name], notes=list(notes)))
+        for name, each in present.items()
+    ]
+
+
+def stored_path(values: Mapping[str, str], channel: str) -> str:
+    """A channel's path as a row of CellProfiler's gives it. Keys are in lower case."""
+    channel = channel.lower()
+    name, folder = values.get(f"filename_{channel}", ""), values.get(f"pathname_{channel}", "")
+    if not name:
+        return unquote(values.get(f"url_{channel}", ""))
+    return f"{folder}/{name}" if folder else name
+
+
+def is_image(path: str) -> bool:
+    return path.rpartition(".")[2].lower() in FORMATS
+
+
+def _values(table: Table, row: Row) -> dict[str, str]:
+    names = (name.lower().removeprefix("image_") for name in table.header)
+    return dict(zip(names, row.cells, strict=False))
+
+
+def _pixel_size(values: Mapping[str, str]) -> float | None:
+    return micrometres(values.get("metadata_imageresolutionx"), "m")
+
+
+def _claims(table: Table, rows: Sequence[Row], channels: Sequence[str]) -> list[Claim]:
+    claims = []
+    counts: Counter[tuple[str, ...]] = Counter()
+    for row in rows:
+        values, plate, well = _values(table, row), table.cell(row, "plate"), table.well(row)
+        site = table.cell(row, "site") or table.cell(row, "field")
+        time, z = whole(table.cell(row, "time")), whole(table.cell(row, "z"))
+        counts[plate, well, time, z] += 1
+        paths = {name: path for name in channels if is_image(path := stored_path(values, name))}
+        place = Claim(
+            "",
+            well,
+            number_in(site) if site else counts[plate, well, time, z],
+            int(time) if time.isdecimal() else 1,
+            z=int(z) if z.isdecimal() else None,
+            plate=plate,
+        )
+        for name, path in paths.items():
+            part = _part(values, name, shared=list(paths.values()).count(path) > 1)
+            field = "" if well else base_name(next(iter(paths.values())))
+            rank = channels.index(name)
+            claims.append(
+                place._replace(path=path, channel=name, field=field, rank=rank, part=part)
+            )
+    return claims
+
+
+def _part(values: Mapping[str, str], channel: str, shared: bool) -> Source | None:
+    """Which image of its file a channel is. CellProfiler calls a channel of a stack its frame."""
+    frame, series = (
+        whole(values.get(f"{key}_{channel.lower()}", "")) for key in ("frame", "series")
+    )
+    index = int(frame) if shared and frame.isdecimal() else None
+    number = int(series) if series.isdecimal() else 0
+    return Source(channel, (), index, number) if index is not None or number else None
+
+
+def _plate(table: Path, claims: Sequence[Claim], here: Mapping[str, str], found: Metadata) -> Plate:
+    """Fields and channels with no image at all are left out; other absences fail when read."""
+    present = [claim for claim in claims if claim.path in here]
+    places = {claim.place for claim in present}
+    found.name = found.name or plate_name(table.parent)
+    found.channels = {c.channel: c.channel for c in sorted(present, key=lambda claim: claim.rank)}
+    absent = [base_name(claim.path) for claim in claims if claim.path not in here]
+    found.skipped = [Skipped(name, f"listed in {table.name}, but absent") for name in absent]
+    kept = [
+        claim._replace(path=here.get(claim.path, f"(absent)/{base_name(claim.path)}"))
+        for claim in claims
+        if claim.place in places and claim.channel in found.channels
+    ]
+    return assemble(table.parent, "CellProfiler load_data", kept, found)

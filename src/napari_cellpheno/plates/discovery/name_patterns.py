@@ -1,0 +1,173 @@
+"""Name patterns, an instrument's or a user's own, and the places that they give to files."""
+
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.discovery.index import Claim
+from napari_cellpheno.plates.discovery.scan import scan
+from napari_cellpheno.plates.paths import file_stem
+from napari_cellpheno.plates.wells import as_well, well_at
+
+_PLACEHOLDERS = {
+    "plate": r"[^/]+?",
+    "well": r"r\d+c\d+|(?<![a-z])[a-z]{1,2}[ _-]{0,3}\d{1,3}(?!\d)",
+    "row": r"[a-z]{1,2}|\d+",
+    "column": r"\d+",
+    "site": r"\d+",
+    "field": r"[^/]+?",
+    "channel": r"[^/]+?",
+    "z": r"\d+",
+    "time": r"\d+",
+}
+_SYNONYMS = {"col": "column", "t": "time", "plane": "z", "fov": "site", "wavelength": "channel"}
+_SYNONYMS |= {"channelnumber": "channel", "wellrow": "row", "wellcolumn": "column"}
+_MOST_WILDCARDS = 6  # matching time grows as the length of a name to this power
+_SITES_PER_REGION = 1000
+_NUMBER = re.compile(r"\d{1,18}")
+
+
+@dataclass(frozen=True)
+class PatternMatch:
+    """What a pattern finds in one file's name; `values` is empty if it does not match."""
+
+    path: str
+    values: dict[str, str]
+
+
+def match_pattern(
+    folder: str | PathLike[str], pattern: str, limit: int = 200
+) -> list[PatternMatch]:
+    """Try a pattern on the first `limit` images of a folder, for a preview as the user types."""
+    regex, root = compile_pattern(pattern), Path(folder).expanduser()
+    changed = root.stat().st_mtime_ns if root.exists() else 0
+    matches = []
+    for path in _images(root, changed)[:limit]:
+        _, values = pattern_values(regex, path)
+        claim = user_claim(path, values)
+        if claim and claim.well:
+            values["well"] = claim.well
+        matches.append(PatternMatch(path, values if claim else {}))
+    return matches
+
+
+@functools.lru_cache(maxsize=1)
+def _images(root: Path, changed: int) -> list[str]:
+    """Listed again when the folder has changed, rather than at every keystroke."""
+    listing = scan(root)
+    listing.set_aside_derived_images()
+    return listing.images
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """Compile placeholders such as `{well}_s{site}_{channel}`, or a regular expression."""
+    if "(?P<" in pattern or "(?<" in pattern:
+        source = re.sub(r"\(\?P?<(\w+)>", lambda group: f"(?P<{_role(group[1])}>", pattern)
+    else:
+        source = _expand(pattern.strip().replace("\\", "/"))
+    try:
+        regex = re.compile(source, re.IGNORECASE)
+    except re.error as error:
+        raise CellphenoError(f"The pattern {pattern} is no regular expression: {error}.") from None
+    if not regex.groupindex.keys() & _PLACEHOLDERS.keys():
+        raise CellphenoError(
+            f"The pattern {pattern} names no part of a file's name. "
+            "Write one such as {well}_s{site}_{channel}."
+        )
+    if ("row" in regex.groupindex) != ("column" in regex.groupindex):
+        raise CellphenoError(f"The pattern {pattern} needs both a row and a column, or a well.")
+    return regex
+
+
+def _role(name: str) -> str:
+    return _SYNONYMS.get(name.lower(), name.lower())
+
+
+def _expand(pattern: str) -> str:
+    pieces = re.split(r"(\{\w*\}|\*+|\?)", pattern)
+    if sum(piece.startswith("*") for piece in pieces) > _MOST_WILDCARDS:
+        raise CellphenoError(f"Use at most {_MOST_WILDCARDS} * in the pattern {pattern}.")
+    source, named = "^", set()
+    for i, piece in enumerate(pieces):
+        role = _role(piece[1:-1])
+        if i % 2 == 0:
+            source += re.escape(piece)
+        elif not piece.startswith("{"):
+            source += "[^/]" if piece == "?" else "[^/]*?"
+        elif role not in _PLACEHOLDERS:
+            known = ", ".join(f"{{{name}}}" for name in _PLACEHOLDERS)
+            raise CellphenoError(f"The pattern cannot use {piece}. Choose from {known} and *.")
+        else:
+            source += f"(?P={role})" if role in named else f"(?P<{role}>{_PLACEHOLDERS[role]})"
+            named.add(role)
+    return source + "$"
+
+
+def pattern_values(regex: re.Pattern[str], path: str) -> tuple[str, dict[str, str]]:
+    """The shortest ending of a path that a user's pattern fits, and its groups there.
+
+    The pattern may leave out the extension.
+    """
+    parts = path.split("/")
+    for start in reversed(range(len(parts))):
+        ending = "/".join(parts[start:])
+        if match := regex.search(file_stem(ending)) or regex.search(ending):
+            return ending, {role: text for role, text in match.groupdict().items() if text}
+    return path, {}
+
+
+def user_claim(path: str, values: Mapping[str, str]) -> Claim | None:
+    """The place that a user's pattern gives to a file, if it gives one."""
+    if not values:
+        return None
+    well = as_well(values.get("well", "")) or well_at(
+        values.get("row", ""), values.get("column", "")
+    )
+    if not well and values.keys() & {"well", "row"}:
+        return None
+    claim = claim_from({"site": values.get("field"), **values}, path, well)
+    if well:
+        return claim
+    name = values.get("field") or (f"s{claim.site}" if "site" in values else "")
+    if "field" in values and "site" in values:
+        name += f"_s{claim.site}"
+    return claim._replace(field=name or _without(path, values.get("channel", "")))
+
+
+def _without(path: str, channel: str) -> str:
+    if not channel:
+        return path
+    before, _, after = file_stem(path).rpartition(channel)
+    return (before.rstrip("_-. ") + after).strip("_-. /") or "field"
+
+
+def claim_from(
+    values: Mapping[str, str | None], path: str, well: str, first_time: int = 1
+) -> Claim:
+    """A claim from the groups of a pattern."""
+    get = values.get
+    site, time, z, rank, region = get("site"), get("time"), get("z"), get("rank"), get("region")
+    channel = get("channel") or ""
+    return Claim(
+        path,
+        well,
+        (number_in(site) if site else 1) + (_SITES_PER_REGION * (int(region) - 1) if region else 0),
+        number_in(time) + 1 - first_time if time else 1,
+        f"ch{channel}" if len(channel) < 3 and channel.isdecimal() else channel,
+        number_in(z) if z else None,
+        get("plate") or "",
+        "",
+        int(rank) if rank else 0,
+        get("step") or "",
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def number_in(text: str) -> int:
+    """The first number in a text such as "s02", or 1 if it has none."""
+    match = _NUMBER.search(text)
+    return int(match[0]) if match else 1

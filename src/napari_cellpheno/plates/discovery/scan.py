@@ -1,0 +1,126 @@
+"""One pass over a folder tree, sorting its files by their names alone."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.plate import Skipped
+
+MAX_FILES = 10_000_000
+
+FORMATS = {
+    **dict.fromkeys(("tif", "tiff", "btf"), "tiff"),
+    **dict.fromkeys(("png", "jpg", "jpeg", "bmp"), "png_jpeg"),
+    **dict.fromkeys(("c01", "dib"), "cellomics"),
+}
+"""The module that reads each extension."""
+
+_OTHER_FORMATS = {
+    "czi",
+    "dv",
+    "flex",
+    "h5",
+    "hdf5",
+    "ims",
+    "lif",
+    "lsm",
+    "nd2",
+    "oib",
+    "oir",
+    "vsi",
+}
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
+_SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "system volume information", "@eadir"}
+_ZARR_MARKERS = {".zattrs", ".zgroup", "zarr.json"}
+
+_NOT_DATA = {
+    "thumbnail": r"[_\-. /]thumb(?:nail)?s?(?:[-0-9a-f]{36})?[./_]",
+    "overlay": r"[_\-. /](?:overlay|outline)s?[./]|f[0-9]{2,}o[0-9]\.",
+    "mask": r"[_\-. /](?:masks?|labels|seg|truth|flows|cp_output)[./]",
+    "correction image": r"/(?:dc_(?:dcam|scmos|andor|cmos)|sc_bp)"
+    r"|/(?:flatfieldcorrection|ffc_profile)/",
+}
+_ANY_NOT_DATA = re.compile("|".join(f"({pattern})" for pattern in _NOT_DATA.values()))
+_NOT_DATA_HINTS = re.compile(
+    r"thumb|overlay|outline|o[0-9]\.|mask|labels|seg|truth|flows|cp_|c_|flatf"
+)
+
+
+@dataclass
+class Listing:
+    """What lies under a folder, as sorted POSIX paths from it."""
+
+    images: list[str] = field(default_factory=list)
+    stores: list[str] = field(default_factory=list)
+    """Zarr stores, which are not entered; "" if the folder itself is one."""
+    others: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def add(self, path: str, name: str) -> None:
+        lower = name.lower()
+        extension = lower.rpartition(".")[2]
+        if lower[0] == "." or lower in _SYSTEM_FILES:
+            self.skipped.append(Skipped(printable(path), "system file"))
+        elif not path.isascii() and printable(path) != path:
+            self.skipped.append(Skipped(printable(path), "its name is not Unicode; rename it"))
+        elif extension in FORMATS:
+            self.images.append(path)
+        elif extension in _OTHER_FORMATS:
+            reason = f".{extension} files are not read; export them as OME-TIFF"
+            self.skipped.append(Skipped(path, reason))
+        else:
+            self.others.append(path)
+
+    def set_aside_derived_images(self) -> None:
+        """Skip thumbnails, overlays, masks and correction images."""
+        reasons, kept = list(_NOT_DATA), []
+        for path in self.images:
+            lower = path.lower()
+            match = _NOT_DATA_HINTS.search(lower) and _ANY_NOT_DATA.search(f"/{lower}")
+            if match and match.lastindex:
+                self.skipped.append(Skipped(path, reasons[match.lastindex - 1]))
+            else:
+                kept.append(path)
+        self.images = kept
+
+
+def printable(path: str) -> str:
+    return path.encode(errors="replace").decode()
+
+
+def scan(root: Path) -> Listing:
+    """List a folder and all below it, except projects. Links are followed, each folder once."""
+    listing, seen, pending, count = Listing(), set(), [""], 0
+    while pending:
+        prefix = pending.pop()
+        try:
+            real = (root / prefix).resolve()
+            if real in seen:
+                continue
+            seen.add(real)
+            with os.scandir(real) as found:
+                entries = sorted((entry.name, entry.is_dir()) for entry in found)
+        except OSError as error:
+            if not prefix:
+                raise CellphenoError(f"Cannot open {root}: {error.strerror}.") from None
+            listing.skipped.append(
+                Skipped(printable(prefix), f"cannot be opened: {error.strerror}")
+            )
+            continue
+        if (count := count + len(entries)) > MAX_FILES:
+            raise CellphenoError(f"{root} holds over {MAX_FILES:,} files. Open a folder within it.")
+        if any(name in _ZARR_MARKERS for name, _ in entries):
+            listing.stores.append(prefix.rstrip("/"))
+            continue
+        for name, is_folder in entries:
+            if not is_folder:
+                listing.add(prefix + name, name)
+        pending += [f"{prefix}{name}/" for name, d in reversed(entries) if d and _may_enter(name)]
+    return listing
+
+
+def _may_enter(name: str) -> bool:
+    lower = name.lower()
+    return not (lower[0] == "." or lower.endswith(".cellpheno") or lower in _SYSTEM_FOLDERS)

@@ -1,0 +1,77 @@
+"""Z-stacks that have a file for each plane."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.discovery.index import Claim, Metadata, Place
+from napari_cellpheno.plates.discovery.name_patterns import number_in
+from napari_cellpheno.plates.formats.registry import read_header
+
+StackFiles: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
+
+
+def stacks(claims: Sequence[Claim]) -> Iterator[tuple[Claim | None, list[Claim]]]:
+    """For each place in one channel, its image that is no plane, and its planes in order."""
+    places: dict[Place, dict[int | None, Claim]] = defaultdict(dict)
+    for claim in claims:
+        rival = places[claim.place].setdefault(claim.z, claim)
+        if rival is not claim:
+            raise same_place(rival.path, claim.path)
+    for planes in places.values():
+        if len(planes) == 1:  # most places, of which there may be millions
+            yield planes.popitem()[1], []
+        else:
+            yield planes.pop(None, None), sorted(planes.values(), key=lambda plane: plane.z or 0)
+
+
+def stack_files(single: Claim | None, planes: Sequence[Claim]) -> StackFiles:
+    """The files to project and, where they are others, the files to stack."""
+    if single and not planes:
+        return (single.path,), ()
+    files = whole = tuple([plane.path for plane in planes])
+    if len(planes) > 2 and (gap := _first_gap(planes)):
+        whole = (*files[:gap], "", *files[gap:])
+    if single:
+        return (single.path,), whole
+    return files, () if whole is files else whole
+
+
+def z_step(root: Path, planes: Sequence[Claim], metadata: Metadata) -> float | None:
+    """The mean distance between the planes of a stack, from the heights of its ends."""
+    if len(planes) < 2:
+        return None
+    low, high = (_height(root, plane, metadata) for plane in (planes[0], planes[-1]))
+    if low is None or high is None:
+        return None
+    strides = _strides(planes)
+    return round(abs(high - low) * min(strides) / sum(strides), 6) or None
+
+
+def same_place(first: str, second: str) -> CellphenoError:
+    return CellphenoError(
+        f"{first} and {second} claim the same well, site and channel. "
+        "Move one of them away, or give a name pattern that tells them apart."
+    )
+
+
+def _strides(planes: Sequence[Claim]) -> list[int]:
+    return [(after.z or 0) - (plane.z or 0) for plane, after in itertools.pairwise(planes)]
+
+
+def _first_gap(planes: Sequence[Claim]) -> int:
+    """How many planes lie below a gap in the numbering, as in 1, 2, 4, 5; 0 if there is none."""
+    strides = _strides(planes)
+    least = min(strides)
+    return next((i for i, stride in enumerate(strides, 1) if stride >= 2 * least), 0)
+
+
+def _height(root: Path, plane: Claim, metadata: Metadata) -> float | None:
+    listed = metadata.heights.get((number_in(plane.channel), plane.z or 0))
+    try:
+        return read_header(root / plane.path)[0].z_um if listed is None else listed
+    except CellphenoError:
+        return None  # reported when its field is read

@@ -1,0 +1,1 @@
+"""Image file formats: their headers and pixels."""

@@ -1,0 +1,33 @@
+"""Cellomics .DIB files, and .C01 files, which are the same once inflated."""
+
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.formats.base import Series, check_size
+from napari_cellpheno.plates.formats.planes import Image
+from napari_cellpheno.plates.plate import Source
+
+_HEADER = struct.Struct("<4xii2xH36x")  # width, height, bits per pixel
+
+
+def read_header(path: Path) -> list[Series]:
+    return [Series()]
+
+
+def read_pixels(path: Path, source: Source, stack: bool) -> Image:
+    data = path.read_bytes()
+    inflater = zlib.decompressobj() if path.suffix.lower() == ".c01" else None
+    header = inflater.decompress(data[4:], _HEADER.size) if inflater else data[: _HEADER.size]
+    width, height, bits = _HEADER.unpack(header)
+    check_size(width, height)
+    dtype = np.dtype("u1" if bits <= 8 else "<u2")
+    size = width * height * dtype.itemsize
+    body = inflater.decompress(inflater.unconsumed_tail, size) if inflater else data[_HEADER.size :]
+    if len(body) < size:
+        raise CellphenoError("it is truncated, holding fewer pixels than its header claims")
+    plane = np.frombuffer(body, dtype, width * height).reshape(height, width).copy()
+    return plane[np.newaxis] if stack else plane

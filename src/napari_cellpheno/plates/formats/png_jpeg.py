@@ -1,0 +1,31 @@
+"""PNG, JPEG and BMP files."""
+
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+
+from napari_cellpheno.plates.formats.base import Series, check_size, selection
+from napari_cellpheno.plates.formats.planes import Image, combine, planes_of
+from napari_cellpheno.plates.plate import Source
+
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
+
+
+def read_header(path: Path) -> list[Series]:
+    with PIL.Image.open(path, formats=_FORMATS) as picture:
+        return [Series(colour=picture.mode == "P" or len(picture.getbands()) >= 3)]
+
+
+def read_pixels(path: Path, source: Source, stack: bool) -> Image:
+    with PIL.Image.open(path, formats=_FORMATS) as picture:
+        check_size(*picture.size)
+        if picture.format == "PNG" and picture.mode in ("RGB", "RGBA", "P"):
+            import imagecodecs  # Pillow would cut 16-bit colour to 8 bits
+
+            pixels = imagecodecs.png_decode(path.read_bytes())
+        else:
+            pixels = np.array(picture.convert("RGB") if picture.mode in ("P", "CMYK") else picture)
+    axes = "YXS"[: pixels.ndim]
+    taken = selection(axes, pixels.shape, source)
+    return combine(planes_of(pixels, axes, taken), axes, taken, stack)

@@ -1,0 +1,1 @@
+"""Other programs' files: plate maps, labels, masks and tables of cells."""

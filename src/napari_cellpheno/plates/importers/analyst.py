@@ -1,0 +1,111 @@
+"""CellProfiler Analyst's training sets, as labels."""
+
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.importers.labels import Label, label_frame
+from napari_cellpheno.plates.tables.columns import (
+    cell_at,
+    column_key,
+    find_roles,
+    find_table,
+    whole,
+)
+from napari_cellpheno.plates.tables.rows import dialect, read_sheets, reading_table
+
+# What follows the class on a line, by how many numbers do: [table] image object [x y]
+_IMAGE_POSITION = {2: 0, 3: 1, 4: 0, 5: 1}
+
+
+class _Example(NamedTuple):
+    phenotype: str
+    numbers: list[str]
+    """Image and object, then x and y if the file has them."""
+    line: int
+
+
+def read_training_set(path: str | PathLike[str], cell_table: pd.DataFrame) -> pd.DataFrame:
+    """Read a training set (.txt or .csv) into what `read_labels` returns.
+
+    Parameters
+    ----------
+    cell_table
+        From `read_cell_table`, for the CellProfiler run on which the set was made. Positions in
+        the set are used if it has them, as they stay true when objects are numbered anew.
+    """
+    file = Path(path)
+    examples = list(_from_table(file)) or list(_from_lines(file))
+    if not examples:
+        raise CellphenoError(f"{file} labels nothing. Choose a CellProfiler Analyst training set.")
+    places = cell_table[["image_number", "cell", "plate", "well", "site", "field", "x", "y"]]
+    images = dict(
+        list(places[places["image_number"].isin(_images(examples))].groupby("image_number"))
+    )
+    return label_frame(_label(file, example, images) for example in examples)
+
+
+def _images(examples: list[_Example]) -> set[int]:
+    return {int(example.numbers[0]) for example in examples}
+
+
+def _label(path: Path, example: _Example, images: Mapping[Any, pd.DataFrame]) -> Label:
+    image, number, *position = map(int, example.numbers)
+    cells = images.get(image)
+    if cells is not None and len(cells[["plate", "well", "site", "field"]].drop_duplicates()) > 1:
+        raise CellphenoError(
+            f"{path}, line {example.line}: several runs have an image {image}. "
+            "Choose the one run on which the training set was made."
+        )
+    if cells is not None and not position:
+        cells = cells[cells["cell"] == number]
+    if cells is None or cells.empty:
+        raise CellphenoError(
+            f"{path}, line {example.line}: the table of cells has no object {number} in image "
+            f"{image}. Choose the CellProfiler output on which the training set was made."
+        )
+    cell = cells.iloc[0]
+    x, y = position or (cell["x"], cell["y"])
+    place = cell["plate"], cell["well"], cell["site"], cell["field"]
+    return Label(*place, x, y, example.phenotype, example.line)
+
+
+def _from_table(path: Path) -> Iterator[_Example]:
+    def is_header(cells: list[str]) -> bool:
+        return {"image_number", "phenotype"} <= find_roles(cells).keys()
+
+    if path.suffix.lower() == ".txt":
+        return
+    for rows in read_sheets(path).values():
+        if table := find_table(path, rows, is_header):
+            keys = map(column_key, table.header)
+            numbered = (i for i, key in enumerate(keys) if key.endswith("numberobjectnumber"))
+            position = table.roles.get("cell", next(numbered, None))
+            for row in table.rows:
+                numbers = [table.cell(row, "image_number"), cell_at(row, position)]
+                yield _example(path, table.cell(row, "phenotype"), numbers, row.line)
+
+
+def _from_lines(path: Path) -> Iterator[_Example]:
+    with reading_table(path):
+        lines = path.read_text(dialect(path).encoding).lstrip("\ufeff").splitlines()
+    for line, text in enumerate(lines, 1):
+        words = text.split()
+        # The last comment is a pickled cache, which is never opened.
+        if words and words[0] != "label" and not words[0].startswith("#"):
+            start = _IMAGE_POSITION.get(len(words) - 1, len(words))
+            yield _example(path, words[0], words[1 + start :], line)
+
+
+def _example(path: Path, phenotype: str, numbers: list[str], line: int) -> _Example:
+    numbers = [whole(number) for number in numbers]
+    if not (phenotype and numbers and all(number.isdecimal() for number in numbers)):
+        raise CellphenoError(
+            f"{path}, line {line} is not a class followed by an image and an object number. "
+            "Save the training set again from CellProfiler Analyst."
+        )
+    return _Example(phenotype, numbers, line)

@@ -1,0 +1,214 @@
+"""Masks made by other programs, matched to the fields of a plate."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.discovery.infer_wells import claims_with_wells
+from napari_cellpheno.plates.discovery.name_tokens import is_stain
+from napari_cellpheno.plates.discovery.scan import scan
+from napari_cellpheno.plates.formats import ome_zarr as ngff
+from napari_cellpheno.plates.formats.base import COLOURS
+from napari_cellpheno.plates.formats.planes import Image
+from napari_cellpheno.plates.formats.registry import read_header, reading
+from napari_cellpheno.plates.paths import base_name, file_stem
+from napari_cellpheno.plates.plate import Field, Plate, Source
+
+_NOT_A_MASK = re.compile(r"(?i)outline|overlay|flows|cp_output|cellprob|_dP\b|thumb|cytoplasm")
+_MASK = re.compile(r"(?i)mask|label|seg|object|truth|nuc|cell")
+_NUCLEI = re.compile(r"(?i)nuc|dapi|hoechst|dna|h2b|draq")
+_CELLS = re.compile(r"(?i)cell(?!pose|profiler)|cyto|membrane")
+_WORD_STARTS = re.compile(r"(?:^|(?<=[\W_]))[^\W_]")
+
+
+@dataclass(frozen=True)
+class MaskSource:
+    """One label image: a file, or a label group of an OME-Zarr store."""
+
+    path: Path
+    frame: int = 0
+
+    def read(self, shape: tuple[int, ...] | None = None) -> NDArray[np.int32]:
+        """Object numbers, with 0 for the background; checked against the field's `shape`.
+
+        Masks that are black and white, or in colour, are numbered by their connected regions.
+        """
+        if self.path.suffix.lower() in (".jpg", ".jpeg"):
+            raise CellphenoError(f"{self.path}: JPEG blurs masks. Save them as PNG or TIFF.")
+        series = read_header(self.path)[0]
+        if series.planes > 1 or len(series.channels) > 1:
+            raise CellphenoError(f"{self.path} is a stack. Save one 2D mask for each field.")
+        samples = [
+            Source(colour, (self.path.name,), index, frame=self.frame).read(self.path.parent)
+            for index, colour in enumerate(COLOURS if series.colour else COLOURS[:1])
+        ]
+        labels = self._numbered(samples)
+        return labels if shape is None or shape == labels.shape else self._enlarged(labels, shape)
+
+    def _numbered(self, samples: Sequence[Image]) -> NDArray[np.int32]:
+        from skimage.measure import label
+
+        values = samples[0]
+        coloured = any(not np.array_equal(values, other) for other in samples[1:])
+        if coloured:
+            values = np.stack(samples, -1).astype(np.int64) @ (1 << 32, 1 << 16, 1)
+        elif not (values.min() >= 0 and float(values.max()) < 2**31 and _is_whole(values)):
+            raise CellphenoError(f"{self.path} is not a mask. Save object numbers, from 1 upwards.")
+        top = values.max()
+        binary = top in (1, 255, 65535) and not np.any((values != 0) & (values != top))
+        return np.asarray(label(values) if coloured or binary else values, np.int32)
+
+    def _enlarged(self, labels: NDArray[np.int32], shape: tuple[int, ...]) -> NDArray[np.int32]:
+        """OME-Zarr labels may belong to a coarser level of the image's pyramid."""
+        factor = round(shape[0] / labels.shape[0])
+        sizes = list(zip(shape, labels.shape, strict=True))
+        if (
+            not self.path.is_dir()
+            or factor < 2
+            or any(abs(n - factor * m) >= factor for n, m in sizes)
+        ):
+            raise CellphenoError(
+                f"{self.path} is {labels.shape[1]} × {labels.shape[0]} pixels, but its field is "
+                f"{shape[1]} × {shape[0]}. Save the masks at the size of the images."
+            )
+        return labels[np.ix_(*(np.minimum(np.arange(n) // factor, m - 1) for n, m in sizes))]
+
+
+def _is_whole(values: Image) -> bool:
+    return values.dtype.kind != "f" or np.array_equal(values, np.floor(values))
+
+
+class _Found(NamedTuple):
+    field: Field
+    source: MaskSource
+    extra: str
+    """What its path says besides the field's name, such as "nuclei/_cp_masks"."""
+    channel: str = ""
+    """The channel whose file it is named after."""
+
+
+def find_masks(plate: Plate, folder: str | PathLike[str]) -> dict[str, dict[str, MaskSource]]:
+    """The masks under `folder`, by field name and then by "Nuclei" or "Cells".
+
+    A mask is named after its field or one of its images, with any prefix or suffix. Fields with no
+    mask are left out.
+    """
+    root = Path(folder).expanduser().resolve()
+    listing = scan(root)
+    stores = [root / store for store in listing.stores]
+    stores = [store for store in stores if store.name == plate.root.name or len(stores) == 1]
+    found = [mask for store in stores for mask in _in_store(plate, store)]
+    found = found or _in_files(plate, root, listing.images)
+    if not found:
+        pickled = any(name.endswith("_seg.npy") for name in listing.others)
+        raise CellphenoError(
+            f"{root} holds no mask of {plate.name}. "
+            + ("Its _seg.npy files could run code, and are never opened. " if pickled else "")
+            + "Save PNG or TIFF masks named after the images, such as "
+            f"{file_stem(base_name(plate.fields[0].sources[0].files[0]))}_masks.tif."
+        )
+    masks: dict[str, dict[str, MaskSource]] = defaultdict(dict)
+    for mask, name in zip(found, _object_names(found), strict=True):
+        rival = masks[mask.field.name].setdefault(name, mask.source)
+        if rival != mask.source:
+            raise CellphenoError(
+                f"{rival.path} and {mask.source.path} both mask the {name.lower()} of "
+                f"{mask.field.name}. Remove one, or put nuclei or cells in their names."
+            )
+    return {field.name: masks[field.name] for field in plate.fields if field.name in masks}
+
+
+def _in_store(plate: Plate, store: Path) -> Iterator[_Found]:
+    for field in plate.fields:
+        group = store / field.sources[0].files[0] / "labels"
+        if group.is_dir():
+            with reading(group):
+                names = [ngff.member(name) for name in ngff.group_attributes(group)["labels"]]
+            names = [name for name in names if _named_object(name)] or names
+            for name in names:
+                if not _NOT_A_MASK.search(name):
+                    yield _Found(field, MaskSource(group / name, field.sources[0].frame), name)
+
+
+def _in_files(plate: Plate, root: Path, paths: Sequence[str]) -> list[_Found]:
+    own = {file for field in plate.fields for file in plate.files(field)}
+    paths = [path for path in paths if root / path not in own]
+    # Plates share the names of their fields, so a folder or prefix of this plate's name decides.
+    named = re.compile(rf"(?:^|/){re.escape(plate.name)}[/_]")
+    paths = [path for path in paths if named.search(path)] or paths
+    found = _without_pictures(_by_name(plate, root, path) for path in paths)
+    found = found or _without_pictures(_by_well(plate, root, paths))
+    # Copies of the images, or pictures of them, may lie among the masks.
+    return [mask for mask in found if _MASK.search(mask.extra)] or found
+
+
+def _without_pictures(found: Iterable[_Found | None]) -> list[_Found]:
+    return [mask for mask in found if mask and not _NOT_A_MASK.search(mask.extra)]
+
+
+def _by_name(plate: Plate, root: Path, path: str) -> _Found | None:
+    """Match the longest stretch of a path that names one field or one field's image."""
+    stem = file_stem(path)
+    name_start = stem.rfind("/") + 1
+    starts = [match.start() for match in _WORD_STARTS.finditer(stem)]
+    # Folders are tried last, as they more often name the object than the field.
+    starts.sort(key=lambda start: (start < name_start, abs(start - name_start)))
+    for end in range(len(stem), max(name_start - 2, 0), -1):
+        if stem[end - 1 : end + 1].isdecimal() and end < len(stem):
+            continue  # s1 is no part of s12
+        for start in starts:
+            fields = plate.find_fields(stem[start:end]) if start < end else []
+            if len(fields) == 1:
+                named = base_name(stem[start:end]).casefold()
+                channels = [
+                    source.channel
+                    for source in fields[0].sources
+                    if file_stem(base_name(source.files[0])).casefold() == named
+                ]
+                channel = channels[0] if len(channels) == 1 else ""
+                return _Found(
+                    fields[0], MaskSource(root / path), stem[:start] + stem[end:], channel
+                )
+    return None
+
+
+def _by_well(plate: Plate, root: Path, paths: Sequence[str]) -> Iterator[_Found]:
+    fields = {(field.well, field.site, field.time): field for field in plate.fields}
+    for claim in claims_with_wells(paths):
+        if field := fields.get((claim.well, claim.site, claim.time)):
+            yield _Found(field, MaskSource(root / claim.path), file_stem(claim.path))
+
+
+def _named_object(text: str) -> str:
+    """The object that a text names. The last such word counts: a suffix outranks a folder."""
+    places = {
+        match.start(): name
+        for name, words in (("Nuclei", _NUCLEI), ("Cells", _CELLS))
+        for match in words.finditer(text)
+    }
+    return places[max(places)] if places else ""
+
+
+def _object_names(found: Sequence[_Found]) -> list[str]:
+    """What each mask outlines, by the words in its name or else by the channel it was made from."""
+    names = [_named_object(mask.extra) or _named_object(mask.channel) for mask in found]
+    unnamed = {mask.channel: mask for mask, name in zip(found, names, strict=True) if not name}
+    if len(unnamed) == 2:  # of two channels called w1 and w2, the nuclei cover less
+        cover = {key: np.count_nonzero(mask.source.read()) for key, mask in unnamed.items()}
+        guesses = dict(zip(sorted(cover, key=cover.__getitem__), ("Nuclei", "Cells"), strict=True))
+    else:
+        cells = [
+            key for key in unnamed if "Cells" not in names and ("Nuclei" in names or is_stain(key))
+        ]
+        guesses = dict.fromkeys(cells, "Cells")
+    return [
+        name or guesses.get(mask.channel, "Nuclei") for mask, name in zip(found, names, strict=True)
+    ]

@@ -1,0 +1,151 @@
+"""Plate maps drawn as the plate looks: numbers across the top, letters down the side."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.importers.plate_map_entries import (
+    Entry,
+    as_plates,
+    is_plate_title,
+    variable_name,
+)
+from napari_cellpheno.plates.tables.columns import cell_at, column_key, find_roles, whole
+from napari_cellpheno.plates.tables.rows import Row
+from napari_cellpheno.plates.wells import row_number, well_at
+
+_NO_NAME = ("", "row", "rows", "well", "rowcol", "rowcolumn")
+
+
+class _Line(NamedTuple):
+    """A line of a grid. A row of the plate may take several, as with a dose under each drug."""
+
+    row: Row
+    plate: str
+    letter: str
+    depth: int
+
+
+def column_runs(cells: Sequence[str]) -> Iterator[range]:
+    """The stretches of a row that count upwards, as the top of a grid does, perhaps with gaps."""
+    numbers = [int(text) if (text := whole(c)).isdecimal() and len(text) < 3 else -9 for c in cells]
+    start = 0
+    for end in range(1, len(cells) + 1):
+        if end == len(cells) or not 0 <= numbers[end - 1] < numbers[end]:
+            if any(b == a + 1 for a, b in itertools.pairwise(numbers[start:end])):
+                yield range(start, end)
+            start = end
+
+
+def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[Entry]:
+    """Every grid of a sheet. Its variable is in the corner, or else in the title above."""
+    plates: dict[str, list[Entry]] = defaultdict(list)
+    taken: set[tuple[int, int]] = set()
+    title, unnamed = "", 0
+    grids = []
+    for i, top in enumerate(rows):
+        for run in column_runs(top.cells):
+            side = max(run.start - 1, 0)
+            body = [] if (i, side) in taken else _body(path, rows, i, side)
+            if not body:
+                continue
+            taken.update(itertools.product(range(i, i + len(body) + 1), range(side, run.stop)))
+            grids.append((i, run, body))
+            above = cell_at(rows[i - 1], side) or cell_at(rows[i - 1], side + 1) if i else ""
+            above = "" if (i - 1, side) in taken else above
+            corner = top.cells[side] if run.start else ""
+            corner = "" if column_key(corner) in _NO_NAME else corner
+            if is_plate_title(corner or above):
+                title, unnamed = corner or above, 0
+                corner, above = "", above if corner else ""
+            if corner:
+                title = above or title
+            else:
+                unnamed += not above
+                name = "Value" if is_plate_title(sheet) else sheet or "Value"
+                corner = above or name + (f" {unnamed}" if unnamed > 1 else "")
+            columns = [whole(top.cells[position]) for position in run]
+            plates[title] += _entries(body, side, columns, variable_name(corner))
+    for grid in grids:
+        _check_whole(path, rows, taken, *grid)
+    return as_plates(plates)
+
+
+def _check_whole(
+    path: Path,
+    rows: Sequence[Row],
+    taken: set[tuple[int, int]],
+    top: int,
+    run: range,
+    body: Sequence[_Line],
+) -> None:
+    """Refuse a grid that goes on just beyond a gap, a note or a slip of the pen."""
+    side, end = max(run.start - 1, 0), top + len(body) + 1
+    last_row, last_column = row_number(body[-1].letter), int(whole(rows[top].cells[run[-1]]))
+    onward = [
+        (i, side, f"row {letter}")
+        for i, row in enumerate(rows[end : end + 2], end)
+        if 0 < row_number(letter := cell_at(row, side)) - last_row <= 2 and row.cells[side + 1 :]
+    ] + [
+        (top, position, f"column {number}")
+        for position, number in enumerate(rows[top].cells[run.stop : run.stop + 2], run.stop)
+        if whole(number) in (str(last_column + 1), str(last_column + 2))
+    ]
+    for i, position, part in onward:
+        if (i, position) not in taken:
+            raise CellphenoError(
+                f"{path}, line {rows[i].line}: {part} is cut off from its grid. "
+                "Remove or correct what stands before it."
+            )
+
+
+def _entries(body: Sequence[_Line], side: int, columns: list[str], name: str) -> Iterator[Entry]:
+    for row, plate, letter, depth in body:
+        variable = f"{name} line {depth + 1}" if depth else name
+        for position, column in enumerate(columns, side + 1):
+            if (well := well_at(letter, column)) and (value := cell_at(row, position)):
+                yield Entry(plate, well, variable, value, row.line)
+
+
+def _body(path: Path, rows: Sequence[Row], top: int, side: int) -> list[_Line]:
+    """The lines under the top of a grid, which may have a Plate column before its letters."""
+    by_plate = side > 0 and "plate" in find_roles([rows[top].cells[side - 1]])
+    lines: list[_Line] = []
+    starts: dict[tuple[str, str], int] = {}
+    for i in range(top + 1, len(rows)):
+        row, last = rows[i], lines[-1] if lines else None
+        letter = cell_at(row, side)
+        plate = (cell_at(row, side - 1) or (last.plate if last else "")) if by_plate else ""
+        if last and _begins_another(rows, i, top, side):
+            break
+        if last and plate == last.plate and letter in ("", last.letter):
+            lines.append(last._replace(row=row, depth=row.line - starts[plate, last.letter]))
+        elif not row_number(letter):
+            break
+        elif starts.setdefault((plate, letter), row.line) == row.line:
+            lines.append(_Line(row, plate, letter, 0))
+        elif cell_at(row, side + 1):
+            raise CellphenoError(
+                f"{path}, line {row.line} repeats row {letter}. Put the numbers of the columns "
+                "above each grid, with its variable in the corner."
+            )
+        else:
+            break
+    # Below the last row, a line is part of it only if the rows above have such lines.
+    lettered = max((i for i, line in enumerate(lines) if not line.depth), default=0)
+    depths = {0, *(line.depth for line in lines[:lettered])}
+    return list(itertools.takewhile(lambda line: line.depth in depths, lines))
+
+
+def _begins_another(rows: Sequence[Row], i: int, top: int, side: int) -> bool:
+    """Whether a line is the top of the next grid, whose variable may be named like a row: "N"."""
+    cells, letter = rows[i].cells, cell_at(rows[i], side)
+    above, below = (row_number(cell_at(rows[j], side)) for j in (i - 1, min(i + 1, len(rows) - 1)))
+    if (above and row_number(letter) == above + 1) or not any(column_runs(cells)):
+        return False
+    restarts = 0 < below <= row_number(cell_at(rows[top + 1], side)) and i + 1 < len(rows)
+    repeats = cells[side + 1 : side + 4] == rows[top].cells[side + 1 : side + 4]
+    return restarts or (repeats and not row_number(letter))

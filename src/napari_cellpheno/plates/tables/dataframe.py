@@ -1,0 +1,177 @@
+"""Any table as a DataFrame, with its numbers as numbers."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.tables.columns import (
+    MISSING,
+    Table,
+    cell_at,
+    column_mark,
+    file_mark,
+    find_roles,
+    table_under,
+)
+from napari_cellpheno.plates.tables.numbers import plain_number
+from napari_cellpheno.plates.tables.rows import (
+    HEAD_ROWS,
+    PARQUET,
+    SPREADSHEETS,
+    Row,
+    dialect,
+    read_sheets,
+    reading_table,
+    tidy,
+)
+
+_TEXT_ROLES = {"plate", "well", "field", "phenotype"}
+_LEADING_ZERO = re.compile(r"0\d+")
+_NUMERIC = re.compile(r"[-+]?(?:\d*[.,]?\d+(?:e[-+]?\d+)?|inf)", re.IGNORECASE)
+_CHUNK_ROWS = 20_000
+_NO_NUMBER = ["NaN", *(spelt for word in MISSING for spelt in (word, word.upper(), word.title()))]
+
+
+def read_table(path: str | PathLike[str]) -> pd.DataFrame:
+    """Read CSV, TSV, Parquet or a spreadsheet's first filled sheet, below any titles.
+
+    Columns of numbers are numeric, with NaN where a value is missing. Other columns are text, with
+    "" there; so are plates, wells, fields, phenotypes and codes such as 007, however they look.
+    """
+    file = Path(path)
+    if file.suffix.lower() in PARQUET:
+        with reading_table(file):
+            return pd.read_parquet(file)
+    for each in read_sheets(file).values():
+        rows = iter(each)
+        if head := list(itertools.islice(rows, HEAD_ROWS)):
+            start = _header_index(head)
+            table = table_under(file, head[start], itertools.chain(head[start + 1 :], rows))
+            return _frame(table)
+    raise CellphenoError(f"{file} is empty. Choose a table with a header and rows.")
+
+
+def read_under_two_headers(path: Path) -> pd.DataFrame:
+    """Read a table whose first row groups its columns: Area under Nuclei is Nuclei_Area."""
+    rows = iter(read_sheets(path)[""])
+    groups, names = next(rows), next(rows)
+    joined = [f"{cell_at(groups, i)}_{name}" for i, name in enumerate(names.cells)]
+    return _frame(table_under(path, Row(names.line, joined), rows))
+
+
+def _header_index(rows: Sequence[Row]) -> int:
+    """The first row that is as wide as most are, and is not one title merged across them."""
+    widths = Counter(len(row.cells) for row in rows)
+    usual = max(widths, key=lambda width: (widths[width], width))
+    wide = (i for i, row in enumerate(rows) if len(row.cells) >= usual)
+    return next((i for i in wide if usual == 1 or len(set(rows[i].cells)) > 1), 0)
+
+
+def _frame(table: Table) -> pd.DataFrame:
+    named = {position: name for position, name in enumerate(table.header) if name}
+    if repeated := [name for name, count in Counter(named.values()).items() if count > 1]:
+        raise CellphenoError(f"{table.path} has two columns named {repeated[0]}. Rename one.")
+    head = list(itertools.islice(table.rows, HEAD_ROWS))
+    cells = _cells(head, named)
+    texts = {position for position, name in named.items() if _is_text(name, cells[position])}
+    mark = file_mark(table.path, (cell for p in named.keys() - texts for cell in cells[p]))
+    parsed = None
+    if len(head) == HEAD_ROWS and table.path.suffix.lower() not in SPREADSHEETS:
+        numbers = {position for position in named.keys() - texts if _is_numeric(cells[position])}
+        with reading_table(table.path):
+            parsed = _parse_quickly(table, head[0].line, numbers, mark)
+    if parsed is None:
+        parsed = pd.DataFrame(_cells([*head, *table.rows], named), dtype=str)
+    return pd.DataFrame(
+        {
+            name: _typed(parsed[position], position in texts, mark, table.path, name)
+            for position, name in named.items()
+        }
+    )
+
+
+def _cells(rows: Sequence[Row], positions: Iterable[int]) -> dict[int, list[str]]:
+    return {position: [cell_at(row, position) for row in rows] for position in positions}
+
+
+def _is_numeric(values: Iterable[str]) -> bool:
+    given = set(values).difference(_NO_NUMBER)
+    return bool(given) and all(map(_NUMERIC.fullmatch, given))
+
+
+def _is_text(name: str, values: Iterable[str]) -> bool:
+    return bool(find_roles([name]).keys() & _TEXT_ROLES) or any(
+        map(_LEADING_ZERO.fullmatch, values)
+    )
+
+
+def _parse_quickly(table: Table, line: int, numbers: set[int], mark: str) -> pd.DataFrame | None:
+    """A long text table from a line on, through pandas's parser.
+
+    None if any row needs a closer look: one that is too long, a remark, or has text for a number.
+    """
+    found, positions = dialect(table.path), range(len(table.header))
+    missing: dict[Any, list[str]] = {p: _NO_NUMBER if p in numbers else [""] for p in positions}
+    with table.path.open(encoding=found.encoding, newline="") as stream:
+        for _ in range(line - 1):
+            stream.readline()
+        try:
+            chunks = pd.read_csv(
+                stream,
+                sep=found.separator,
+                header=None,
+                dtype={p: str for p in positions if p not in numbers},
+                decimal="," if mark in (",", ";") and found.separator != "," else ".",
+                keep_default_na=False,
+                na_values=missing,
+                skipinitialspace=True,
+                low_memory=False,
+                chunksize=_CHUNK_ROWS,
+            )
+            parsed = pd.concat(chunks)
+        except pd.errors.ParserError:
+            return None
+    parsed = parsed.dropna(how="all").reset_index(drop=True)
+    regular = (
+        all(parsed[p].dtype.kind in "iuf" for p in numbers)
+        and not parsed.iloc[:, len(positions) :].count().any()
+        and parsed.iloc[:, 1:].notna().any(axis=1).all()
+    )
+    return parsed.reindex(columns=positions) if regular else None
+
+
+def _typed(column: "pd.Series[str]", is_text: bool, mark: str, path: Path, name: str) -> pd.Series:
+    if column.dtype.kind in "iuf":
+        return column
+    column = column.fillna("").astype(str)
+    texts = {value: tidy(value) for value in column.unique()}
+    if not is_text:
+        where = f"{path}, column {name}"
+        mark = column_mark(path, texts.values()) or mark
+        try:
+            numbers = {value: _number(text, mark, where) for value, text in texts.items()}
+        except CellphenoError:
+            raise
+        except ValueError:
+            pass
+        else:
+            whole = all(
+                isinstance(number, int) and abs(number) < 2**63 for number in numbers.values()
+            )
+            return column.map(numbers).astype("int64" if whole else "float64")
+    return column.map(texts).astype(str)
+
+
+def _number(text: str, mark: str, where: str) -> float:
+    if text.lower() in MISSING:
+        return math.nan
+    plain = plain_number(text, mark, where).replace("_", " ")  # Python would read 1_2 as 12
+    return int(plain) if plain.lstrip("-").isdecimal() else float(plain)

@@ -1,0 +1,33 @@
+"""Short digests that say what a stored result was made from."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_LENGTH = 16
+
+
+def digest(*parts: object) -> str:
+    """Digest values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:_LENGTH]
+
+
+def digest_arrays(arrays: Mapping[str, NDArray[Any]]) -> str:
+    hasher = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        hasher.update(f"{name}{array.dtype}{array.shape}".encode())
+        hasher.update(np.ascontiguousarray(array).data)
+    return hasher.hexdigest()[:_LENGTH]
+
+
+def digest_files(paths: Iterable[Path]) -> str | None:
+    """Digest sizes and times without reading the files; None if one is out of reach."""
+    try:
+        return digest([(status.st_size, status.st_mtime_ns) for status in map(Path.stat, paths)])
+    except OSError:
+        return None

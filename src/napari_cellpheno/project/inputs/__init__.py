@@ -1,0 +1,1 @@
+"""What users bring to a project: plates, plate maps, masks and tables."""

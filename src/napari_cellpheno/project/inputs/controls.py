@@ -1,0 +1,45 @@
+"""Which wells are controls: those that the plate map says are, unless marked otherwise."""
+
+from collections.abc import Iterable
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates import parse_well, well_name
+from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.results.stats.plate_design import ROLES, Role, roles_in
+
+
+def roles_of(catalog: Catalog, plate_id: int) -> dict[str, Role]:
+    """The role of each imaged well, in plate order."""
+    said = roles_in(catalog.plate(plate_id).plate_map) | _marks(catalog, plate_id)
+    query = "SELECT well FROM fields WHERE plate_id = ? AND well != '' ORDER BY position"
+    return {well: said.get(well, "sample") for (well,) in catalog.store.rows(query, [plate_id])}
+
+
+def controls_of(catalog: Catalog, plate_id: int) -> tuple[list[str], list[str]]:
+    """A plate's imaged negative and positive control wells."""
+    roles = roles_of(catalog, plate_id)
+    return (
+        [well for well, role in roles.items() if role == "negative"],
+        [well for well, role in roles.items() if role == "positive"],
+    )
+
+
+def mark_controls(catalog: Catalog, plate_id: int, wells: Iterable[str], role: Role | None) -> None:
+    """Overrule the plate map for some wells or, with None, return them to it."""
+    if role is not None and role not in ROLES:
+        raise CellphenoError(f'A well cannot be "{role}". Choose from: {", ".join(ROLES)}.')
+    named = [well_name(*parse_well(well)) for well in wells]
+    imaged = roles_of(catalog, plate_id)
+    if absent := [well for well in named if well not in imaged]:
+        raise CellphenoError(
+            f"{catalog.plate(plate_id).name} has no images of {', '.join(absent)}. "
+            "Mark only wells that were imaged."
+        )
+    with catalog.store.transaction():
+        marks = _marks(catalog, plate_id) | dict.fromkeys(named, role)
+        kept = {well: mark for well, mark in marks.items() if mark}
+        catalog.store.set_setting(f"roles {plate_id}", kept)
+
+
+def _marks(catalog: Catalog, plate_id: int) -> dict[str, Role]:
+    return catalog.store.setting(f"roles {plate_id}") or {}

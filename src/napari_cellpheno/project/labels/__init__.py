@@ -1,0 +1,1 @@
+"""Phenotypes, the user's labels and the audit's sample."""

@@ -1,0 +1,110 @@
+"""The phenotypes of a project. Ids are permanent; names and colours can change."""
+
+import re
+from dataclasses import dataclass
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.project.storage.database import Store
+from napari_cellpheno.project.storage.history import Edit, History, Table
+
+MAX_PHENOTYPES = 200
+
+_REFERRING: tuple[Table, ...] = ("labels", "audit")
+
+# Okabe and Ito's seven hues. Each later colour is the one farthest from those before it, in
+# normal, protan, deutan and tritan vision at once, among colours that show on a dark image.
+PALETTE = (
+    "#56B4E9", "#E69F00", "#009E73", "#F0E442", "#CC79A7", "#0072B2", "#D55E00",
+    "#8800FF", "#CCFFCC", "#99BB66", "#BB55FF", "#885533", "#00FFFF", "#5544BB",
+    "#AA3377", "#EEFFAA", "#77EE66", "#FFAACC", "#88CC99", "#EE3366",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Phenotype:
+    id: int
+    name: str
+    colour: str
+
+
+class Phenotypes:
+    """Names are compared without regard to case or spacing, as people type them."""
+
+    def __init__(self, store: Store, history: History) -> None:
+        self._store = store
+        self._history = history
+
+    def all(self) -> list[Phenotype]:
+        return [Phenotype(*row) for row in self._store.rows("SELECT * FROM phenotypes ORDER BY id")]
+
+    def find(self, name: str) -> Phenotype | None:
+        wanted = _tidy(name).casefold()
+        return next((known for known in self.all() if known.name.casefold() == wanted), None)
+
+    def add(self, name: str) -> Phenotype:
+        """The phenotype of that name, made if it is new."""
+        with self._history.step(f"Add {_tidy(name)}") as edit:
+            return self.add_within(edit, name)
+
+    def add_within(self, edit: Edit, name: str) -> Phenotype:
+        """`add`, as part of a larger step."""
+        if known := self.find(name):
+            return known
+        used = [phenotype.colour for phenotype in self.all()]
+        if len(used) >= MAX_PHENOTYPES:
+            raise CellphenoError(
+                f'Cannot add "{name}": a project holds at most {MAX_PHENOTYPES} phenotypes. '
+                "Merge or delete some first."
+            )
+        colour = min(PALETTE, key=used.count)
+        return Phenotype(edit.insert("phenotypes", _tidy(name), colour), _tidy(name), colour)
+
+    def rename(self, phenotype: Phenotype, name: str) -> None:
+        with self._history.step(f"Rename {phenotype.name}") as edit:
+            if (other := self.find(name)) and other.id != phenotype.id:
+                raise CellphenoError(
+                    f'There is already a phenotype called "{other.name}". '
+                    "Choose another name, or merge the two."
+                )
+            edit.update("phenotypes", phenotype.id, "name", _tidy(name))
+
+    def recolour(self, phenotype: Phenotype, colour: str) -> None:
+        if not re.fullmatch(r"#[0-9a-fA-F]{6}", colour):
+            raise CellphenoError(f'"{colour}" is not a colour. Write it like "#56B4E9".')
+        with self._history.step(f"Recolour {phenotype.name}") as edit:
+            edit.update("phenotypes", phenotype.id, "colour", colour.upper())
+
+    def merge(self, phenotype: Phenotype, into: Phenotype) -> None:
+        """Give all of one phenotype's labels and audit answers to another, and remove it."""
+        if phenotype.id == into.id:
+            return
+        with self._history.step(f"Merge {phenotype.name} into {into.name}") as edit:
+            self.require(into)
+            self._replace(edit, phenotype, into.id)
+
+    def delete(self, phenotype: Phenotype) -> None:
+        """Remove a phenotype and its labels. Undo brings both back."""
+        with self._history.step(f"Delete {phenotype.name}") as edit:
+            # Emptied, not deleted: such a cell must not fall back to its whole well's label,
+            # and an audited one is still known to be none of the other phenotypes.
+            self._replace(edit, phenotype, None)
+
+    def require(self, phenotype: Phenotype) -> None:
+        if not self._store.rows("SELECT 1 FROM phenotypes WHERE id = ?", [phenotype.id]):
+            raise CellphenoError(
+                f'The phenotype "{phenotype.name}" has been deleted, perhaps in another window. '
+                "Add it again or pick another."
+            )
+
+    def _replace(self, edit: Edit, phenotype: Phenotype, by: int | None) -> None:
+        for table in _REFERRING:
+            query = f"SELECT id FROM {table} WHERE phenotype_id = ?"
+            for (row_id,) in self._store.rows(query, [phenotype.id]):
+                edit.update(table, row_id, "phenotype_id", by)
+        edit.delete("phenotypes", phenotype.id)
+
+
+def _tidy(name: str) -> str:
+    if not name.strip():
+        raise CellphenoError("A phenotype needs a name. Type one, such as Mitotic.")
+    return " ".join(name.split())

@@ -1,0 +1,1 @@
+"""A project's classifiers: their training sets, files and predictions."""

@@ -1,0 +1,83 @@
+"""Predictions for the control wells that a model learnt from, by models that did not.
+
+A model is too sure of its own examples, which would flatter Z′ and make ordinary wells hits.
+"""
+
+import zipfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno import classifiers
+from napari_cellpheno.classifiers import alternatives
+from napari_cellpheno.classifiers.folds import assign_folds, encode
+from napari_cellpheno.files import WriteError, replacing
+from napari_cellpheno.progress import Progress, reported
+from napari_cellpheno.project.digests import digest
+from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.models.training_set import TrainingSet
+from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.records import FieldRecord
+
+Posteriors = NDArray[np.float32]
+
+
+def held_out_posteriors(
+    catalog: Catalog,
+    model: Model,
+    examples: TrainingSet,
+    wells: Sequence[Sequence[FieldRecord]],
+    progress: Progress,
+) -> dict[int, Posteriors]:
+    """By field id, for the fields of wells that each hold examples.
+
+    A well is absent if some phenotype would have no example left without its fold.
+    """
+    fields = [[(field.id, field.features) for field in well] for well in wells]
+    path = catalog.store.folder / "models" / "held-out.npz"
+    if (kept := _load(path, key := digest(model.digest, examples.digest, fields))) is not None:
+        return kept
+    well_of = {field.id: number for number, well in enumerate(wells) for field in well}
+    well = np.array([well_of.get(place.field_id, -1) for place in examples.places])
+    fold = np.full(len(well), -1)
+    fold[well >= 0] = assign_folds(encode(examples.y[well >= 0]), well[well >= 0])
+    learnt, found = [phenotype.id for phenotype in examples.phenotypes], {}
+    if not {phenotype.id for phenotype in model.phenotypes} <= set(learnt):
+        return {}
+    order = [learnt.index(phenotype.id) for phenotype in model.phenotypes]
+    for number in reported(range(fold.max() + 1), "Holding out control wells", progress):
+        rows = (fold != number) & np.isin(examples.y, order)
+        X, y = examples.X[rows], np.argsort(order)[encode(examples.y[rows])]
+        if len(np.unique(y)) < len(order):
+            continue
+        in_wells = None if examples.wells is None else examples.wells[rows]
+        groups = classifiers.choose_groups(y, in_wells, examples.fields[rows])[1]
+        estimator = alternatives.fit(alternatives.entry(model.fitted.name).make(), X, y, groups)
+        for field in (
+            f for each in np.unique(well[fold == number]) for f in wells[each] if f.cells
+        ):
+            features = catalog.cells(field).matrix(examples.columns)
+            found[field.id] = estimator.predict_proba(features).astype(np.float32)
+    _save(path, key, found)
+    return found
+
+
+def _load(path: Path, key: str) -> dict[int, Posteriors] | None:
+    with (
+        suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
+        path.open("rb") as file,
+        np.load(file, allow_pickle=False) as kept,
+    ):
+        if kept["key"] == key:
+            return {int(name): kept[name] for name in kept if name != "key"}
+    return None
+
+
+def _save(path: Path, key: str, found: dict[int, Posteriors]) -> None:
+    """Only to save time, so a project that cannot be written to still gives results."""
+    with suppress(WriteError), replacing(path) as partial, partial.open("wb") as written:
+        by_name = {str(field_id): each for field_id, each in found.items()}
+        np.savez(written, allow_pickle=False, key=key, **by_name)

@@ -1,0 +1,195 @@
+"""A fitted classifier with all that is needed to use it again, and its file."""
+
+import dataclasses
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pydantic
+from numpy.typing import NDArray
+
+from napari_cellpheno import classifiers
+from napari_cellpheno.classifiers import alternatives
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.files import replacing
+from napari_cellpheno.parallel import no_inner_threads
+from napari_cellpheno.project.digests import digest, digest_arrays
+from napari_cellpheno.project.labels.phenotypes import Phenotype
+from napari_cellpheno.project.recipe import Optics, Recipe
+from napari_cellpheno.project.storage.field_files import Cells
+
+MODEL_FORMAT_VERSION = 1
+
+_VALIDATION_ARRAYS = ("classes", "truth", "probabilities", "scored", "units")
+_LARGEST_BYTES = 4 << 30
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a model was made from. `labels` is None for a model brought from another project."""
+
+    project: str
+    labels: str | None
+    recipe: Recipe
+    optics: Optics
+
+
+@dataclass(eq=False)
+class StoredEstimator:
+    """An estimator in its stored form. Some are refitted to be used, so that waits until then."""
+
+    name: str
+    description: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+    unpacked: Any = None
+
+    @property
+    def estimator(self) -> Any:
+        if self.unpacked is None:
+            unpack = alternatives.unpack  # loads the libraries that are then limited
+            with no_inner_threads:
+                self.unpacked = unpack(self.description, self.arrays)
+        return self.unpacked
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.description, digest_arrays(self.arrays))
+
+
+class _Header(pydantic.BaseModel):
+    format: int
+    classifier: str
+    final: bool
+    phenotypes: tuple[Phenotype, ...]
+    columns: tuple[str, ...]
+    origin: Origin
+    estimator: dict[str, Any]
+    validation: tuple[Literal["wells", "fields", "cells"], int] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The estimator's classes, and the validation's, are positions in `phenotypes`."""
+
+    fitted: StoredEstimator
+    final: bool
+    phenotypes: tuple[Phenotype, ...]
+    columns: tuple[str, ...]
+    origin: Origin
+    validation: "classifiers.CrossValidation | None"
+
+    @property
+    def estimator(self) -> Any:
+        return self.fitted.estimator
+
+    @property
+    def title(self) -> str:
+        role = "imported" if self.origin.labels is None else "final" if self.final else "live"
+        return f"{role} {alternatives.entry(self.fitted.name).title}"
+
+    @property
+    def summary(self) -> str:
+        """The cross-validation in a sentence."""
+        scores = self.validation
+        if scores is None:
+            return "Its accuracy is unknown until two phenotypes have three labels each."
+        low, high = scores.accuracy_interval
+        balanced_low, balanced_high = scores.balanced_accuracy_interval
+        return (
+            f"Accuracy {scores.accuracy:.1%} (95% interval {low:.0%} to {high:.0%}), balanced "
+            f"{scores.balanced_accuracy:.1%} ({balanced_low:.0%} to {balanced_high:.0%}), "
+            f"on {scores.scored.sum():,} labelled cells with {scores.held_out} held out."
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.fitted.digest, self.columns)
+
+    def probabilities(self, cells: Cells) -> NDArray[np.float32]:
+        """Posteriors, with a row for each cell and a column for each phenotype."""
+        if not len(cells):
+            return np.empty((0, len(self.phenotypes)), np.float32)
+        estimator = self.estimator
+        with no_inner_threads:
+            return np.asarray(estimator.predict_proba(cells.matrix(self.columns)), np.float32)
+
+    def incompatibility(self, recipe: Recipe, optics: Optics) -> str | None:
+        """Why cells measured that way cannot be classified by this model; None if they can."""
+        if difference := optics.mismatch(self.origin.optics):
+            return f"these images have {difference}"
+        if optics.channels != self.origin.optics.channels:
+            return f"these images have their channels in the order {', '.join(optics.channels)}"
+        if differences := "; ".join(recipe.differences(self.origin.recipe)):
+            return f"these cells were measured with {differences}"
+        return None
+
+    def renamed(self, present: Iterable[Phenotype]) -> Self:
+        """With the names and colours that its phenotypes have now."""
+        by_id = {phenotype.id: phenotype for phenotype in present}
+        phenotypes = (
+            by_id.get(old.id) or dataclasses.replace(old, name=f"{old.name} (deleted)")
+            for old in self.phenotypes
+        )
+        return dataclasses.replace(self, phenotypes=tuple(phenotypes))
+
+    def save(self, path: Path) -> None:
+        arrays = self.fitted.arrays
+        members: dict[str, Any] = {f"estimator.{name}": array for name, array in arrays.items()}
+        if scores := self.validation:
+            members |= {f"validation.{name}": getattr(scores, name) for name in _VALIDATION_ARRAYS}
+        header = _Header(
+            format=MODEL_FORMAT_VERSION,
+            classifier=self.fitted.name,
+            final=self.final,
+            phenotypes=self.phenotypes,
+            columns=self.columns,
+            origin=self.origin,
+            estimator=self.fitted.description,
+            validation=(scores.held_out, scores.folds) if scores else None,
+        )
+        with replacing(path) as partial:
+            with partial.open("wb") as file:
+                np.savez(file, allow_pickle=False, **members)
+            with zipfile.ZipFile(partial, "a") as archive:
+                archive.writestr("model.json", header.model_dump_json(indent=1))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return cls._load(path)
+        except (OSError, ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+            cause = str(error).splitlines()[0].rstrip(".")
+            raise CellphenoError(
+                f"Cannot read {path} as a model ({cause}). Give a file saved by "
+                "`cellpheno export PROJECT --model FILE`, or train again."
+            ) from error
+
+    @classmethod
+    def _load(cls, path: Path) -> Self:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _LARGEST_BYTES:
+                raise ValueError("it unpacks to more than 4 GB")
+            text = archive.read("model.json")
+        if _Version.model_validate_json(text).format > MODEL_FORMAT_VERSION:
+            raise ValueError("a newer napari-cellpheno saved it; upgrade to open it")
+        header = _Header.model_validate_json(text)
+        with np.load(path, allow_pickle=False) as members:
+            prefix = "estimator."
+            arrays = {n.removeprefix(prefix): members[n] for n in members if n.startswith(prefix)}
+            validation = header.validation and classifiers.CrossValidation(
+                *header.validation, *(members[f"validation.{name}"] for name in _VALIDATION_ARRAYS)
+            )
+        fitted = StoredEstimator(header.classifier, header.estimator, arrays)
+        if header.estimator["classes"] != list(range(len(header.phenotypes))):
+            raise ValueError("its phenotypes do not match its classes")
+        return cls(
+            fitted, header.final, header.phenotypes, header.columns, header.origin, validation
+        )
+
+
+class _Version(pydantic.BaseModel):
+    format: int

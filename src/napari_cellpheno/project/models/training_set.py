@@ -1,0 +1,136 @@
+"""The labelled cells as a table to learn from. Only fields whose labels changed are read again."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.project.digests import digest
+from napari_cellpheno.project.labels.audit_sample import audited_places
+from napari_cellpheno.project.labels.labels import Labels
+from napari_cellpheno.project.labels.matching import FieldLabels, Label, Stray, has_whole_label
+from napari_cellpheno.project.labels.phenotypes import Phenotype
+from napari_cellpheno.project.storage.field_files import Place
+from napari_cellpheno.project.storage.records import FieldRecord
+
+MOST_FROM_WHOLE_FIELDS = 30_000
+"""Beyond this, whole fields each contribute an equal, seeded sample of their cells."""
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """`y` holds positions in `phenotypes`, which are those with at least one labelled cell.
+
+    Cells of the audit are never among them, labelled or not.
+    """
+
+    X: NDArray[np.float32]
+    y: NDArray[np.intp]
+    wells: NDArray[np.intp] | None
+    fields: NDArray[np.intp]
+    places: list[Place]
+    columns: tuple[str, ...]
+    phenotypes: tuple[Phenotype, ...]
+    strays: list[Stray]
+    digest: str
+
+
+@dataclass(frozen=True, eq=False)
+class _FieldExamples:
+    key: object
+    X: NDArray[np.float32]
+    phenotype_ids: list[int]
+    places: list[Place]
+    strays: list[Stray]
+
+
+class _Labelled(NamedTuple):
+    field: FieldRecord
+    labels: tuple[Label, ...]
+    audited: tuple[Place, ...]
+
+
+class TrainingSetCache:
+    def __init__(self, labels: Labels) -> None:
+        self._labels = labels
+        self._catalog = labels.catalog
+        self._by_field: dict[int, _FieldExamples] = {}
+        self._lock = threading.Lock()
+
+    def digest(self, choice: object) -> str:
+        """Changes whenever the examples would, and reads no features."""
+        return _digest(self._labelled(), choice)
+
+    def examples(self, columns: tuple[str, ...], choice: object) -> TrainingSet:
+        """`choice` stands for `columns` in the digest."""
+        labelled = self._labelled()
+        whole = sum(has_whole_label(each.labels) for each in labelled)
+        most = max(MOST_FROM_WHOLE_FIELDS // max(whole, 1), 1)
+        fields = [each.field for each in labelled]
+        with self._lock:
+            parts = [self._of_field(each, columns, most) for each in labelled]
+            self._by_field = {f.id: part for f, part in zip(fields, parts, strict=True)}
+        sizes = [len(part.places) for part in parts]
+        ids = np.array([each for part in parts for each in part.phenotype_ids], np.intp)
+        used, y = np.unique(ids, return_inverse=True)
+        known = {phenotype.id: phenotype for phenotype in self._labels.phenotypes.all()}
+        wells = np.unique([f"{f.plate_id} {f.well}" for f in fields], return_inverse=True)[1]
+        return TrainingSet(
+            X=np.vstack([np.empty((0, len(columns)), np.float32), *(part.X for part in parts)]),
+            y=y,
+            wells=wells.repeat(sizes) if all(field.well for field in fields) else None,
+            fields=np.arange(len(fields)).repeat(sizes),
+            places=[place for part in parts for place in part.places],
+            columns=columns,
+            # A phenotype can be deleted while this runs; the digest then marks the result as old.
+            phenotypes=tuple(known.get(i) or Phenotype(i, "?", "#808080") for i in used.tolist()),
+            strays=[stray for part in parts for stray in part.strays],
+            digest=_digest(labelled, choice),
+        )
+
+    def _labelled(self) -> list[_Labelled]:
+        stored, audited = self._labels.by_field(), audited_places(self._catalog.store)
+        return [
+            _Labelled(field, stored[field.id], audited.get(field.id, ()))
+            for field in self._catalog.labelled_fields()
+            if field.measured and field.id in stored
+        ]
+
+    def _of_field(self, labelled: _Labelled, columns: tuple[str, ...], most: int) -> _FieldExamples:
+        field, labels, audited = labelled
+        key = (field.features, labels, audited, columns, most)
+        if (cached := self._by_field.get(field.id)) and cached.key == key:
+            return cached
+        cell_at = partial(self._catalog.cell_at, field)
+        matched, cells = FieldLabels.match(labels, cell_at), self._catalog.cells(field)
+        ids = np.array(matched.of(cells.numbers.tolist()), np.intp)
+        ids[np.isin(cells.numbers, list(map(cell_at, audited)))] = 0
+        clicked = np.isin(cells.numbers, list(matched.own))
+        by_whole = np.flatnonzero((ids > 0) & ~clicked)
+        sampled = np.random.default_rng(0).permutation(by_whole)[:most]
+        rows = np.union1d(np.flatnonzero((ids > 0) & clicked), sampled)
+        places = cells.places(field.id, rows)
+        X = cells.matrix(columns, rows)
+        return _FieldExamples(key, X, ids[rows].tolist(), places, matched.strays)
+
+
+def _digest(labelled: Sequence[_Labelled], choice: object) -> str:
+    # Without label ids, so that labelling a cell and taking it back leaves a model up to date.
+    said = [(f.id, f.features, sorted(map(_said, labels))) for f, labels, _ in labelled]
+    # Drawing an audit takes only unlabelled cells, so that too leaves a model up to date.
+    withheld = [
+        (place.field_id, place.x, place.y, place.z)
+        for _, labels, audited in labelled
+        for place in audited
+        if has_whole_label(labels) or any(label.place == place for label in labels)
+    ]
+    return digest(said, choice, *withheld)
+
+
+def _said(label: Label) -> list[float]:
+    point = (label.place.x, label.place.y, label.place.z) if label.place else ()
+    return [label.phenotype_id or 0, *(axis for axis in point if axis is not None)]

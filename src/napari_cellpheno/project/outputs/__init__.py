@@ -1,0 +1,1 @@
+"""What users take from a project: tables, pictures, the audit and the report."""

@@ -1,0 +1,132 @@
+"""The table of cells that users take away, and the columns that say where a row comes from."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from napari_cellpheno.project.labels.labels import Labels
+from napari_cellpheno.project.models.predictions import Predictions
+from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.field_files import Cells
+from napari_cellpheno.project.storage.records import FieldRecord
+from napari_cellpheno.results.stats.calls import Calls, unsure_name
+
+_BATCH_VALUES = 24_000_000
+_WIDTH_WITHOUT_FEATURES = 60
+
+_OWN_METADATA = {"plate", "well", "site", "time", "field", "cell", "onborder"}
+# No leading zeros and at most 15 digits: such text is an identifier, which a float would change.
+_QUANTITY = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d{1,2})?")
+
+
+class Metadata:
+    """The `Metadata_` columns of fields, the plate maps' among them."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._maps = {plate.id: plate.plate_map for plate in catalog.plates()}
+        values: dict[str, set[str]] = {}
+        for plate_map in self._maps.values():
+            for variable, by_well in plate_map.items():
+                values.setdefault(variable, set()).update(by_well.values())
+        self._types = {variable: _type_of(seen - {""}) for variable, seen in values.items()}
+
+    def of(self, fields: Sequence[FieldRecord]) -> pa.Table:
+        """A row for each field."""
+        columns = {
+            "Plate": [field.plate for field in fields],
+            "Well": [field.well for field in fields],
+            "Site": [field.site for field in fields],
+            "Time": [field.time for field in fields],
+            "Field": [field.name for field in fields],
+        }
+        for variable, kind in self._types.items():
+            name = variable.removeprefix("Metadata_")
+            name += "_Map" if name.casefold() in _OWN_METADATA else ""
+            values = [self._maps[f.plate_id].get(variable, {}).get(f.well) or None for f in fields]
+            columns[name] = pa.array(values, pa.string()).cast(kind)
+        return pa.table({f"Metadata_{name}": values for name, values in columns.items()})
+
+
+def _type_of(values: Iterable[str]) -> pa.DataType:
+    if not all(map(_QUANTITY.fullmatch, values)):
+        return pa.string()
+    return pa.int64() if all(v.lstrip("-").isdecimal() for v in values) else pa.float64()
+
+
+class CellTable:
+    """Cells less sure than `min_confidence` stay in the table, with the phenotype "Unsure"."""
+
+    def __init__(
+        self,
+        labels: Labels,
+        predictions: Predictions | None,
+        *,
+        features: bool = False,
+        min_confidence: float = 0.0,
+    ) -> None:
+        self._labels = labels
+        self._predictions = predictions
+        self._features = features
+        self._min_confidence = min_confidence
+        self._metadata = Metadata(labels.catalog)
+        self._names = {phenotype.id: phenotype.name for phenotype in labels.phenotypes.all()}
+        self._labelled = {field.id for field in labels.catalog.labelled_fields()}
+
+    def parts(self, fields: Iterable[FieldRecord]) -> Iterator[pa.Table]:
+        """Many fields at a time: building a thousand columns costs more than reading a field."""
+        batch: list[FieldRecord] = []
+        cells = width = 0
+        for field in fields:
+            width = width or _WIDTH_WITHOUT_FEATURES + len(self._cells(field).columns)
+            batch.append(field)
+            cells += field.cells or 0
+            if cells * width >= _BATCH_VALUES:
+                yield self.of(*batch)
+                batch, cells = [], 0
+        if batch:
+            yield self.of(*batch)
+
+    def of(self, *fields: FieldRecord) -> pa.Table:
+        parts = list(map(self._cells, fields))
+        sizes = [len(cells) for cells in parts]
+        points = np.concatenate([cells.points for cells in parts])
+        same = self._metadata.of(fields).take(np.arange(len(fields)).repeat(sizes))
+        columns = dict(zip(same.column_names, same.columns, strict=True)) | {
+            "Metadata_Cell": np.concatenate([cells.numbers for cells in parts]),
+            "Metadata_OnBorder": np.concatenate([cells.on_border for cells in parts]),
+            **{f"Location_{axis}": at for axis, at in zip("XYZ", points.T, strict=False)},
+            "Label": pa.concat_arrays(list(map(self._label_column, fields, parts))),
+        }
+        columns |= self._predicted(fields, sum(sizes))
+        by_feature = np.empty((len(parts[0].columns), sum(sizes)), np.float32)
+        np.concatenate([cells.values.T for cells in parts], axis=1, out=by_feature)
+        # An imported table may have a column of one of the names above.
+        features = zip(parts[0].columns, by_feature, strict=True)
+        return pa.table(columns | {name: each for name, each in features if name not in columns})
+
+    def _cells(self, field: FieldRecord) -> Cells:
+        return self._labels.catalog.cells(field, features=self._features)
+
+    def _label_column(self, field: FieldRecord, cells: Cells) -> pa.Array:
+        if field.id not in self._labelled:
+            return pa.nulls(len(cells), pa.string())
+        ids = self._labels.on(field).of(cells.numbers.tolist())
+        return pa.array([self._names.get(each) for each in ids], pa.string())
+
+    def _predicted(self, fields: Sequence[FieldRecord], count: int) -> dict[str, pa.Array]:
+        if self._predictions is None:
+            return {
+                "Phenotype": pa.nulls(count, pa.string()),
+                "Confidence": pa.nulls(count, pa.float32()),
+            }
+        names = [phenotype.name for phenotype in self._predictions.model.phenotypes]
+        posteriors = np.concatenate(list(map(self._predictions.of, fields)))
+        calls = Calls.of(posteriors)
+        return {
+            "Phenotype": pa.array([*names, unsure_name(names)]).take(
+                calls.at(self._min_confidence)
+            ),
+            "Confidence": calls.confidence,
+        } | {f"Probability_{name}": each for name, each in zip(names, posteriors.T, strict=True)}

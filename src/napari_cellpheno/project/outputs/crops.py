@@ -1,0 +1,110 @@
+"""Small cut-outs of single cells, with what the project knows of each."""
+
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.parallel import in_parallel
+from napari_cellpheno.project.labels.matching import FieldLabels, Label
+from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.field_files import Cells, Place, projected
+from napari_cellpheno.project.storage.records import FieldRecord
+
+_SIDE_PER_DIAMETER = 2.2
+_SIDES = (24, 512)
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    """A square around a place. `cell` is 0, and `features` has no row, if no cell is there."""
+
+    place: Place
+    field: FieldRecord
+    cell: int
+    images: dict[str, NDArray[Any]]
+    inside: NDArray[np.bool_]
+    features: Cells
+    volume: NDArray[np.bool_]
+    """`inside`, through every plane."""
+
+    def label_among(self, labels: Iterable[Label]) -> int:
+        """The phenotype id that its field's labels give this cell, or 0. No mask is read.
+
+        A label that needs review shows on its own crop, though it labels no cell.
+        """
+        matched = FieldLabels.match(labels, self._cell_at)
+        own = (stray.label for stray in matched.strays if stray.label.place == self.place)
+        return next((label.phenotype_id for label in own), 0) or matched.of([self.cell])[0]
+
+    def _cell_at(self, place: Place) -> int:
+        left, top = (round(at) - len(self.inside) // 2 for at in (self.place.x, self.place.y))
+        return self.cell * replace(place, x=place.x - left, y=place.y - top).cell_in(self.volume)
+
+
+def crop_cells(
+    catalog: Catalog, places: Sequence[Place], problems: list[str] | None = None
+) -> Generator[list[Crop], None, None]:
+    """Yield the crops of a field at a time. All have one size, so that cells can be compared.
+
+    Given `problems`, a field that cannot be read is noted there and passed over.
+    """
+    by_field = defaultdict(list)
+    for place in places:
+        by_field[place.field_id].append(place)
+    if not by_field:
+        return
+    side = _side(catalog, catalog.field(places[0].field_id))
+
+    def crop_field(field_id: int) -> list[Crop]:
+        field = catalog.field(field_id)
+        try:
+            images, mask, cells = (
+                catalog.images(field),
+                catalog.cell_mask(field),
+                catalog.cells(field),
+            )
+        except CellphenoError as error:
+            if problems is None:
+                raise
+            problems.append(str(error))
+            return []
+        crops = []
+        for place in by_field[field_id]:
+            cell = place.cell_in(mask)
+            cut = {
+                name: _plane(_square(image, place, side), place) for name, image in images.items()
+            }
+            volume = (_square(mask, place, side) == cell) & (cell > 0)
+            row = cells.take(cells.numbers == cell)
+            crops.append(Crop(place, field, cell, cut, _plane(volume, place), row, volume))
+        return crops
+
+    with closing(in_parallel(crop_field, by_field, None)) as cropped:
+        yield from (crops for _, crops in cropped)
+
+
+def _side(catalog: Catalog, field: FieldRecord) -> int:
+    area = np.count_nonzero(projected(catalog.cell_mask(field))) / max(field.cells or 0, 1)
+    return int(np.clip(_SIDE_PER_DIAMETER * np.sqrt(4 * area / np.pi), *_SIDES))
+
+
+def _square(image: NDArray[Any], place: Place, side: int) -> NDArray[Any]:
+    """Zero beyond the field's edge."""
+    top, left = (round(centre) - side // 2 for centre in (place.y, place.x))
+    part = image[..., max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+    square = np.zeros((*image.shape[:-2], side, side), image.dtype)
+    down, across = max(-top, 0), max(-left, 0)
+    square[..., down : down + part.shape[-2], across : across + part.shape[-1]] = part
+    return square
+
+
+def _plane(image: NDArray[Any], place: Place) -> NDArray[Any]:
+    if image.ndim == 2 or place.z is None:
+        return projected(image)
+    return np.asarray(image.take(round(place.z), axis=0, mode="clip"))

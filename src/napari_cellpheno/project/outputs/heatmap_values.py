@@ -1,0 +1,67 @@
+"""One number for each well of a plate, for a heatmap."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from napari_cellpheno.project.labels.labels import Labels
+from napari_cellpheno.project.labels.matching import has_whole_label
+from napari_cellpheno.project.models.call_cache import FieldCalls
+from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.records import FieldRecord
+from napari_cellpheno.results.settings import ResultSettings
+
+Quantity: TypeAlias = Callable[[FieldRecord], tuple[float, float]]
+"""A field's share of the well's numerator and denominator."""
+
+
+def well_values(fields: Sequence[FieldRecord], quantity: Quantity) -> Iterator[tuple[str, float]]:
+    """A well at a time. Those with no measured field, or nothing to divide by, are left out."""
+    by_well = defaultdict(list)
+    for field in fields:
+        if field.measured and field.well:
+            by_well[field.well].append(field)
+    for well, of_well in by_well.items():
+        part, whole = map(sum, zip(*map(quantity, of_well), strict=True))
+        if whole:
+            yield well, part / whole
+
+
+def cells_per_field(field: FieldRecord) -> tuple[float, float]:
+    return field.cells or 0, 1
+
+
+def labels_in_well(labels: Labels, fields: Sequence[FieldRecord]) -> Quantity:
+    stored = labels.by_field()
+    one_field_of_well = {field.well: field.id for field in fields if field.measured}
+
+    def quantity(field: FieldRecord) -> tuple[float, float]:
+        said = [label for label in stored.get(field.id, ()) if label.phenotype_id]
+        count = (field.cells or 0) if has_whole_label(said) else len(said)
+        return count, one_field_of_well[field.well] == field.id
+
+    return quantity
+
+
+def fraction_of(
+    called: Callable[[FieldRecord], FieldCalls], position: int, settings: ResultSettings
+) -> Quantity:
+    """Of the model's phenotype at `position`, counted as in the table of wells."""
+
+    def quantity(field: FieldRecord) -> tuple[float, float]:
+        counts = called(field).counts(settings)
+        return counts[position], counts.sum()
+
+    return quantity
+
+
+def mean_of(catalog: Catalog, feature: str) -> Quantity:
+    def quantity(field: FieldRecord) -> tuple[float, float]:
+        cells = catalog.cells(field)
+        values = cells.matrix((feature,))[~cells.on_border]
+        finite = values[np.isfinite(values)]
+        return finite.sum(dtype=np.float64), len(finite)
+
+    return quantity

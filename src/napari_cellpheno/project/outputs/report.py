@@ -1,0 +1,100 @@
+"""Gathering what the report says about a project."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.progress import Progress, reported
+from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.results.figures.composites import as_png, montage
+from napari_cellpheno.results.report.screen import Classifier, Report
+from napari_cellpheno.results.settings import ResultSettings
+
+if TYPE_CHECKING:
+    from napari_cellpheno.project.project import Project
+
+_TYPICAL = 8
+_LIBRARIES = (
+    "napari-cellpheno",
+    "numpy",
+    "scipy",
+    "scikit-image",
+    "scikit-learn",
+    "numba",
+    "pandas",
+)
+
+
+def gather_report(project: "Project", settings: ResultSettings, progress: Progress) -> Report:
+    model, catalog, results = project.models.required(), project.catalog, project.results
+    assay = results.assay(model=model, progress=progress, **dict(settings))
+    warnings, typical = project.caveats(), {}
+    pictures = results.pictures(min_confidence=settings.min_confidence, progress=progress)
+    try:
+        for k, each in reported(list(enumerate(model.phenotypes)), "Cutting out cells", progress):
+            if crops := pictures.typical(k, _TYPICAL):
+                typical[each.name] = as_png(montage(pictures.thumbnails(crops), _TYPICAL))
+    except CellphenoError as error:  # the numbers need no images
+        warnings.append(f"Typical cells cannot be shown. {error}")
+    colours = {phenotype.name: phenotype.colour for phenotype in model.phenotypes}
+    return Report(
+        title=project.folder.name.removesuffix(".cellpheno"),
+        assay=assay,
+        classifier=Classifier(model.title, model.summary, colours, model.validation),
+        audit=results.audit_result(model=model, progress=progress, **dict(settings)),
+        typical=typical,
+        warnings=warnings,
+        problems=pd.DataFrame(_problems(catalog), columns=["Plate", "Field", "Counted", "Problem"]),
+        measurement=_measurement(catalog, model),
+        settings=dict(_settings(project, model, settings)),
+        versions={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+    )
+
+
+def _problems(catalog: Catalog) -> list[tuple[str, str, bool, str]]:
+    """Failed fields first."""
+    flags = {f: said for p in catalog.plates() for f, said in catalog.quality_flags(p.id).items()}
+    return [
+        (field.plate, field.name, field.measured, field.error or ", ".join(flags[field.id]))
+        for field in sorted(catalog.fields(), key=lambda field: field.measured)
+        if field.error or field.id in flags
+    ]
+
+
+def _measurement(catalog: Catalog, model: Model) -> str:
+    recipe = catalog.recipe
+    if recipe.table:
+        return f"Cells and {len(model.columns):,} features were taken from an imported table."
+    if recipe.given:
+        outlines = f"Outlines of {' and '.join(recipe.given).lower()} were imported."
+    else:
+        cells = f"in {recipe.cells_channel}" if recipe.cells_channel else "by distance from them"
+        outlines = f"Nuclei were segmented in {recipe.nuclei_channel}, and cells {cells}."
+    families = ", ".join(recipe.features.families)
+    return f"{outlines} Of the features measured ({families}), {len(model.columns):,} were used."
+
+
+def _settings(
+    project: "Project", model: Model, settings: ResultSettings
+) -> Iterator[tuple[str, str]]:
+    optics, described = project.catalog.optics, model.fitted.description
+    values = [
+        ("channels", optics.channels),
+        ("pixel size (µm)", optics.pixel_size_um or "unknown"),
+        *project.catalog.recipe.flattened(),
+        *((f"ignored {kind}", names) for kind, names in project.models.ignored.items()),
+        ("classifier", model.fitted.name),
+        *((f"classifier {n}", v) for n, v in described.items() if n in ("C", "gamma")),
+        ("model digest", model.digest),
+        *settings,
+    ]
+    for name, value in values:
+        if isinstance(value, tuple | list):
+            value = ", ".join(map(str, value)) or "none"
+        unset = "none" if name in ("table", "cells_channel") else "auto"
+        yield name.replace("_", " "), unset if value is None else str(value)

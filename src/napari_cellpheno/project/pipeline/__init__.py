@@ -1,0 +1,1 @@
+"""Segmenting and measuring a project's fields."""

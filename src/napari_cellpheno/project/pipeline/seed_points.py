@@ -1,0 +1,67 @@
+"""Between masks and points: a point for each outline, and an outline for each point."""
+
+import numpy as np
+import scipy
+import skimage
+from numpy.typing import NDArray
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.project.storage.field_files import Cells, Mask, Masks
+
+_DISC_RADIUS = 5
+
+
+def anchors(masks: Masks, numbers: NDArray[np.int64]) -> list[NDArray[np.int32]]:
+    """x, y and in a stack z of a pixel inside each cell: in its nucleus, if it has one.
+
+    A label put there is still in that cell when the outlines change. `numbers` ascend.
+    """
+    places = np.full((masks["Cells"].ndim, len(numbers)), -1, np.int32)
+    for name in ("Nuclei", "Cells"):
+        if name in masks and (places < 0).any():
+            places = np.where(places < 0, _inner_pixels(masks[name], numbers), places)
+    return list(places[::-1])
+
+
+def _inner_pixels(mask: Mask, numbers: NDArray[np.int64]) -> NDArray[np.int32]:
+    """Each object's centre or, if that is outside it, its deepest pixel; -1 if it is absent."""
+    pixels = np.flatnonzero(mask != 0)
+    rows = np.searchsorted(numbers, mask.take(pixels))
+    areas = np.bincount(rows, minlength=len(numbers))
+    sums = [np.bincount(rows, axis, len(numbers)) for axis in np.unravel_index(pixels, mask.shape)]
+    centres: NDArray[np.int32] = np.rint(sums / np.maximum(areas, 1)).astype(np.int32)
+    hollow = np.flatnonzero((mask[tuple(centres)] != numbers) & (areas > 0))
+    if len(hollow):
+        ranks = np.zeros(mask.size, np.int32)
+        ranks[pixels] = rows + 1
+        boxes = scipy.ndimage.find_objects(ranks.reshape(mask.shape))
+        for row in hollow:
+            box = boxes[row]
+            depth = scipy.ndimage.distance_transform_edt(np.pad(mask[box] == numbers[row], 1))
+            deepest = np.unravel_index(depth.argmax(), depth.shape)
+            centres[:, row] = np.add(deepest, [axis.start - 1 for axis in box])
+    centres[:, areas == 0] = -1
+    return centres
+
+
+def territories(outlines: Mask, cells: Cells) -> Mask:
+    """A mask for cells known as points: the outline that holds just that point, else a disc."""
+    height, width = outlines.shape
+    if ((cells.x >= width) | (cells.y >= height)).any():
+        raise CellphenoError(
+            f"The table places cells outside this field of {width} × {height} pixels. "
+            "Give the images that it was measured on."
+        )
+    hit = outlines[cells.y, cells.x]
+    held, points = np.unique(hit, return_counts=True)
+    alone = np.isin(hit, held[(points == 1) & (held > 0)])
+    seeds = np.zeros_like(outlines)
+    seeds[cells.y[~alone], cells.x[~alone]] = cells.numbers[~alone]
+    discs = skimage.segmentation.expand_labels(seeds, _DISC_RADIUS) if seeds.any() else seeds
+    mask: Mask = np.where(
+        discs > 0,
+        discs,
+        skimage.util.map_array(outlines, hit[alone], cells.numbers[alone].astype(np.int32)),
+    )
+    mask[cells.y, cells.x] = cells.numbers
+    return mask

@@ -1,0 +1,1 @@
+"""Results as formatted tables and web pages."""

@@ -1,0 +1,1 @@
+"""The statistics of a screen: counts, assay quality, hits and dose responses."""

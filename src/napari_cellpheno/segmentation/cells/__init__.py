@@ -1,0 +1,1 @@
+"""Growing cells from their nuclei, in 2D and 3D."""

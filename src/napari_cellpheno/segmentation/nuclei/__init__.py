@@ -1,0 +1,1 @@
+"""The built-in segmentation of nuclei, in 2D and 3D."""

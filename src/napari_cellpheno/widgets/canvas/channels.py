@@ -1,0 +1,77 @@
+"""How a field's channels appear: as layers, and in thumbnails."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from napari.layers import Image
+from numpy.typing import NDArray
+
+from napari_cellpheno.project.outputs.contrast import Limits, limits_of
+from napari_cellpheno.results.figures.composites import DisplaySettings, channel_colours
+from napari_cellpheno.segmentation.channels import UNSTAINED
+
+OWN = "cellpheno"
+"""The key in a layer's metadata that marks it as ours, to be replaced with the next plate."""
+
+
+@dataclass(frozen=True)
+class Channel:
+    """The layer that shows a channel and, if that is a colour image, which of its colours."""
+
+    layer: Image
+    colour: int | None = None
+
+    def look(self) -> DisplaySettings:
+        layer, ramp = self.layer, np.linspace(0, 1, 256)
+        if self.colour is None:
+            colours = layer.colormap.map(ramp)[:, :3]
+        else:
+            colours = np.outer(ramp, np.eye(3)[self.colour])
+        strength = layer.opacity * layer.visible
+        return DisplaySettings(
+            np.float32(strength) * colours, tuple(layer.contrast_limits), layer.gamma
+        )
+
+
+def channel_layers(
+    images: Mapping[str, NDArray[Any]],
+    dna: str,
+    body: str | None,
+    pixel_size_um: float | None = None,
+    limits: Limits | None = None,
+) -> list[tuple[NDArray[Any], dict[str, Any], str]]:
+    """napari's layer data. Without `limits`, the contrast is that of these images."""
+    limits, layers = limits or limits_of([images]), []
+    for channel, (colour, opacity) in channel_colours(list(images), dna, body).items():
+        image = images[channel]
+        # Added to the stains, transmitted light would tint the whole field.
+        unstained = channel not in (dna, body) and re.search(UNSTAINED, channel, re.IGNORECASE)
+        options = {
+            "name": channel,
+            "colormap": colour,
+            "blending": "additive",
+            "contrast_limits": limits[channel],
+            "opacity": opacity,
+            "visible": not unstained,
+            "rgb": False,
+            "metadata": {OWN: True},
+        }
+        layers.append(
+            (image, options | placement((pixel_size_um,) * 2 if pixel_size_um else ()), "image")
+        )
+    return layers
+
+
+def widen_slider(layer: Image) -> None:
+    """napari ends the contrast slider at the first limits, so nothing could be made dimmer."""
+    (low, high), kind = layer.contrast_limits, layer.data.dtype
+    ceiling = np.iinfo(kind).max if kind.kind in "iu" else np.inf
+    layer.contrast_limits_range = min(low, 0), max(high, min(high + 3 * (high - low), ceiling))
+
+
+def placement(scale: tuple[float, ...]) -> dict[str, Any]:
+    """A layer's options for pixels of that size in µm."""
+    return {"scale": scale, "units": ("um",) * len(scale)} if scale else {}

@@ -1,0 +1,1 @@
+"""Qt widgets that several docks use."""

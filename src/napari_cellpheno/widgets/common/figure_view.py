@@ -1,0 +1,66 @@
+"""A matplotlib figure in a dock."""
+
+from collections.abc import Callable
+
+from matplotlib.figure import Figure
+from qtpy.QtCore import QRectF
+from qtpy.QtGui import QImage, QPainter, QPaintEvent
+from qtpy.QtWidgets import QWidget
+
+from napari_cellpheno.progress import Progress
+from napari_cellpheno.results.figures.style import rendered
+from napari_cellpheno.widgets.state.session import Session
+
+_DPI = 96
+_LEAST_SCALE = 0.7
+
+
+class FigureView(QWidget):
+    """Drawn off the UI thread when first seen, and again when the theme or the width changes."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.picture: QImage | None = None
+        self._lane = session.new_lane()
+        self.destroyed.connect(self._lane.cancel)
+        self._make: Callable[[], Figure] | None = None
+        self._asked: object = None
+        self.setFixedHeight(0)
+
+    def show_figure(self, make: Callable[[], Figure] | None) -> None:
+        """`make` builds a new figure each time that it is called. None empties the view."""
+        self._make, self._asked = make, None
+        if make is None:
+            self._lane.cancel()
+            self.picture = None
+        self.setFixedHeight(max(self.height(), 1) if make else 0)
+        self._draw_if_changed()
+
+    def _draw_if_changed(self) -> None:
+        make, width, ratio = self._make, self.width(), self.devicePixelRatioF()
+        ink = self.palette().color(self.foregroundRole()).name()
+        if make is None or not self.isVisible() or self._asked == (width, ratio, ink):
+            return
+        self._asked = width, ratio, ink
+
+        def draw(_: Progress) -> QImage:
+            figure = make()
+            # Text shrinks a little in a narrow dock; past that, the plot is laid out narrower.
+            scale = min(max(width / _DPI / figure.get_figwidth(), _LEAST_SCALE), 1)
+            figure.set_figwidth(width / _DPI / scale)
+            return QImage.fromData(rendered(figure, dpi=_DPI * scale * ratio, ink=ink))
+
+        self._lane.submit(draw, self._show, supersede=True)
+
+    def _show(self, picture: QImage) -> None:
+        self.picture = picture
+        self.setFixedHeight(round(picture.height() / self.devicePixelRatioF()))
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        self._draw_if_changed()
+        if self.picture:
+            ratio = self.devicePixelRatioF()
+            with QPainter(self) as painter:
+                box = QRectF(0, 0, self.picture.width() / ratio, self.picture.height() / ratio)
+                painter.drawImage(box, self.picture)

@@ -1,0 +1,108 @@
+"""magicgui forms made from the declared settings."""
+
+from typing import Any
+
+from magicgui import widgets
+from qtpy.QtWidgets import QFormLayout, QListWidget, QWidget
+from superqt import QCollapsible
+
+from napari_cellpheno.features import family_costs
+from napari_cellpheno.project import Project, Recipe
+from napari_cellpheno.project.recipe import GROUPS, NO_CHANNEL
+from napari_cellpheno.settings import Declared
+from napari_cellpheno.widgets.common.qt import tooltip
+
+
+def input_for(declared: Declared) -> Any:
+    options: dict[str, Any] = {
+        "name": declared.name,
+        "label": declared.title + (f" ({declared.unit})" if declared.unit else ""),
+        "tooltip": tooltip(declared.help),
+    }
+    if declared.choices and declared.many:
+        several = widgets.Select(choices=declared.choices, **options)
+        several.native.setSelectionMode(QListWidget.SelectionMode.MultiSelection)  # no Ctrl needed
+        return several
+    if declared.choices:
+        return widgets.ComboBox(choices=declared.choices, **options)
+    if declared.kind == "boolean":
+        return widgets.CheckBox(text=options.pop("label"), **options)
+    if declared.many or declared.optional:
+        return widgets.LineEdit(**options)
+    bounds: dict[str, Any] = {
+        "min": declared.least,
+        "max": declared.most,
+        "value": declared.default,
+    }
+    if declared.kind == "integer":
+        return widgets.SpinBox(**bounds, **options)
+    return widgets.FloatSpinBox(step=0.1, **bounds, **options)
+
+
+class RecipeForm:
+    """The two channels, in plain sight, and every other setting behind one fold."""
+
+    def __init__(self) -> None:
+        self.nuclei = widgets.ComboBox(label="DNA channel", tooltip="Nuclei are found in this.")
+        self.cells = widgets.ComboBox(
+            label="Cell body channel", tooltip="Cells are grown on this; with none, by distance."
+        )
+        self._declared = [each for kind in GROUPS.values() for each in kind.declared()]
+        self.inputs = {declared.name: input_for(declared) for declared in self._declared}
+        self.inputs["whole_stacks"].changed.connect(self._offer_families)
+        self.more = QCollapsible("More settings")
+        self.more.addWidget(form(list(self.inputs.values())))
+        self._offer_families()  # last, as magicgui resets choices when a widget gets its parent
+        self.channels = form([self.nuclei, self.cells])
+
+    def _offer_families(self) -> None:
+        """Those that apply, each with its time per cell beside that of all the defaults."""
+        costs = family_costs(3 if self.inputs["whole_stacks"].value else 2)
+        chooser = self.inputs["families"]
+        chosen = [family for family in chooser.value if family in costs]
+        chooser.choices = [
+            (f"{family} (time {cost:.2g}×)", family) for family, cost in costs.items()
+        ]
+        chooser.value = chosen
+
+    def show_recipe(self, recipe: Recipe, channels: tuple[str, ...]) -> None:
+        self.nuclei.choices, self.cells.choices = channels, (*channels, NO_CHANNEL)
+        self.nuclei.value = recipe.nuclei_channel
+        self.cells.value = recipe.cells_channel or NO_CHANNEL
+        values = dict(recipe.flattened())
+        self.inputs["whole_stacks"].value = recipe.stack.whole_stacks
+        values["families"] = [f for f in values["families"] if f in self.inputs["families"].choices]
+        show_values(self._declared, self.inputs, values)
+
+    def recipe(self, project: Project) -> Recipe:
+        """Raises CellphenoError if what was typed will not do."""
+        values = entered_values(self._declared, self.inputs)
+        return project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)
+
+
+def show_values(settings: list[Declared], inputs: dict[str, Any], values: dict[str, Any]) -> None:
+    for declared in settings:
+        field, value = inputs[declared.name], values[declared.name]
+        field.value = declared.to_text(value) if isinstance(field, widgets.LineEdit) else value
+
+
+def entered_values(settings: list[Declared], inputs: dict[str, Any]) -> dict[str, Any]:
+    values = {}
+    for declared in settings:
+        field = inputs[declared.name]
+        typed = isinstance(field, widgets.LineEdit)
+        values[declared.name] = declared.from_text(field.value) if typed else field.value
+    return values
+
+
+def form(inputs: list[Any]) -> QWidget:
+    # Not a magicgui Container, which would reset the channels whenever napari's layers change.
+    holder, layout = QWidget(), QFormLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    for field in inputs:
+        if isinstance(field, widgets.CheckBox):
+            layout.addRow(field.native)
+        else:
+            layout.addRow(field.label, field.native)
+    holder.setLayout(layout)
+    return holder

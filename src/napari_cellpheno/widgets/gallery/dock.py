@@ -1,0 +1,187 @@
+"""The Gallery dock: cells from the whole screen, to label many at a time."""
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+
+import napari
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtGui import QKeyEvent
+
+from napari_cellpheno.progress import Progress
+from napari_cellpheno.project import Phenotype, Place
+from napari_cellpheno.project.models.queries import Fetch, Fetcher
+from napari_cellpheno.project.outputs.crops import crop_cells
+from napari_cellpheno.results.figures.composites import DisplaySettings
+from napari_cellpheno.widgets.canvas.bindings import DIGITS
+from napari_cellpheno.widgets.common.qt import JobBar, button, column, row, text, tooltip
+from napari_cellpheno.widgets.dock import Dock
+from napari_cellpheno.widgets.gallery.query_bar import FetchBar
+from napari_cellpheno.widgets.gallery.tiles import Tile, TileGrid, annotate, picture_of
+
+_KEYS = "Digits label · Delete removes · A accepts · Enter shows · S finds similar · F fetches"
+_EMPTY = "Choose which cells to see, and press Fetch."
+_REDRAW_DELAY_MS = 80
+
+
+class GalleryDock(Dock):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__(napari_viewer)
+        session = self.session
+        self._fetching, self._annotating = session.new_lane(), session.new_lane()
+        self._drawing = session.new_lane()
+        self.bar, self.grid, self.hint = FetchBar(session), TileGrid(self._use_key), text(_EMPTY)
+        self.fetch_button = button("Fetch", self.fetch)
+        self.label_button = button(
+            "Label", lambda: self._label(session.active), "Give the selection the active phenotype."
+        )
+        self.accept_button = button(
+            "Accept", self.accept, "Make the selected cells' predictions your labels."
+        )
+        job = JobBar(self._fetching, compact=True)
+        self.hint.setWordWrap(False)
+        footer = row(self.label_button, self.accept_button, self.hint, job, stretch=2)
+        layout = column(row(self.bar, self.fetch_button, stretch=0), self.grid, footer, stretch=1)
+        layout.setContentsMargins(0, 0, 6, 0)
+        self.setLayout(layout)
+        self._redraw = QTimer(self)
+        self._redraw.setSingleShot(True)
+        self._redraw.setInterval(_REDRAW_DELAY_MS)
+        self._redraw.timeout.connect(self._draw_all)
+        self.grid.itemDoubleClicked.connect(self._show_in_field)
+        self._fetching.progressed.connect(self.grid.repaint_tiles)
+        self._fetching.failed.connect(self.hint.setText)
+        session.project_changed.connect(self._empty)
+        session.fields_changed.connect(self._drop_removed)
+        session.labels_changed.connect(self._annotate)
+        self.learning.models_changed.connect(self._annotate)
+        self.bench.canvas.look_changed.connect(self._redraw.start)
+
+    def _empty(self) -> None:
+        self.grid.show_tiles([])
+        self.hint.setText(_EMPTY)
+
+    def _drop_removed(self) -> None:
+        in_use = {field.id for field in self.session.fields}
+        if not all(tile.place.field_id in in_use for tile in self.grid.tiles):
+            self.grid.show_tiles([t for t in self.grid.tiles if t.place.field_id in in_use])
+
+    def fetch_as(self, kind: Fetch, *phenotypes: Phenotype) -> None:
+        self.bar.choose(kind, *phenotypes)
+        self.fetch()
+
+    def fetch(self) -> None:
+        self.grid.setFocus()
+        self.learning.when_settled(self._fetch)
+
+    def show_places(self, places: list[Place]) -> None:
+        """Show cells that were chosen elsewhere."""
+        self._show(lambda _: places)
+
+    def _fetch(self) -> None:
+        project, learnt = self.session.project, self.learning.learnt
+        if not (project and learnt and self.session.has_cells):
+            self.hint.setText("Open a plate, and segment and measure it, first.")
+            return
+        like = next((tile.place for tile in self.grid.selected), self.session.last_place)
+        fetcher = Fetcher(project.labels, learnt.examples, self.learning.shown)
+        self._show(partial(fetcher.fetch, self.bar.request(like)))
+
+    def _show(self, find: Callable[[Progress], list[Place]]) -> None:
+        project, looks, lane = self.session.project, self._looks(), self._fetching
+        assert project
+        problems: list[str] = []
+
+        def work(progress: Progress) -> None:
+            tiles, done = {place: Tile(place) for place in find(progress)}, 0
+            progress("Cutting out cells", done, len(tiles))
+            lane.post(partial(self._show_tiles, list(tiles.values())))
+            with closing(crop_cells(project.catalog, list(tiles), problems)) as fields:
+                for crops in fields:
+                    for crop in crops:
+                        tiles[crop.place].crop = crop
+                        tiles[crop.place].picture = picture_of(crop, looks)
+                    progress("Cutting out cells", done := done + len(crops), len(tiles))
+
+        def finish(_: None) -> None:
+            self._annotate()
+            if problems:
+                self.session.complain(f"Some cells cannot be shown. {problems[0]}")
+
+        lane.cancel()
+        lane.submit(work, finish)
+
+    def _show_tiles(self, tiles: list[Tile]) -> None:
+        self.grid.show_tiles(tiles)
+        self.hint.setText(_KEYS if tiles else "No such cell was found.")
+
+    def _looks(self) -> dict[str, DisplaySettings]:
+        return {name: channel.look() for name, channel in self.bench.canvas.channels.items()}
+
+    def _draw_all(self) -> None:
+        tiles, looks = self.grid.tiles, self._looks()
+
+        def draw(_: Progress) -> None:
+            for tile in tiles:
+                tile.picture = picture_of(tile.crop, looks) if tile.crop else None
+
+        self._drawing.submit(draw, lambda _: self.grid.repaint_tiles(), supersede=True)
+
+    def _annotate(self) -> None:
+        """Bring each tile's label and prediction up to date."""
+        if (project := self.session.project) and (tiles := self.grid.tiles):
+            model = self.learning.shown
+            self._annotating.submit(
+                lambda _: annotate(project, tiles, model), self._show_annotations, supersede=True
+            )
+
+    def _show_annotations(self, _: None) -> None:
+        for index, tile in enumerate(self.grid.tiles):
+            if tile.crop and (item := self.grid.item(index)):
+                guess = f"\n{tile.predicted.name} {tile.confidence:.0%}" if tile.predicted else ""
+                item.setToolTip(tooltip(f"{tile.crop.field}{guess}"))
+        self.grid.repaint_tiles()
+
+    def _label(self, phenotype: Phenotype | None) -> None:
+        self._assign(dict.fromkeys(self.grid.selected, phenotype))
+
+    def accept(self) -> None:
+        known = self.session.phenotypes
+        self._assign(
+            {t: t.predicted for t in self.grid.selected if t.predicted in known and not t.label}
+        )
+
+    def _assign(self, wanted: dict[Tile, Phenotype | None]) -> None:
+        if wanted:
+            by_place = {tile.place: phenotype for tile, phenotype in wanted.items()}
+            self.session.edit(lambda project: project.labels.assign(by_place))
+            self.grid.advance()
+
+    def _label_by_position(self, position: int) -> None:
+        if position < len(self.session.phenotypes):
+            self.session.activate(position)
+            self._label(self.session.active)
+
+    def _show_in_field(self) -> None:
+        for tile in self.grid.selected[:1]:
+            self.bench.canvas.look_at(tile.place)
+
+    def _use_key(self, event: QKeyEvent) -> bool:
+        actions: dict[object, Callable[[], object]] = {
+            **{ord(digit): partial(self._label_by_position, n) for n, digit in enumerate(DIGITS)},
+            Qt.Key.Key_Delete: partial(self._label, None),
+            Qt.Key.Key_Backspace: partial(self._label, None),
+            Qt.Key.Key_A: self.accept,
+            Qt.Key.Key_Return: self._show_in_field,
+            Qt.Key.Key_Enter: self._show_in_field,
+            Qt.Key.Key_S: partial(self.fetch_as, Fetch.SIMILAR),
+            Qt.Key.Key_F: self.fetch,
+        }
+        action = actions.get(event.key())
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            redo = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+            step = self.session.redo if redo else self.session.undo
+            action = step if event.key() == Qt.Key.Key_Z else None
+        if action:
+            action()
+        return action is not None

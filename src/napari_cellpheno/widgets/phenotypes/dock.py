@@ -1,0 +1,236 @@
+"""The Phenotypes dock: label cells, see how good the classifier is, and classify the screen."""
+
+from pathlib import Path
+
+import napari
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QButtonGroup,
+    QCheckBox,
+    QLayout,
+    QLineEdit,
+    QMenu,
+    QRadioButton,
+    QSlider,
+    QWidget,
+)
+
+from napari_cellpheno.project import Phenotype
+from napari_cellpheno.project.models.queries import Fetch
+from napari_cellpheno.widgets.canvas.bindings import key_of
+from napari_cellpheno.widgets.common.charts import ConfidenceChart, ConfusionMatrix
+from napari_cellpheno.widgets.common.qt import (
+    add_action,
+    button,
+    column,
+    menu_button,
+    row,
+    text,
+    tooltip,
+)
+from napari_cellpheno.widgets.dock import TABLES, Dock
+from napari_cellpheno.widgets.exports import fill_export_menu
+from napari_cellpheno.widgets.gallery.dock import GalleryDock
+from napari_cellpheno.widgets.phenotypes.learning_curve import Insights
+from napari_cellpheno.widgets.phenotypes.table import PhenotypeTable
+from napari_cellpheno.widgets.window import show_dock
+
+
+class PhenotypeDock(Dock):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__(napari_viewer)
+        session, learning = self.session, self.learning
+        self.hint = text()
+        self.start_button = button("Go to the Plate panel", self._show_plate_dock)
+        self._work = QWidget()
+        self._work.setLayout(column(self._labelling(), self._readouts()))
+        self._last = self._final_steps()
+        self.lay_out_as_panel(
+            column(self.hint, self.start_button, self._work, QWidget(), stretch=3), self._last
+        )
+        for changed in (
+            session.fields_changed,
+            session.labels_changed,
+            session.active_changed,
+            session.long_job.busy_changed,
+            learning.models_changed,
+        ):
+            changed.connect(self._show_state)
+        learning.models_changed.connect(self._show_readouts)
+        learning.style_changed.connect(self._show_threshold)
+        self._show_state()
+        self._show_readouts()
+
+    def _labelling(self) -> QWidget:
+        self.table, self.name = PhenotypeTable(self.session, self.learning), QLineEdit()
+        self.name.setPlaceholderText("New phenotype")
+        self.name.returnPressed.connect(self._add)
+        self.add_button = button("Add", self._add)
+        self.undo_button = button("Undo", self.session.undo)
+        self.redo_button = button("Redo", self.session.redo)
+        edit = menu_button("Edit", self._fill_edit_menu)
+        buttons = self.add_button, self.undo_button, self.redo_button, edit
+        return _box(self.table, row(self.name, *buttons, stretch=0))
+
+    def _readouts(self) -> QWidget:
+        learning = self.learning
+        self.live, self.final = QRadioButton("Live model"), QRadioButton()
+        self._sources = QButtonGroup(self)
+        for source in (self.live, self.final):
+            self._sources.addButton(source)
+            source.clicked.connect(lambda: learning.show_final(self.final.isChecked()))
+        self.fill = QCheckBox("Fill")
+        self.fill.setChecked(learning.filled)
+        self.fill.toggled.connect(lambda filled: learning.restyle(filled=filled))
+        self.accuracy, self.kept = text(), text()
+        self.accuracy.setToolTip(
+            "This scores the cells that you labelled, which are often the hard ones. "
+            "The audit in Results measures accuracy on the screen itself."
+        )
+        self.matrix, self.curve = ConfusionMatrix(), ConfidenceChart()
+        self.matrix.square_clicked.connect(self._show_square)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setRange(0, 100)
+        self.slider.setValue(round(100 * learning.threshold))
+        self.slider.valueChanged.connect(lambda value: learning.restyle(threshold=value / 100))
+        self._charts = _box(row(self.matrix, self.curve))
+        self._model_parts = _box(
+            row(self.live, self.final, self.fill, stretch=1),
+            self.accuracy,
+            self._charts,
+            row(text("Confidence at least", wrap=False), self.slider, stretch=1),
+            self.kept,
+        )
+        return self._model_parts
+
+    def _final_steps(self) -> QWidget:
+        self.gallery_button = button(
+            "Find cells…", lambda: self._gallery().fetch(), "Open the gallery of the whole screen."
+        )
+        self.insights_button = button(
+            "Would more labels help?…",
+            lambda: Insights(self, self.session, self.learning),
+            "The learning curve, the features that drive each phenotype, and which to use.",
+        )
+        self.classify_button = button("Fit final model and classify", self.learning.classify)
+        results = button("Results ▸", lambda: show_dock(self.bench.viewer, "Results"))
+        export = menu_button("Export", self.fill_export_menu)
+        return _box(
+            row(self.gallery_button, self.insights_button),
+            row(self.classify_button, results, export, stretch=0),
+        )
+
+    def _add(self) -> None:
+        self.session.add_phenotype(self.name.text())
+        self.name.clear()
+
+    def _fill_edit_menu(self, menu: QMenu) -> None:
+        if self.session.active:
+            self.table.fill_menu(menu, self.session.active)
+            menu.addSeparator()
+        add_action(
+            menu, "Import labels…", lambda: self.with_file("Labels", TABLES, self.import_labels)
+        )
+        add_action(menu, "Import a CellProfiler Analyst training set…", self._ask_for_training_set)
+        add_action(
+            menu,
+            "Classify with another project's model…",
+            lambda: self.with_file("Model", "Models (*.npz)", self.learning.classify),
+        )
+
+    def fill_export_menu(self, menu: QMenu) -> None:
+        fill_export_menu(menu, self)
+
+    def _ask_for_training_set(self) -> None:
+        def ask_for_table(file: Path) -> None:
+            self.with_cell_table(lambda table: self.import_labels(file, table))
+
+        self.with_file("Training set", TABLES, ask_for_table)
+
+    def import_labels(self, file: Path, table: Path | None = None) -> None:
+        self.session.edit(lambda project: project.import_labels(file, table), self.session.say)
+
+    def _show_plate_dock(self) -> None:
+        show_dock(self.bench.viewer, "Plate")
+
+    def _gallery(self) -> GalleryDock:
+        gallery: GalleryDock = show_dock(self.bench.viewer, "Gallery")
+        return gallery
+
+    def _show_square(self, labelled: Phenotype, predicted: Phenotype) -> None:
+        self._gallery().fetch_as(Fetch.SCORED, labelled, predicted)
+
+    def _show_state(self) -> None:
+        session, learnt = self.session, self.learning.learnt
+        for part in (self._work, self._last):
+            part.setVisible(session.project is not None)
+        self.start_button.setVisible(not (session.has_cells or session.long_job.busy))
+        self.hint.setText(self._next_step())
+        if session.project:
+            history = session.project.history
+            steps = (self.undo_button, history.next_undo), (self.redo_button, history.next_redo)
+            for each, step in steps:
+                each.setEnabled(step is not None)
+                each.setToolTip(tooltip(step or "Nothing"))
+        has_model = learnt is not None and learnt.live is not None
+        self.classify_button.setEnabled(has_model and not session.long_job.busy)
+        self.insights_button.setEnabled(session.has_cells)
+        self.gallery_button.setEnabled(session.has_cells)
+
+    def _next_step(self) -> str:
+        session, learnt = self.session, self.learning.learnt
+        if session.project is None:
+            return "Open a plate, or use the layers in the viewer, to begin."
+        if not (session.has_cells or session.long_job.busy):
+            return "Segment and measure the plate first."
+        if session.active is None or len(session.phenotypes) < 2:
+            return "Name at least two phenotypes: type a name and press Enter."
+        step = f"Click cells that are {session.active.name}. Right-click removes; digits switch"
+        step += "; Page Down shows the next field." if len(session.fields) > 1 else "."
+        if learnt is None or learnt.live is None:
+            return f"{step} Colours appear once two phenotypes have a label."
+        if learnt.examples.strays:
+            return f"{step} {len(learnt.examples.strays)} labels need review in the gallery."
+        return step
+
+    def _show_readouts(self) -> None:
+        learnt, model = self.learning.learnt, self.learning.shown
+        self._model_parts.setVisible(learnt is not None and model is not None)
+        if learnt is None or model is None:
+            return
+        stale = learnt.final is not None and not learnt.final_is_current
+        self.final.setText("Final model" + (" (out of date)" if stale else ""))
+        self.final.setEnabled(learnt.final is not None)
+        self.live.setEnabled(learnt.live is not None)
+        (self.final if model is learnt.final else self.live).setChecked(True)
+        self.accuracy.setText(model.summary)
+        scores = model.validation
+        keys = {each.id: key_of(row) for row, each in enumerate(self.session.phenotypes)}
+        self.matrix.show_counts(
+            scores.confusion if scores else None,
+            model.phenotypes,
+            [keys.get(phenotype.id, "") for phenotype in model.phenotypes],
+        )
+        self._charts.setVisible(scores is not None)
+        self.curve.show_curve(scores.confidence_curve() if scores else None, 0)
+        self._show_threshold()
+
+    def _show_threshold(self) -> None:
+        threshold, curve, model = self.learning.threshold, self.curve.curve, self.learning.shown
+        self.curve.show_curve(curve, threshold)
+        words = f"{threshold:.0%}"
+        if curve and model:
+            step = round(100 * threshold)
+            words += f" keeps {curve.share_kept[step]:.0%} of held-out cells"
+            if not np.isnan(curve.accuracy[step]):
+                words += f", {curve.accuracy[step]:.1%} of them right"
+            first = model.phenotypes[int(curve.first_to_vanish)].name
+            words += f". {first} vanishes above {curve.vanishes_at:.1%}."
+        self.kept.setText(words)
+
+
+def _box(*parts: QWidget | QLayout) -> QWidget:
+    box = QWidget()
+    box.setLayout(column(*parts))
+    return box

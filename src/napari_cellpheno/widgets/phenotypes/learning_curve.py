@@ -1,0 +1,152 @@
+"""One step from the readouts: the learning curve, the driving features, and what to learn from."""
+
+from typing import Any
+
+import numpy as np
+from magicgui import widgets
+from qtpy.QtCore import QPointF, QRectF, Qt
+from qtpy.QtGui import QPainter, QPen, QPolygonF
+from qtpy.QtWidgets import QDialog, QPlainTextEdit, QWidget
+
+from napari_cellpheno import classifiers
+from napari_cellpheno.features import FEATURE_SETS
+from napari_cellpheno.project import Model, TrainingSet
+from napari_cellpheno.widgets.common.charts import BLUE, CENTRED, Chart, faded
+from napari_cellpheno.widgets.common.qt import chooser, column, row, set_choices, text
+from napari_cellpheno.widgets.state.live_model import Learning
+from napari_cellpheno.widgets.state.session import Session
+
+_DRIVERS_SHOWN = 5
+_WORTHWHILE_GAIN = 0.01
+
+
+class LearningChart(Chart):
+    """Balanced accuracy, with its interval, against the number of labels."""
+
+    def __init__(self) -> None:
+        super().__init__(170)
+        self.curve: classifiers.LearningCurve | None = None
+
+    def draw(self, painter: QPainter) -> None:
+        if (curve := self.curve) is None:
+            return
+        along = np.log(curve.labels / curve.labels[0])
+        x = 50 + (self.width() - 90) * along / (along[-1] or 1)
+
+        def points(shares: Any) -> list[QPointF]:
+            return list(map(QPointF, x, 16 + (1 - shares) * (self.height() - 40)))
+
+        for point, score, count in zip(
+            points(curve.balanced_accuracy), curve.balanced_accuracy, curve.labels, strict=True
+        ):
+            painter.drawText(
+                QRectF(point.x() - 30, point.y() - 17, 60, 14), CENTRED, f"{score:.0%}"
+            )
+            below = QRectF(point.x() - 40, self.height() - 16, 80, 14)
+            painter.drawText(below, CENTRED, f"{count:,} labels")
+        painter.setPen(QPen(BLUE, 2))
+        painter.drawPolyline(QPolygonF(points(curve.balanced_accuracy)))
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(faded(BLUE, 0.2))
+        painter.drawPolygon(
+            QPolygonF(points(curve.intervals[:, 0]) + points(curve.intervals[:, 1])[::-1])
+        )
+
+
+class Insights(QDialog):
+    """It follows the live model while it is open."""
+
+    def __init__(self, parent: QWidget, session: Session, learning: Learning) -> None:
+        super().__init__(parent)
+        assert session.project
+        self._session, self._learning = session, learning
+        self.setWindowTitle("The live model")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.verdict, self.chart, self.drivers = text(), LearningChart(), QPlainTextEdit()
+        self.drivers.setReadOnly(True)
+        catalog, ignored = session.project.catalog, session.project.models.ignored
+        offered = {
+            "families": catalog.recipe.features.families,
+            "channels": catalog.optics.channels,
+        }
+        self.choices = {
+            kind: {
+                n: widgets.CheckBox(text=n.replace("&", "&&"), value=n not in ignored[kind])
+                for n in names
+            }
+            for kind, names in offered.items()
+        }
+        boxes = [
+            column(text(f"Learn from {kind}", wrap=False), *(box.native for box in each.values()))
+            for kind, each in self.choices.items()
+        ]
+        self.named_set = chooser()
+        set_choices(
+            self.named_set, [("All of these", None), *((f"Just {n}", n) for n in FEATURE_SETS)]
+        )
+        self.named_set.setCurrentIndex(max(self.named_set.findData(ignored.get("but")), 0))
+        self.named_set.activated.connect(self._choose)
+        choosing = column(*boxes, self.named_set, QWidget(), stretch=3)
+        if "slf" not in offered["families"] and "but" not in ignored:
+            self.named_set.hide()
+        layout = column(self.verdict, self.chart, row(self.drivers, choosing, stretch=0), stretch=2)
+        layout.setContentsMargins(12, 12, 12, 12)
+        self.setLayout(layout)
+        self.resize(680, 600)
+        for each in self.choices.values():
+            for box in each.values():
+                box.changed.connect(self._choose)
+        learning.models_changed.connect(self._follow)
+        session.project_changed.connect(self.reject)
+        self.finished.connect(learning.studying.cancel)
+        self._follow()
+        self.show()
+
+    def _choose(self) -> None:
+        ignored = {
+            kind: [name for name, box in boxes.items() if not box.value]
+            for kind, boxes in self.choices.items()
+        }
+        but = self.named_set.currentData()
+        self._session.edit(lambda project: project.models.ignore(**ignored, but=but))
+
+    def _follow(self) -> None:
+        if (learnt := self._learning.learnt) and learnt.live:
+            self.drivers.setPlainText(_drivers(learnt.live))
+            self.verdict.setText("Working out the learning curve…")
+            self._learning.studying.submit(
+                lambda _: _curve(learnt.examples), self._show_curve, supersede=True
+            )
+
+    def _show_curve(self, curve: "classifiers.LearningCurve | None") -> None:
+        self.chart.curve = curve
+        self.chart.update()
+        if curve is None or len(curve.labels) < 2:
+            self.verdict.setText("Yes: there are too few labels even to draw a learning curve.")
+        elif (gain := curve.gain_per_doubling) > _WORTHWHILE_GAIN:
+            self.verdict.setText(
+                f"Probably. Each doubling of the labels has lately added {100 * gain:.1f} points "
+                "of balanced accuracy."
+            )
+        else:
+            self.verdict.setText(
+                "Little: balanced accuracy has levelled off. Check the disputed labels, or merge "
+                "phenotypes that are confused."
+            )
+
+
+def _curve(examples: TrainingSet) -> "classifiers.LearningCurve | None":
+    return classifiers.learning_curve(
+        examples.X, examples.y, wells=examples.wells, fields=examples.fields
+    )
+
+
+def _drivers(model: Model) -> str:
+    lines = []
+    for position, drivers in classifiers.driving_features(model.estimator, _DRIVERS_SHOWN).items():
+        lines.append(model.phenotypes[position].name)
+        for column_number, weight in drivers:
+            lines.append(
+                f"    {'high' if weight > 0 else 'low'} {model.columns[int(column_number)]}"
+            )
+    return "\n".join(lines)

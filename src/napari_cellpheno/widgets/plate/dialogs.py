@@ -1,0 +1,128 @@
+"""The questions that need a window of their own."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import napari
+from magicgui import widgets
+from napari.layers import Image, Labels
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDialog, QDialogButtonBox, QLayout, QLineEdit, QPlainTextEdit, QWidget
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates import match_pattern
+from napari_cellpheno.widgets.canvas.channels import OWN
+from napari_cellpheno.widgets.canvas.user_layers import Borrowed
+from napari_cellpheno.widgets.common.qt import column, text
+from napari_cellpheno.widgets.state.tasks import Lane
+
+
+class Question(QDialog):
+    """OK calls `accept`. If that raises a CellphenoError, the window stays open and says why."""
+
+    def __init__(self, parent: QWidget, title: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.problem = text()
+
+    def ask(self, content: list[QWidget | QLayout], accept: Callable[[], object]) -> None:
+        def try_to_accept() -> None:
+            try:
+                accept()
+            except CellphenoError as error:
+                self.problem.setText(str(error))
+            else:
+                self.accept()
+
+        kinds = QDialogButtonBox.StandardButton
+        self.buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
+        self.buttons.accepted.connect(try_to_accept)
+        self.buttons.rejected.connect(self.reject)
+        layout = column(*content, self.problem, self.buttons)
+        layout.setContentsMargins(12, 12, 12, 12)
+        self.setLayout(layout)
+        self.setMinimumWidth(460)
+        self.open()
+
+
+class RemovalQuestion(Question):
+    """`work` is what the user has put into the plate, in words."""
+
+    def __init__(
+        self, parent: QWidget, plate: str, work: str, remove: Callable[[], object]
+    ) -> None:
+        super().__init__(parent, "Remove plate")
+        at_stake = f"It has {work}. These are set aside with it.\n\n" if work else ""
+        self.about = text(
+            f"Leave {plate} out of training and results?\n\n{at_stake}"
+            "Nothing is deleted: More ▸ Restore brings it all back."
+        )
+        self.ask([self.about], remove)
+
+
+class LayersQuestion(Question):
+    """Which of the viewer's layers are the channels, and which the masks?"""
+
+    def __init__(
+        self, parent: QWidget, viewer: napari.Viewer, use: Callable[[Borrowed], object]
+    ) -> None:
+        super().__init__(parent, "Use layers")
+        theirs = [layer for layer in viewer.layers if not layer.metadata.get(OWN)]
+        images = {layer.name: layer for layer in theirs if isinstance(layer, Image)}
+        masks = {layer.name: layer for layer in theirs if isinstance(layer, Labels)}
+        self.channels = widgets.Select(label="Channels", choices=list(images), value=list(images))
+        options = [("(find them for me)", None), *((name, name) for name in masks)]
+        # Of two masks, the nuclei are the one with that in its name.
+        by_name = sorted(masks, key=lambda name: "nuc" in name.lower())
+        cells, nuclei = [*by_name, None, None][:2]
+        self.cells = widgets.ComboBox(label="Cells", choices=options, value=cells)
+        options[0] = ("(none)", None)
+        self.nuclei = widgets.ComboBox(label="Nuclei", choices=options, value=nuclei)
+        self._form = widgets.Container(widgets=[self.channels, self.cells, self.nuclei])
+
+        def accept() -> None:
+            chosen = {"Nuclei": self.nuclei.value, "Cells": self.cells.value}
+            given = {kind: masks[name] for kind, name in chosen.items() if name is not None}
+            use(Borrowed([layer for n, layer in images.items() if n in self.channels.value], given))
+
+        about = "They are copied into a project, so that your labels are still there next time."
+        self.ask([text(about), self._form.native], accept)
+
+
+class PatternQuestion(Question):
+    """How are the files of a folder named? Matches are shown as the user types."""
+
+    def __init__(
+        self, parent: QWidget, lane: Lane, folder: Path, use: Callable[[str], object]
+    ) -> None:
+        super().__init__(parent, "Name pattern")
+        self._lane, self._folder = lane, folder
+        self.pattern, self.matches = QLineEdit(), QPlainTextEdit()
+        self.matches.setReadOnly(True)
+        self.matches.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.pattern.textChanged.connect(self._try)
+        self.pattern.setText("{well}_s{site}_{channel}")
+        self.finished.connect(lane.cancel)
+        about = (
+            "Write a file's name with {well} (or {row} and {column}), {site}, {channel}, {z}, "
+            "{time} and {plate} where those stand, and * for anything else."
+        )
+        self.ask([text(about), self.pattern, self.matches], lambda: use(self.pattern.text()))
+
+    def _try(self, pattern: str) -> None:
+        self._lane.submit(
+            lambda _: _matches(self._folder, pattern), self.matches.setPlainText, supersede=True
+        )
+
+
+def _matches(folder: Path, pattern: str) -> str:
+    try:
+        found = match_pattern(folder, pattern)
+    except CellphenoError as error:
+        return str(error)
+    lines = [f"{sum(bool(match.values) for match in found)} of the first {len(found)} images match"]
+    for match in found:
+        values = ", ".join(f"{name} {value}" for name, value in match.values.items())
+        lines.append(f"{match.path}  →  {values or 'no match'}")
+    return "\n".join(lines)

@@ -1,0 +1,178 @@
+"""Moving between plates, wells and fields."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QCompleter, QWidget
+
+from napari_cellpheno.progress import Progress
+from napari_cellpheno.project import FieldRecord, PlateRecord, Project
+from napari_cellpheno.project.models.call_cache import CallCache
+from napari_cellpheno.project.outputs import heatmap_values as well_values
+from napari_cellpheno.widgets.common.heatmap import Heatmap
+from napari_cellpheno.widgets.common.qt import button, chooser, column, row, set_choices, text
+from napari_cellpheno.widgets.state.live_model import Learning
+from napari_cellpheno.widgets.state.session import Session
+
+_CELLS, _LABELS, _FRACTION = "Cells per field", "Labelled cells", "Fraction of "
+_SHOW_EVERY_S = 0.3
+
+
+class Navigator(QWidget):
+    def __init__(self, session: Session, learning: Learning) -> None:
+        super().__init__()
+        self._session, self._learning = session, learning
+        self._lane, self._checking = session.new_lane(), session.new_lane()
+        self._flags: dict[int, tuple[str, ...]] = {}
+        self._plate: PlateRecord | None = None
+        self._fields: list[FieldRecord] = []
+        self._well: str | None = None
+        self._called: CallCache | None = None
+        self.plates, self.sites, self.quantities = chooser(), chooser(), _searchable(chooser())
+        self.heatmap, self.description = Heatmap(), text()
+        self.previous = button("◀", lambda: session.step(-1), "Previous field (Page Up)")
+        self.next = button("▶", lambda: session.step(1), "Next field (Page Down)")
+        self._colour_by = text("Colour wells by", wrap=False)
+        self.setLayout(
+            column(
+                self.plates,
+                row(self._colour_by, self.quantities, stretch=1),
+                self.heatmap,
+                row(self.previous, self.sites, self.next, stretch=1),
+                self.description,
+            )
+        )
+        self.plates.activated.connect(self._open_plate)
+        self.sites.activated.connect(lambda: session.show_field(self.sites.currentData()))
+        self.quantities.activated.connect(self._colour_anew)
+        self.heatmap.well_clicked.connect(self._open_well)
+        session.fields_changed.connect(self._list_plates)
+        session.view_changed.connect(self._follow_view)
+        learning.models_changed.connect(self._list_quantities)
+        learning.style_changed.connect(self._follow_threshold)
+        self._list_plates()
+
+    def _list_plates(self) -> None:
+        plates = {field.plate: field.plate_id for field in self._session.fields}
+        set_choices(self.plates, plates.items())
+        self.plates.setVisible(len(plates) > 1)
+        self._plate = None
+        self._follow_view()
+
+    def _open_plate(self) -> None:
+        plate_id = self.plates.currentData()
+        self._session.show_field(next(f.id for f in self._session.fields if f.plate_id == plate_id))
+
+    def _open_well(self, well: str) -> None:
+        self._session.show_field(next(field.id for field in self._fields if field.well == well))
+
+    def _follow_view(self) -> None:
+        project, view = self._session.project, self._session.view
+        if project is None or view is None:
+            return
+        field = view.field
+        if self._plate is None or self._plate.id != field.plate_id:
+            self._plate, self._well = project.catalog.plate(field.plate_id), None
+            self._called = CallCache(project.catalog)
+            self._fields = [
+                each for each in self._session.fields if each.plate_id == field.plate_id
+            ]
+            self.plates.setCurrentIndex(self.plates.findData(field.plate_id))
+            self.heatmap.show_plate(self._plate, self._fields)
+            self.heatmap.show_values({})
+            for part in (self._colour_by, self.quantities):
+                part.setVisible(not self.heatmap.isHidden())
+            self._list_quantities()
+            self._checking.submit(
+                lambda _: project.catalog.quality_flags(field.plate_id),
+                self._show_flags,
+                supersede=True,
+            )
+        if self._well != field.well:
+            self._well = self.heatmap.current = field.well
+            in_well = (each for each in self._fields if each.well == field.well)
+            set_choices(self.sites, ((each.name, each.id) for each in in_well))
+            self.heatmap.update()
+        self.sites.setCurrentIndex(self.sites.findData(field.id))
+        state = (
+            f"{field.cells:,} cells"
+            if field.measured
+            else field.state.replace("pending", "not measured")
+        )
+        self.description.setText(
+            " · ".join([state, *self._flags.get(field.id, ()), *self._plate.described(field.well)])
+        )
+
+    def _show_flags(self, flags: dict[int, tuple[str, ...]]) -> None:
+        self._flags, self.heatmap.flags = flags, {}
+        for field in self._fields:
+            for flag in flags.get(field.id, ()):
+                self.heatmap.flags.setdefault(field.well, []).append(f"{field.name} is {flag}")
+        self.heatmap.update()
+        self._follow_view()
+
+    def _list_quantities(self) -> None:
+        model, learnt = self._learning.shown, self._learning.learnt
+        names = [_CELLS, _LABELS]
+        names += [_FRACTION + phenotype.name for phenotype in model.phenotypes] if model else []
+        names += learnt.examples.columns if learnt else []
+        changed = names != [self.quantities.itemText(n) for n in range(self.quantities.count())]
+        if changed:
+            set_choices(self.quantities, ((name, name) for name in names))
+        chosen = self.quantities.currentData()
+        if changed or not self.heatmap.values or chosen.startswith((_LABELS, _FRACTION)):
+            self._colour_wells()
+
+    def _follow_threshold(self) -> None:
+        if str(self.quantities.currentData()).startswith(_FRACTION):
+            self._colour_wells()
+
+    def _colour_anew(self) -> None:
+        self.heatmap.show_values({})
+        self._colour_wells()
+
+    def _colour_wells(self) -> None:
+        """A large plate takes seconds to read, so its wells are shown as they come."""
+        if not ((project := self._session.project) and self._plate):
+            return
+        quantity, fields, lane = self._quantity(project), self._fields, self._lane
+        before = self.heatmap.values
+
+        def work(progress: Progress) -> dict[str, float]:
+            values, due = {}, time.monotonic() + _SHOW_EVERY_S
+            for well, value in well_values.well_values(fields, quantity()):
+                values[well] = value
+                progress("Reading wells", 0, 0)
+                if time.monotonic() > due:
+                    lane.post(partial(self.heatmap.show_values, before | values))
+                    due = time.monotonic() + _SHOW_EVERY_S
+            return values
+
+        lane.cancel()
+        lane.submit(work, self.heatmap.show_values, supersede=True)
+
+    def _quantity(self, project: Project) -> Callable[[], well_values.Quantity]:
+        """What is chosen now, to be prepared off the UI thread."""
+        name, model, fields = self.quantities.currentData(), self._learning.shown, self._fields
+        if name == _LABELS:
+            return lambda: well_values.labels_in_well(project.labels, fields)
+        if name == _CELLS:
+            return lambda: well_values.cells_per_field
+        if model and self._called and name.startswith(_FRACTION):
+            position = [_FRACTION + each.name for each in model.phenotypes].index(name)
+            called, settings = self._called.reader(model), self._learning.result_settings
+            return lambda: well_values.fraction_of(called, position, settings)
+        return lambda: well_values.mean_of(project.catalog, name)
+
+
+def _searchable(box: QComboBox) -> QComboBox:
+    """Typing any part of an item finds it."""
+    box.setEditable(True)
+    box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+    completer = box.completer()
+    assert completer
+    completer.setFilterMode(Qt.MatchFlag.MatchContains)
+    completer.setCompletionMode(QCompleter.CompletionMode.PopupCompletion)
+    return box

@@ -1,0 +1,136 @@
+"""The Results dock's tab for marking control wells and reading Z′."""
+
+import pandas as pd
+from qtpy.QtCore import QRectF, Qt, Signal
+from qtpy.QtGui import QColor, QMouseEvent, QPainter
+
+from napari_cellpheno.results.report import tables as readable
+from napari_cellpheno.results.stats.assay import Assay
+from napari_cellpheno.results.stats.counts import PLATE, WELL
+from napari_cellpheno.results.stats.plate_design import Role
+from napari_cellpheno.widgets.common.charts import CENTRED, set_text_size
+from napari_cellpheno.widgets.common.heatmap import Heatmap
+from napari_cellpheno.widgets.common.qt import chooser, column, row, set_choices, text
+from napari_cellpheno.widgets.results.tabs import Tab
+from napari_cellpheno.widgets.state.session import Session
+
+_SIGNS = {"negative": "−", "positive": "+", "empty": "×"}
+_MARKS: dict[str, Role | None] = {
+    "− negative controls": "negative",
+    "+ positive controls": "positive",
+    "samples": "sample",
+    "× left out": "empty",
+    "what the plate map says": None,
+}
+
+
+class RoleMap(Heatmap):
+    """A plate with its controls signed. Click a well, or drag across a block of them."""
+
+    wells_chosen = Signal(list)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setMinimumHeight(220)
+        self.roles: dict[str, Role] = {}
+        self._dragged: QRectF | None = None
+
+    def draw(self, painter: QPainter) -> None:
+        super().draw(painter)
+        for well, role in self.roles.items():
+            if role in _SIGNS:
+                box = self.box(well)
+                inset = box.width() / 5
+                painter.fillRect(box.adjusted(inset, inset, -inset, -inset), QColor("white"))
+                painter.setPen(QColor("black"))
+                set_text_size(painter, 0.6 * box.width())
+                painter.drawText(box, CENTRED, _SIGNS[role])
+        if self._dragged is not None:
+            painter.setPen(self.ink)
+            painter.drawRect(self._dragged)
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        if event and event.button() == Qt.MouseButton.LeftButton:
+            self._dragged = QRectF(event.position(), event.position())
+
+    def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
+        super().mouseMoveEvent(event)
+        if event and self._dragged is not None:
+            self._dragged.setBottomRight(event.position())
+            self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
+        if event and self._dragged is not None:
+            block = QRectF(self._dragged.topLeft(), event.position()).normalized()
+            block, self._dragged = block.adjusted(0, 0, 0.01, 0.01), None
+            self.wells_chosen.emit(
+                [well for well in self.roles if self.box(well).intersects(block)]
+            )
+            self.update()
+
+
+class ControlsTab(Tab):
+    """Wells can be marked before there is any model."""
+
+    marked = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self.plates, self.phenotype, self.mark = chooser(), chooser(), chooser()
+        self.plate = RoleMap()
+        set_choices(self.mark, _MARKS.items())
+        marking = row(text("Click or drag to mark", wrap=False), self.mark, stretch=1)
+        top = row(self.plates, self.phenotype)
+        self.setLayout(column(top, self.plate, marking, self.caption, self.table, stretch=4))
+        self.plates.activated.connect(self._show_plate)
+        self.phenotype.activated.connect(self.refill)
+        self.plate.wells_chosen.connect(self._mark)
+        self.marked.connect(self._show_plate)
+        session.fields_changed.connect(self._list_plates)
+        self._list_plates()
+
+    def _list_plates(self) -> None:
+        plates = {field.plate: field.plate_id for field in self._session.fields}
+        set_choices(self.plates, plates.items())
+        self.plates.setVisible(len(plates) > 1)
+        self._show_plate()
+
+    def _show_plate(self) -> None:
+        if (project := self._session.project) and (plate_id := self.plates.currentData()):
+            fields = [field for field in self._session.fields if field.plate_id == plate_id]
+            self.plate.roles = project.results.roles(plate_id)
+            self.plate.show_plate(project.catalog.plate(plate_id), fields)
+            self.refill()
+
+    def _mark(self, wells: list[str]) -> None:
+        plate_id, role = self.plates.currentData(), self.mark.currentData()
+        if wells:
+            self._session.edit(
+                lambda project: project.results.mark_controls(plate_id, wells, role),
+                lambda _: self.marked.emit(),
+            )
+
+    def empty(self) -> None:
+        super().empty()
+        self.plate.show_values({})
+
+    def fill(self, assay: Assay) -> None:
+        set_choices(self.phenotype, ((f"Share of {name}", name) for name in assay.tally.phenotypes))
+        plate, name = self.plates.currentText(), self.phenotype.currentData()
+
+        def shares() -> dict[str, float]:
+            wells = assay.tally.well_places.assign(share=assay.tally.well_shares(name))
+            shown = wells[wells[PLATE] == plate].dropna(subset="share")
+            return dict(zip(shown[WELL], shown["share"], strict=True))
+
+        def quality() -> pd.DataFrame:
+            table = assay.quality()
+            return readable.quality(table[table[PLATE] == plate]).drop(columns="Plate")
+
+        self.work_out(shares, self.plate.show_values)
+        self.work_out(quality, self.table.show_table)
+        held_out = " Controls that hold labels are scored by models that never saw them."
+        self.caption.setText(
+            "Z′ above 0.5 is an excellent assay." + held_out * bool(assay.held_out)
+        )

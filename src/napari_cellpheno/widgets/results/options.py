@@ -1,0 +1,31 @@
+"""The settings of results that the Options menu offers. They are kept with the project."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from qtpy.QtWidgets import QMenu
+
+from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.widgets.common.qt import add_action
+from napari_cellpheno.widgets.dock import Dock
+
+_RATES = (0.01, 0.05, 0.1, 0.2)
+
+
+def fill_options(menu: QMenu, dock: Dock) -> None:
+    project, now = dock.session.project, dock.learning.result_settings
+    plates = project.catalog.plates() if project else []
+    columns = {"Recognise it": None} | {n: n for plate in plates for n in plate.plate_map}
+    choices: dict[str, Mapping[str, object]] = {
+        "border_cells": {"No": False, "Yes": True},
+        "false_discovery_rate": {f"{rate:.0%}": rate for rate in _RATES},
+        "treatment": columns,
+        "dose": columns,
+    }
+    for name, values in choices.items():
+        entries = QMenu(ResultSettings.model_fields[name].title or name, menu)
+        menu.addMenu(entries)
+        for title, value in values.items():
+            add_action(entries, title, partial(dock.learning.choose_for_results, name, value))
+            entries.actions()[-1].setCheckable(True)
+            entries.actions()[-1].setChecked(getattr(now, name) == value)

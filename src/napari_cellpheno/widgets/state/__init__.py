@@ -1,0 +1,1 @@
+"""The state of a napari window, apart from its layers and docks."""

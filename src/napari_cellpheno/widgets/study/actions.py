@@ -1,0 +1,72 @@
+"""What can be done to a project with the findings of its study."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from qtpy.QtWidgets import QWidget
+
+from napari_cellpheno.project import Phenotype, Place, TrainingSet
+from napari_cellpheno.study.result import Study
+from napari_cellpheno.widgets.common.qt import button, chooser, column, row, set_choices
+from napari_cellpheno.widgets.window import show_dock
+from napari_cellpheno.widgets.workbench import Workbench
+
+_MOST_MISCLASSIFIED = 200
+_TYPICAL_OF_EACH = 5
+
+
+class StudyActions(QWidget):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        self._bench, self._session = bench, bench.session
+        self._sides: list[list[set[int]]] = []
+        self._pairs: list[Sequence[Phenotype]] = []
+        self._misclassified: list[Place] = []
+        self._typical: list[Place] = []
+        self.pair = chooser()
+        self.merge = button("Merge", self._merge, "The most confused phenotypes are listed first")
+        self.undo = button("Undo", self._session.undo, "Take back the last change")
+        self.misclassified = button(
+            "Misclassified cells",
+            lambda: self._show(self._misclassified),
+            "Open in the gallery the cells that are wrong in 80% of runs, to check their labels",
+        )
+        self.typical = button(
+            "Typical cells",
+            lambda: self._show(self._typical),
+            "Open in the gallery the most typical cells of each phenotype",
+        )
+        merging = row(self.pair, self.merge, self.undo, stretch=0)
+        self.setLayout(column(row(self.misclassified, self.typical), merging))
+        self._session.labels_changed.connect(self._offer_merges)
+
+    def show_study(self, study: Study, examples: TrainingSet) -> None:
+        ids, places = {each.name: each.id for each in examples.phenotypes}, examples.places
+        self._sides = [[{ids[n] for n in side} for side in s] for s in study.merges]
+        wrong, typical = study.tables.get("misclassified", pd.DataFrame()), study.tables["typical"]
+        self._misclassified = [places[at] for at in wrong.index.unique()[:_MOST_MISCLASSIFIED]]
+        self._typical = [places[at] for at in typical.index[typical["rank"] <= _TYPICAL_OF_EACH]]
+        self.misclassified.setText(f"Misclassified cells ({len(wrong.index.unique()):,})")
+        self.misclassified.setVisible("misclassified" in study.tables)
+        self.misclassified.setEnabled(bool(self._misclassified))
+        self._offer_merges()
+
+    def _offer_merges(self) -> None:
+        """A step is on offer once each of its sides is one phenotype. The last leaves no choice."""
+        present = self._session.phenotypes
+        steps = [[[p for p in present if p.id in side] for side in s] for s in self._sides[:-1]]
+        self._pairs = [left + right for left, right in steps if len(left) == len(right) == 1]
+        set_choices(self.pair, ((f"{a.name} and {b.name}", None) for a, b in self._pairs))
+        for part in (self.pair, self.merge):
+            part.setEnabled(bool(self._pairs))
+
+    def _merge(self) -> None:
+        pair = self._pairs[self.pair.currentIndex()]
+        rarer, commoner = sorted(pair, key=lambda phenotype: self._session.counts[phenotype.id])
+        self._session.edit(
+            lambda project: project.phenotypes.merge(rarer, commoner),
+            lambda _: self._session.say(f"Merged {rarer.name} into {commoner.name}."),
+        )
+
+    def _show(self, places: list[Place]) -> None:
+        show_dock(self._bench.viewer, "Gallery").show_places(places)

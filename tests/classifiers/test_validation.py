@@ -149,6 +149,29 @@ def test_scores_are_scikit_learns_for_any_classifier():
     assert result.balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(*pair))
 
 
+def test_each_fold_is_reported():
+    reports = []
+    cross_validate(KNeighborsClassifier(), *blobs([10, 10]), progress=lambda *r: reports.append(r))
+    assert reports == [("Cross-validating", done, 5) for done in range(6)]
+
+
+def test_cancelling_leaves_the_remaining_folds_unfitted():
+    fitted = []
+
+    class Counting(KNeighborsClassifier):
+        def fit(self, X, y):
+            fitted.append(len(X))
+            return super().fit(X, y)
+
+    def cancel_after_two(step, done, total):
+        if done == 2:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        cross_validate(Counting(), *blobs([10, 10]), progress=cancel_after_two)
+    assert fitted == [16, 16]
+
+
 def test_the_interval_is_wilsons_and_widens_when_wells_fail_together():
     truth, calls = np.zeros(200, int), np.eye(2)[encode(np.arange(200) >= 160)]
     wilson = binomtest(160, 200).proportion_ci(method="wilson")

@@ -23,6 +23,7 @@ from napari_cellpheno.classifiers.folds import (
 )
 from napari_cellpheno.classifiers.svm.linear import LinearSVM
 from napari_cellpheno.classifiers.training_data import Labelled
+from napari_cellpheno.progress import Progress, reported, silent
 
 
 def cross_validate(
@@ -32,6 +33,7 @@ def cross_validate(
     *,
     wells: ArrayLike | None = None,
     fields: ArrayLike | None = None,
+    progress: Progress = silent,
 ) -> CrossValidation | None:
     """Score a classifier in up to five folds of wells, else fields, else cells.
 
@@ -39,7 +41,7 @@ def cross_validate(
     Returns None until two classes have three examples each.
     """
     validation = Validation.plan(X, y, wells, fields)
-    return None if validation is None else validation.score(estimator)
+    return None if validation is None else validation.score(estimator, progress=progress)
 
 
 def retrain(
@@ -86,12 +88,14 @@ class Validation:
         }
         return cls(cells, y, held_out, places)
 
-    def score(self, estimator: Any, share: float = 1.0) -> CrossValidation:
+    def score(
+        self, estimator: Any, share: float = 1.0, progress: Progress = silent
+    ) -> CrossValidation:
         """Train on `share` of each class's cells outside a fold, and predict the fold."""
         codes = self.cells.codes
         fold = assign_folds(codes, self.cells.groups)
         posteriors = np.zeros((len(codes), len(self.cells.classes)))
-        for number in range(fold.max() + 1):
+        for number in reported(range(fold.max() + 1), "Cross-validating", progress):
             predict = self.train(estimator, np.flatnonzero(fold != number), share)
             posteriors[fold == number] = predict(self.cells.X[fold == number])
         return self.result(fold, posteriors)

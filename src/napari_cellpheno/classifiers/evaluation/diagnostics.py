@@ -33,10 +33,18 @@ class LearningCurve:
         return float(np.polyfit(np.log2(self.labels[-3:]), self.balanced_accuracy[-3:], 1)[0])
 
     @property
+    def expected_gain(self) -> float:
+        """The balanced accuracy that twice the labels promise to add, from 0 to 1.
+
+        It is `gain_per_doubling`, but no more than what is still missing to 100 %.
+        """
+        headroom = 1 - float(self.balanced_accuracy[-1])
+        return max(min(self.gain_per_doubling, headroom), 0.0)
+
+    @property
     def more_would_help(self) -> bool:
-        """Whether twice the labels promise a point of balanced accuracy or more."""
-        room = 1 - float(self.balanced_accuracy[-1])
-        return min(self.gain_per_doubling, room) >= _WORTHWHILE_GAIN
+        """Whether twice the labels promise a percentage point of balanced accuracy or more."""
+        return self.expected_gain >= _WORTHWHILE_GAIN
 
 
 def learning_curve(

@@ -1,6 +1,14 @@
+import numpy as np
 import pandas as pd
+import pytest
 
-from napari_cellpheno.classifiers import LinearSVM, cross_validate, driving_features, learning_curve
+from napari_cellpheno.classifiers import (
+    LearningCurve,
+    LinearSVM,
+    cross_validate,
+    driving_features,
+    learning_curve,
+)
 from tests.classifiers.cells import blobs
 
 
@@ -14,6 +22,25 @@ def test_a_hard_problem_wants_more_labels():
 
 def test_a_solved_problem_does_not():
     assert not learning_curve(*blobs([32] * 2, gap=10)).more_would_help
+
+
+@pytest.mark.parametrize(
+    ("percentages", "slope", "gain", "helps"),
+    [
+        ([96, 98, 99.8], 1.9, 0.2, False),  # still rising, but with nothing left to gain
+        ([70, 75, 80], 5, 5, True),
+        ([88, 93, 98], 5, 2, True),
+        ([40, 60, 80, 80.5, 81], 0.5, 0.5, False),  # only the last two doublings count
+        ([80, 81.1, 82.2], 1.1, 1.1, True),
+        ([85, 84, 83], -1, 0, False),
+    ],
+)
+def test_more_labels_help_if_the_curve_rises_and_has_room_to(percentages, slope, gain, helps):
+    scores = np.array(percentages) / 100
+    curve = LearningCurve(25 * 2 ** np.arange(len(scores)), scores, scores, np.c_[scores, scores])
+    assert 100 * curve.gain_per_doubling == pytest.approx(slope)
+    assert 100 * curve.expected_gain == pytest.approx(gain)
+    assert curve.more_would_help is helps
 
 
 def test_few_labels_give_a_short_curve_or_none():

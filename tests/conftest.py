@@ -14,19 +14,14 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def real_data():
+def real_data(pytestconfig):
     """The folder of public data, which is not part of the repository."""
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("CELLPHENO_DATA", default))
     if not folder.is_dir():
-        pytest.skip("no real data: set CELLPHENO_DATA to its folder")
+        stop = pytest.fail if pytestconfig.getoption("--require-data") else pytest.skip
+        stop("no real data: set CELLPHENO_DATA to its folder")
     return folder
-
-
-@pytest.fixture(autouse=True)
-def private_home(tmp_path, monkeypatch):
-    """Default projects go to the test's own folder, never to the user's Documents."""
-    monkeypatch.setenv("CELLPHENO_HOME", str(tmp_path / "home"))
 
 
 @pytest.fixture(scope="session")

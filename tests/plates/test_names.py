@@ -19,7 +19,7 @@ from napari_cellpheno.plates import (
     parse_well,
     well_name,
 )
-from napari_cellpheno.plates.discovery.infer_wells import claims_with_wells
+from napari_cellpheno.plates.discovery.infer_wells import entries_with_wells
 from tests.plates.files import contents, reasons, write_images
 
 GRID = {"B02_s1": [1, 2], "B02_s10": [3, 4], "C11_s1": [5, 6], "C11_s10": [7, 8]}
@@ -114,7 +114,7 @@ def test_channel_names_of_any_form(tmp_path, template, channels):
 def test_any_set_of_places_is_recovered(wells, sites, stains, prefix, tag, gap):
     places = list(itertools.product([well_name(*well) for well in wells], sites, stains))
     names = [f"{prefix}{well}{gap}{tag}{site}{gap}{stain}.tif" for well, site, stain in places]
-    assert [(c.well, c.site, c.channel) for c in claims_with_wells(names)] == places
+    assert [(c.well, c.site, c.channel) for c in entries_with_wells(names)] == places
 
 
 @pytest.mark.parametrize("template", ["img{}_{}.tif", "{1}_img{0}.tif", "{1}/img{0}.tif"])

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import Plate, open_plate
-from napari_cellpheno.plates.formats import planes as projection
+from napari_cellpheno.plates.formats import planes
 from tests.plates.files import contents, flat, save, write_images, write_text
 
 VOLUME = np.random.default_rng(0).integers(0, 60000, (2, 11, 12, 14), np.uint16)  # c, z, y, x
@@ -143,7 +143,7 @@ def test_two_unnamed_depths_are_not_joined(tmp_path):
 
 
 def test_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(projection, "MAX_VOXELS", 1000)
+    monkeypatch.setattr(planes, "MAX_VOXELS", 1000)
     one_file = save(tmp_path / "a.tif", VOLUME[0])
     for path in (one_file, write_planes(tmp_path / "planes", "B02_ch{c}_z{z}.tif")):
         with pytest.raises(CellphenoError, match=r"\.tif makes a stack of 11 × 12 × 14 .* Crop"):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import read_labels, read_plate_map, read_table, well_name
-from napari_cellpheno.plates.tables import dataframe as frames
+from napari_cellpheno.plates.tables import dataframe
 from tests.plates.files import write_text
 
 LONG = [
@@ -288,7 +288,7 @@ def test_maps_that_would_be_read_in_part(tmp_path, text, message):
     ],
 )
 def test_an_odd_last_row_changes_no_other(tmp_path, monkeypatch, copies, last, areas):
-    monkeypatch.setattr(frames, "_CHUNK_ROWS", 250)
+    monkeypatch.setattr(dataframe, "_CHUNK_ROWS", 250)
     text = "Class;Area;Note\na;0,5;y\n" + "a;1,125;\n" * copies + last
     table = read_table(write_text(tmp_path / "cells.csv", text))
     assert table["Area"].tolist() == pytest.approx([0.5, *[1.125] * copies, *areas], nan_ok=True)

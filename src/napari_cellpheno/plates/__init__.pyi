@@ -1,6 +1,7 @@
 from .discovery.class_folders import open_classes as open_classes
 from .discovery.name_patterns import PatternMatch as PatternMatch
 from .discovery.name_patterns import match_pattern as match_pattern
+from .formats.base import Source as Source
 from .importers.analyst import read_training_set as read_training_set
 from .importers.cell_tables import read_cell_table as read_cell_table
 from .importers.labels import read_labels as read_labels
@@ -13,7 +14,6 @@ from .opening import open_plates as open_plates
 from .plate import Field as Field
 from .plate import Plate as Plate
 from .plate import Skipped as Skipped
-from .plate import Source as Source
 from .tables.dataframe import read_table as read_table
 from .wells import parse_well as parse_well
 from .wells import plate_shape as plate_shape

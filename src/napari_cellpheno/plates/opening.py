@@ -10,9 +10,9 @@ from pathlib import Path
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.assemble import assemble
 from napari_cellpheno.plates.discovery.folders import export_folder, group_by_plate, plate_name
-from napari_cellpheno.plates.discovery.index import Claim, Metadata
-from napari_cellpheno.plates.discovery.infer_channels import claims_without_wells
-from napari_cellpheno.plates.discovery.infer_wells import claims_with_wells
+from napari_cellpheno.plates.discovery.index import IndexEntry, PlateMetadata
+from napari_cellpheno.plates.discovery.infer_channels import entries_without_wells
+from napari_cellpheno.plates.discovery.infer_wells import entries_with_wells
 from napari_cellpheno.plates.discovery.instrument_patterns import LAYOUTS
 from napari_cellpheno.plates.discovery.instruments import (
     instrument_plates,
@@ -23,11 +23,12 @@ from napari_cellpheno.plates.discovery.instruments import (
 from napari_cellpheno.plates.discovery.name_patterns import (
     compile_pattern,
     pattern_values,
-    user_claim,
+    user_entry,
 )
 from napari_cellpheno.plates.discovery.scan import Listing, scan
-from napari_cellpheno.plates.formats import ome_zarr as ngff
-from napari_cellpheno.plates.formats.registry import read_header, reading
+from napari_cellpheno.plates.formats import ome_zarr
+from napari_cellpheno.plates.formats.reading import read_header, reading
+from napari_cellpheno.plates.formats.registry import file_format_names
 from napari_cellpheno.plates.paths import base_name, file_stem, natural_key
 from napari_cellpheno.plates.plate import Plate, Skipped
 from napari_cellpheno.plates.wells import as_well
@@ -64,11 +65,11 @@ def open_plates(path: str | PathLike[str], *, pattern: str | None = None) -> lis
     if not given.exists():
         raise CellphenoError(f"{path} does not exist. Check the path, and that its drive is there.")
     if given.is_dir():
-        return _named_apart(_open_folder(given, pattern), given)
+        return _with_unique_names(_open_folder(given, pattern), given)
     if given.suffix.lower() in (".csv", ".tsv"):
         from napari_cellpheno.plates.discovery.load_data import open_load_data
 
-        return _named_apart(open_load_data(given), given.parent)
+        return _with_unique_names(open_load_data(given), given.parent)
     if any(sidecars_in(layout, [given.name]) for layout in LAYOUTS):
         return open_plates(given.parent, pattern=pattern)
     return [_open_file(given, pattern)]
@@ -83,17 +84,17 @@ def _open_file(path: Path, pattern: str | None) -> Plate:
     read_header(path)
     if pattern and pattern.strip():
         return _file_by_pattern(path, pattern)
-    claims = claims_with_wells([path.name]) or [Claim(path.name, field=path.name)]
-    return assemble(path.parent, _PLAIN, claims, Metadata(file_stem(path.name)))
+    entries = entries_with_wells([path.name]) or [IndexEntry(path.name, field=path.name)]
+    return assemble(path.parent, _PLAIN, entries, PlateMetadata(file_stem(path.name)))
 
 
 def _file_by_pattern(path: Path, pattern: str) -> Plate:
     """The pattern may describe the folders above the file too."""
-    claim = user_claim(*pattern_values(compile_pattern(pattern), path.as_posix()))
-    if claim is None:
+    entry = user_entry(*pattern_values(compile_pattern(pattern), path.as_posix()))
+    if entry is None:
         raise CellphenoError(f"The pattern {pattern} does not fit {path}. Compare the two.")
-    metadata = Metadata(claim.plate or file_stem(path.name))
-    return assemble(path.parents[claim.path.count("/")], "Pattern", [claim], metadata)
+    metadata = PlateMetadata(entry.plate or file_stem(path.name))
+    return assemble(path.parents[entry.path.count("/")], "Pattern", [entry], metadata)
 
 
 def _open_folder(root: Path, pattern: str | None) -> list[Plate]:
@@ -112,9 +113,9 @@ def _open_folder(root: Path, pattern: str | None) -> list[Plate]:
         )
         raise CellphenoError(
             f"{root} holds no images to open.{why} "
-            "Choose a folder of TIFF, PNG, JPEG, BMP, C01 or DIB files, or an OME-Zarr plate."
+            f"Choose a folder of {file_format_names()} files, or an OME-Zarr plate."
         )
-    return _share_skipped(plates, root, listing.skipped)
+    return _assign_skipped(plates, root, listing.skipped)
 
 
 def _by_layout(root: Path, listing: Listing) -> list[Plate]:
@@ -133,15 +134,17 @@ def _by_layout(root: Path, listing: Listing) -> list[Plate]:
     for folder, images in group_by_plate(listing.images).items():
         others = beside[folder]
         if layout := recognise(images, others):
-            found, strays = instrument_plates(root / folder, layout, images, others)
-        elif claims := claims_with_wells(images):
-            found = _assemble_each(root / folder, "Wells in names", claims)
-            strays = _unclaimed(images, claims, _NO_WELL)
+            found, unmatched = instrument_plates(root / folder, layout, images, others)
+        elif entries := entries_with_wells(images):
+            found = _assemble_each(root / folder, "Wells in names", entries)
+            unmatched = _unmatched(images, entries, _NO_WELL)
         else:
             loose[folder] = images
             continue
         plates += _named(found)
-        listing.skipped += [Skipped(folder + stray.path, stray.reason) for stray in strays]
+        listing.skipped += [
+            Skipped(folder + each_skipped.path, each_skipped.reason) for each_skipped in unmatched
+        ]
     if not plates:
         return _without_wells(root, loose, listing)
     listing.skipped += [Skipped(f + path, _NO_WELL) for f, paths in loose.items() for path in paths]
@@ -150,18 +153,22 @@ def _by_layout(root: Path, listing: Listing) -> list[Plate]:
 
 def _without_wells(root: Path, folders: dict[str, list[str]], listing: Listing) -> list[Plate]:
     """Folders of plain images make one plate if they share their channels, else one each."""
-    claims = {folder: claims_without_wells(images) for folder, images in folders.items()}
-    for folder, each in claims.items():
-        strays = _unclaimed(folders[folder], each, "no channel in its name")
-        listing.skipped += [Skipped(folder + stray.path, stray.reason) for stray in strays]
-    plates = [assemble(root / folder, _PLAIN, each, Metadata()) for folder, each in claims.items()]
+    entries = {folder: entries_without_wells(images) for folder, images in folders.items()}
+    for folder, each in entries.items():
+        unmatched = _unmatched(folders[folder], each, "no channel in its name")
+        listing.skipped += [
+            Skipped(folder + each_skipped.path, each_skipped.reason) for each_skipped in unmatched
+        ]
+    plates = [
+        assemble(root / folder, _PLAIN, each, PlateMetadata()) for folder, each in entries.items()
+    ]
     if any(folders) and len({plate.channels for plate in plates}) == 1:
         merged = [
-            claim._replace(path=folder + claim.path, field=folder + claim.field)
-            for folder, each in claims.items()
-            for claim in each
+            entry._replace(path=folder + entry.path, field=folder + entry.field)
+            for folder, each in entries.items()
+            for entry in each
         ]
-        plates = [assemble(root, _PLAIN, merged, Metadata())]
+        plates = [assemble(root, _PLAIN, merged, PlateMetadata())]
     return [named for plate in plates for named in _named({"": plate})]
 
 
@@ -169,8 +176,8 @@ def _by_pattern(root: Path, listing: Listing, pattern: str) -> list[Plate]:
     regex = compile_pattern(pattern)
     folders = defaultdict(list)  # those above what the pattern describes are plates
     for path in listing.images:
-        if claim := user_claim(*pattern_values(regex, path)):
-            folders[path.removesuffix(claim.path)].append(claim)
+        if entry := user_entry(*pattern_values(regex, path)):
+            folders[path.removesuffix(entry.path)].append(entry)
         else:
             listing.skipped.append(Skipped(path, "its name does not fit the pattern"))
     if listing.images and not folders:
@@ -183,38 +190,41 @@ def _by_pattern(root: Path, listing: Listing, pattern: str) -> list[Plate]:
 
 
 def _open_store(store: Path) -> Plate:
-    metadata = Metadata(plate_name(store))
+    metadata = PlateMetadata(plate_name(store))
     with reading(store):
-        attributes = ngff.group_attributes(store)
-        wells = [ngff.member(well["path"]) for well in attributes.get("plate", {}).get("wells", ())]
-    claims = [Claim(".", field=metadata.name)] if "multiscales" in attributes else []
+        attributes = ome_zarr.group_attributes(store)
+        wells = [
+            ome_zarr.member_path(well["path"])
+            for well in attributes.get("plate", {}).get("wells", ())
+        ]
+    entries = [IndexEntry(".", field=metadata.name)] if "multiscales" in attributes else []
     for path in wells:
         well = as_well(path)
         try:
             with reading(store / path):
-                for image, site, time in ngff.well_images(store / path):
+                for image, site, time in ome_zarr.well_images(store / path):
                     field = "" if well else f"{path}/{image}"
-                    claims.append(Claim(f"{path}/{image}", well, site, time, field=field))
+                    entries.append(IndexEntry(f"{path}/{image}", well, site, time, field=field))
         except CellphenoError as error:
             metadata.skipped.append(Skipped(path, str(error)))
-    if not claims:
+    if not entries:
         why = f" {metadata.skipped[0].reason}" if metadata.skipped else ""
         raise CellphenoError(
             f"{store} holds no OME-Zarr image. Choose the plate's top folder.{why}"
         )
-    return assemble(store, "OME-Zarr", claims, metadata)
+    return assemble(store, "OME-Zarr", entries, metadata)
 
 
-def _assemble_each(root: Path, layout: str, claims: Iterable[Claim]) -> dict[str, Plate]:
+def _assemble_each(root: Path, layout: str, entries: Iterable[IndexEntry]) -> dict[str, Plate]:
     by_plate = defaultdict(list)
-    for claim in claims:
-        by_plate[claim.plate].append(claim)
-    return {name: assemble(root, layout, each, Metadata()) for name, each in by_plate.items()}
+    for entry in entries:
+        by_plate[entry.plate].append(entry)
+    return {name: assemble(root, layout, each, PlateMetadata()) for name, each in by_plate.items()}
 
 
-def _unclaimed(paths: Sequence[str], claims: Iterable[Claim], reason: str) -> list[Skipped]:
-    claimed = {claim.path for claim in claims}
-    return [Skipped(path, reason) for path in paths if path not in claimed]
+def _unmatched(paths: Sequence[str], entries: Iterable[IndexEntry], reason: str) -> list[Skipped]:
+    matched = {entry.path for entry in entries}
+    return [Skipped(path, reason) for path in paths if path not in matched]
 
 
 def _named(by_prefix: dict[str, Plate], by_choice: bool = False) -> list[Plate]:
@@ -229,7 +239,7 @@ def _named(by_prefix: dict[str, Plate], by_choice: bool = False) -> list[Plate]:
     ]
 
 
-def _named_apart(plates: Sequence[Plate], root: Path) -> list[Plate]:
+def _with_unique_names(plates: Sequence[Plate], root: Path) -> list[Plate]:
     """Plates of one name are told apart by their folders."""
     counts = Counter(plate.name.casefold() for plate in plates)
     named: dict[str, Plate] = {}
@@ -263,19 +273,19 @@ def _orphan_indexes(root: Path, listing: Listing, plates: Sequence[Plate]) -> li
     return list(orphans.values())
 
 
-def _share_skipped(plates: Sequence[Plate], root: Path, skipped: Iterable[Skipped]) -> list[Plate]:
+def _assign_skipped(plates: Sequence[Plate], root: Path, skipped: Iterable[Skipped]) -> list[Plate]:
     """Report each skipped file with the plate whose folder holds it, or else with the first."""
     owners: dict[str, int] = {}
     for i, plate in enumerate(plates):
         owners.setdefault(plate.root.relative_to(root).as_posix(), i)
-    shares = defaultdict(list)
+    assigned = defaultdict(list)
     for each in skipped:
         folder = each.path
         while folder and folder not in owners:
             folder = folder.rpartition("/")[0]
         path = each.path.removeprefix(f"{folder}/")
-        shares[owners.get(folder or ".", 0)].append(Skipped(path, each.reason))
+        assigned[owners.get(folder or ".", 0)].append(Skipped(path, each.reason))
     return [
-        dataclasses.replace(plate, skipped=(*plate.skipped, *shares[i]))
+        dataclasses.replace(plate, skipped=(*plate.skipped, *assigned[i]))
         for i, plate in enumerate(plates)
     ]

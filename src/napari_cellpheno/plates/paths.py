@@ -18,7 +18,7 @@ def natural_key(text: str) -> tuple[list[str | int], str]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], text
 
 
-def spread(items: Sequence[_T], count: int) -> Sequence[_T]:
+def evenly_spaced(items: Sequence[_T], count: int) -> Sequence[_T]:
     """At most `count` items, evenly spaced."""
     if len(items) <= count:
         return items
@@ -56,24 +56,24 @@ def relocate(stored: Iterable[str], present: Iterable[str]) -> dict[str, str]:
     for file in whole.values():
         for ending in path_endings(file):
             by_ending[ending].append(file)
-    suitors: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    unsure = {}
+    candidates: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    ambiguous = {}
     for path in dict.fromkeys(stored):
         if ending := next((end for end in path_endings(path) if end in by_ending), ""):
             if len(by_ending[ending]) == 1 or ending in whole:
-                suitors[whole.get(ending, by_ending[ending][0])].append((len(ending), path))
+                candidates[whole.get(ending, by_ending[ending][0])].append((len(ending), path))
             else:
-                unsure[ending] = path
-    for ending, path in unsure.items():
-        if len(free := [file for file in by_ending[ending] if file not in suitors]) > 1:
+                ambiguous[ending] = path
+    for ending, path in ambiguous.items():
+        if len(free := [file for file in by_ending[ending] if file not in candidates]) > 1:
             raise CellphenoError(
                 f"{path} could be {free[0]} or {free[1]}. Give a folder that holds only one."
             )
-    return {_best_suitor(file, paths): file for file, paths in suitors.items()}
+    return {_best_candidate(file, paths): file for file, paths in candidates.items()}
 
 
-def _best_suitor(file: str, suitors: list[tuple[int, str]]) -> str:
-    (length, path), *others = sorted(suitors, reverse=True)
+def _best_candidate(file: str, candidates: list[tuple[int, str]]) -> str:
+    (length, path), *others = sorted(candidates, reverse=True)
     if others and others[0][0] == length:
         raise CellphenoError(
             f"{file} could be {others[0][1]} or {path}. Keep the images in folders of those names."

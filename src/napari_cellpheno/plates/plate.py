@@ -9,34 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.formats.base import Source
 from napari_cellpheno.plates.paths import path_endings, path_key
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-SCANR = "ScanR"
-_TOP_BIT = 1 << 15
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where one channel of one field is stored."""
-
-    channel: str
-    files: tuple[str, ...]
-    """POSIX paths from the plate's root. Several files are the planes of a z-stack."""
-    index: int | None = None
-    """The channel's place within the file, from 0; None if the whole file is this channel."""
-    series: int = 0
-    frame: int = 0
-    planes: tuple[str, ...] = ()
-    """The z-stack's files, if `files` is the instrument's projection or lacks a plane ("")."""
-
-    def read(self, root: Path, *, stack: bool = False) -> NDArray[Any]:
-        """The image in the file's own dtype: its maximum projection, or its (z, y, x) stack."""
-        from napari_cellpheno.plates.formats.registry import read_source
-
-        return read_source(root, self, stack)
 
 
 @dataclass(frozen=True)
@@ -82,10 +59,10 @@ class Plate:
 
     def read(self, field: Field, channel: str, *, stack: bool = False) -> NDArray[Any]:
         """One channel of a field in the file's own dtype: 2D, or (z, y, x) with `stack`."""
-        image = self._source(field, channel).read(self.root, stack=stack)
-        if self.layout == SCANR and image.dtype == "uint16" and image.min() >= _TOP_BIT:
-            image -= _TOP_BIT  # older ScanR software sets the top bit of every pixel
-        return image
+        from napari_cellpheno.plates.formats.reading import read_source  # loads NumPy
+
+        source = self._source(field, channel)
+        return read_source(self.root, source, stack=stack, layout=self.layout)
 
     def read_field(self, field: Field, *, stack: bool = False) -> dict[str, NDArray[Any]]:
         """Every channel of a field, all of one size."""

@@ -7,20 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.discovery.index import Claim, Metadata, Place
+from napari_cellpheno.plates.discovery.index import FieldKey, IndexEntry, PlateMetadata
 from napari_cellpheno.plates.discovery.name_patterns import number_in
 from napari_cellpheno.plates.discovery.name_tokens import is_stain
 from napari_cellpheno.plates.discovery.z_stacks import (
     StackFiles,
-    same_place,
+    duplicate_error,
     stack_files,
     stacks,
     z_step,
 )
-from napari_cellpheno.plates.formats.base import COLOURS, Series
-from napari_cellpheno.plates.formats.registry import is_coloured, read_header
-from napari_cellpheno.plates.paths import natural_key, spread
-from napari_cellpheno.plates.plate import Field, Plate, Skipped, Source
+from napari_cellpheno.plates.formats.base import COLOURS, SeriesHeader, Source
+from napari_cellpheno.plates.formats.reading import is_coloured, read_header
+from napari_cellpheno.plates.paths import evenly_spaced, natural_key
+from napari_cellpheno.plates.plate import Field, Plate, Skipped
 from napari_cellpheno.plates.wells import parse_well
 
 # Files are taken to be alike when this many, spread over the plate, are.
@@ -28,31 +28,33 @@ _HEADERS_OF_STACKS = 100
 _HEADERS_PER_CHANNEL = 3
 _COLOUR_SAMPLES = 5
 _MERGED = ("", "merge", "merged", "composite", "rgb")
-_MOST_FRAMES = 100_000
+_MAX_FRAMES = 100_000
 
 
-def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadata) -> Plate:
+def assemble(
+    root: Path, layout: str, entries: Sequence[IndexEntry], metadata: PlateMetadata
+) -> Plate:
     """Build a plate, reading a few headers. Its name is the instrument's, or "" if it gave none."""
-    by_channel = _without_stray_channels(_by_channel(claims, metadata), metadata)
+    by_channel = _without_extra_channels(_by_channel(entries, metadata), metadata)
     count = _HEADERS_OF_STACKS if len(by_channel) == 1 else _HEADERS_PER_CHANNEL
     headers = {label: _headers(root, each, count) for label, each in by_channel.items()}
     typical = {label: _typical(found.values()) for label, found in headers.items()}
     channels = _channels(root, headers, typical, metadata)
-    sources: dict[Place, list[Source]] = defaultdict(list)
+    sources: dict[FieldKey, list[Source]] = defaultdict(list)
     # Pages that a file does not name as channels are planes, once its name gives the channel.
     depth = max(s.planes * max(len(s.channels) // len(channels[c]), 1) for c, s in typical.items())
-    deepest: list[Claim] = []
+    deepest: list[IndexEntry] = []
     projected = False
     for label, each in by_channel.items():
         for single, planes in stacks(each):
-            claim, whole = single or planes[0], stack_files(single, planes)
+            entry, whole = single or planes[0], stack_files(single, planes)
             if planes:
                 projected = projected or single is not None
                 depth, deepest = (
                     max(depth, 1 if single else len(planes)),
                     max(deepest, planes, key=len),
                 )
-            _add_sources(sources, claim, whole, channels[label], headers[label].get(claim.path))
+            _add_sources(sources, entry, whole, channels[label], headers[label].get(entry.path))
     names = tuple(name for each in channels.values() for name, _ in each)
     fields = _fields(sources)
     if projected:
@@ -73,82 +75,88 @@ def assemble(root: Path, layout: str, claims: Sequence[Claim], metadata: Metadat
     return Plate(metadata.name, root, layout, names, fields, size, skipped, notes, step)
 
 
-def _by_channel(claims: Sequence[Claim], metadata: Metadata) -> dict[str, list[Claim]]:
+def _by_channel(
+    entries: Sequence[IndexEntry], metadata: PlateMetadata
+) -> dict[str, list[IndexEntry]]:
     """Claims by channel, in order. A channel taken in two steps of a protocol is two channels."""
-    spellings: dict[str, list[Claim]] = defaultdict(list)
-    for claim in claims:
-        spellings[claim.channel.lower()].append(claim)
-    groups: dict[str, list[Claim]] = defaultdict(list)
+    spellings: dict[str, list[IndexEntry]] = defaultdict(list)
+    for entry in entries:
+        spellings[entry.channel.lower()].append(entry)
+    groups: dict[str, list[IndexEntry]] = defaultdict(list)
     for each in spellings.values():
-        label = Counter(claim.channel for claim in each).most_common(1)[0][0]
-        if len({claim.step for claim in each}) > 1 and len({(c.place, c.z) for c in each}) < len(
-            each
-        ):
-            for claim in each:
-                groups[f"{label} {claim.step}"].append(claim)
+        label = Counter(entry.channel for entry in each).most_common(1)[0][0]
+        if len({entry.step for entry in each}) > 1 and len(
+            {(c.field_key, c.z) for c in each}
+        ) < len(each):
+            for entry in each:
+                groups[f"{label} {entry.step}"].append(entry)
         else:
             groups[label] = each
     listed = {key: i for i, key in enumerate(metadata.channels)}
 
     def order(label: str) -> tuple[object, ...]:
-        claim = groups[label][0]
-        return listed.get(claim.channel, len(listed)), claim.rank, natural_key(label)
+        entry = groups[label][0]
+        return listed.get(entry.channel, len(listed)), entry.rank, natural_key(label)
 
     return {label: groups[label] for label in sorted(groups, key=order)}
 
 
-def _without_stray_channels(
-    by_channel: dict[str, list[Claim]], metadata: Metadata
-) -> dict[str, list[Claim]]:
+def _without_extra_channels(
+    by_channel: dict[str, list[IndexEntry]], metadata: PlateMetadata
+) -> dict[str, list[IndexEntry]]:
     """Leave out merged pictures, and any channel so rare that most fields would fail for it."""
     if len(by_channel) == 1:
         return by_channel
-    places = {label: {claim.place for claim in each} for label, each in by_channel.items()}
-    most = max(map(len, places.values()))
+    field_keys = {label: {entry.field_key for entry in each} for label, each in by_channel.items()}
+    most = max(map(len, field_keys.values()))
     kept = {}
     for label, each in by_channel.items():
-        rare = 3 * len(places[label]) < most
+        rare = 3 * len(field_keys[label]) < most
         if rare or "copy" in label.lower():
             _refuse_copies(each[0], by_channel)
         if label.lower() in _MERGED:
             reason = "overlay" if label else "no channel in its name"
         elif rare:
-            reason = f"only {len(places[label])} of {most} fields have the channel {label}"
+            reason = f"only {len(field_keys[label])} of {most} fields have the channel {label}"
             metadata.notes.append(f"{reason}, so it is left out")
         else:
             kept[label] = each
             continue
-        metadata.skipped += [Skipped(claim.path, reason) for claim in each]
+        metadata.skipped += [Skipped(entry.path, reason) for entry in each]
     return kept or by_channel
 
 
-def _refuse_copies(claim: Claim, by_channel: dict[str, list[Claim]]) -> None:
+def _refuse_copies(entry: IndexEntry, by_channel: dict[str, list[IndexEntry]]) -> None:
     """A "DNA copy", or a rare "DNA_retaken", beside DNA is a rival for its place, not a channel."""
     for label, others in by_channel.items():
-        extends = label and re.match(rf"{re.escape(label)}[\W_]", claim.channel)
-        if extends and (rival := next((c for c in others if c.place == claim.place), None)):
-            raise same_place(rival.path, claim.path)
+        extends = label and re.match(rf"{re.escape(label)}[\W_]", entry.channel)
+        if extends and (
+            duplicate := next((c for c in others if c.field_key == entry.field_key), None)
+        ):
+            raise duplicate_error(duplicate.path, entry.path)
 
 
-def _headers(root: Path, claims: Sequence[Claim], count: int) -> dict[str, list[Series]]:
+def _headers(
+    root: Path, entries: Sequence[IndexEntry], count: int
+) -> dict[str, list[SeriesHeader]]:
     """Headers of a sample of the files; of all, if the sample shows that files hold many fields."""
 
-    def read(some: Sequence[Claim]) -> Iterator[tuple[str, list[Series]]]:
-        for claim in some:
+    def read(some: Sequence[IndexEntry]) -> Iterator[tuple[str, list[SeriesHeader]]]:
+        for entry in some:
             try:
-                yield claim.path, read_header(root / claim.path)
+                yield entry.path, read_header(root / entry.path)
             except CellphenoError:
                 continue  # reported when its field is read
 
-    sample = dict(read(spread(claims, count)))
-    if len(claims) > count and any(len(h) > 1 or h[0].frames > 1 for h in sample.values()):
-        return dict(read(claims))
+    sample = dict(read(evenly_spaced(entries, count)))
+    if len(entries) > count and any(len(h) > 1 or h[0].frames > 1 for h in sample.values()):
+        return dict(read(entries))
     return sample
 
 
-def _typical(headers: Iterable[list[Series]]) -> Series:
+def _typical(headers: Iterable[list[SeriesHeader]]) -> SeriesHeader:
     """The first image with the commonest number of channels."""
-    every = [series for header in headers for series in header] or [Series()]
+    every = [series for header in headers for series in header] or [SeriesHeader()]
     count, files = Counter(len(series.channels) for series in every).most_common(1)[0]
     series = next(series for series in every if len(series.channels) == count)
     if series.guessed and 2 * files <= len(every):  # stacks vary in depth, channels do not
@@ -158,9 +166,9 @@ def _typical(headers: Iterable[list[Series]]) -> Series:
 
 def _channels(
     root: Path,
-    headers: dict[str, dict[str, list[Series]]],
-    typical: dict[str, Series],
-    metadata: Metadata,
+    headers: dict[str, dict[str, list[SeriesHeader]]],
+    typical: dict[str, SeriesHeader],
+    metadata: PlateMetadata,
 ) -> dict[str, list[tuple[str, int | None]]]:
     """For each channel of the file names, the channels it holds: a name and a place in the file."""
     (label, series), *others = typical.items()
@@ -180,7 +188,7 @@ def _channels(
     return {label: [(name, None)] for label, name in zip(typical, names, strict=True)}
 
 
-def _given_name(label: str, series: Series, metadata: Metadata) -> str:
+def _given_name(label: str, series: SeriesHeader, metadata: PlateMetadata) -> str:
     if label in metadata.channels:
         return metadata.channels[label]
     numbered = label[:1].isalpha() and label.lower().lstrip("chanelwd")[:1].isdecimal()
@@ -198,9 +206,9 @@ def _distinct(names: Sequence[str], labels: Sequence[str]) -> list[str]:
     ]
 
 
-def _any_coloured(root: Path, headers: dict[str, list[Series]]) -> bool:
+def _any_coloured(root: Path, headers: dict[str, list[SeriesHeader]]) -> bool:
     stored_as_colour = [path for path, header in headers.items() if header[0].colour]
-    for path in spread(stored_as_colour, _COLOUR_SAMPLES):
+    for path in evenly_spaced(stored_as_colour, _COLOUR_SAMPLES):
         try:
             if is_coloured(root / path):
                 return True
@@ -210,47 +218,49 @@ def _any_coloured(root: Path, headers: dict[str, list[Series]]) -> bool:
 
 
 def _add_sources(
-    sources: dict[Place, list[Source]],
-    claim: Claim,
+    sources: dict[FieldKey, list[Source]],
+    entry: IndexEntry,
     whole: StackFiles,
     channels: Sequence[tuple[str, int | None]],
-    header: list[Series] | None,
+    header: list[SeriesHeader] | None,
 ) -> None:
     """Add a file's channels to its field, or to one field for each of its series and frames."""
     files, planes = whole
-    if claim.part or not header or (len(header) == 1 and header[0].frames == 1):
-        held = sources[claim.place]
+    if entry.part or not header or (len(header) == 1 and header[0].frames == 1):
+        held = sources[entry.field_key]
         for name, index in channels:
-            part = claim.part and dataclasses.replace(claim.part, channel=name, files=files)
+            part = entry.part and dataclasses.replace(entry.part, channel=name, files=files)
             held.append(part or Source(name, files, index, 0, 0, planes))
         return
     sites: Counter[str] = Counter()
     for series in header:
-        well = series.well or claim.well
-        site = (1 if series.well else claim.site) + sites[well]
+        well = series.well or entry.well
+        site = (1 if series.well else entry.site) + sites[well]
         sites[well] += 1
-        field = "" if well else claim.field
-        for frame in range(min(series.frames, _MOST_FRAMES)):
-            held = sources[well, field, site, claim.time + frame]
-            if rival := next((source for source in held if source.channel == channels[0][0]), None):
-                raise same_place(rival.files[0], claim.path)
+        field = "" if well else entry.field
+        for frame in range(min(series.frames, _MAX_FRAMES)):
+            held = sources[well, field, site, entry.time + frame]
+            if duplicate := next(
+                (source for source in held if source.channel == channels[0][0]), None
+            ):
+                raise duplicate_error(duplicate.files[0], entry.path)
             held += [Source(name, files, i, series.number, frame, planes) for name, i in channels]
 
 
-def _fields(sources: dict[Place, list[Source]]) -> tuple[Field, ...]:
-    def order(place: Place) -> tuple[object, ...]:
-        well, name, site, time = place
+def _fields(sources: dict[FieldKey, list[Source]]) -> tuple[Field, ...]:
+    def order(field_key: FieldKey) -> tuple[object, ...]:
+        well, name, site, time = field_key
         return (0, parse_well(well), site, time) if well else (1, natural_key(name), site, time)
 
     fields = []
     numbers: dict[str, int] = {}
-    sites_of = Counter(name for name, _ in {place[1:3] for place in sources})
-    for place in sorted(sources, key=order):
-        well, name, site, time = place
+    sites_of = Counter(name for name, _ in {field_key[1:3] for field_key in sources})
+    for field_key in sorted(sources, key=order):
+        well, name, site, time = field_key
         if well or sites_of[name] > 1:
             name = f"{well or name}_s{site}"
         if not well:
             site = numbers.setdefault(name, len(numbers) + 1)
         name += f"_t{time}" if time != 1 else ""
-        fields.append(Field(name, well, site, time, tuple(sources[place])))
+        fields.append(Field(name, well, site, time, tuple(sources[field_key])))
     return tuple(fields)

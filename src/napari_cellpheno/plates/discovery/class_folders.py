@@ -9,9 +9,9 @@ from pathlib import Path
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.assemble import assemble
 from napari_cellpheno.plates.discovery.folders import is_image_folder, plate_name
-from napari_cellpheno.plates.discovery.index import Claim, Metadata
+from napari_cellpheno.plates.discovery.index import IndexEntry, PlateMetadata
 from napari_cellpheno.plates.discovery.infer_channels import (
-    claims_without_wells,
+    entries_without_wells,
     unpaired,
     without_plane,
 )
@@ -46,17 +46,19 @@ def open_classes(folder: str | PathLike[str]) -> tuple[Plate, dict[str, str]]:
             f"{root} holds {found}. Choose a folder with a subfolder of cell images for each of "
             "two or more classes."
         )
-    claims, class_of = [], {}
+    entries, class_of = [], {}
     for prefix, each in _cells(root, folders).items():
-        for claim in each:
-            claims.append(claim._replace(path=prefix + claim.path, field=prefix + claim.field))
-            class_of[prefix + claim.path] = names[prefix]
+        for entry in each:
+            entries.append(entry._replace(path=prefix + entry.path, field=prefix + entry.field))
+            class_of[prefix + entry.path] = names[prefix]
     listing.skipped += [
         Skipped(path, "no image of a cell in a class")
         for path in listing.images
         if path not in class_of
     ]
-    plate = assemble(root, LAYOUT, claims, Metadata(plate_name(root), skipped=listing.skipped))
+    plate = assemble(
+        root, LAYOUT, entries, PlateMetadata(plate_name(root), skipped=listing.skipped)
+    )
     return plate, {field.name: class_of[field.sources[0].files[0]] for field in plate.fields}
 
 
@@ -77,18 +79,18 @@ def _class_folders(paths: Sequence[str], prefix: str = "") -> dict[str, list[str
     return folders
 
 
-def _cells(root: Path, folders: Mapping[str, list[str]]) -> dict[str, list[Claim]]:
+def _cells(root: Path, folders: Mapping[str, list[str]]) -> dict[str, list[IndexEntry]]:
     """Each class's claims, under channel names that all classes share."""
-    claims = {
-        folder: _by_channel_folder(paths) or claims_without_wells(paths)
+    entries = {
+        folder: _by_channel_folder(paths) or entries_without_wells(paths)
         for folder, paths in folders.items()
     }
-    channels = {folder: {c.channel.lower() for c in each} for folder, each in claims.items()}
+    channels = {folder: {c.channel.lower() for c in each} for folder, each in entries.items()}
     every, shared = set.union(*channels.values()), set.intersection(*channels.values())
-    if not any(map(is_stain, every)) and (every != shared or _count_cells(claims)):
+    if not any(map(is_stain, every)) and (every != shared or _count_cells(entries)):
         return {folder: unpaired(paths) for folder, paths in folders.items()}
     if every == shared:
-        return claims
+        return entries
     if not shared or any(len(own - shared) != 1 for own in channels.values()):
         first, *others = channels
         other = next(folder for folder in others if channels[folder] != channels[first])
@@ -102,19 +104,19 @@ def _cells(root: Path, folders: Mapping[str, list[str]]) -> dict[str, list[Claim
         )
     return {  # each class names the channel after its own protein
         folder: [c if c.channel.lower() in shared else c._replace(channel="Protein") for c in each]
-        for folder, each in claims.items()
+        for folder, each in entries.items()
     }
 
 
-def _count_cells(claims: Mapping[str, list[Claim]]) -> bool:
+def _count_cells(entries: Mapping[str, list[IndexEntry]]) -> bool:
     """Whether c1, c2, ... count cells: channels recur, and nearly every field has them all."""
-    fields = {(folder, c.field, c.channel) for folder, each in claims.items() for c in each}
+    fields = {(folder, c.field, c.channel) for folder, each in entries.items() for c in each}
     sizes = Counter(field[:2] for field in fields)
     most = max(sizes.values())
-    return len(sizes) == len(claims) or 5 * sum(n < most for n in sizes.values()) > len(sizes)
+    return len(sizes) == len(entries) or 5 * sum(n < most for n in sizes.values()) > len(sizes)
 
 
-def _by_channel_folder(paths: Sequence[str]) -> list[Claim]:
+def _by_channel_folder(paths: Sequence[str]) -> list[IndexEntry]:
     """Claims for dna/a--2.tif with prot/a--1.tif, whose names may differ in one way throughout."""
     folders: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for path in paths:
@@ -131,14 +133,14 @@ def _by_channel_folder(paths: Sequence[str]) -> list[Claim]:
         for i, each in enumerate(zip(*columns, strict=False))
         if all(len(words) == 1 for words in each) and len(set.union(*each)) > 1
     }
-    claims = [
-        without_plane(Claim(path, channel=folder, field=_without(words, marks)))
+    entries = [
+        without_plane(IndexEntry(path, channel=folder, field=_without(words, marks)))
         for folder, names in folders.items()
         for path, words in names.items()
     ]
-    repeats = len({(claim.channel, claim.field, claim.z) for claim in claims}) < len(claims)
-    paired = sum(n > 1 for n in Counter((c.field, c.z) for c in claims).values())
-    return claims if 2 * paired > max(map(len, folders.values())) and not repeats else []
+    repeats = len({(entry.channel, entry.field, entry.z) for entry in entries}) < len(entries)
+    paired = sum(n > 1 for n in Counter((c.field, c.z) for c in entries).values())
+    return entries if 2 * paired > max(map(len, folders.values())) and not repeats else []
 
 
 def _without(words: Sequence[str], marks: set[int]) -> str:

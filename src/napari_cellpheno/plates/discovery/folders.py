@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_cellpheno.plates.discovery.name_tokens import choose_well, tokens, well_candidates
-from napari_cellpheno.plates.paths import base_name, file_stem, spread
+from napari_cellpheno.plates.paths import base_name, evenly_spaced, file_stem
 from napari_cellpheno.plates.wells import as_well
 
 _IMAGE_FOLDER = re.compile(r"images?|data|tiffs?|raw|experiment|projection", re.IGNORECASE)
@@ -37,7 +37,7 @@ def group_by_plate(images: Sequence[str]) -> dict[str, list[str]]:
         by_folder[path.rpartition("/")[0]].append(path)
     plates: dict[str, list[str]] = defaultdict(list)
     for folder, paths in by_folder.items():
-        names = [file_stem(base_name(path)) for path in spread(paths, _NAMES_PER_FOLDER)]
+        names = [file_stem(base_name(path)) for path in evenly_spaced(paths, _NAMES_PER_FOLDER)]
         prefix = "".join(f"{part}/" for part in _plate_folder(folder.split("/"), names) if part)
         plates[prefix] += [path[len(prefix) :] for path in paths]
     for prefix, paths in sorted(plates.items(), reverse=True):
@@ -55,7 +55,9 @@ def _leading_wells(text: str) -> set[str]:
 
 
 def _in_well_folders(paths: Sequence[str]) -> bool:
-    folders = [path.partition("/")[0] for path in spread(paths, _NAMES_PER_FOLDER) if "/" in path]
+    folders = [
+        path.partition("/")[0] for path in evenly_spaced(paths, _NAMES_PER_FOLDER) if "/" in path
+    ]
     return choose_well(folders) is not None
 
 

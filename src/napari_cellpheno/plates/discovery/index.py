@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from napari_cellpheno.plates.plate import Skipped, Source
+from napari_cellpheno.plates.formats.base import Source
+from napari_cellpheno.plates.plate import Skipped
 
-Place: TypeAlias = tuple[str, str, int, int]
+FieldKey: TypeAlias = tuple[str, str, int, int]
 """Well, name where there is no well, site and time."""
 
 
-class Claim(NamedTuple):
+class IndexEntry(NamedTuple):
     """The place of one image file."""
 
     path: str
@@ -31,12 +32,12 @@ class Claim(NamedTuple):
     """The part of the file that is meant, where a table says so."""
 
     @property
-    def place(self) -> Place:
+    def field_key(self) -> FieldKey:
         return self.well, self.field, self.site, self.time
 
 
 @dataclass
-class Metadata:
+class PlateMetadata:
     """What an instrument's own files say about a plate."""
 
     name: str = ""

@@ -3,51 +3,51 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from napari_cellpheno.plates.discovery.index import Claim
+from napari_cellpheno.plates.discovery.index import IndexEntry
 from napari_cellpheno.plates.discovery.name_patterns import number_in
 from napari_cellpheno.plates.discovery.name_tokens import (
-    MOST_CHANNELS,
-    SAMPLE,
+    MAX_CHANNELS,
+    SAMPLED_NAMES,
     SEPARATORS,
     Token,
-    spelled_stem,
+    tagged_stem,
     tokens,
 )
-from napari_cellpheno.plates.paths import spread
+from napari_cellpheno.plates.paths import evenly_spaced
 
 _USUAL_CHANNELS = {"405", "488", "561", "568", "640", "647", "r", "g", "b"}
 
 
-def claims_without_wells(paths: Sequence[str]) -> list[Claim]:
+def entries_without_wells(paths: Sequence[str]) -> list[IndexEntry]:
     """One field for each file, unless files pair up like img1_dapi.tif and img1_gfp.tif."""
-    sample = spread(paths, SAMPLE)
-    depth = max(len(tokens(spelled_stem(path))) for path in sample)
-    best: list[Claim] = []
+    sample = evenly_spaced(paths, SAMPLED_NAMES)
+    depth = max(len(tokens(tagged_stem(path))) for path in sample)
+    best: list[IndexEntry] = []
     for part in _parts(depth):
         if len(best) < len(paths) and _names_channels(sample, part):
-            best = max(best, _paired([c for path in paths if (c := _claim(path, part))]), key=len)
+            best = max(best, _paired([c for path in paths if (c := _entry(path, part))]), key=len)
     return best if 2 * len(best) > len(paths) else unpaired(paths)
 
 
-def unpaired(paths: Sequence[str]) -> list[Claim]:
+def unpaired(paths: Sequence[str]) -> list[IndexEntry]:
     """One field for each file, or for each run of planes such as a_z1.tif and a_z2.tif."""
-    planes = [without_plane(Claim(path, field=spelled_stem(path))) for path in paths]
-    depths = Counter(claim.field for claim in planes if claim.z is not None)
+    planes = [without_plane(IndexEntry(path, field=tagged_stem(path))) for path in paths]
+    depths = Counter(entry.field for entry in planes if entry.z is not None)
     return [
         plane
         if plane.z is not None and depths[plane.field] > 1
-        else Claim(plane.path, field=plane.path)
+        else IndexEntry(plane.path, field=plane.path)
         for plane in planes
     ]
 
 
-def without_plane(claim: Claim) -> Claim:
+def without_plane(entry: IndexEntry) -> IndexEntry:
     """Move the number of a plane from the field's name to z."""
-    token = next((token for token in tokens(claim.field) if token.kind == "z"), None)
+    token = next((token for token in tokens(entry.field) if token.kind == "z"), None)
     if token is None:
-        return claim
-    field = _without(claim.field, token).strip(SEPARATORS) or "field"
-    return claim._replace(field=field, z=number_in(token.text))
+        return entry
+    field = _without(entry.field, token).strip(SEPARATORS) or "field"
+    return entry._replace(field=field, z=number_in(token.text))
 
 
 def _parts(depth: int) -> Iterator[slice]:
@@ -61,7 +61,7 @@ def _parts(depth: int) -> Iterator[slice]:
 def _names_channels(paths: Sequence[str], part: slice) -> bool:
     """Whether some of the texts in that part are known as channels, and none of those recurs."""
     found = {
-        tuple((token.kind, token.text.lower()) for token in tokens(spelled_stem(path))[part])
+        tuple((token.kind, token.text.lower()) for token in tokens(tagged_stem(path))[part])
         for path in paths
     }
     known = [text for each in found for kind, text in each if kind in ("stain", "channel")]
@@ -69,24 +69,24 @@ def _names_channels(paths: Sequence[str], part: slice) -> bool:
     return usual or (0 < len(known) == len(set(known)))
 
 
-def _paired(claims: Sequence[Claim]) -> list[Claim]:
+def _paired(entries: Sequence[IndexEntry]) -> list[IndexEntry]:
     """The claims whose channel occurs beside another, if most fields have several channels."""
     channels = defaultdict(set)
-    for claim in claims:
-        channels[claim.field].add(claim.channel.lower())
+    for entry in entries:
+        channels[entry.field].add(entry.channel.lower())
     together = [each for each in channels.values() if len(each) > 1]
     paired = set().union(*together)
-    if 2 * len(together) < len(channels) or len(paired) > MOST_CHANNELS:
+    if 2 * len(together) < len(channels) or len(paired) > MAX_CHANNELS:
         return []
     known = sum(token.kind != "word" for channel in paired for token in tokens(channel)[:1])
     if len(together) == 1 and 2 * known <= len(paired):
         return []  # nuclei.tif, cells.tif and coins.png are not one field
-    return [claim for claim in claims if claim.channel.lower() in paired]
+    return [entry for entry in entries if entry.channel.lower() in paired]
 
 
-def _claim(path: str, part: slice) -> Claim | None:
+def _entry(path: str, part: slice) -> IndexEntry | None:
     """The field is named by what is left without the channel and the plane."""
-    stem, z = spelled_stem(path), None
+    stem, z = tagged_stem(path), None
     named = tokens(stem)[part]
     if not named:
         return None
@@ -95,7 +95,7 @@ def _claim(path: str, part: slice) -> Claim | None:
         if token.kind == "z" or token in named or token.text == channel:
             z = number_in(token.text) if token.kind == "z" else z
             stem = _without(stem, token)
-    return Claim(path, channel=channel, z=z, field=stem.strip(SEPARATORS) or "field")
+    return IndexEntry(path, channel=channel, z=z, field=stem.strip(SEPARATORS) or "field")
 
 
 def _without(stem: str, token: Token) -> str:

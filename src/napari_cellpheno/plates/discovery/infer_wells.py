@@ -6,26 +6,26 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from napari_cellpheno.plates.discovery.index import Claim
-from napari_cellpheno.plates.discovery.name_patterns import claim_from, number_in
+from napari_cellpheno.plates.discovery.index import IndexEntry
+from napari_cellpheno.plates.discovery.name_patterns import entry_from, number_in
 from napari_cellpheno.plates.discovery.name_tokens import (
-    MOST_CHANNELS,
-    SAMPLE,
+    MAX_CHANNELS,
+    SAMPLED_NAMES,
     SEPARATORS,
     Token,
-    WellPlace,
+    WellLocator,
     choose_well,
     is_stain,
-    spelled_stem,
+    tagged_stem,
     tokens,
 )
-from napari_cellpheno.plates.paths import spread
+from napari_cellpheno.plates.paths import evenly_spaced
 from napari_cellpheno.plates.wells import as_well
 
 _TAGGED = ("plate", "site", "channel", "z", "time")
 _COUNTER = re.compile(r"[A-Za-z]+[0-9]+|[0-9]+[A-Za-z]+")
 # 24h, day3, and Incucyte's 01d06h00m and 2024y03m01d_12h00m
-_MOMENT = re.compile(
+_ELAPSED_TIME = re.compile(
     r"(?<![^\W_])(?:day[ _-]?(?P<days>\d{1,4})|(?P<count>\d{1,4}(?:\.\d{1,3})?)"
     r"(?P<unit>min|h(?:rs?|ours?|p[if])?|d(?:ays?|p[if])?|y(?=\d))(?:_?\d\d[mdh])*)(?![^\W_])",
     re.IGNORECASE,
@@ -34,7 +34,7 @@ _MINUTES = {"m": 1, "h": 60, "d": 1440, "y": 525_600}
 
 
 @dataclass(slots=True)
-class _Name:
+class _ParsedName:
     """A name cut at its well. `values` holds what is known so far, by role."""
 
     path: str
@@ -51,27 +51,27 @@ class _Name:
         return self.site(), self.values.get("channel")
 
 
-def claims_with_wells(paths: Sequence[str]) -> list[Claim]:
+def entries_with_wells(paths: Sequence[str]) -> list[IndexEntry]:
     """Claims for the files that have a well in their path; none unless most do.
 
     Tags such as s1 or ch2 speak for themselves. Any other part of a name matters only if it
     tells apart files that would otherwise share a place, so treatments and dates do no harm.
     """
-    place = choose_well([spelled_stem(path) for path in spread(paths, SAMPLE)])
+    place = choose_well([tagged_stem(path) for path in evenly_spaced(paths, SAMPLED_NAMES)])
     if place is None:
         return []
     names = [name for path in paths if (name := _cut(path, place))]
-    _find_moments(names)
+    _find_time_points(names)
     _find_channel_words(names)
     _find_bare_numbers(names)
-    if _tells_apart(names, [name.head for name in names]):
+    if _distinguishes(names, [name.head for name in names]):
         for name in names:
             name.values["plate"] = _head_without_channel(name)
-    return [claim_from(name.values, name.path, name.well) for name in names]
+    return [entry_from(name.values, name.path, name.well) for name in names]
 
 
-def _cut(path: str, place: WellPlace) -> _Name | None:
-    stem = spelled_stem(path)
+def _cut(path: str, place: WellLocator) -> _ParsedName | None:
+    stem = tagged_stem(path)
     if not (match := place.find(stem)):
         return None
     head, tail = stem[: match.start()], stem[match.end() :]
@@ -79,32 +79,32 @@ def _cut(path: str, place: WellPlace) -> _Name | None:
         tail = tail.replace(match["well"], "", 1)
     values = {token.kind: token.text for token in tokens(head) if token.kind in _TAGGED}
     values.update((token.kind, token.text) for token in tokens(tail) if token.kind in _TAGGED)
-    return _Name(path, as_well(match["well"]), head, tail, values)
+    return _ParsedName(path, as_well(match["well"]), head, tail, values)
 
 
-def _tells_apart(names: Sequence[_Name], parts: Sequence[str]) -> bool:
+def _distinguishes(names: Sequence[_ParsedName], parts: Sequence[str]) -> bool:
     """Whether a part differs between any files that so far have the same place."""
     seen: dict[Hashable, str] = {}
     pairs = zip(names, parts, strict=True)
     return any(seen.setdefault(name.place(), part) != part for name, part in pairs)
 
 
-def _find_moments(names: Sequence[_Name]) -> None:
+def _find_time_points(names: Sequence[_ParsedName]) -> None:
     """Number the times after the well, if any site was imaged at several."""
-    found = {tail: _MOMENT.search(tail) for tail in {name.tail for name in names}}
-    moments = {tail: match for tail, match in found.items() if match}
-    if len(moments) < len(found) or any("time" in name.values for name in names):
+    found = {tail: _ELAPSED_TIME.search(tail) for tail in {name.tail for name in names}}
+    times = {tail: match for tail, match in found.items() if match}
+    if len(times) < len(found) or any("time" in name.values for name in names):
         return
-    if not _tells_apart(names, [moments[name.tail][0] for name in names]):
+    if not _distinguishes(names, [times[name.tail][0] for name in names]):
         return
-    order = {moment: i for i, moment in enumerate(sorted(set(map(_when, moments.values()))), 1)}
+    order = {time: i for i, time in enumerate(sorted(set(map(_time_order, times.values()))), 1)}
     for name in names:
-        match = moments[name.tail]
-        name.values["time"] = str(order[_when(match)])
+        match = times[name.tail]
+        name.values["time"] = str(order[_time_order(match)])
         name.tail = name.tail[: match.start()] + name.tail[match.end() :]
 
 
-def _when(match: re.Match[str]) -> tuple[float, str]:
+def _time_order(match: re.Match[str]) -> tuple[float, str]:
     unit = (match["unit"] or "d")[0].lower()
     finer = match.string[match.end("unit") : match.end()] if match["unit"] else ""
     return float(match["days"] or match["count"]) * _MINUTES[unit], finer
@@ -123,7 +123,7 @@ def _is_wavelength(token: Token) -> bool:
     return len(token.text) == 3 and "340" <= token.text <= "800"
 
 
-def _find_channel_words(names: Sequence[_Name]) -> None:
+def _find_channel_words(names: Sequence[_ParsedName]) -> None:
     """Name channels by the words that differ within a site: after the well, or else before it."""
     for side in ("tail", "head"):
         sites = defaultdict(set)
@@ -156,7 +156,7 @@ def _channel_labels(sites: set[frozenset[str]], needs_stain: bool) -> dict[str, 
             }
         varying |= differing
     stains = {word.text.lower() for each in words.values() for word in each if word.kind == "stain"}
-    if len(varying) > MOST_CHANNELS:  # serial numbers or the like
+    if len(varying) > MAX_CHANNELS:  # serial numbers or the like
         varying &= stains
     if needs_stain and not varying & stains:
         varying = set()
@@ -189,7 +189,7 @@ def _texts(text: str) -> list[str]:
     return [token.text for token in tokens(text)]
 
 
-def _find_bare_numbers(names: Sequence[_Name]) -> None:
+def _find_bare_numbers(names: Sequence[_ParsedName]) -> None:
     """Untagged numbers are, from the left, whichever of site, channel and time is still unknown."""
     free = [
         role for role in ("site", "channel", "time") if not any(role in n.values for n in names)
@@ -205,18 +205,18 @@ def _find_bare_numbers(names: Sequence[_Name]) -> None:
     for column, texts in enumerate(zip(*aligned, strict=True), 1):
         # A lone site keeps its number, so that its name stands when other sites are added.
         lone_site = free[:1] == ["site"] and column == count and _is_site(names, texts)
-        if free and (lone_site or _tells_apart(names, texts)):
+        if free and (lone_site or _distinguishes(names, texts)):
             role = free.pop(0)
             for name, text in zip(names, texts, strict=True):
                 name.values[role] = text
 
 
-def _is_site(names: Sequence[_Name], texts: Sequence[str]) -> bool:
+def _is_site(names: Sequence[_ParsedName], texts: Sequence[str]) -> bool:
     pairs = {(name.well, text) for name, text in zip(names, texts, strict=True)}
     return len(pairs) == len(dict(pairs)) and all(t.isdecimal() and len(t) < 4 for _, t in pairs)
 
 
-def _head_without_channel(name: _Name) -> str:
+def _head_without_channel(name: _ParsedName) -> str:
     head = name.head
     for token in reversed(tokens(head)):
         tagged = token.kind in _TAGGED[1:] and name.values.get(token.kind) == token.text

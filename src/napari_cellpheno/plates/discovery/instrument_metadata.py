@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from napari_cellpheno.plates.discovery.index import Metadata
+from napari_cellpheno.plates.discovery.index import PlateMetadata
 from napari_cellpheno.plates.formats.base import height, micrometres
 from napari_cellpheno.plates.formats.xml import attributes, elements, text_of
 from napari_cellpheno.plates.plate import Skipped
@@ -16,7 +16,7 @@ from napari_cellpheno.plates.wells import well_at
 _IMAGES_WITH_HEIGHTS = 2000
 
 
-def harmony_index(path: Path, found: Metadata) -> None:
+def harmony_index(path: Path, found: PlateMetadata) -> None:
     # Version 5 describes the channel in every Image, later versions once in an Entry.
     for element in elements(path, "PlateID", "Entry", "Image"):
         if not len(element):
@@ -34,20 +34,20 @@ def harmony_index(path: Path, found: Metadata) -> None:
             found.pixel_size_um = found.pixel_size_um or size
 
 
-def imagexpress_htd(path: Path, found: Metadata) -> None:
+def imagexpress_htd(path: Path, found: PlateMetadata) -> None:
     for row in csv.reader(path.read_text("latin-1").splitlines(), skipinitialspace=True):
         if len(row) > 1 and (wave := re.fullmatch(r"WaveName([0-9]+)", row[0])):
             found.channels[int(wave[1])] = row[1].strip()
 
 
-def imagexpress_jdce(path: Path, found: Metadata) -> None:
+def imagexpress_jdce(path: Path, found: PlateMetadata) -> None:
     protocol = json.loads(path.read_bytes())["ImageStack"]["AutoLeadAcquisitionProtocol"]
     found.pixel_size_um = micrometres(protocol.get("ObjectiveCalibration", {}).get("PixelWidth"))
     for number, wave in enumerate(protocol.get("Wavelengths", ())):
         found.channels[wave.get("Index", number)] = wave.get("EmissionFilter", {}).get("Name", "")
 
 
-def yokogawa_records(path: Path, found: Metadata) -> None:
+def yokogawa_records(path: Path, found: PlateMetadata) -> None:
     for element in elements(path, "MeasurementRecord"):
         text = (element.text or "").strip()
         if text.lower().endswith((".tif", ".tiff", ".png")):
@@ -57,11 +57,11 @@ def yokogawa_records(path: Path, found: Metadata) -> None:
                 found.heights.setdefault(plane, height(record["Z"]))
         elif (record := attributes(element)).get("Type") == "ERR":
             well = well_at(record.get("Row", ""), record.get("Column", ""))
-            place = f"{well}, field {record.get('FieldIndex', '?')}"
-            found.skipped.append(Skipped(path.name, f"the instrument failed at {place}: {text}"))
+            position = f"{well}, field {record.get('FieldIndex', '?')}"
+            found.skipped.append(Skipped(path.name, f"the instrument failed at {position}: {text}"))
 
 
-def yokogawa_detail(path: Path, found: Metadata) -> None:
+def yokogawa_detail(path: Path, found: PlateMetadata) -> None:
     for element in elements(path, "MeasurementChannel", "MeasurementDetail"):
         values = attributes(element)
         size = micrometres(values.get("HorizontalPixelDimension"))
@@ -69,13 +69,13 @@ def yokogawa_detail(path: Path, found: Metadata) -> None:
         found.columns = int(values.get("ColumnCount", found.columns))
 
 
-def yokogawa_setting(path: Path, found: Metadata) -> None:
+def yokogawa_setting(path: Path, found: PlateMetadata) -> None:
     for channel in map(attributes, elements(path, "Channel")):
         if "Ch" in channel:
             found.channels[int(channel["Ch"])] = channel.get("Target", "")
 
 
-def incell_xdce(path: Path, found: Metadata) -> None:
+def incell_xdce(path: Path, found: PlateMetadata) -> None:
     for element in elements(path, "ObjectiveCalibration", "Wavelength", "Image"):
         filters = [element.find(f"{{*}}{kind}Filter") for kind in ("Excitation", "Emission")]
         pair = " - ".join(each.get("name", "") for each in filters if each is not None)
@@ -86,7 +86,7 @@ def incell_xdce(path: Path, found: Metadata) -> None:
         found.pixel_size_um = found.pixel_size_um or micrometres(element.get("pixel_width"))
 
 
-def scanr_ome(path: Path, found: Metadata) -> None:
+def scanr_ome(path: Path, found: PlateMetadata) -> None:
     for pixels in elements(path, "Pixels"):
         size = micrometres(pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeXUnit", "um"))
         found.pixel_size_um = found.pixel_size_um or size
@@ -97,7 +97,7 @@ def scanr_ome(path: Path, found: Metadata) -> None:
         ]
 
 
-def scanr_descriptor(path: Path, found: Metadata) -> None:
+def scanr_descriptor(path: Path, found: PlateMetadata) -> None:
     # LabVIEW names each element after the type of its value.
     for element in elements(path, "DBL", "SGL", "I16", "I32", "U8", "U16", "U32"):
         name, value = text_of(element, "Name"), text_of(element, "Val")

@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from napari_cellpheno.plates.discovery import instrument_metadata as vendors
-from napari_cellpheno.plates.discovery.index import Metadata
-from napari_cellpheno.plates.plate import SCANR
+from napari_cellpheno.plates.discovery import instrument_metadata
+from napari_cellpheno.plates.discovery.index import PlateMetadata
+from napari_cellpheno.plates.formats.instrument_quirks import SCANR
 
 
 @dataclass(frozen=True)
-class Layout:
+class InstrumentLayout:
     name: str
     pattern: str
     """Matches a whole file name, without its extension and whatever its case."""
-    sidecars: Mapping[str, Callable[[Path, Metadata], None]] = field(default_factory=dict)
+    sidecars: Mapping[str, Callable[[Path, PlateMetadata], None]] = field(default_factory=dict)
     """Readers, by how the lower-case name of their file ends."""
     first_time: int = 1
     needs_sidecar: bool = False
@@ -38,82 +38,88 @@ _WELL = r"(?P<well>[a-z]{1,2}\d{2})"
 _GUID = r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 _IMAGEXPRESS = rf"{_PLATE}{_WELL}(?:_s(?P<site>\d+?))?(?:_(?P<channel>w\d+?))?{_GUID}?"
 _YOKOGAWA = {
-    "measurementdata.mlf": vendors.yokogawa_records,
-    "measurementdetail.mrf": vendors.yokogawa_detail,
-    ".mes": vendors.yokogawa_setting,
+    "measurementdata.mlf": instrument_metadata.yokogawa_records,
+    "measurementdetail.mrf": instrument_metadata.yokogawa_detail,
+    ".mes": instrument_metadata.yokogawa_setting,
 }
 
 LAYOUTS = (
-    Layout(
+    InstrumentLayout(
         "Harmony",
         r"(?P<well>r\d+c\d+)f(?P<site>\d+)(?:p(?P<z>\d+))?(?:rc\d+)?-(?P<channel>ch\d+)"
         r"(?:(?:sk|t)(?P<time>\d+))?(?:fk\d+)?(?P<step>fl\d+)?",
-        dict.fromkeys(("index.idx.xml", "index.xml", "index.ref.xml"), vendors.harmony_index),
+        dict.fromkeys(
+            ("index.idx.xml", "index.xml", "index.ref.xml"), instrument_metadata.harmony_index
+        ),
     ),
-    Layout(
+    InstrumentLayout(
         "Columbus",
         r"(?P<row>0\d\d)(?P<column>0\d\d)-(?P<site>\d+)-(?P<time>\d{3})(?P<z>\d{3})"
         r"0{1,2}(?P<channel>[1-9]\d?)",
     ),
-    Layout(
+    InstrumentLayout(
         "Yokogawa CellVoyager",
         rf"{_PLATE}(?P<well>[a-z]{{1,2}}\d+(?:\.[a-d][1-4])?)_T(?P<time>\d+)F(?P<site>\d+)"
         r"(?P<step>L\d+A\d+)Z(?P<z>\d+)(?P<channel>C\d+)",
         _YOKOGAWA,
     ),
-    Layout(
+    InstrumentLayout(
         "Yokogawa CQ",
         r"W(?P<number>\d+)F(?P<site>\d+)T(?P<time>\d+)Z(?P<z>\d+)(?P<channel>C\d+)",
         _YOKOGAWA,
     ),
-    Layout(
+    InstrumentLayout(
         "ImageXpress HCS.ai",
         rf"{_PLATE}t(?P<time>\d+)_{_WELL}_s(?P<site>\d+)_(?P<channel>w\d+)(?:_z(?P<z>\d+))?",
-        {".jdce": vendors.imagexpress_jdce},
+        {".jdce": instrument_metadata.imagexpress_jdce},
         first_time=0,
     ),
-    Layout(
+    InstrumentLayout(
         IMAGEXPRESS,
         rf"(?=.*(?:_w\d+|{_GUID})$){_IMAGEXPRESS}",
-        {".htd": vendors.imagexpress_htd},
+        {".htd": instrument_metadata.imagexpress_htd},
     ),
-    Layout(IMAGEXPRESS, _IMAGEXPRESS, {".htd": vendors.imagexpress_htd}, needs_sidecar=True),
-    Layout(
+    InstrumentLayout(
+        IMAGEXPRESS, _IMAGEXPRESS, {".htd": instrument_metadata.imagexpress_htd}, needs_sidecar=True
+    ),
+    InstrumentLayout(
         "IN Cell",
         rf"{_PLATE}(?P<well>[a-z]{{1,2}}(?: - |_)\d+)[(_ ]+(?=fld|wv)(?:fld[ _](?P<site>\d+)[ _]?)?"
         r"(?:wv[ _](?P<channel>.+?))?"
         r"(?:[ _-]*(?<![a-z])(?:z[ _](?P<z>\d+)|(?P<step>wix[ _]\d+)"
         r"|time[ _](?P<time>\d+)(?: - \d+ ?ms)?))*\)?",
-        {".xdce": vendors.incell_xdce},
+        {".xdce": instrument_metadata.incell_xdce},
     ),
-    Layout(
+    InstrumentLayout(
         "EVOS",
         rf"{_PLATE}p(?P<time>\d\d+)(?:_z(?P<z>\d+))?_\d+_{_WELL}f(?P<site>\d+)(?P<channel>d\d+)",
         first_time=0,
     ),
-    Layout("Cellomics", rf"{_PLATE}(?:i\d+t(?P<time>\d+))?{_WELL}f(?P<site>\d+)(?P<channel>d\d+)"),
-    Layout(
+    InstrumentLayout(
+        "Cellomics", rf"{_PLATE}(?:i\d+t(?P<time>\d+))?{_WELL}f(?P<site>\d+)(?P<channel>d\d+)"
+    ),
+    InstrumentLayout(
         SCANR,
         r"(?:(?P<well>[a-z]{1,2}\d{1,2})|.*?)--W(?P<number>\d+)--P(?P<site>\d+)--Z(?P<z>\d+)"
         r"--T(?P<time>\d+)--(?P<channel>.+)",
         {
-            "metadata.ome.xml": vendors.scanr_ome,
-            "experiment_descriptor.xml": vendors.scanr_descriptor,
+            "metadata.ome.xml": instrument_metadata.scanr_ome,
+            "experiment_descriptor.xml": instrument_metadata.scanr_descriptor,
         },
         first_time=0,
     ),
-    Layout(
+    InstrumentLayout(
         "Squid",
         r"(?P<well>[a-z]{1,2}\d{1,2})_(?P<site>\d+)_(?P<z>\d+)"
         r"_(?P<channel>(?:Fluorescence|BF_LED)_.+)",
     ),
-    Layout(
+    InstrumentLayout(
         "Acquifer",
         r"(?:WE\d+--)?-?(?P<well>[a-z]\d{2,3})--PO(?P<site>\d+)--LO(?P<time>\d+)--(?P<channel>CO\d+)"
         r"--SL(?P<z>\d+)--.*",
     ),
     # Stitched and projected images differ from their tiles in size or number: another plate.
-    Layout(
+    InstrumentLayout(
         "Cytation",
         r"(?P<well>[a-z]{1,2}\d{1,2})(?:ROI(?P<region>\d+))?_(?P<step>-?\d+)_(?P<rank>\d+)"
         r"_(?P<site>\d+)(?:Z(?P<z>\d+))?_(?:(?P<plate>[^_]+)\[)?(?P<channel>[^_\[\]]+)\]*"

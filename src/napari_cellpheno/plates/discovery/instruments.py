@@ -10,78 +10,84 @@ from pathlib import Path
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.assemble import assemble
 from napari_cellpheno.plates.discovery.folders import is_image_folder
-from napari_cellpheno.plates.discovery.index import Claim, Metadata
-from napari_cellpheno.plates.discovery.instrument_patterns import IMAGEXPRESS, LAYOUTS, Layout
-from napari_cellpheno.plates.discovery.name_patterns import claim_from
+from napari_cellpheno.plates.discovery.index import IndexEntry, PlateMetadata
+from napari_cellpheno.plates.discovery.instrument_patterns import (
+    IMAGEXPRESS,
+    LAYOUTS,
+    InstrumentLayout,
+)
+from napari_cellpheno.plates.discovery.name_patterns import entry_from
 from napari_cellpheno.plates.discovery.name_tokens import choose_well
-from napari_cellpheno.plates.paths import base_name, file_stem, spread
+from napari_cellpheno.plates.paths import base_name, evenly_spaced, file_stem
 from napari_cellpheno.plates.plate import Plate, Skipped
 from napari_cellpheno.plates.wells import as_well, well_at
 
-_SAMPLE = 60
+_SAMPLED_NAMES = 60
 _WAVELENGTH = re.compile(r"_w[0-9]{1,2}$", re.IGNORECASE)
 _TIME_FOLDER = re.compile(r"(?:^|/)(?:timepoint|time|t)[_ -]?([0-9]+)(?=/|$)", re.IGNORECASE)
 _Z_FOLDER = re.compile(r"(?:^|/)(?:zstep|z)[_ -]?([0-9]+)(?=/|$)", re.IGNORECASE)
 
 
-def recognise(images: Sequence[str], others: Sequence[str]) -> Layout | None:
+def recognise(images: Sequence[str], others: Sequence[str]) -> InstrumentLayout | None:
     """The layout that fits most of the names, if one fits at least half."""
-    stems = [file_stem(base_name(path)) for path in spread(images, _SAMPLE)]
+    stems = [file_stem(base_name(path)) for path in evenly_spaced(images, _SAMPLED_NAMES)]
 
-    def fit(layout: Layout) -> int:
+    def fit(layout: InstrumentLayout) -> int:
         if layout.needs_sidecar and not any(sidecars_in(layout, others)):
             return 0
         return sum(layout.regex.fullmatch(stem) is not None for stem in stems)
 
     best = max(LAYOUTS, key=fit)
-    if best.name == IMAGEXPRESS and not sidecars_in(best, others) and _misreads(best, stems):
+    if best.name == IMAGEXPRESS and not sidecars_in(best, others) and _misreads_wells(best, stems):
         return None
     return best if 2 * fit(best) >= len(stems) else None
 
 
-def _misreads(layout: Layout, stems: Sequence[str]) -> bool:
+def _misreads_wells(layout: InstrumentLayout, stems: Sequence[str]) -> bool:
     """Whether it takes the tag of B02_f01_w1 for the well, or misses the well of B2_s1_w1."""
-    place = choose_well(stems)
+    locator = choose_well(stems)
     for stem in filter(_WAVELENGTH.search, stems):
-        matches = layout.regex.fullmatch(stem), place and place.find(stem)
+        matches = layout.regex.fullmatch(stem), locator and locator.find(stem)
         read, likely = (as_well(match["well"]) if match else "" for match in matches)
         if read != likely and read[:1] in ("", *"FPSTZ"):
             return True
     return False
 
 
-def sidecars_in(layout: Layout, others: Sequence[str]) -> list[str]:
+def sidecars_in(layout: InstrumentLayout, others: Sequence[str]) -> list[str]:
     return [path for path in others if path.lower().endswith(tuple(layout.sidecars))]
 
 
 def instrument_plates(
-    root: Path, layout: Layout, images: Sequence[str], others: Sequence[str]
+    root: Path, layout: InstrumentLayout, images: Sequence[str], others: Sequence[str]
 ) -> tuple[dict[str, Plate], list[Skipped]]:
     """The plates of one export by the prefix of their files, and the images that fit none."""
     matched: dict[str, list[tuple[str, dict[str, str | None]]]] = defaultdict(list)
-    strays = []
+    unmatched = []
     for path, values in _matches(layout, images):
         if values is None:
-            strays.append(Skipped(path, f"its name does not fit the {layout.name} layout"))
+            unmatched.append(Skipped(path, f"its name does not fit the {layout.name} layout"))
         else:
             matched[values.get("plate") or ""].append((path, values))
     plates = {}
     for prefix, files in matched.items():
         metadata = read_metadata(root, layout, others, prefix)
-        claims = _claims(layout, files, metadata)
-        if claims:
-            claims += _absent_claims(layout, claims, images, metadata)
-            plates[prefix] = assemble(root, layout.name, claims, metadata)
-    return plates, strays
+        entries = _entries(layout, files, metadata)
+        if entries:
+            entries += _absent_entries(layout, entries, images, metadata)
+            plates[prefix] = assemble(root, layout.name, entries, metadata)
+    return plates, unmatched
 
 
-def read_metadata(root: Path, layout: Layout, others: Sequence[str], prefix: str = "") -> Metadata:
+def read_metadata(
+    root: Path, layout: InstrumentLayout, others: Sequence[str], prefix: str = ""
+) -> PlateMetadata:
     """Read a layout's metadata files. One that is damaged costs its contents, not the plate."""
     paths = [root / path for path in sidecars_in(layout, others)]
     if is_image_folder(root.name):
         with contextlib.suppress(OSError):
             paths += sorted(root.parent.glob("*.*")) + sorted(root.parent.glob("[Ii]ndex/*.*"))
-    metadata = Metadata()
+    metadata = PlateMetadata()
     for ending, reader in layout.sidecars.items():
         fitting = [path for path in paths if path.name.lower().endswith(ending)]
         fitting = [path for path in fitting if not path.name.startswith(".")]
@@ -99,7 +105,7 @@ def read_metadata(root: Path, layout: Layout, others: Sequence[str], prefix: str
 
 
 def _matches(
-    layout: Layout, paths: Sequence[str]
+    layout: InstrumentLayout, paths: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, str | None] | None]]:
     fullmatch = layout.regex.fullmatch
     for path in paths:
@@ -124,9 +130,11 @@ def _folder_values(folder: str) -> tuple[tuple[str, str], ...]:
     return tuple(values)
 
 
-def _claims(
-    layout: Layout, files: Sequence[tuple[str, dict[str, str | None]]], metadata: Metadata
-) -> list[Claim]:
+def _entries(
+    layout: InstrumentLayout,
+    files: Sequence[tuple[str, dict[str, str | None]]],
+    metadata: PlateMetadata,
+) -> list[IndexEntry]:
     numbers = [int(values.get("number") or 0) for _, values in files if not values.get("well")]
     if numbers and not metadata.columns:
         metadata.columns = 12 if max(numbers) <= 96 else 24 if max(numbers) <= 384 else 48
@@ -134,13 +142,13 @@ def _claims(
             f"wells are numbered and no file gives the plate's size: {metadata.columns} columns "
             "are assumed"
         )
-    claims = []
+    entries = []
     for path, values in files:
         if well := _well(values.get("well"), values.get("number"), metadata.columns):
-            claims.append(claim_from(values, path, well, layout.first_time))
+            entries.append(entry_from(values, path, well, layout.first_time))
         else:
             metadata.skipped.append(Skipped(path, "no plate has the well in its name"))
-    return claims
+    return entries
 
 
 @functools.lru_cache(maxsize=4096)
@@ -151,9 +159,12 @@ def _well(name: str | None, number: str | None, columns: int) -> str:
     return well_at(str(row + 1), str(column + 1))
 
 
-def _absent_claims(
-    layout: Layout, claims: Sequence[Claim], images: Sequence[str], metadata: Metadata
-) -> list[Claim]:
+def _absent_entries(
+    layout: InstrumentLayout,
+    entries: Sequence[IndexEntry],
+    images: Sequence[str],
+    metadata: PlateMetadata,
+) -> list[IndexEntry]:
     """Report images that are listed but absent, and claim those that leave a hole in a field.
 
     A channel or plane that is absent from the whole plate was left out on purpose.
@@ -169,12 +180,12 @@ def _absent_claims(
         return []
     metadata.skipped += [Skipped(name, "listed by the instrument, but absent") for name in absent]
     metadata.notes.append(f"{len(absent)} of the {len(names)} listed images are absent")
-    folders = {(c.plate, c.well, c.site, c.time): c.path.rpartition("/")[0] for c in claims}
-    planes = {(claim.channel, claim.z) for claim in claims}
+    folders = {(c.plate, c.well, c.site, c.time): c.path.rpartition("/")[0] for c in entries}
+    planes = {(entry.channel, entry.z) for entry in entries}
     listed = [(name, values) for name, values in _matches(layout, absent) if values]
     return [
-        claim._replace(path=f"{folders[place]}/{claim.path}".lstrip("/"))
-        for claim in _claims(layout, listed, Metadata(columns=metadata.columns))
-        if (place := (claim.plate, claim.well, claim.site, claim.time)) in folders
-        and (claim.channel, claim.z) in planes
+        entry._replace(path=f"{folders[key]}/{entry.path}".lstrip("/"))
+        for entry in _entries(layout, listed, PlateMetadata(columns=metadata.columns))
+        if (key := (entry.plate, entry.well, entry.site, entry.time)) in folders
+        and (entry.channel, entry.z) in planes
     ]

@@ -9,13 +9,14 @@ from urllib.parse import unquote
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.assemble import assemble
 from napari_cellpheno.plates.discovery.folders import plate_name
-from napari_cellpheno.plates.discovery.index import Claim, Metadata
+from napari_cellpheno.plates.discovery.index import IndexEntry, PlateMetadata
 from napari_cellpheno.plates.discovery.name_patterns import number_in
-from napari_cellpheno.plates.discovery.scan import FORMATS, scan
-from napari_cellpheno.plates.formats.base import micrometres
+from napari_cellpheno.plates.discovery.scan import scan
+from napari_cellpheno.plates.formats.base import Source, micrometres
+from napari_cellpheno.plates.formats.registry import BY_EXTENSION
 from napari_cellpheno.plates.paths import base_name, relocate
-from napari_cellpheno.plates.plate import Plate, Skipped, Source
-from napari_cellpheno.plates.tables.columns import Table, find_table, whole
+from napari_cellpheno.plates.plate import Plate, Skipped
+from napari_cellpheno.plates.tables.columns import TextTable, find_table, integer_text
 from napari_cellpheno.plates.tables.rows import Row, read_sheets
 
 FILE_COLUMN = re.compile(r"(?:Image_)?(?:FileName|URL)_(.+)", re.IGNORECASE)
@@ -32,22 +33,22 @@ def open_load_data(path: Path) -> list[Plate]:
         )
     channels = list(dict.fromkeys(m[1] for name in table.header if (m := FILE_COLUMN.match(name))))
     rows = list(table.rows)
-    claims = _claims(table, rows, channels)
-    here = relocate((claim.path for claim in claims), scan(path.parent).images)
+    entries = _entries(table, rows, channels)
+    here = relocate((entry.path for entry in entries), scan(path.parent).images)
     if not here:
-        example = f", such as {base_name(claims[0].path)}," if claims else ""
+        example = f", such as {base_name(entries[0].path)}," if entries else ""
         raise CellphenoError(
             f"The images that {path} lists{example} are absent from its folder. "
             "Put the table in the folder of the images, or in one above it."
         )
     by_plate = defaultdict(list)
-    for claim in claims:
-        by_plate[claim.plate].append(claim)
+    for entry in entries:
+        by_plate[entry.plate].append(entry)
     sizes = {table.cell(row, "plate"): _pixel_size(_values(table, row)) for row in rows}
     present = {name: each for name, each in by_plate.items() if any(c.path in here for c in each)}
     notes = [f"no image of plate {name} is present" for name in by_plate if name not in present]
     return [
-        _plate(path, each, here, Metadata(name, pixel_size_um=sizes[name], notes=list(notes)))
+        _plate(path, each, here, PlateMetadata(name, pixel_size_um=sizes[name], notes=list(notes)))
         for name, each in present.items()
     ]
 
@@ -62,10 +63,10 @@ def stored_path(values: Mapping[str, str], channel: str) -> str:
 
 
 def is_image(path: str) -> bool:
-    return path.rpartition(".")[2].lower() in FORMATS
+    return path.rpartition(".")[2].lower() in BY_EXTENSION
 
 
-def _values(table: Table, row: Row) -> dict[str, str]:
+def _values(table: TextTable, row: Row) -> dict[str, str]:
     names = (name.lower().removeprefix("image_") for name in table.header)
     return dict(zip(names, row.cells, strict=False))
 
@@ -74,16 +75,16 @@ def _pixel_size(values: Mapping[str, str]) -> float | None:
     return micrometres(values.get("metadata_imageresolutionx"), "m")
 
 
-def _claims(table: Table, rows: Sequence[Row], channels: Sequence[str]) -> list[Claim]:
-    claims = []
+def _entries(table: TextTable, rows: Sequence[Row], channels: Sequence[str]) -> list[IndexEntry]:
+    entries = []
     counts: Counter[tuple[str, ...]] = Counter()
     for row in rows:
         values, plate, well = _values(table, row), table.cell(row, "plate"), table.well(row)
         site = table.cell(row, "site") or table.cell(row, "field")
-        time, z = whole(table.cell(row, "time")), whole(table.cell(row, "z"))
+        time, z = integer_text(table.cell(row, "time")), integer_text(table.cell(row, "z"))
         counts[plate, well, time, z] += 1
         paths = {name: path for name in channels if is_image(path := stored_path(values, name))}
-        place = Claim(
+        field_key = IndexEntry(
             "",
             well,
             number_in(site) if site else counts[plate, well, time, z],
@@ -95,33 +96,35 @@ def _claims(table: Table, rows: Sequence[Row], channels: Sequence[str]) -> list[
             part = _part(values, name, shared=list(paths.values()).count(path) > 1)
             field = "" if well else base_name(next(iter(paths.values())))
             rank = channels.index(name)
-            claims.append(
-                place._replace(path=path, channel=name, field=field, rank=rank, part=part)
+            entries.append(
+                field_key._replace(path=path, channel=name, field=field, rank=rank, part=part)
             )
-    return claims
+    return entries
 
 
 def _part(values: Mapping[str, str], channel: str, shared: bool) -> Source | None:
     """Which image of its file a channel is. CellProfiler calls a channel of a stack its frame."""
     frame, series = (
-        whole(values.get(f"{key}_{channel.lower()}", "")) for key in ("frame", "series")
+        integer_text(values.get(f"{key}_{channel.lower()}", "")) for key in ("frame", "series")
     )
     index = int(frame) if shared and frame.isdecimal() else None
     number = int(series) if series.isdecimal() else 0
     return Source(channel, (), index, number) if index is not None or number else None
 
 
-def _plate(table: Path, claims: Sequence[Claim], here: Mapping[str, str], found: Metadata) -> Plate:
+def _plate(
+    table: Path, entries: Sequence[IndexEntry], here: Mapping[str, str], found: PlateMetadata
+) -> Plate:
     """Fields and channels with no image at all are left out; other absences fail when read."""
-    present = [claim for claim in claims if claim.path in here]
-    places = {claim.place for claim in present}
+    present = [entry for entry in entries if entry.path in here]
+    field_keys = {entry.field_key for entry in present}
     found.name = found.name or plate_name(table.parent)
-    found.channels = {c.channel: c.channel for c in sorted(present, key=lambda claim: claim.rank)}
-    absent = [base_name(claim.path) for claim in claims if claim.path not in here]
+    found.channels = {c.channel: c.channel for c in sorted(present, key=lambda entry: entry.rank)}
+    absent = [base_name(entry.path) for entry in entries if entry.path not in here]
     found.skipped = [Skipped(name, f"listed in {table.name}, but absent") for name in absent]
     kept = [
-        claim._replace(path=here.get(claim.path, f"(absent)/{base_name(claim.path)}"))
-        for claim in claims
-        if claim.place in places and claim.channel in found.channels
+        entry._replace(path=here.get(entry.path, f"(absent)/{base_name(entry.path)}"))
+        for entry in entries
+        if entry.field_key in field_keys and entry.channel in found.channels
     ]
     return assemble(table.parent, "CellProfiler load_data", kept, found)

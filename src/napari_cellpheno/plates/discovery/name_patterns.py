@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.discovery.index import Claim
+from napari_cellpheno.plates.discovery.index import IndexEntry
 from napari_cellpheno.plates.discovery.scan import scan
 from napari_cellpheno.plates.paths import file_stem
 from napari_cellpheno.plates.wells import as_well, well_at
@@ -26,7 +26,7 @@ _PLACEHOLDERS = {
 }
 _SYNONYMS = {"col": "column", "t": "time", "plane": "z", "fov": "site", "wavelength": "channel"}
 _SYNONYMS |= {"channelnumber": "channel", "wellrow": "row", "wellcolumn": "column"}
-_MOST_WILDCARDS = 6  # matching time grows as the length of a name to this power
+_MAX_WILDCARDS = 6  # matching time grows as the length of a name to this power
 _SITES_PER_REGION = 1000
 _NUMBER = re.compile(r"\d{1,18}")
 
@@ -48,10 +48,10 @@ def match_pattern(
     matches = []
     for path in _images(root, changed)[:limit]:
         _, values = pattern_values(regex, path)
-        claim = user_claim(path, values)
-        if claim and claim.well:
-            values["well"] = claim.well
-        matches.append(PatternMatch(path, values if claim else {}))
+        entry = user_entry(path, values)
+        if entry and entry.well:
+            values["well"] = entry.well
+        matches.append(PatternMatch(path, values if entry else {}))
     return matches
 
 
@@ -88,19 +88,19 @@ def _role(name: str) -> str:
 
 
 def _expand(pattern: str) -> str:
-    pieces = re.split(r"(\{\w*\}|\*+|\?)", pattern)
-    if sum(piece.startswith("*") for piece in pieces) > _MOST_WILDCARDS:
-        raise CellphenoError(f"Use at most {_MOST_WILDCARDS} * in the pattern {pattern}.")
+    parts = re.split(r"(\{\w*\}|\*+|\?)", pattern)
+    if sum(part.startswith("*") for part in parts) > _MAX_WILDCARDS:
+        raise CellphenoError(f"Use at most {_MAX_WILDCARDS} * in the pattern {pattern}.")
     source, named = "^", set()
-    for i, piece in enumerate(pieces):
-        role = _role(piece[1:-1])
+    for i, part in enumerate(parts):
+        role = _role(part[1:-1])
         if i % 2 == 0:
-            source += re.escape(piece)
-        elif not piece.startswith("{"):
-            source += "[^/]" if piece == "?" else "[^/]*?"
+            source += re.escape(part)
+        elif not part.startswith("{"):
+            source += "[^/]" if part == "?" else "[^/]*?"
         elif role not in _PLACEHOLDERS:
             known = ", ".join(f"{{{name}}}" for name in _PLACEHOLDERS)
-            raise CellphenoError(f"The pattern cannot use {piece}. Choose from {known} and *.")
+            raise CellphenoError(f"The pattern cannot use {part}. Choose from {known} and *.")
         else:
             source += f"(?P={role})" if role in named else f"(?P<{role}>{_PLACEHOLDERS[role]})"
             named.add(role)
@@ -120,7 +120,7 @@ def pattern_values(regex: re.Pattern[str], path: str) -> tuple[str, dict[str, st
     return path, {}
 
 
-def user_claim(path: str, values: Mapping[str, str]) -> Claim | None:
+def user_entry(path: str, values: Mapping[str, str]) -> IndexEntry | None:
     """The place that a user's pattern gives to a file, if it gives one."""
     if not values:
         return None
@@ -129,13 +129,13 @@ def user_claim(path: str, values: Mapping[str, str]) -> Claim | None:
     )
     if not well and values.keys() & {"well", "row"}:
         return None
-    claim = claim_from({"site": values.get("field"), **values}, path, well)
+    entry = entry_from({"site": values.get("field"), **values}, path, well)
     if well:
-        return claim
-    name = values.get("field") or (f"s{claim.site}" if "site" in values else "")
+        return entry
+    name = values.get("field") or (f"s{entry.site}" if "site" in values else "")
     if "field" in values and "site" in values:
-        name += f"_s{claim.site}"
-    return claim._replace(field=name or _without(path, values.get("channel", "")))
+        name += f"_s{entry.site}"
+    return entry._replace(field=name or _without(path, values.get("channel", "")))
 
 
 def _without(path: str, channel: str) -> str:
@@ -145,14 +145,14 @@ def _without(path: str, channel: str) -> str:
     return (before.rstrip("_-. ") + after).strip("_-. /") or "field"
 
 
-def claim_from(
+def entry_from(
     values: Mapping[str, str | None], path: str, well: str, first_time: int = 1
-) -> Claim:
+) -> IndexEntry:
     """A claim from the groups of a pattern."""
     get = values.get
     site, time, z, rank, region = get("site"), get("time"), get("z"), get("rank"), get("region")
     channel = get("channel") or ""
-    return Claim(
+    return IndexEntry(
         path,
         well,
         (number_in(site) if site else 1) + (_SITES_PER_REGION * (int(region) - 1) if region else 0),

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from napari_cellpheno.plates.paths import file_stem
 from napari_cellpheno.plates.wells import as_well
 
-SAMPLE = 300
+SAMPLED_NAMES = 300
 """How many names are looked at to choose a reading for all."""
-MOST_CHANNELS = 60
+MAX_CHANNELS = 60
 SEPARATORS = "_-. /"
 
 _STAIN = (
@@ -58,7 +58,7 @@ class Token(NamedTuple):
     end: int
 
 
-def spelled_stem(path: str) -> str:
+def tagged_stem(path: str) -> str:
     """A path without its extension, and with tags for Micro-Manager's bare time and plane."""
     stem = file_stem(path)
     return _MICRO_MANAGER.sub(lambda m: f"img_t{int(m[1]) + 1}_{m[2]}_z{m[3]}", stem)
@@ -93,7 +93,7 @@ def well_candidates(text: str) -> list[re.Match[str]]:
     return [match for match in found if as_well(match["well"])]
 
 
-class WellPlace(NamedTuple):
+class WellLocator(NamedTuple):
     """Where the names of a plate have their well: by its word, or else by its candidate's slot."""
 
     word: int
@@ -111,7 +111,7 @@ class WellPlace(NamedTuple):
         return None if match and self.capitals and match["row"] in _TAG_LETTERS else match
 
 
-def choose_well(stems: Sequence[str]) -> WellPlace | None:
+def choose_well(stems: Sequence[str]) -> WellLocator | None:
     """Which of the candidates in each name is the well, if most names hold one.
 
     In P1_B02_F01 all three parts could be, and so could the p53 that only some names have. A well
@@ -127,14 +127,14 @@ def choose_well(stems: Sequence[str]) -> WellPlace | None:
     for (word, lettered), found in by_word.items():
         slots, matches = zip(*found, strict=True)
         [(slot, _)] = Counter(slots).most_common(1)
-        place = WellPlace(word, slot, lettered, all(m["well"].isupper() for m in matches))
+        locator = WellLocator(word, slot, lettered, all(m["well"].isupper() for m in matches))
         if (
             4 * len(matches) >= len(stems)
             and any((evidence := _evidence(slot, matches))[:3])
-            and 2 * sum(place.find(stem) is not None for stem in stems) > len(stems)
+            and 2 * sum(locator.find(stem) is not None for stem in stems) > len(stems)
             and not _are_channels(matches, stems)
         ):
-            ranked.append((evidence, len(matches), -slot, place))
+            ranked.append((evidence, len(matches), -slot, locator))
     return max(ranked)[-1] if ranked else None
 
 

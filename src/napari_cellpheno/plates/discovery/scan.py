@@ -6,34 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.formats.registry import (
+    BY_EXTENSION,
+    BY_MARKER_FILE,
+    UNSUPPORTED_EXTENSIONS,
+)
 from napari_cellpheno.plates.plate import Skipped
 
 MAX_FILES = 10_000_000
 
-FORMATS = {
-    **dict.fromkeys(("tif", "tiff", "btf"), "tiff"),
-    **dict.fromkeys(("png", "jpg", "jpeg", "bmp"), "png_jpeg"),
-    **dict.fromkeys(("c01", "dib"), "cellomics"),
-}
-"""The module that reads each extension."""
-
-_OTHER_FORMATS = {
-    "czi",
-    "dv",
-    "flex",
-    "h5",
-    "hdf5",
-    "ims",
-    "lif",
-    "lsm",
-    "nd2",
-    "oib",
-    "oir",
-    "vsi",
-}
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
 _SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "system volume information", "@eadir"}
-_ZARR_MARKERS = {".zattrs", ".zgroup", "zarr.json"}
 
 _NOT_DATA = {
     "thumbnail": r"[_\-. /]thumb(?:nail)?s?(?:[-0-9a-f]{36})?[./_]",
@@ -65,9 +48,9 @@ class Listing:
             self.skipped.append(Skipped(printable(path), "system file"))
         elif not path.isascii() and printable(path) != path:
             self.skipped.append(Skipped(printable(path), "its name is not Unicode; rename it"))
-        elif extension in FORMATS:
+        elif extension in BY_EXTENSION:
             self.images.append(path)
-        elif extension in _OTHER_FORMATS:
+        elif extension in UNSUPPORTED_EXTENSIONS:
             reason = f".{extension} files are not read; export them as OME-TIFF"
             self.skipped.append(Skipped(path, reason))
         else:
@@ -111,7 +94,7 @@ def scan(root: Path) -> Listing:
             continue
         if (count := count + len(entries)) > MAX_FILES:
             raise CellphenoError(f"{root} holds over {MAX_FILES:,} files. Open a folder within it.")
-        if any(name in _ZARR_MARKERS for name, _ in entries):
+        if any(name in BY_MARKER_FILE for name, _ in entries):
             listing.stores.append(prefix.rstrip("/"))
             continue
         for name, is_folder in entries:

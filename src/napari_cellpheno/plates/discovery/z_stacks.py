@@ -7,28 +7,28 @@ from pathlib import Path
 from typing import TypeAlias
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.discovery.index import Claim, Metadata, Place
+from napari_cellpheno.plates.discovery.index import FieldKey, IndexEntry, PlateMetadata
 from napari_cellpheno.plates.discovery.name_patterns import number_in
-from napari_cellpheno.plates.formats.registry import read_header
+from napari_cellpheno.plates.formats.reading import read_header
 
 StackFiles: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
 
 
-def stacks(claims: Sequence[Claim]) -> Iterator[tuple[Claim | None, list[Claim]]]:
+def stacks(entries: Sequence[IndexEntry]) -> Iterator[tuple[IndexEntry | None, list[IndexEntry]]]:
     """For each place in one channel, its image that is no plane, and its planes in order."""
-    places: dict[Place, dict[int | None, Claim]] = defaultdict(dict)
-    for claim in claims:
-        rival = places[claim.place].setdefault(claim.z, claim)
-        if rival is not claim:
-            raise same_place(rival.path, claim.path)
-    for planes in places.values():
+    field_keys: dict[FieldKey, dict[int | None, IndexEntry]] = defaultdict(dict)
+    for entry in entries:
+        duplicate = field_keys[entry.field_key].setdefault(entry.z, entry)
+        if duplicate is not entry:
+            raise duplicate_error(duplicate.path, entry.path)
+    for planes in field_keys.values():
         if len(planes) == 1:  # most places, of which there may be millions
             yield planes.popitem()[1], []
         else:
             yield planes.pop(None, None), sorted(planes.values(), key=lambda plane: plane.z or 0)
 
 
-def stack_files(single: Claim | None, planes: Sequence[Claim]) -> StackFiles:
+def stack_files(single: IndexEntry | None, planes: Sequence[IndexEntry]) -> StackFiles:
     """The files to project and, where they are others, the files to stack."""
     if single and not planes:
         return (single.path,), ()
@@ -40,7 +40,7 @@ def stack_files(single: Claim | None, planes: Sequence[Claim]) -> StackFiles:
     return files, () if whole is files else whole
 
 
-def z_step(root: Path, planes: Sequence[Claim], metadata: Metadata) -> float | None:
+def z_step(root: Path, planes: Sequence[IndexEntry], metadata: PlateMetadata) -> float | None:
     """The mean distance between the planes of a stack, from the heights of its ends."""
     if len(planes) < 2:
         return None
@@ -51,25 +51,25 @@ def z_step(root: Path, planes: Sequence[Claim], metadata: Metadata) -> float | N
     return round(abs(high - low) * min(strides) / sum(strides), 6) or None
 
 
-def same_place(first: str, second: str) -> CellphenoError:
+def duplicate_error(first: str, second: str) -> CellphenoError:
     return CellphenoError(
         f"{first} and {second} claim the same well, site and channel. "
         "Move one of them away, or give a name pattern that tells them apart."
     )
 
 
-def _strides(planes: Sequence[Claim]) -> list[int]:
+def _strides(planes: Sequence[IndexEntry]) -> list[int]:
     return [(after.z or 0) - (plane.z or 0) for plane, after in itertools.pairwise(planes)]
 
 
-def _first_gap(planes: Sequence[Claim]) -> int:
+def _first_gap(planes: Sequence[IndexEntry]) -> int:
     """How many planes lie below a gap in the numbering, as in 1, 2, 4, 5; 0 if there is none."""
     strides = _strides(planes)
     least = min(strides)
     return next((i for i, stride in enumerate(strides, 1) if stride >= 2 * least), 0)
 
 
-def _height(root: Path, plane: Claim, metadata: Metadata) -> float | None:
+def _height(root: Path, plane: IndexEntry, metadata: PlateMetadata) -> float | None:
     listed = metadata.heights.get((number_in(plane.channel), plane.z or 0))
     try:
         return read_header(root / plane.path)[0].z_um if listed is None else listed

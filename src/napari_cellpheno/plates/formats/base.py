@@ -1,11 +1,15 @@
-"""What an image file says about itself, and the rules shared by every format."""
+"""What an image format must provide, and the rules that every format shares."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.plate import Source
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 MAX_PIXELS = 500_000_000
 COLOURS = ("Red", "Green", "Blue")
@@ -19,21 +23,90 @@ _MICROMETRES = {
 
 
 @dataclass(frozen=True)
-class Series:
-    """One image of a file. A channel without a name is ""."""
+class Source:
+    """Where one channel of one field is stored. `Plate.read` gives its pixels.
+
+    Projects store it as JSON, so its attributes are part of their format.
+
+    Attributes
+    ----------
+    channel : str
+        The channel's name.
+    files : tuple of str
+        POSIX paths from the plate's root. Several files are the planes of a z-stack.
+    index : int or None
+        The channel's position within the file, from 0; None if the whole file is this channel.
+    series : int
+        Which image of the file is meant, from 0.
+    frame : int
+        Which time point of that image is meant, from 0.
+    planes : tuple of str
+        The z-stack's files, if `files` is the instrument's projection or lacks a plane. A missing
+        plane is "".
+
+    Examples
+    --------
+    The second channel of a file that holds several:
+
+    >>> Source("Actin", ("B02_s1.ome.tif",), index=1).files
+    ('B02_s1.ome.tif',)
+    """
+
+    channel: str
+    files: tuple[str, ...]
+    index: int | None = None
+    series: int = 0
+    frame: int = 0
+    planes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SeriesHeader:
+    """What a file's header says about one of its images."""
 
     channels: tuple[str, ...] = ("",)
+    """A name for each channel; "" where the file gives none."""
     planes: int = 1
     frames: int = 1
     colour: bool = False
+    """Whether it is stored as red, green and blue, even if every pixel is grey."""
     pixel_size_um: float | None = None
     well: str = ""
     number: int = 0
+    """Its position among the file's images, from 0."""
     guessed: bool = False
     """Whether the channels are pages that the file does not name, and may be planes."""
     z_step_um: float | None = None
     z_um: float | None = None
     """The height at which a single plane was taken."""
+
+
+class FormatReader(Protocol):
+    """The two functions of a format's module.
+
+    They may raise anything for a damaged file: their caller names the file and the remedy.
+    """
+
+    def read_header(self, path: Path) -> list[SeriesHeader]:
+        """A header for each image of the file, read without its pixels."""
+
+    def read_pixels(self, path: Path, source: Source, stack: bool) -> "NDArray[Any]":
+        """The part of the file that `source` selects: (z, y, x) if `stack`, else its projection."""
+
+
+@dataclass(frozen=True)
+class ImageFormat:
+    """One image format: how to recognise it by name, and what reads it."""
+
+    name: str
+    load_reader: Callable[[], FormatReader]
+    """Imports the format's module, and with it the libraries that it needs."""
+    extensions: tuple[str, ...] = ()
+    """In lower case and without the dot."""
+    marker_files: tuple[str, ...] = ()
+    """For a format whose images are folders, the files of which such a folder holds one."""
+    lossy: bool = False
+    """Whether its compression changes pixel values."""
 
 
 def micrometres(value: str | float | None, unit: str = "um") -> float | None:
@@ -65,7 +138,7 @@ def check_size(*shape: int) -> None:
         )
 
 
-def selection(axes: str, shape: Sequence[int], source: Source) -> list[range]:
+def axis_ranges(axes: str, shape: Sequence[int], source: Source) -> list[range]:
     """What to take along each axis for `source`. What is left but Y and X is depth.
 
     C is channels, S is the samples of a colour (perhaps with transparency), and T is time.

@@ -7,18 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.formats.base import Series, check_size
-from napari_cellpheno.plates.formats.planes import Image
-from napari_cellpheno.plates.plate import Source
+from napari_cellpheno.plates.formats.base import SeriesHeader, Source, check_size
+from napari_cellpheno.plates.formats.planes import PixelArray
 
 _HEADER = struct.Struct("<4xii2xH36x")  # width, height, bits per pixel
 
 
-def read_header(path: Path) -> list[Series]:
-    return [Series()]
+def read_header(path: Path) -> list[SeriesHeader]:
+    return [SeriesHeader()]
 
 
-def read_pixels(path: Path, source: Source, stack: bool) -> Image:
+def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
     data = path.read_bytes()
     inflater = zlib.decompressobj() if path.suffix.lower() == ".c01" else None
     header = inflater.decompress(data[4:], _HEADER.size) if inflater else data[: _HEADER.size]

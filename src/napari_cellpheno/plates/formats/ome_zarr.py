@@ -10,14 +10,14 @@ from typing import Any
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.formats.base import (
-    Series,
+    SeriesHeader,
+    Source,
+    axis_ranges,
     channel_names,
     check_size,
     micrometres,
-    selection,
 )
-from napari_cellpheno.plates.formats.planes import Image, combine, planes_of
-from napari_cellpheno.plates.plate import Source
+from napari_cellpheno.plates.formats.planes import PixelArray, combine, planes_of
 
 _AXES = {"channel": "C", "time": "T"}
 _OLD_AXES = ("t", "c", "z", "y", "x")
@@ -31,7 +31,7 @@ def group_attributes(group: Path) -> dict[str, Any]:
     return dict(found.get("ome", found))
 
 
-def member(path: str) -> str:
+def member_path(path: str) -> str:
     """A path that the metadata gives, once it is known to stay within the store."""
     if path.startswith("/") or ".." in path.split("/") or "\\" in path or ":" in path:
         raise CellphenoError(f"it names {path}, which lies outside it")
@@ -46,10 +46,10 @@ def well_images(well: Path) -> Iterator[tuple[str, int, int]]:
     for image in images:
         time = acquisitions.index(image.get("acquisition", 0)) + 1
         sites[time] += 1
-        yield member(image["path"]), sites[time], time
+        yield member_path(image["path"]), sites[time], time
 
 
-def read_header(path: Path) -> list[Series]:
+def read_header(path: Path) -> list[SeriesHeader]:
     found = group_attributes(path)
     multiscale = found["multiscales"][0]
     array, axes = _finest_level(path, multiscale)
@@ -57,7 +57,7 @@ def read_header(path: Path) -> list[Series]:
     sizes = dict(zip(axes, json.loads(described.read_bytes())["shape"], strict=True))
     labels = [entry.get("label") or "" for entry in found.get("omero", {}).get("channels", ())]
     return [
-        Series(
+        SeriesHeader(
             channel_names(labels, sizes.get("C", 1)),
             planes=sizes.get("Z", 1),
             frames=sizes.get("T", 1),
@@ -67,16 +67,16 @@ def read_header(path: Path) -> list[Series]:
     ]
 
 
-def read_pixels(path: Path, source: Source, stack: bool) -> Image:
+def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
     import numpy as np
     import zarr
 
     level, axes = _finest_level(path, group_attributes(path)["multiscales"][0])
     array = zarr.open_array(zarr.storage.LocalStore(level, read_only=True), mode="r")
     check_size(*(array.shape[axes.index(axis)] for axis in "YX"))
-    taken = selection(axes, array.shape, source)
+    taken = axis_ranges(axes, array.shape, source)
 
-    def planes() -> Iterator[Image]:
+    def planes() -> Iterator[PixelArray]:
         # Planes that share chunks are read together, or each chunk is decoded again for each.
         outer = [i for i, axis in enumerate(axes) if axis not in "YX"]
         steps = {i: array.chunks[i] if stack else 1 for i in outer}
@@ -97,7 +97,7 @@ def _finest_level(path: Path, multiscale: dict[str, Any]) -> tuple[Path, str]:
         else _AXES.get(axis.get("type"), axis["name"][0].upper())
         for axis in multiscale.get("axes", _OLD_AXES)
     )
-    return path / member(multiscale["datasets"][0]["path"]), axes
+    return path / member_path(multiscale["datasets"][0]["path"]), axes
 
 
 def _pixel_size(multiscale: dict[str, Any], x: int) -> float | None:

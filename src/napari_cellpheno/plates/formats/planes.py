@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
 
-Image: TypeAlias = NDArray[Any]
+PixelArray: TypeAlias = NDArray[Any]
 
 MAX_VOXELS = 2_000_000_000
 
@@ -18,19 +18,21 @@ class StackError(CellphenoError):
     """A sound file that cannot be kept as a stack. The message follows the file's name."""
 
 
-def planes_of(array: Image, axes: str, taken: Sequence[range]) -> Iterator[Image]:
+def planes_of(array: PixelArray, axes: str, taken: Sequence[range]) -> Iterator[PixelArray]:
     """The planes in part of each axis. A pixel in colour has the value of its brightest sample."""
     part = array[tuple(slice(span.start, span.stop) for span in taken)]
     inner = [axes.index(axis) for axis in "SYX" if axis in axes]
     planes = np.moveaxis(part, inner, range(-len(inner), 0))
     for index in np.ndindex(planes.shape[: -len(inner)]):
-        yield brightest(planes[index]) if "S" in axes else planes[index]
+        yield maximum_projection(planes[index]) if "S" in axes else planes[index]
 
 
-def combine(planes: Iterable[Image], axes: str, taken: Sequence[range], stack: bool) -> Image:
+def combine(
+    planes: Iterable[PixelArray], axes: str, taken: Sequence[range], stack: bool
+) -> PixelArray:
     """The planes that were taken from a file, stacked or projected."""
     if not stack:
-        return brightest(planes)
+        return maximum_projection(planes)
     depths = [len(span) for axis, span in zip(axes, taken, strict=True) if axis not in "SYX"]
     if math.prod(depths) > max(depths, default=1):
         raise StackError(
@@ -40,17 +42,17 @@ def combine(planes: Iterable[Image], axes: str, taken: Sequence[range], stack: b
     return stacked(planes, math.prod(depths))
 
 
-def brightest(planes: Iterable[Image]) -> Image:
+def maximum_projection(planes: Iterable[PixelArray]) -> PixelArray:
     """The maximum projection, holding two planes at a time."""
     remaining = iter(planes)
     result = next(remaining)
     for plane in remaining:
-        check_alike(plane.shape, result.shape)
+        check_same_shape(plane.shape, result.shape)
         result = np.maximum(result, plane)
     return result
 
 
-def stacked(planes: Iterable[Image], count: int) -> Image:
+def stacked(planes: Iterable[PixelArray], count: int) -> PixelArray:
     """`count` planes in one array, holding one more at a time."""
     remaining = iter(planes)
     first = next(remaining)
@@ -58,13 +60,13 @@ def stacked(planes: Iterable[Image], count: int) -> Image:
     result = np.empty((count, *first.shape), first.dtype.newbyteorder("="))
     result[0] = first
     for z, plane in zip(range(1, count), remaining, strict=True):
-        check_alike(plane.shape, first.shape)
+        check_same_shape(plane.shape, first.shape)
         result = result.astype(np.promote_types(result.dtype, plane.dtype), copy=False)
         result[z] = plane
     return result
 
 
-def check_alike(shape: tuple[int, ...], other: tuple[int, ...]) -> None:
+def check_same_shape(shape: tuple[int, ...], other: tuple[int, ...]) -> None:
     if shape != other:
         raise CellphenoError("the planes of its z-stack differ in size")
 

@@ -5,19 +5,18 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-from napari_cellpheno.plates.formats.base import Series, check_size, selection
-from napari_cellpheno.plates.formats.planes import Image, combine, planes_of
-from napari_cellpheno.plates.plate import Source
+from napari_cellpheno.plates.formats.base import SeriesHeader, Source, axis_ranges, check_size
+from napari_cellpheno.plates.formats.planes import PixelArray, combine, planes_of
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
 
 
-def read_header(path: Path) -> list[Series]:
+def read_header(path: Path) -> list[SeriesHeader]:
     with PIL.Image.open(path, formats=_FORMATS) as picture:
-        return [Series(colour=picture.mode == "P" or len(picture.getbands()) >= 3)]
+        return [SeriesHeader(colour=picture.mode == "P" or len(picture.getbands()) >= 3)]
 
 
-def read_pixels(path: Path, source: Source, stack: bool) -> Image:
+def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
     with PIL.Image.open(path, formats=_FORMATS) as picture:
         check_size(*picture.size)
         if picture.format == "PNG" and picture.mode in ("RGB", "RGBA", "P"):
@@ -27,5 +26,5 @@ def read_pixels(path: Path, source: Source, stack: bool) -> Image:
         else:
             pixels = np.array(picture.convert("RGB") if picture.mode in ("P", "CMYK") else picture)
     axes = "YXS"[: pixels.ndim]
-    taken = selection(axes, pixels.shape, source)
+    taken = axis_ranges(axes, pixels.shape, source)
     return combine(planes_of(pixels, axes, taken), axes, taken, stack)

@@ -13,20 +13,20 @@ import tifffile
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.formats.base import (
-    Series,
+    SeriesHeader,
+    Source,
+    axis_ranges,
     channel_names,
     check_size,
-    selection,
 )
-from napari_cellpheno.plates.formats.planes import Image, combine, planes_of
+from napari_cellpheno.plates.formats.planes import PixelArray, combine, planes_of
 from napari_cellpheno.plates.formats.tiff_metadata import description, ome_images
-from napari_cellpheno.plates.plate import Source
 
 # An axis that the file does not name is channels up to this length, and z beyond it.
-_MOST_UNNAMED_CHANNELS = 8
+_MAX_UNNAMED_CHANNELS = 8
 
 
-class _Pages(NamedTuple):
+class _SeriesPages(NamedTuple):
     """A series, as far as is needed to read any of its planes."""
 
     axes: str
@@ -39,7 +39,7 @@ class _Pages(NamedTuple):
     """Where each page is described; 0 for one that is absent."""
 
 
-def read_header(path: Path) -> list[Series]:
+def read_header(path: Path) -> list[SeriesHeader]:
     with _open(path) as tiff:
         stacks = _stacks(tiff)
         described = ome_images(tiff) if stacks[0].kind == "ome" else []
@@ -66,7 +66,7 @@ def read_header(path: Path) -> list[Series]:
         return found
 
 
-def read_pixels(path: Path, source: Source, stack: bool) -> Image:
+def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
     with _open(path) as tiff:
         first = tiff.pages.first
         whole_file = (source.index, source.series, source.frame) == (None, 0, 0)
@@ -77,16 +77,16 @@ def read_pixels(path: Path, source: Source, stack: bool) -> Image:
         status = path.stat()
         pages = _pages(path, status.st_mtime_ns, status.st_size)[source.series]
         axes = pages.axes if source.index is None else pages.axes_with_channels
-        taken = selection(axes, pages.shape, source)
+        taken = axis_ranges(axes, pages.shape, source)
         return combine(_planes(tiff, pages, axes, taken), axes, taken, stack)
 
 
 @functools.lru_cache(maxsize=16)
-def _pages(path: Path, changed: int, size: int) -> list[_Pages]:
+def _pages(path: Path, changed: int, size: int) -> list[_SeriesPages]:
     """Where each series lies. Remembered, as a file of many fields is slow to interpret."""
     with _open(path) as tiff:
         return [
-            _Pages(
+            _SeriesPages(
                 _axes(stack, tiff, unnamed_channels=False),
                 _axes(stack, tiff, unnamed_channels=True),
                 stack.shape,
@@ -101,9 +101,9 @@ def _pages(path: Path, changed: int, size: int) -> list[_Pages]:
 
 
 def _planes(
-    tiff: tifffile.TiffFile, pages: _Pages, axes: str, taken: list[range]
-) -> Iterator[Image]:
-    def decode(number: int) -> Image:
+    tiff: tifffile.TiffFile, pages: _SeriesPages, axes: str, taken: list[range]
+) -> Iterator[PixelArray]:
+    def decode(number: int) -> PixelArray:
         _require(pages.offsets[number] > 0)
         tiff.filehandle.seek(pages.offsets[number])
         return _decode(tifffile.TiffPage(tiff, number))
@@ -166,18 +166,18 @@ def _axes(
             return axes.replace("S", "C")
         if array and axes == "SYX":
             return "ZYX"
-    if axes.endswith("QYX") and stack.shape[-1] <= _MOST_UNNAMED_CHANNELS < min(stack.shape[-3:-1]):
+    if axes.endswith("QYX") and stack.shape[-1] <= _MAX_UNNAMED_CHANNELS < min(stack.shape[-3:-1]):
         return f"{axes[:-3]}YXC"  # an array with its channels last
     if unnamed_channels and "C" not in axes and "S" not in axes:
         unnamed = [i for i, axis in enumerate(axes) if axis in "QI"]
-        short = [i for i in reversed(unnamed) if 1 < stack.shape[i] <= _MOST_UNNAMED_CHANNELS]
+        short = [i for i in reversed(unnamed) if 1 < stack.shape[i] <= _MAX_UNNAMED_CHANNELS]
         if short:
             chosen = min(short, key=lambda i: stack.shape[i])
             return f"{axes[:chosen]}C{axes[chosen + 1 :]}"
     return axes
 
 
-def _decode(page: tifffile.TiffPage) -> Image:
+def _decode(page: tifffile.TiffPage) -> PixelArray:
     """The page's pixels. tifffile would fill what is absent with zeros, so that is checked."""
     check_size(page.imagelength, page.imagewidth)
     ends = [start + n for start, n in zip(page.dataoffsets, page.databytecounts, strict=True)]

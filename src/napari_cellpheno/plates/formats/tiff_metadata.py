@@ -7,17 +7,17 @@ import math
 import tifffile
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.formats.base import Series, height, micrometres
+from napari_cellpheno.plates.formats.base import SeriesHeader, height, micrometres
 from napari_cellpheno.plates.formats.xml import elements, text_of
 from napari_cellpheno.plates.wells import well_at
 
 
-def ome_images(tiff: tifffile.TiffFile) -> list[Series]:
+def ome_images(tiff: tifffile.TiffFile) -> list[SeriesHeader]:
     images, wells = {}, {}
     for element in elements(tiff.pages.first.description.encode(), "Image", "Well"):
         pixels = element.find("{*}Pixels")
         if pixels is not None:
-            images[element.get("ID")] = Series(
+            images[element.get("ID")] = SeriesHeader(
                 tuple(channel.get("Name", "") for channel in pixels.iterfind("{*}Channel")),
                 pixel_size_um=micrometres(
                     pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeXUnit", "um")
@@ -32,7 +32,7 @@ def ome_images(tiff: tifffile.TiffFile) -> list[Series]:
     return [dataclasses.replace(image, well=wells.get(id, "")) for id, image in images.items()]
 
 
-def description(tiff: tifffile.TiffFile) -> Series:
+def description(tiff: tifffile.TiffFile) -> SeriesHeader:
     """Channel names and pixel size from ImageJ, MetaXpress or Gen5, where one wrote the file."""
     page = tiff.pages.first
     if imagej := tiff.imagej_metadata:
@@ -42,17 +42,17 @@ def description(tiff: tifffile.TiffFile) -> Series:
         spacing = str(imagej.get("spacing")).lstrip("-")  # negative if taken downwards
         step = micrometres(spacing, str(imagej.get("zunit", imagej.get("unit"))))
         names = tuple(label.partition("\n")[0] for label in labels)
-        return Series(names, pixel_size_um=size, z_step_um=step)
+        return SeriesHeader(names, pixel_size_um=size, z_step_um=step)
     text = page.description.encode()
     with contextlib.suppress(CellphenoError):  # the pixels are of use without their description
         if text.startswith(b"<MetaData"):
             return _metaxpress(text)
         if b"<BTIImageMetaData" in text:
             return _gen5(text)
-    return Series()
+    return SeriesHeader()
 
 
-def _metaxpress(description: bytes) -> Series:
+def _metaxpress(description: bytes) -> SeriesHeader:
     found = {
         prop.get("id"): prop.get("value", "")
         for prop in elements(description, "prop", "custom-prop")
@@ -61,18 +61,18 @@ def _metaxpress(description: bytes) -> Series:
         found.get("spatial-calibration-x"), found.get("spatial-calibration-units", "um")
     )
     calibrated = found.get("spatial-calibration-state") != "off"
-    return Series(
+    return SeriesHeader(
         (found.get("_IllumSetting_", ""),),
         pixel_size_um=size if calibrated else None,
         z_um=height(found.get("z-position")),
     )
 
 
-def _gen5(description: bytes) -> Series:
+def _gen5(description: bytes) -> SeriesHeader:
     found = {}
     for root in elements(description, "BTIImageMetaData"):
         for name in ("ImageWidthMicrons", "PixelWidth"):
             for element in root.iterfind(f".//{{*}}{name}/.."):
                 found[name] = micrometres(text_of(element, name))
     width, pixels = found.get("ImageWidthMicrons"), found.get("PixelWidth")
-    return Series(pixel_size_um=width / pixels if width and pixels else None)
+    return SeriesHeader(pixel_size_um=width / pixels if width and pixels else None)

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.importers.labels import Label, label_frame
+from napari_cellpheno.plates.importers.labels import LabelRow, label_frame
 from napari_cellpheno.plates.tables.columns import (
     cell_at,
     column_key,
     find_roles,
     find_table,
-    whole,
+    integer_text,
 )
 from napari_cellpheno.plates.tables.rows import dialect, read_sheets, reading_table
 
@@ -22,7 +22,7 @@ from napari_cellpheno.plates.tables.rows import dialect, read_sheets, reading_ta
 _IMAGE_POSITION = {2: 0, 3: 1, 4: 0, 5: 1}
 
 
-class _Example(NamedTuple):
+class _TrainingRow(NamedTuple):
     phenotype: str
     numbers: list[str]
     """Image and object, then x and y if the file has them."""
@@ -49,11 +49,11 @@ def read_training_set(path: str | PathLike[str], cell_table: pd.DataFrame) -> pd
     return label_frame(_label(file, example, images) for example in examples)
 
 
-def _images(examples: list[_Example]) -> set[int]:
+def _images(examples: list[_TrainingRow]) -> set[int]:
     return {int(example.numbers[0]) for example in examples}
 
 
-def _label(path: Path, example: _Example, images: Mapping[Any, pd.DataFrame]) -> Label:
+def _label(path: Path, example: _TrainingRow, images: Mapping[Any, pd.DataFrame]) -> LabelRow:
     image, number, *position = map(int, example.numbers)
     cells = images.get(image)
     if cells is not None and len(cells[["plate", "well", "site", "field"]].drop_duplicates()) > 1:
@@ -71,10 +71,10 @@ def _label(path: Path, example: _Example, images: Mapping[Any, pd.DataFrame]) ->
     cell = cells.iloc[0]
     x, y = position or (cell["x"], cell["y"])
     place = cell["plate"], cell["well"], cell["site"], cell["field"]
-    return Label(*place, x, y, example.phenotype, example.line)
+    return LabelRow(*place, x, y, example.phenotype, example.line)
 
 
-def _from_table(path: Path) -> Iterator[_Example]:
+def _from_table(path: Path) -> Iterator[_TrainingRow]:
     def is_header(cells: list[str]) -> bool:
         return {"image_number", "phenotype"} <= find_roles(cells).keys()
 
@@ -90,7 +90,7 @@ def _from_table(path: Path) -> Iterator[_Example]:
                 yield _example(path, table.cell(row, "phenotype"), numbers, row.line)
 
 
-def _from_lines(path: Path) -> Iterator[_Example]:
+def _from_lines(path: Path) -> Iterator[_TrainingRow]:
     with reading_table(path):
         lines = path.read_text(dialect(path).encoding).lstrip("\ufeff").splitlines()
     for line, text in enumerate(lines, 1):
@@ -101,11 +101,11 @@ def _from_lines(path: Path) -> Iterator[_Example]:
             yield _example(path, words[0], words[1 + start :], line)
 
 
-def _example(path: Path, phenotype: str, numbers: list[str], line: int) -> _Example:
-    numbers = [whole(number) for number in numbers]
+def _example(path: Path, phenotype: str, numbers: list[str], line: int) -> _TrainingRow:
+    numbers = [integer_text(number) for number in numbers]
     if not (phenotype and numbers and all(number.isdecimal() for number in numbers)):
         raise CellphenoError(
             f"{path}, line {line} is not a class followed by an image and an object number. "
             "Save the training set again from CellProfiler Analyst."
         )
-    return _Example(phenotype, numbers, line)
+    return _TrainingRow(phenotype, numbers, line)

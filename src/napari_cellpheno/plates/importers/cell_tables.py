@@ -12,7 +12,7 @@ from napari_cellpheno.plates.discovery.load_data import FILE_COLUMN, stored_path
 from napari_cellpheno.plates.discovery.name_patterns import number_in
 from napari_cellpheno.plates.importers.cellprofiler import read_output
 from napari_cellpheno.plates.paths import base_name
-from napari_cellpheno.plates.tables.columns import column_key, find_roles, whole
+from napari_cellpheno.plates.tables.columns import column_key, find_roles, integer_text
 from napari_cellpheno.plates.tables.dataframe import read_table
 from napari_cellpheno.plates.tables.rows import as_text
 from napari_cellpheno.plates.wells import as_well, well_at
@@ -94,7 +94,7 @@ def _wells(path: Path, names: pd.Series, rows: pd.Series, columns: pd.Series) ->
     wells = {}
     for text in written.unique():
         name, row, column = text.rsplit("\n", 2)
-        wells[text] = as_well(name) or well_at(whole(row), whole(column))
+        wells[text] = as_well(name) or well_at(integer_text(row), integer_text(column))
         if name and not wells[text]:
             raise CellphenoError(f"{path}: {name!r} is not a well. Write wells such as B02.")
     return written.map(wells).astype(str)

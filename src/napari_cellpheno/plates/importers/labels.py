@@ -14,14 +14,14 @@ import pandas as pd
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.tables.columns import (
     MISSING,
-    Table,
+    TextTable,
     cell_at,
     column_key,
     file_mark,
     find_roles,
     find_table,
     has_wells,
-    whole,
+    integer_text,
 )
 from napari_cellpheno.plates.tables.numbers import plain_number
 from napari_cellpheno.plates.tables.rows import Row, read_sheets
@@ -29,7 +29,7 @@ from napari_cellpheno.plates.tables.rows import Row, read_sheets
 _AXIS = re.compile(r"(?<![A-Za-z])[xy](?![a-z])|[XY](?![a-z])")
 
 
-class Label(NamedTuple):
+class LabelRow(NamedTuple):
     plate: str
     well: str
     site: float
@@ -41,9 +41,9 @@ class Label(NamedTuple):
     z: float = math.nan
 
 
-def label_frame(labels: Iterable[Label]) -> pd.DataFrame:
-    frame = pd.DataFrame(list(labels), columns=list(Label._fields))
-    return frame.astype(dict(Label.__annotations__))
+def label_frame(labels: Iterable[LabelRow]) -> pd.DataFrame:
+    frame = pd.DataFrame(list(labels), columns=list(LabelRow._fields))
+    return frame.astype(dict(LabelRow.__annotations__))
 
 
 def read_labels(path: str | PathLike[str]) -> pd.DataFrame:
@@ -57,7 +57,9 @@ def read_labels(path: str | PathLike[str]) -> pd.DataFrame:
         out.
     """
     file = Path(path)
-    found = (find_table(file, rows, _is_header) for rows in read_sheets(file, _matters).values())
+    found = (
+        find_table(file, rows, _is_header) for rows in read_sheets(file, _is_relevant).values()
+    )
     tables = [table for table in found if table]
     if not tables:
         raise CellphenoError(
@@ -70,7 +72,7 @@ def read_labels(path: str | PathLike[str]) -> pd.DataFrame:
     return label_frame(labels)
 
 
-def _matters(column: str) -> bool:
+def _is_relevant(column: str) -> bool:
     return bool(find_roles([column]) or _AXIS.search(column))
 
 
@@ -79,7 +81,7 @@ def _is_header(cells: list[str]) -> bool:
     return "phenotype" in roles and ("field" in roles or has_wells(roles))
 
 
-def _labels(table: Table) -> Iterable[Label]:
+def _labels(table: TextTable) -> Iterable[LabelRow]:
     _check_header(table)
     rows = list(table.rows)
     table = _without_object_labels(table, rows)
@@ -87,7 +89,9 @@ def _labels(table: Table) -> Iterable[Label]:
     mark = file_mark(table.path, (table.cell(row, axis) for row in rows for axis in "xyz"))
     for row in rows:
         well, field, site = table.well(row), table.cell(row, "field"), table.cell(row, "site")
-        if well and not site and whole(field).isdecimal():  # a "field" that counts within its well
+        if (
+            well and not site and integer_text(field).isdecimal()
+        ):  # a "field" that counts within its well
             field, site = "", field
         x, y, z = (_coordinate(table, row, axis, mark) for axis in "xyz")
         if math.isnan(x) != math.isnan(y) or not (well or (field and not math.isnan(x))):
@@ -95,26 +99,26 @@ def _labels(table: Table) -> Iterable[Label]:
                 f"{table.where(row)} does not say where its label belongs. "
                 "Give a field with both x and y, or a well."
             )
-        if math.isnan(x) and whole(table.cell(row, "cell")).isdecimal():
+        if math.isnan(x) and integer_text(table.cell(row, "cell")).isdecimal():
             raise CellphenoError(
                 f"{table.where(row)} gives a cell's number but not its place. Add columns x and y, "
                 "or remove the numbers to label whole wells."
             )
         plate, phenotype = table.cell(row, "plate"), table.cell(row, "phenotype")
-        yield Label(plate, well, _site(table, row, site), field, x, y, phenotype, row.line, z)
+        yield LabelRow(plate, well, _site(table, row, site), field, x, y, phenotype, row.line, z)
 
 
-def _without_object_labels(table: Table, rows: list[Row]) -> Table:
+def _without_object_labels(table: TextTable, rows: list[Row]) -> TextTable:
     """In our export, Label is the user's phenotype. In scikit-image's, it numbers the objects."""
     label = table.roles["phenotype"]
     others = find_roles([name * (column_key(name) != "label") for name in table.header])
-    numbers = all(whole(cell_at(row, label)).isdecimal() for row in rows)
+    numbers = all(integer_text(cell_at(row, label)).isdecimal() for row in rows)
     if numbers and "cell" not in others and others.get("phenotype", label) != label:
         return replace(table, roles=others | {"cell": label})
     return table
 
 
-def _check_header(table: Table) -> None:
+def _check_header(table: TextTable) -> None:
     keys = [column_key(name) for name in table.header]
     for position in table.roles.values():
         if keys.count(keys[position]) > 1:
@@ -133,7 +137,7 @@ def _check_header(table: Table) -> None:
         )
 
 
-def _coordinate(table: Table, row: Row, axis: str, mark: str) -> float:
+def _coordinate(table: TextTable, row: Row, axis: str, mark: str) -> float:
     text = table.cell(row, axis)
     if text.lower() in MISSING:
         return math.nan
@@ -148,10 +152,10 @@ def _coordinate(table: Table, row: Row, axis: str, mark: str) -> float:
     return value
 
 
-def _site(table: Table, row: Row, text: str) -> float:
+def _site(table: TextTable, row: Row, text: str) -> float:
     if text.lower() in MISSING:
         return math.nan
-    match = re.fullmatch(r"[A-Za-z_ ]*([0-9]{1,9})", whole(text))
+    match = re.fullmatch(r"[A-Za-z_ ]*([0-9]{1,9})", integer_text(text))
     if not match:
         raise CellphenoError(f"{table.where(row)}: the site is {text!r}. Write a whole number.")
     return float(match[1])

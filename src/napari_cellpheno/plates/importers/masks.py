@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.discovery.infer_wells import claims_with_wells
+from napari_cellpheno.plates.discovery.infer_wells import entries_with_wells
 from napari_cellpheno.plates.discovery.name_tokens import is_stain
 from napari_cellpheno.plates.discovery.scan import scan
-from napari_cellpheno.plates.formats import ome_zarr as ngff
-from napari_cellpheno.plates.formats.base import COLOURS
-from napari_cellpheno.plates.formats.planes import Image
-from napari_cellpheno.plates.formats.registry import read_header, reading
+from napari_cellpheno.plates.formats import ome_zarr
+from napari_cellpheno.plates.formats.base import COLOURS, Source
+from napari_cellpheno.plates.formats.planes import PixelArray
+from napari_cellpheno.plates.formats.reading import read_header, read_source, reading
+from napari_cellpheno.plates.formats.registry import format_of
 from napari_cellpheno.plates.paths import base_name, file_stem
-from napari_cellpheno.plates.plate import Field, Plate, Source
+from napari_cellpheno.plates.plate import Field, Plate
 
 _NOT_A_MASK = re.compile(r"(?i)outline|overlay|flows|cp_output|cellprob|_dP\b|thumb|cytoplasm")
 _MASK = re.compile(r"(?i)mask|label|seg|object|truth|nuc|cell")
@@ -41,19 +42,25 @@ class MaskSource:
 
         Masks that are black and white, or in colour, are numbered by their connected regions.
         """
-        if self.path.suffix.lower() in (".jpg", ".jpeg"):
-            raise CellphenoError(f"{self.path}: JPEG blurs masks. Save them as PNG or TIFF.")
+        with reading(self.path):
+            image_format = format_of(self.path)
+        if image_format.lossy:
+            raise CellphenoError(
+                f"{self.path}: {image_format.name} blurs masks. Save them as PNG or TIFF."
+            )
         series = read_header(self.path)[0]
         if series.planes > 1 or len(series.channels) > 1:
             raise CellphenoError(f"{self.path} is a stack. Save one 2D mask for each field.")
         samples = [
-            Source(colour, (self.path.name,), index, frame=self.frame).read(self.path.parent)
+            read_source(
+                self.path.parent, Source(colour, (self.path.name,), index, frame=self.frame)
+            )
             for index, colour in enumerate(COLOURS if series.colour else COLOURS[:1])
         ]
         labels = self._numbered(samples)
         return labels if shape is None or shape == labels.shape else self._enlarged(labels, shape)
 
-    def _numbered(self, samples: Sequence[Image]) -> NDArray[np.int32]:
+    def _numbered(self, samples: Sequence[PixelArray]) -> NDArray[np.int32]:
         from skimage.measure import label
 
         values = samples[0]
@@ -82,11 +89,11 @@ class MaskSource:
         return labels[np.ix_(*(np.minimum(np.arange(n) // factor, m - 1) for n, m in sizes))]
 
 
-def _is_whole(values: Image) -> bool:
+def _is_whole(values: PixelArray) -> bool:
     return values.dtype.kind != "f" or np.array_equal(values, np.floor(values))
 
 
-class _Found(NamedTuple):
+class _MaskMatch(NamedTuple):
     field: Field
     source: MaskSource
     extra: str
@@ -117,28 +124,31 @@ def find_masks(plate: Plate, folder: str | PathLike[str]) -> dict[str, dict[str,
         )
     masks: dict[str, dict[str, MaskSource]] = defaultdict(dict)
     for mask, name in zip(found, _object_names(found), strict=True):
-        rival = masks[mask.field.name].setdefault(name, mask.source)
-        if rival != mask.source:
+        duplicate = masks[mask.field.name].setdefault(name, mask.source)
+        if duplicate != mask.source:
             raise CellphenoError(
-                f"{rival.path} and {mask.source.path} both mask the {name.lower()} of "
+                f"{duplicate.path} and {mask.source.path} both mask the {name.lower()} of "
                 f"{mask.field.name}. Remove one, or put nuclei or cells in their names."
             )
     return {field.name: masks[field.name] for field in plate.fields if field.name in masks}
 
 
-def _in_store(plate: Plate, store: Path) -> Iterator[_Found]:
+def _in_store(plate: Plate, store: Path) -> Iterator[_MaskMatch]:
     for field in plate.fields:
         group = store / field.sources[0].files[0] / "labels"
         if group.is_dir():
             with reading(group):
-                names = [ngff.member(name) for name in ngff.group_attributes(group)["labels"]]
+                names = [
+                    ome_zarr.member_path(name)
+                    for name in ome_zarr.group_attributes(group)["labels"]
+                ]
             names = [name for name in names if _named_object(name)] or names
             for name in names:
                 if not _NOT_A_MASK.search(name):
-                    yield _Found(field, MaskSource(group / name, field.sources[0].frame), name)
+                    yield _MaskMatch(field, MaskSource(group / name, field.sources[0].frame), name)
 
 
-def _in_files(plate: Plate, root: Path, paths: Sequence[str]) -> list[_Found]:
+def _in_files(plate: Plate, root: Path, paths: Sequence[str]) -> list[_MaskMatch]:
     own = {file for field in plate.fields for file in plate.files(field)}
     paths = [path for path in paths if root / path not in own]
     # Plates share the names of their fields, so a folder or prefix of this plate's name decides.
@@ -150,11 +160,11 @@ def _in_files(plate: Plate, root: Path, paths: Sequence[str]) -> list[_Found]:
     return [mask for mask in found if _MASK.search(mask.extra)] or found
 
 
-def _without_pictures(found: Iterable[_Found | None]) -> list[_Found]:
+def _without_pictures(found: Iterable[_MaskMatch | None]) -> list[_MaskMatch]:
     return [mask for mask in found if mask and not _NOT_A_MASK.search(mask.extra)]
 
 
-def _by_name(plate: Plate, root: Path, path: str) -> _Found | None:
+def _by_name(plate: Plate, root: Path, path: str) -> _MaskMatch | None:
     """Match the longest stretch of a path that names one field or one field's image."""
     stem = file_stem(path)
     name_start = stem.rfind("/") + 1
@@ -174,17 +184,17 @@ def _by_name(plate: Plate, root: Path, path: str) -> _Found | None:
                     if file_stem(base_name(source.files[0])).casefold() == named
                 ]
                 channel = channels[0] if len(channels) == 1 else ""
-                return _Found(
+                return _MaskMatch(
                     fields[0], MaskSource(root / path), stem[:start] + stem[end:], channel
                 )
     return None
 
 
-def _by_well(plate: Plate, root: Path, paths: Sequence[str]) -> Iterator[_Found]:
+def _by_well(plate: Plate, root: Path, paths: Sequence[str]) -> Iterator[_MaskMatch]:
     fields = {(field.well, field.site, field.time): field for field in plate.fields}
-    for claim in claims_with_wells(paths):
-        if field := fields.get((claim.well, claim.site, claim.time)):
-            yield _Found(field, MaskSource(root / claim.path), file_stem(claim.path))
+    for entry in entries_with_wells(paths):
+        if field := fields.get((entry.well, entry.site, entry.time)):
+            yield _MaskMatch(field, MaskSource(root / entry.path), file_stem(entry.path))
 
 
 def _named_object(text: str) -> str:
@@ -197,7 +207,7 @@ def _named_object(text: str) -> str:
     return places[max(places)] if places else ""
 
 
-def _object_names(found: Sequence[_Found]) -> list[str]:
+def _object_names(found: Sequence[_MaskMatch]) -> list[str]:
     """What each mask outlines, by the words in its name or else by the channel it was made from."""
     names = [_named_object(mask.extra) or _named_object(mask.channel) for mask in found]
     unnamed = {mask.channel: mask for mask, name in zip(found, names, strict=True) if not name}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 _PLATE_TITLE = re.compile(r"plate(?:[ _#:-]*[a-z]{0,4}[0-9][\w-]*|[ _-][a-z]):?", re.IGNORECASE)
 
 
-class Entry(NamedTuple):
+class MapEntry(NamedTuple):
     """One value of one variable in one well."""
 
     plate: str
@@ -27,7 +27,7 @@ def is_plate_title(text: str) -> bool:
     return _PLATE_TITLE.fullmatch(text) is not None
 
 
-def as_plates(parts: dict[str, list[Entry]]) -> list[Entry]:
+def as_plates(parts: dict[str, list[MapEntry]]) -> list[MapEntry]:
     """Join sheets or grids. They are plates if their titles say so, or if they repeat wells."""
     counts = Counter(key for part in parts.values() for key in {entry[:3] for entry in part})
     titled = sum(is_plate_title(title) for title, part in parts.items() if part) > 1

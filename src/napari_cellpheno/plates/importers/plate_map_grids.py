@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.importers.plate_map_entries import (
-    Entry,
+    MapEntry,
     as_plates,
     is_plate_title,
     variable_name,
 )
-from napari_cellpheno.plates.tables.columns import cell_at, column_key, find_roles, whole
+from napari_cellpheno.plates.tables.columns import cell_at, column_key, find_roles, integer_text
 from napari_cellpheno.plates.tables.rows import Row
 from napari_cellpheno.plates.wells import row_number, well_at
 
 _NO_NAME = ("", "row", "rows", "well", "rowcol", "rowcolumn")
 
 
-class _Line(NamedTuple):
+class _GridLine(NamedTuple):
     """A line of a grid. A row of the plate may take several, as with a dose under each drug."""
 
     row: Row
@@ -31,7 +31,9 @@ class _Line(NamedTuple):
 
 def column_runs(cells: Sequence[str]) -> Iterator[range]:
     """The stretches of a row that count upwards, as the top of a grid does, perhaps with gaps."""
-    numbers = [int(text) if (text := whole(c)).isdecimal() and len(text) < 3 else -9 for c in cells]
+    numbers = [
+        int(text) if (text := integer_text(c)).isdecimal() and len(text) < 3 else -9 for c in cells
+    ]
     start = 0
     for end in range(1, len(cells) + 1):
         if end == len(cells) or not 0 <= numbers[end - 1] < numbers[end]:
@@ -40,9 +42,9 @@ def column_runs(cells: Sequence[str]) -> Iterator[range]:
             start = end
 
 
-def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[Entry]:
+def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[MapEntry]:
     """Every grid of a sheet. Its variable is in the corner, or else in the title above."""
-    plates: dict[str, list[Entry]] = defaultdict(list)
+    plates: dict[str, list[MapEntry]] = defaultdict(list)
     taken: set[tuple[int, int]] = set()
     title, unnamed = "", 0
     grids = []
@@ -67,24 +69,24 @@ def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[Entry]:
                 unnamed += not above
                 name = "Value" if is_plate_title(sheet) else sheet or "Value"
                 corner = above or name + (f" {unnamed}" if unnamed > 1 else "")
-            columns = [whole(top.cells[position]) for position in run]
+            columns = [integer_text(top.cells[position]) for position in run]
             plates[title] += _entries(body, side, columns, variable_name(corner))
     for grid in grids:
-        _check_whole(path, rows, taken, *grid)
+        _check_uncut(path, rows, taken, *grid)
     return as_plates(plates)
 
 
-def _check_whole(
+def _check_uncut(
     path: Path,
     rows: Sequence[Row],
     taken: set[tuple[int, int]],
     top: int,
     run: range,
-    body: Sequence[_Line],
+    body: Sequence[_GridLine],
 ) -> None:
     """Refuse a grid that goes on just beyond a gap, a note or a slip of the pen."""
     side, end = max(run.start - 1, 0), top + len(body) + 1
-    last_row, last_column = row_number(body[-1].letter), int(whole(rows[top].cells[run[-1]]))
+    last_row, last_column = row_number(body[-1].letter), int(integer_text(rows[top].cells[run[-1]]))
     onward = [
         (i, side, f"row {letter}")
         for i, row in enumerate(rows[end : end + 2], end)
@@ -92,7 +94,7 @@ def _check_whole(
     ] + [
         (top, position, f"column {number}")
         for position, number in enumerate(rows[top].cells[run.stop : run.stop + 2], run.stop)
-        if whole(number) in (str(last_column + 1), str(last_column + 2))
+        if integer_text(number) in (str(last_column + 1), str(last_column + 2))
     ]
     for i, position, part in onward:
         if (i, position) not in taken:
@@ -102,18 +104,20 @@ def _check_whole(
             )
 
 
-def _entries(body: Sequence[_Line], side: int, columns: list[str], name: str) -> Iterator[Entry]:
+def _entries(
+    body: Sequence[_GridLine], side: int, columns: list[str], name: str
+) -> Iterator[MapEntry]:
     for row, plate, letter, depth in body:
         variable = f"{name} line {depth + 1}" if depth else name
         for position, column in enumerate(columns, side + 1):
             if (well := well_at(letter, column)) and (value := cell_at(row, position)):
-                yield Entry(plate, well, variable, value, row.line)
+                yield MapEntry(plate, well, variable, value, row.line)
 
 
-def _body(path: Path, rows: Sequence[Row], top: int, side: int) -> list[_Line]:
+def _body(path: Path, rows: Sequence[Row], top: int, side: int) -> list[_GridLine]:
     """The lines under the top of a grid, which may have a Plate column before its letters."""
     by_plate = side > 0 and "plate" in find_roles([rows[top].cells[side - 1]])
-    lines: list[_Line] = []
+    lines: list[_GridLine] = []
     starts: dict[tuple[str, str], int] = {}
     for i in range(top + 1, len(rows)):
         row, last = rows[i], lines[-1] if lines else None
@@ -126,7 +130,7 @@ def _body(path: Path, rows: Sequence[Row], top: int, side: int) -> list[_Line]:
         elif not row_number(letter):
             break
         elif starts.setdefault((plate, letter), row.line) == row.line:
-            lines.append(_Line(row, plate, letter, 0))
+            lines.append(_GridLine(row, plate, letter, 0))
         elif cell_at(row, side + 1):
             raise CellphenoError(
                 f"{path}, line {row.line} repeats row {letter}. Put the numbers of the columns "

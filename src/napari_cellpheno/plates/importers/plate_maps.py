@@ -14,7 +14,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.folders import export_folder
 from napari_cellpheno.plates.formats.xml import elements, text_of
 from napari_cellpheno.plates.importers.plate_map_entries import (
-    Entry,
+    MapEntry,
     as_plates,
     is_plate_title,
     variable_name,
@@ -23,7 +23,7 @@ from napari_cellpheno.plates.importers.plate_map_grids import column_runs, read_
 from napari_cellpheno.plates.paths import base_name, natural_key
 from napari_cellpheno.plates.plate import Plate
 from napari_cellpheno.plates.tables.columns import (
-    Table,
+    TextTable,
     cell_at,
     column_key,
     column_mark,
@@ -59,7 +59,7 @@ def read_plate_map(path: str | PathLike[str]) -> pd.DataFrame:
             f"{file} is not a plate map, or has no values. Give a table with a Well column (or "
             "Row and Column), or a grid with 1, 2, 3 across the top and A, B, C down the side."
         )
-    wells: dict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
+    wells: dict[tuple[str, str], dict[str, MapEntry]] = defaultdict(dict)
     for entry in entries:
         values = wells[entry.plate, entry.well]
         earlier = values.setdefault(entry.variable, entry)
@@ -89,15 +89,15 @@ def find_plate_map(plate: Plate) -> Path | None:
     return filled[0] if len(filled) == 1 else None
 
 
-def _harmony(path: Path) -> Iterator[Entry]:
+def _harmony(path: Path) -> Iterator[MapEntry]:
     for layer in elements(path, "Layer"):
         for element in layer.iterfind("{*}Well"):
             well = well_at(text_of(element, "Row"), text_of(element, "Col"))
             if well and (value := text_of(element, "Value")):
-                yield Entry("", well, text_of(layer, "Name"), value, element.sourceline or 0)
+                yield MapEntry("", well, text_of(layer, "Name"), value, element.sourceline or 0)
 
 
-def _table_entries(path: Path, follow_barcodes: bool = True) -> list[Entry]:
+def _table_entries(path: Path, follow_barcodes: bool = True) -> list[MapEntry]:
     sheets = {}
     for name, each in read_sheets(path).items():
         rows = list(each)
@@ -132,7 +132,7 @@ def _is_long_header(cells: list[str]) -> bool:
     return has_wells(find_roles(cells)) and not list(column_runs(cells))
 
 
-def _long(table: Table) -> Iterator[Entry]:
+def _long(table: TextTable) -> Iterator[MapEntry]:
     roles = (
         "plate",
         "well",
@@ -154,7 +154,7 @@ def _long(table: Table) -> Iterator[Entry]:
             )
         if well := table.well(row):
             for position, value in values.items():
-                yield Entry(plate, well, variables[position], value, row.line)
+                yield MapEntry(plate, well, variables[position], value, row.line)
         elif any(values.values()):
             raise CellphenoError(f"{table.where(row)} has no well. Fill it in, or remove the row.")
 
@@ -167,7 +167,7 @@ def _plates(names: list[str]) -> list[str]:
     return names
 
 
-def _under_titles(entries: list[Entry], titles: Sequence[Row]) -> list[Entry]:
+def _under_titles(entries: list[MapEntry], titles: Sequence[Row]) -> list[MapEntry]:
     """Tables one below the other, under "Plate 1" and "Plate 2"."""
     parts = defaultdict(list)
     for entry in entries:
@@ -180,10 +180,10 @@ def _is_barcode_header(cells: list[str]) -> bool:
     return "plate" in find_roles(cells) and any(column_key(cell) in _MAP_NAMES for cell in cells)
 
 
-def _by_barcode(table: Table) -> Iterator[Entry]:
+def _by_barcode(table: TextTable) -> Iterator[MapEntry]:
     """Follow a list of plates and map names to those maps, in its own folder or below."""
     position = next(i for i, name in enumerate(table.header) if column_key(name) in _MAP_NAMES)
-    maps: dict[str, list[Entry]] = {}
+    maps: dict[str, list[MapEntry]] = {}
     for row in table.rows:
         name = base_name(cell_at(row, position))
         if name not in maps:

@@ -71,13 +71,13 @@ def has_wells(roles: dict[str, int]) -> bool:
     return "well" in roles or {"row", "column"} <= roles.keys()
 
 
-def whole(text: str) -> str:
+def integer_text(text: str) -> str:
     """The "3" of a cell that a spreadsheet or a script left as 3.0 or "3"."""
     return re.sub(r"(?<=\d)[.,]0+$", "", text.strip("\"'"))
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """The rows below a header. They can be gone through once."""
 
     path: Path
@@ -94,7 +94,7 @@ class Table:
     def well(self, row: Row) -> str:
         """The row's well, or "" if its cells for that are empty."""
         name = self.cell(row, "well")
-        parts = whole(self.cell(row, "row")), whole(self.cell(row, "column"))
+        parts = integer_text(self.cell(row, "row")), integer_text(self.cell(row, "column"))
         well = as_well(name) or well_at(*parts)
         if not well and (name or any(parts)):
             raise CellphenoError(
@@ -115,7 +115,7 @@ def lone_text(row: Row) -> str:
 
 def find_table(
     path: Path, rows: Iterable[Row], is_header: Callable[[list[str]], bool]
-) -> Table | None:
+) -> TextTable | None:
     """The table under the first header that fits, below any titles."""
     remaining = iter(rows)
     for row in itertools.islice(remaining, HEAD_ROWS):
@@ -124,8 +124,8 @@ def find_table(
     return None
 
 
-def table_under(path: Path, header: Row, rows: Iterator[Row]) -> Table:
-    return Table(path, header.cells, find_roles(header.cells), _body(path, header, rows))
+def table_under(path: Path, header: Row, rows: Iterator[Row]) -> TextTable:
+    return TextTable(path, header.cells, find_roles(header.cells), _body(path, header, rows))
 
 
 def _body(path: Path, header: Row, rows: Iterator[Row]) -> Iterator[Row]:

@@ -14,7 +14,7 @@ import pandas as pd
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.tables.columns import (
     MISSING,
-    Table,
+    TextTable,
     cell_at,
     column_mark,
     file_mark,
@@ -75,7 +75,7 @@ def _header_index(rows: Sequence[Row]) -> int:
     return next((i for i in wide if usual == 1 or len(set(rows[i].cells)) > 1), 0)
 
 
-def _frame(table: Table) -> pd.DataFrame:
+def _frame(table: TextTable) -> pd.DataFrame:
     named = {position: name for position, name in enumerate(table.header) if name}
     if repeated := [name for name, count in Counter(named.values()).items() if count > 1]:
         raise CellphenoError(f"{table.path} has two columns named {repeated[0]}. Rename one.")
@@ -113,7 +113,9 @@ def _is_text(name: str, values: Iterable[str]) -> bool:
     )
 
 
-def _parse_quickly(table: Table, line: int, numbers: set[int], mark: str) -> pd.DataFrame | None:
+def _parse_quickly(
+    table: TextTable, line: int, numbers: set[int], mark: str
+) -> pd.DataFrame | None:
     """A long text table from a line on, through pandas's parser.
 
     None if any row needs a closer look: one that is too long, a remark, or has text for a number.

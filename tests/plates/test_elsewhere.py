@@ -33,6 +33,8 @@ def plate(tmp_path):
         {"Nuclei": "B02_s{}_DNANuclei.tiff", "Cells": "B02_s{}_DNACells.tiff"},
         {"Nuclei": "nuclei/B02_s{}.tif", "Cells": "cells/B02_s{}.tif"},
         {"Nuclei": "B2-f{:02d}-nuclei.tif", "Cells": "B2-f{:02d}-cell.tif"},
+        {"Nuclei": "B02_s{}_DNAMask.tif", "Cells": "B02_s{}_BodyMask.tif"},
+        {"Nuclei": "histone/B02_s{}.tif", "Cells": "other/B02_s{}.tif"},
         {"Nuclei": "B02_s{}_DNA.tif"},
         {"Nuclei": "mask_B02_s{}.tif"},
         {"Cells": "B02_s{}_Actin_masks.tif"},
@@ -219,12 +221,14 @@ def test_masks_of_another_plate_are_left(tmp_path, plate, gap):
 
 
 @pytest.mark.parametrize("with_images", [False, True])
-def test_combined_csv_is_joined_by_parent(tmp_path, with_images):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_combined_csv_is_joined_by_parent(tmp_path, with_images, encoding):
     path = write_text(
         tmp_path / "Run_DATA.csv",
         "Image,Nuclei,Image,Nuclei,Nuclei,Cells,Cells\n"
         "ImageNumber,ObjectNumber,Metadata_Well,Area,Location_Center_X,Area,Parent_Nuclei\n"
         "1,1,B02,10,5,300,3\n1,2,B02,20,6,100,1\n1,3,B02,30,7,nan,nan\n",
+        encoding,
     )
     if with_images:
         write_text(tmp_path / "Run_Image.csv", "ImageNumber,Metadata_Well\n1,B02\n")
@@ -234,3 +238,19 @@ def test_combined_csv_is_joined_by_parent(tmp_path, with_images):
         ["B02", 1, 5, 10, 100],
         ["B02", 3, 7, 30, 300],
     ]
+
+
+def test_a_mask_of_a_nucleolar_channel_does_not_rival_the_nuclei(tmp_path):
+    names = ["B02_s1_Histone.tif", "B02_s1_Nucleolin.tif"]
+    plate = open_plate(write_images(tmp_path / "plate", *names))
+    nuclei, cells = (save(tmp_path / "out" / name, flat(2)) for name in names)
+    assert find_masks(plate, tmp_path / "out") == {
+        "B02_s1": {"Nuclei": MaskSource(nuclei), "Cells": MaskSource(cells)}
+    }
+
+
+def test_identifiers_in_parquet_are_read_as_text(tmp_path):
+    table = pd.DataFrame({"Plate": [b"P1", None], "Well": [" b2 ", "B03"], "Area": [1.0, 2.0]})
+    table.to_parquet(tmp_path / "cells.parquet")
+    cells = read_cell_table(tmp_path / "cells.parquet")
+    assert cells[["plate", "well"]].to_numpy().tolist() == [["P1", "B02"], ["", "B03"]]

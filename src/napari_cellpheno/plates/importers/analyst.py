@@ -16,7 +16,7 @@ from napari_cellpheno.plates.tables.columns import (
     find_table,
     integer_text,
 )
-from napari_cellpheno.plates.tables.rows import dialect, read_sheets, reading_table
+from napari_cellpheno.plates.tables.rows import read_sheets, reading_table, text_encoding
 
 # What follows the class on a line, by how many numbers do: [table] image object [x y]
 _IMAGE_POSITION = {2: 0, 3: 1, 4: 0, 5: 1}
@@ -92,7 +92,7 @@ def _from_table(path: Path) -> Iterator[_TrainingRow]:
 
 def _from_lines(path: Path) -> Iterator[_TrainingRow]:
     with reading_table(path):
-        lines = path.read_text(dialect(path).encoding).lstrip("\ufeff").splitlines()
+        lines = path.read_text(encoding=text_encoding(path)).lstrip("\ufeff").splitlines()
     for line, text in enumerate(lines, 1):
         words = text.split()
         # The last comment is a pickled cache, which is never opened.

@@ -13,11 +13,12 @@ from napari_cellpheno.plates.discovery.name_patterns import number_in
 from napari_cellpheno.plates.importers.cellprofiler import read_output
 from napari_cellpheno.plates.paths import base_name
 from napari_cellpheno.plates.tables.columns import column_key, find_roles, integer_text
-from napari_cellpheno.plates.tables.dataframe import read_table
-from napari_cellpheno.plates.tables.rows import as_text
+from napari_cellpheno.plates.tables.dataframe import read_table, role_columns, text_column
 from napari_cellpheno.plates.wells import as_well, well_at
 
-_NOT_A_FEATURE = re.compile(
+# This decides what is imported. Which of those columns a model learns from is a narrower choice,
+# made by `feature_columns`: an orientation, say, is kept for export but never classified on.
+_NOT_A_MEASUREMENT = re.compile(
     r"(?:^|_)(?:Metadata|Location|Parent|Number_Object|FileName|PathName|Probability)_"
     r"|(?:Image|Object|Table)Number|_Center_[XYZ]$|BoundingBox(?:Min|Max)|^(?:bbox|centroid)\b"
     r"|^(?:Confidence|index|id|Unnamed: \d+)$",
@@ -43,7 +44,7 @@ def read_cell_table(path: str | PathLike[str]) -> pd.DataFrame:
         name
         for name, dtype in table.dtypes.items()
         if dtype.kind in "iufb"
-        and not (find_roles([str(name)]) or _NOT_A_FEATURE.search(str(name)))
+        and not (find_roles([str(name)]) or _NOT_A_MEASUREMENT.search(str(name)))
     ]
     if table.empty or not features:
         lacking = "cells" if table.empty else "columns of numbers to use as features"
@@ -53,10 +54,14 @@ def read_cell_table(path: str | PathLike[str]) -> pd.DataFrame:
 
 
 def _identifiers(path: Path, table: pd.DataFrame) -> pd.DataFrame:
-    roles = {role: table.iloc[:, i] for role, i in find_roles(list(table.columns)).items()}
+    roles = {role: table[name] for role, name in role_columns(table).items()}
     blank = pd.Series("", table.index, dtype=str)
-    plate, field, site = (_text(roles.get(role, blank)) for role in ("plate", "field", "site"))
-    well = _wells(path, *(_text(roles.get(role, blank)) for role in ("well", "row", "column")))
+    plate, field, site = (
+        text_column(roles.get(role, blank)) for role in ("plate", "field", "site")
+    )
+    well = _wells(
+        path, *(text_column(roles.get(role, blank)) for role in ("well", "row", "column"))
+    )
     if "site" not in roles and (well != "").all() and field.str.isdecimal().all():
         field, site = blank, field  # a "field" that counts within its well
     found = pd.DataFrame({"plate": plate, "well": well})
@@ -76,12 +81,6 @@ def _identifiers(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     if "cell" not in roles and found.duplicated(["plate", "field", "image_number", "cell"]).any():
         found["cell"] = in_order
     return found
-
-
-def _text(column: pd.Series) -> pd.Series:
-    codes, values = pd.factorize(column)
-    texts = np.array([*map(as_text, values), ""], dtype=object)
-    return pd.Series(texts[codes], column.index, dtype=str)
 
 
 def _integers(column: pd.Series | None, default: pd.Series) -> pd.Series:
@@ -109,7 +108,7 @@ def _image_files(table: pd.DataFrame) -> pd.Series:
     names = {
         key: name for name in table.columns if (key := name.lower().removeprefix("image_")) in keys
     }
-    parts = pd.DataFrame({key: _text(table[name]) for key, name in names.items()})
+    parts = pd.DataFrame({key: text_column(table[name]) for key, name in names.items()})
     groups = parts.groupby(list(names), sort=False).ngroup()
     distinct = parts.drop_duplicates().itertuples(index=False)
     paths = [stored_path(dict(zip(names, row, strict=True)), channel) for row in distinct]

@@ -13,13 +13,20 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.load_data import FILE_COLUMN
 from napari_cellpheno.plates.discovery.scan import scan
 from napari_cellpheno.plates.tables.dataframe import read_table, read_under_two_headers
-from napari_cellpheno.plates.tables.rows import read_sheets, reading_table
+from napari_cellpheno.plates.tables.rows import (
+    PARQUET,
+    SPREADSHEETS,
+    read_sheets,
+    reading_table,
+    text_encoding,
+)
 
 _IMAGE_TABLE = re.compile(r"(.*?)(?:Per_)?Image", re.IGNORECASE)
 _NOT_OBJECTS = re.compile(r"Experiment.*|.*relationship.*|sqlite_.*", re.IGNORECASE)
 _COMPARTMENTS = ("nuclei", "nucleus", "nuc", "cells", "cell", "cytoplasm", "cyto")
 _IMAGE_KEYS = ("TableNumber", "ImageNumber")
 _NUMBER = "_Number_Object_Number"
+_MAX_LINE = 1 << 20
 
 
 def read_output(path: Path) -> pd.DataFrame | None:
@@ -45,8 +52,11 @@ def read_output(path: Path) -> pd.DataFrame | None:
 
 
 def _two_lines(path: Path) -> tuple[str, str]:
-    with reading_table(path), path.open(errors="replace") as stream:
-        return stream.readline(1 << 20), stream.readline(1 << 20)
+    """The first two lines of a text table; empty for a table of any other kind."""
+    if path.suffix.lower() in SPREADSHEETS + PARQUET:
+        return "", ""
+    with reading_table(path), path.open(encoding=text_encoding(path), errors="replace") as stream:
+        return stream.readline(_MAX_LINE), stream.readline(_MAX_LINE)
 
 
 def _is_combined(path: Path) -> bool:
@@ -58,7 +68,9 @@ def _is_combined(path: Path) -> bool:
 
 
 def _header(path: Path) -> str:
-    return _two_lines(path)[_is_combined(path)]
+    """The line that names a table's columns."""
+    first, second = _two_lines(path)
+    return second if _is_combined(path) else first
 
 
 def _combined(path: Path) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_cellpheno import stains
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.infer_wells import entries_with_wells
 from napari_cellpheno.plates.discovery.name_tokens import is_stain
@@ -25,7 +26,6 @@ from napari_cellpheno.plates.plate import Field, Plate
 
 _NOT_A_MASK = re.compile(r"(?i)outline|overlay|flows|cp_output|cellprob|_dP\b|thumb|cytoplasm")
 _MASK = re.compile(r"(?i)mask|label|seg|object|truth|nuc|cell")
-_NUCLEI = re.compile(r"(?i)nuc|dapi|hoechst|dna|h2b|draq")
 _CELLS = re.compile(r"(?i)cell(?!pose|profiler)|cyto|membrane")
 _WORD_STARTS = re.compile(r"(?:^|(?<=[\W_]))[^\W_]")
 
@@ -198,18 +198,28 @@ def _by_well(plate: Plate, root: Path, paths: Sequence[str]) -> Iterator[_MaskMa
 
 
 def _named_object(text: str) -> str:
-    """The object that a text names. The last such word counts: a suffix outranks a folder."""
-    places = {
-        match.start(): name
-        for name, words in (("Nuclei", _NUCLEI), ("Cells", _CELLS))
-        for match in words.finditer(text)
-    }
-    return places[max(places)] if places else ""
+    """The object that a mask's name speaks of: "Nuclei", "Cells" or "".
+
+    The last such word counts, so that a suffix outranks a folder.
+    """
+    *before, after_cells = _CELLS.split(text)
+    # The words for a mask are set aside, as they may be glued to the stain: DNAMask.
+    nuclear_stain = stains.names_stain(stains.NUCLEAR, _MASK.sub(" ", after_cells))
+    if nuclear_stain or "nuc" in after_cells.lower():
+        return "Nuclei"
+    return "Cells" if before else ""
+
+
+def _channel_object(channel: str) -> str:
+    """The object that a mask made from this channel outlines, if the channel's name tells."""
+    if stains.names_stain(stains.NUCLEAR, channel):
+        return "Nuclei"
+    return "Cells" if _CELLS.search(channel) else ""
 
 
 def _object_names(found: Sequence[_MaskMatch]) -> list[str]:
     """What each mask outlines, by the words in its name or else by the channel it was made from."""
-    names = [_named_object(mask.extra) or _named_object(mask.channel) for mask in found]
+    names = [_named_object(mask.extra) or _channel_object(mask.channel) for mask in found]
     unnamed = {mask.channel: mask for mask, name in zip(found, names, strict=True) if not name}
     if len(unnamed) == 2:  # of two channels called w1 and w2, the nuclei cover less
         cover = {key: np.count_nonzero(mask.source.read()) for key, mask in unnamed.items()}

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from napari_cellpheno.errors import CellphenoError
@@ -27,6 +28,7 @@ from napari_cellpheno.plates.tables.rows import (
     PARQUET,
     SPREADSHEETS,
     Row,
+    as_text,
     dialect,
     read_sheets,
     reading_table,
@@ -65,6 +67,21 @@ def read_under_two_headers(path: Path) -> pd.DataFrame:
     groups, names = next(rows), next(rows)
     joined = [f"{cell_at(groups, i)}_{name}" for i, name in enumerate(names.cells)]
     return _frame(table_under(path, Row(names.line, joined), rows))
+
+
+def role_columns(table: pd.DataFrame) -> dict[str, str]:
+    """The name of the column that plays each role, such as "well" or "site"."""
+    names = list(table.columns)
+    return {role: names[position] for role, position in find_roles(names).items()}
+
+
+def text_column(column: pd.Series) -> pd.Series:
+    """A column of any type as trimmed text, with "" where a value is missing."""
+    codes, values = pd.factorize(column)
+    decoded = (v.decode(errors="replace") if isinstance(v, bytes) else as_text(v) for v in values)
+    # A missing value has the code -1, which picks the last text.
+    texts = np.array([*map(str.strip, decoded), ""], dtype=object)
+    return pd.Series(texts[codes], column.index, dtype=str)
 
 
 def _header_index(rows: Sequence[Row]) -> int:

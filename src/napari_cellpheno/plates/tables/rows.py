@@ -64,19 +64,31 @@ def read_sheets(path: Path, wanted: Callable[[str], bool] = bool) -> dict[str, I
     return {"": _tidy(path, _parquet_rows(path, wanted) if suffix in PARQUET else _text_rows(path))}
 
 
+def text_encoding(path: Path) -> str:
+    """The encoding of a text file: that of its byte-order mark, else UTF-8 or Windows Western."""
+    return _decoded_head(path)[1]
+
+
 def dialect(path: Path) -> Dialect:
     """The encoding, and the separator that cuts the most lines into equal numbers of cells."""
-    with path.open("rb") as stream:
-        head = stream.read(_HEAD_BYTES)
-    head = head.rpartition(b"\n")[0] if len(head) == _HEAD_BYTES else head
-    text = UnicodeDammit(head or b"\n", user_encodings=["utf-8", "cp1252"])
-    lines = [line for line in (text.unicode_markup or "").splitlines() if line.strip()][:HEAD_ROWS]
+    text, encoding = _decoded_head(path)
+    lines = [line for line in text.splitlines() if line.strip()][:HEAD_ROWS]
 
     def regularity(separator: str) -> int:
         widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
         return max(widths.values(), default=0) + widths.total()
 
-    return Dialect(text.original_encoding or "utf-8", max(_SEPARATORS, key=regularity))
+    return Dialect(encoding, max(_SEPARATORS, key=regularity))
+
+
+def _decoded_head(path: Path) -> tuple[str, str]:
+    """The start of a file as text, and the encoding that it is in."""
+    with path.open("rb") as stream:
+        head = stream.read(_HEAD_BYTES)
+    if len(head) == _HEAD_BYTES:
+        head = head.rpartition(b"\n")[0]  # the last line may end in half a character
+    decoded = UnicodeDammit(head or b"\n", user_encodings=["utf-8", "cp1252"])
+    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 
 def _text_rows(path: Path) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.features import FeatureSettings, feature_columns, measure_cells
-from tests.features.tools import ALL, small_masks
+from tests.features.tools import ALL, assert_keywords_match, small_masks
 
 
 def everything(mask, image):
@@ -120,6 +120,12 @@ def test_settings_are_its_keywords(labels):
     assert_frame_equal(table, measure_cells({}, {"O": labels}))
 
 
+def test_its_keywords_match_the_declared_settings():
+    assert_keywords_match(measure_cells, FeatureSettings, besides={"spacing", "dna"})
+    with pytest.raises(TypeError, match="zernike"):
+        measure_cells({}, {"O": [[1]]}, zernike=9)
+
+
 def test_settings_load_no_numerical_library():
     code = (
         "import sys; from napari_cellpheno.features import FeatureSettings;"
@@ -145,7 +151,7 @@ def test_settings_load_no_numerical_library():
         ({}, {"O": [[1]]}, {"families": ["colour"]}, "'shape'"),
         ({}, {"O": [[1]]}, {"families": []}, "families"),
         ({}, {"O": [[1]]}, {"haralick_distances": [0]}, "haralick_distances"),
-        ({}, {"O": [[1]]}, {"zernike": 9}, "zernike"),
+        ({}, {"O": [[1]]}, {"zernike_degree": 16}, "zernike_degree"),
     ],
 )
 def test_bad_input_is_explained(images, masks, settings, message):

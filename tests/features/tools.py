@@ -1,4 +1,4 @@
-from typing import get_args
+import inspect
 
 import numpy as np
 from hypothesis import strategies
@@ -6,9 +6,10 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
 
 from napari_cellpheno.features import measure_cells
-from napari_cellpheno.features.settings import PATTERN_FAMILIES, Family
+from napari_cellpheno.features.registry import FAMILIES
+from napari_cellpheno.features.settings import PATTERN_FAMILIES
 
-ALL = [family for family in get_args(Family) if family not in PATTERN_FAMILIES]
+ALL = [family for family in FAMILIES if family not in PATTERN_FAMILIES]
 
 # Lines, specks, chequerboards and scattered pieces: all the shapes that no one thinks of.
 small_masks = arrays(
@@ -49,3 +50,14 @@ def two_level(random, shape):
     image = np.pad(blotches * random.integers(180, 251, inner), 10).astype(float)
     image[0, ::2] = image[-1, ::2] = 20
     return image
+
+
+def assert_keywords_match(function, settings, besides):
+    """The keyword-only parameters are the declared settings, and each is documented."""
+    keywords = {
+        name: parameter.default
+        for name, parameter in inspect.signature(function).parameters.items()
+        if parameter.kind is parameter.KEYWORD_ONLY and name not in besides
+    }
+    assert keywords == dict(settings())
+    assert set(keywords) <= set(inspect.getdoc(function).splitlines())

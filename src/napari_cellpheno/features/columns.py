@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from napari_cellpheno.features.registry import FAMILIES
+
 _EXPORTED = re.compile(r"(Image_)?Metadata_|Probability_")
+_CELLPROFILER_ONLY = {"Granularity", "Texture"}
+_PREFIXES = _CELLPROFILER_ONLY.union(*(family.prefixes for family in FAMILIES.values()))
 # Object and channel names are free text, so a measurement is known by its family, not its words.
-_MEASURED = re.compile(
-    r"(?:^|_)(AreaShape|Compartments|Convexity|Correlation|Filter|Granularity|Granulometry"
-    r"|Gabor|Haralick|Intensity|Neighbours|Radial|RadialDistribution|Shape3D|SLF9?|Texture"
-    r"|Wavelet)_(.*)"
-)
-_PLACED = re.compile(r"Center_[XYZ]$|BoundingBoxM(in|ax)imum_|Orientation$|ZernikePhase_")
+_MEASURED = re.compile(rf"(?:^|_)({'|'.join(sorted(_PREFIXES))})_(.*)")
+_POSITION = re.compile(r"Center_[XYZ]$|BoundingBoxM(in|ax)imum_|Orientation$|ZernikePhase_")
 _BOOKKEEPING = re.compile(
     r"(^|_)(Location|Number|Parent|Metadata)_|(Image|Object|Table)Number|^Image_|^Unnamed: "
     r"|(?i:^(label|phenotype|confidence|index|id|plate|well|site|field|[xyz]|orientation"
@@ -21,11 +21,21 @@ _BOOKKEEPING = re.compile(
 
 
 def feature_columns(table: pd.DataFrame | Iterable[str]) -> list[str]:
-    """The columns to classify on: no positions, orientations, identifiers, predictions or text.
+    """Select the columns to classify on.
 
-    Takes a table or its column names, from `measure_cells`, an export or CellProfiler.
+    Positions, orientations, identifiers, predictions and text are left out.
 
-    TrainingSet
+    Parameters
+    ----------
+    table
+        A table or its column names, from `measure_cells`, an export or CellProfiler.
+
+    Returns
+    -------
+    list of str
+        The names of the feature columns, in the table's order.
+
+    Examples
     --------
     >>> feature_columns(["ObjectNumber", "Cells_AreaShape_Area", "Cells_AreaShape_Center_X"])
     ['Cells_AreaShape_Area']
@@ -43,5 +53,5 @@ def _is_feature(name: str) -> bool:
     if _EXPORTED.match(name):
         return False
     if measured := _MEASURED.search(name):
-        return not _PLACED.match(measured[2])
+        return not _POSITION.match(measured[2])
     return not _BOOKKEEPING.search(name)

@@ -1,7 +1,7 @@
-"""One row of features for each cell of a field."""
+"""Measuring a field: one row of features for each cell."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,42 +9,15 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.features.families import (
-    compartments,
-    convexity,
-    correlation,
-    filters,
-    granulometry,
-    haralick,
-    intensity,
-    neighbours,
-    radial,
-    shape,
-    shape3d,
-    zernike,
-)
-from napari_cellpheno.features.families.compartments import Columns
-from napari_cellpheno.features.regions.context import Scene
-from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.context import FieldContext, checked_spacing
+from napari_cellpheno.features.plan import Step, checked_request, plan_steps, require_masks
+from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import Floats, Runs
-from napari_cellpheno.features.registry import applicable
-from napari_cellpheno.features.settings import PATTERN_FAMILIES, Family, FeatureSettings
+from napari_cellpheno.features.settings import DEFAULT_FAMILIES, FeatureSettings
 from napari_cellpheno.spacing import Spacing
 
 # An object is measured whole, which takes about 200 bytes a pixel.
 MAX_OBJECT_PIXELS = 20_000_000
-
-_FAMILIES: dict[Family, Callable[[Objects, FeatureSettings], Iterator[Block]]] = {
-    "shape": shape.measure,
-    "intensity": intensity.measure,
-    "correlation": correlation.measure,
-    "haralick": haralick.measure,
-    "zernike": zernike.measure,
-    "convexity": convexity.measure,
-    "filters": filters.measure,
-    "radial": radial.measure,
-    "granulometry": granulometry.measure,
-}
 
 
 def measure_cells(
@@ -53,7 +26,12 @@ def measure_cells(
     *,
     spacing: Spacing = None,
     dna: str | None = None,
-    **settings: Any,
+    families: Sequence[str] = DEFAULT_FAMILIES,
+    haralick_distances: Sequence[int] = (3,),
+    haralick_levels: int = 16,
+    zernike_degree: int = 9,
+    filter_scales: int = 3,
+    pattern_channels: Sequence[int] = (),
 ) -> pd.DataFrame:
     """Measure every object of every mask in every channel.
 
@@ -63,64 +41,117 @@ def measure_cells(
         A (y, x) image or (z, y, x) stack for each channel's name. Integers are read as fractions
         of their type's maximum.
     masks
-        A label image for each kind of object, 0 being background. One number is one cell in
-        all of them. Masks named "Nuclei" and "Cells" are also compared with each other.
+        A label image of the same shape for each kind of object, 0 being background. One number is
+        one cell in all of them. Masks named "Nuclei" and "Cells" are also compared with each other.
     spacing
         In µm. A stack needs (z, y, x). In 2D it is the side of a pixel, which only `slf` uses,
         taking 0.23 if there is none.
     dna
         The name of the DNA channel, which `slf` then compares the other channels with.
-    **settings
-        The fields of `FeatureSettings`, such as `families` and `zernike_degree`.
+    families
+        The feature families to measure, among those of `families_for`. In a stack, the defaults
+        are cut down to those that apply. `slf`, `gabor` and `wavelet` are from [1]_.
+    haralick_distances
+        How far apart, in pixels, the pairs of pixels are that Haralick texture [2]_ compares.
+    haralick_levels
+        The number of grey levels, from 2 to 256, that each object's own range of brightness is
+        divided into for Haralick texture.
+    zernike_degree
+        The highest degree of the Zernike moments, up to 15. 9 gives 30 moments and 12 gives 49.
+    filter_scales
+        How many of the scales 0, 1, 2, 4, 8... pixels the `filters` family uses, up to 8.
+    pattern_channels
+        The numbers, from 1, of the channels that `slf`, `gabor` and `wavelet` are measured in;
+        all channels if empty.
 
     Returns
     -------
     pandas.DataFrame
         A row for each label in any mask, in ascending order. Columns read
-        `Object_Family_Feature[_Channel]` and depend on names and settings alone. A value that is
-        undefined is NaN, as is all that comes from a channel with a NaN pixel in that object.
+        `Object_Family_Feature[_Channel]` and depend on names and settings alone. Lengths are in
+        pixels in 2D and in µm in a stack. A value that is undefined is NaN, as is all that comes
+        from a channel with a NaN pixel in that object.
 
-    TrainingSet
+    Raises
+    ------
+    CellphenoError
+        If the arrays do not fit together, or a setting cannot be used with them.
+
+    See Also
     --------
+    feature_columns : The columns to classify on.
+    declared_columns : The columns' names, without measuring.
+
+    References
+    ----------
+    .. [1] K. Huang and R. F. Murphy, BMC Bioinformatics 5:78 (2004).
+       https://doi.org/10.1186/1471-2105-5-78
+    .. [2] R. M. Haralick, K. Shanmugam and I. Dinstein, "Textural features for image
+       classification", IEEE Transactions on Systems, Man, and Cybernetics 3:610-621 (1973).
+       https://doi.org/10.1109/TSMC.1973.4309314
+
+    Examples
+    --------
+    >>> import numpy as np
     >>> nuclei = np.array([[0, 7, 7], [0, 7, 7]])
-    >>> table = measure_cells({"DNA": nuclei / 14}, {"Nuclei": nuclei})
-    >>> table.loc[7, ["Nuclei_AreaShape_Area", "Nuclei_Intensity_MeanIntensity_DNA"]].tolist()
-    [4.0, 0.5]
+    >>> table = measure_cells({"DNA": nuclei / 14}, {"Nuclei": nuclei}, families=["intensity"])
+    >>> table["Nuclei_Intensity_IntegratedIntensity_DNA"].to_dict()
+    {7: 2.0}
     """
-    chosen = FeatureSettings.checked(**settings)
+    settings = FeatureSettings.checked(
+        families=families,
+        haralick_distances=haralick_distances,
+        haralick_levels=haralick_levels,
+        zernike_degree=zernike_degree,
+        filter_scales=filter_scales,
+        pattern_channels=pattern_channels,
+    )
     channels, objects = _checked_arrays(images, masks)
     ndim = next(iter(objects.values())).ndim
-    families = applicable(chosen.families, ndim)
-    scene = Scene.checked(channels, ndim, spacing, dna, chosen.pattern_channels)
+    request = checked_request(channels, objects, settings, ndim, dna)
+    axis_spacing = checked_spacing(spacing, ndim)
     runs = {name: _checked_runs(name, mask) for name, mask in objects.items()}
-    labels = _labels(runs.values())
-    columns: Columns = {}
+    field = FieldContext(request, channels, objects, runs, _labels(runs.values()), axis_spacing)
+    table: dict[str, Floats] = {}
     # Undefined values arise as 0 / 0.
     with np.errstate(divide="ignore", invalid="ignore"):
-        for name in runs:
-            # Patterns and neighbours are those of whole cells, where there are any.
-            whole = name == "Cells" or "Cells" not in runs
-            if own := [f for f in families if f in _FAMILIES or (whole and f in PATTERN_FAMILIES)]:
-                describe = partial(_blocks, scene=scene, families=own, settings=chosen)
-                _add(columns, _measure_mask(name, runs[name], labels, list(channels), describe))
-            if whole and "neighbours" in families:
-                _add(columns, neighbours.measure(name, objects[name], runs[name], labels).items())
-        if {"Nuclei", "Cells"} <= objects.keys():
-            if "shape" in families:
-                _add(columns, compartments.compare_shapes(columns, scene.spacing).items())
-            if "intensity" in families:
-                contrasts = compartments.compare_intensities(columns, labels, channels, objects)
-                _add(columns, contrasts.items())
-    values = np.reshape(list(columns.values()), (len(columns), len(labels))).T
-    names = pd.Index(list(columns), dtype=object)
-    return pd.DataFrame(values, pd.Index(labels, name="label"), names, copy=False)
+        for step in plan_steps(request):
+            table |= _measure_objects(step, field)
+            table |= _measure_field(step, field, table)
+    values = np.reshape(list(table.values()), (len(table), len(field.labels))).T
+    names = pd.Index(list(table), dtype=object)
+    return pd.DataFrame(values, pd.Index(field.labels, name="label"), names, copy=False)
+
+
+def _measure_objects(step: Step, field: FieldContext) -> dict[str, Floats]:
+    """A step's object columns. Its measurements share each batch, and the geometry found in it."""
+    columns = step.object_columns
+    if not columns:
+        return {}
+    values = np.full((len(field.labels), len(columns)), np.nan)
+    for batch in field.runs[step.mask].batches():
+        objects = Objects(batch, list(field.images.values()), field.spacing)
+        blocks = [block for each in step.of_objects for block in each.measure(objects, field)]
+        rows = batch.places(field.labels)
+        values[rows] = np.hstack([b.reshape(len(b), math.prod(b.shape[1:])) for b in blocks])
+        for channel, unusable in zip(field.images, objects.non_finite.T, strict=True):
+            if unusable.any():
+                reading = np.flatnonzero([channel in column.channels for column in columns])
+                values[np.ix_(rows[unusable], reading)] = np.nan
+    return {column.name: found for column, found in zip(columns, values.T, strict=True)}
+
+
+def _measure_field(step: Step, field: FieldContext, table: dict[str, Floats]) -> dict[str, Floats]:
+    """A step's field columns, given the table so far."""
+    values = [found for each in step.of_field for found in each.measure(step.mask, field, table)]
+    return {column.name: found for column, found in zip(step.field_columns, values, strict=True)}
 
 
 def _checked_arrays(
     images: Mapping[str, ArrayLike], masks: Mapping[str, ArrayLike]
 ) -> tuple[dict[str, NDArray[Any]], dict[str, NDArray[Any]]]:
-    if not masks:
-        raise CellphenoError("There is no mask to measure. Segment the cells first.")
+    """The images and masks as arrays of one shape, or a refusal."""
+    require_masks(list(masks))
     channels = {
         name: np.require(image, requirements=["C", "ALIGNED", "E"])
         for name, image in images.items()
@@ -128,7 +159,8 @@ def _checked_arrays(
     objects = {name: np.asarray(mask) for name, mask in masks.items()}
     described = [(f"mask {name!r}", mask) for name, mask in objects.items()]
     described += [(f"channel {name!r}", image) for name, image in channels.items()]
-    reference, expected = described[0][0], described[0][1].shape
+    reference, first = described[0]
+    expected = first.shape
     for what, array in described:
         if array.ndim not in (2, 3):
             raise CellphenoError(
@@ -146,6 +178,7 @@ def _checked_arrays(
 
 
 def _checked_runs(name: str, mask: NDArray[Any]) -> Runs:
+    """A mask's run-length encoding, or a refusal if it is no usable label image."""
     runs = Runs.of(mask)
     with np.errstate(invalid="ignore"):
         wrong = runs.labels[(runs.labels < 0) | (runs.labels.astype(np.uint64) != runs.labels)]
@@ -164,59 +197,6 @@ def _checked_runs(name: str, mask: NDArray[Any]) -> Runs:
 
 
 def _labels(masks: Iterable[Runs]) -> NDArray[np.integer]:
+    """The labels that occur in any mask, in ascending order."""
     labels = np.unique(np.concatenate([runs.labels.astype(np.uint64) for runs in masks]))
     return labels.view(np.int64) if labels.max(initial=0) < 2**63 else labels
-
-
-def _blocks(
-    batch: Runs, scene: Scene, families: Sequence[Family], settings: FeatureSettings
-) -> tuple[Objects, list[Block]]:
-    objects = Objects(batch, scene.images, scene.spacing)
-    known = _FAMILIES if len(batch.shape) == 2 else _FAMILIES | {"shape": shape3d.measure}
-    blocks = [block for f in families if f in known for block in known[f](objects, settings)]
-    if set(families) - known.keys():
-        # Its libraries take a while to load, and most runs have no use for them.
-        from napari_cellpheno.features.location import measure as patterns
-
-        blocks += patterns.measure(objects, scene, families)
-    return objects, blocks
-
-
-def _measure_mask(
-    name: str,
-    runs: Runs,
-    labels: NDArray[np.integer],
-    channels: list[str],
-    describe: Callable[[Runs], tuple[Objects, list[Block]]],
-) -> Iterable[tuple[str, Floats]]:
-    names, values = None, np.empty(0)
-    for batch in runs.batches():
-        objects, blocks = describe(batch)
-        if names is None:
-            names = [f"{name}_{column}" for column in _names(blocks, channels)]
-            values = np.full((len(labels), len(names)), np.nan)
-        values[batch.places(labels)] = np.hstack([_flattened(block, objects) for block in blocks])
-    return zip(names or [], values.T, strict=True)
-
-
-def _names(blocks: list[Block], channels: list[str]) -> Iterator[str]:
-    for block in blocks:
-        for source in block.sources:
-            named = [channels[c] for c in source]
-            yield from [name.format(*named) for name in block.names]
-
-
-def _flattened(block: Block, objects: Objects) -> Floats:
-    if objects.spoiled.any():
-        for index, source in enumerate(block.sources):
-            block.values[objects.spoiled[:, list(source)].any(axis=1), index] = np.nan
-    return block.values.reshape(objects.count, len(block.sources) * len(block.names))
-
-
-def _add(columns: Columns, more: Iterable[tuple[str, Floats]]) -> None:
-    for name, values in more:
-        if columns.setdefault(name, values) is not values:
-            raise CellphenoError(
-                f"Two features would both be named {name!r}. "
-                "Rename a channel or mask so that no name is two others joined by an underscore."
-            )

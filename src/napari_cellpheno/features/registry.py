@@ -1,48 +1,209 @@
-"""What a form needs to offer the families: which apply, and what each costs. It loads no numpy."""
+"""The registry of feature families, from which settings, forms and measuring all derive.
 
-from collections.abc import Sequence
+To add a family, write a module in `families/` with an `ObjectMeasurement`, and register it below.
+Entries import their module only when it is needed, so that settings load no numpy or numba.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.features.settings import DEFAULT_FAMILIES, Family
 
-# From the table of costs that `python -m benchmarks.patterns` prints.
-_COSTS: dict[int, dict[Family, float]] = {
-    2: {
-        "shape": 0.23,
-        "intensity": 0.34,
-        "correlation": 0.1,
-        "haralick": 0.29,
-        "zernike": 0.18,
-        "convexity": 0.23,
-        "filters": 0.22,
-        "radial": 0.19,
-        "granulometry": 3.0,
-        "neighbours": 0.12,
-        "slf": 4.9,
-        "gabor": 12,
-        "wavelet": 2.8,
-    },
-    3: {"shape": 0.19, "intensity": 0.48, "correlation": 0.13, "haralick": 0.62, "slf": 2.4},
-}
+if TYPE_CHECKING:
+    from napari_cellpheno.features.measurement import Measurement
+
+_Loader = Callable[[], "list[Measurement]"]
 
 
-def families_for(ndim: int) -> tuple[Family, ...]:
-    """The families that can be measured in images (2) or in stacks (3)."""
-    return tuple(_COSTS[ndim])
+@dataclass(frozen=True)
+class Family:
+    """A group of features that users choose by one name."""
+
+    name: str
+    costs: Mapping[int, float]
+    """Its relative time in each number of dimensions that it supports; see `family_costs`."""
+    prefixes: Sequence[str]
+    """The words that follow the object's name in its columns."""
+    default: bool
+    load: _Loader
+    """Imports its columns and measuring functions. One that families share is run once."""
 
 
-def family_costs(ndim: int = 2) -> dict[Family, float]:
-    """Each family's time per cell when measured alone, where the default families take 1."""
-    return dict(_COSTS[ndim])
+FAMILIES: dict[str, Family] = {}
+"""By name, in the order in which they are offered and measured."""
 
 
-def applicable(families: Sequence[Family], ndim: int) -> list[Family]:
-    """Of the defaults, those that apply. Any other choice must apply in full."""
+def _register(
+    name: str, *, costs: Mapping[int, float], prefixes: Sequence[str], default: bool = False
+) -> Callable[[_Loader], _Loader]:
+    """A decorator that adds a family. `python -m benchmarks.patterns costs` prints the costs."""
+
+    def add(load: _Loader) -> _Loader:
+        FAMILIES[name] = Family(name, costs, prefixes, default, load)
+        return load
+
+    return add
+
+
+@_register(
+    "shape",
+    costs={2: 0.23, 3: 0.19},
+    prefixes=["AreaShape", "Shape3D", "Compartments"],
+    default=True,
+)
+def _shape() -> "list[Measurement]":
+    from napari_cellpheno.features.families import compartments, shape, shape3d
+
+    return [shape.MEASUREMENT, shape3d.MEASUREMENT, compartments.SHAPES]
+
+
+@_register(
+    "intensity", costs={2: 0.34, 3: 0.48}, prefixes=["Intensity", "Compartments"], default=True
+)
+def _intensity() -> "list[Measurement]":
+    from napari_cellpheno.features.families import compartments, intensity
+
+    return [intensity.MEASUREMENT, compartments.INTENSITIES]
+
+
+@_register("correlation", costs={2: 0.1, 3: 0.13}, prefixes=["Correlation"], default=True)
+def _correlation() -> "list[Measurement]":
+    from napari_cellpheno.features.families import correlation
+
+    return [correlation.MEASUREMENT]
+
+
+@_register("haralick", costs={2: 0.29, 3: 0.62}, prefixes=["Haralick"], default=True)
+def _haralick() -> "list[Measurement]":
+    from napari_cellpheno.features.families import haralick
+
+    return [haralick.MEASUREMENT]
+
+
+@_register("zernike", costs={2: 0.18}, prefixes=["AreaShape", "RadialDistribution"], default=True)
+def _zernike() -> "list[Measurement]":
+    from napari_cellpheno.features.families import zernike
+
+    return [zernike.MEASUREMENT]
+
+
+@_register("convexity", costs={2: 0.23}, prefixes=["Convexity"], default=True)
+def _convexity() -> "list[Measurement]":
+    from napari_cellpheno.features.families import convexity
+
+    return [convexity.MEASUREMENT]
+
+
+@_register("filters", costs={2: 0.22}, prefixes=["Filter"], default=True)
+def _filters() -> "list[Measurement]":
+    from napari_cellpheno.features.families import filters
+
+    return [filters.MEASUREMENT]
+
+
+@_register("radial", costs={2: 0.19}, prefixes=["Radial"], default=True)
+def _radial() -> "list[Measurement]":
+    from napari_cellpheno.features.families import radial
+
+    return [radial.MEASUREMENT]
+
+
+@_register("granulometry", costs={2: 3.0}, prefixes=["Granulometry"])
+def _granulometry() -> "list[Measurement]":
+    from napari_cellpheno.features.families import granulometry
+
+    return [granulometry.MEASUREMENT]
+
+
+# Cheap, but no default: crowding gives away a cell's well.
+@_register("neighbours", costs={2: 0.12}, prefixes=["Neighbours"])
+def _neighbours() -> "list[Measurement]":
+    from napari_cellpheno.features.families import neighbours
+
+    return [neighbours.MEASUREMENT]
+
+
+@_register("slf", costs={2: 4.9, 3: 2.4}, prefixes=["SLF", "SLF9"])
+def _slf() -> "list[Measurement]":
+    from napari_cellpheno.features.location import measure
+
+    return [measure.MEASUREMENT]
+
+
+@_register("gabor", costs={2: 12}, prefixes=["Gabor"])
+def _gabor() -> "list[Measurement]":
+    from napari_cellpheno.features.location import measure
+
+    return [measure.MEASUREMENT]
+
+
+@_register("wavelet", costs={2: 2.8}, prefixes=["Wavelet"])
+def _wavelet() -> "list[Measurement]":
+    from napari_cellpheno.features.location import measure
+
+    return [measure.MEASUREMENT]
+
+
+def default_families() -> tuple[str, ...]:
+    """The names of the families that are measured unless the user chooses others."""
+    return tuple(name for name, family in FAMILIES.items() if family.default)
+
+
+def families_for(ndim: int) -> tuple[str, ...]:
+    """List the feature families that can be measured in images or in stacks.
+
+    Parameters
+    ----------
+    ndim
+        2 for (y, x) images, or 3 for (z, y, x) stacks.
+
+    Returns
+    -------
+    tuple of str
+        Names that `measure_cells` takes as `families`.
+
+    Examples
+    --------
+    >>> families_for(3)
+    ('shape', 'intensity', 'correlation', 'haralick', 'slf')
+    """
+    return tuple(family_costs(ndim))
+
+
+def family_costs(ndim: int = 2) -> dict[str, float]:
+    """Give the relative time that each feature family takes.
+
+    Parameters
+    ----------
+    ndim
+        2 for (y, x) images, or 3 for (z, y, x) stacks.
+
+    Returns
+    -------
+    dict
+        Each family's time per cell when measured alone, where the default families together
+        take 1. Families that do not apply are left out.
+
+    Examples
+    --------
+    >>> costs = family_costs()
+    >>> max(costs, key=costs.get)
+    'gabor'
+    """
+    return {name: family.costs[ndim] for name, family in FAMILIES.items() if ndim in family.costs}
+
+
+def applicable(families: Sequence[str], ndim: int) -> list[str]:
+    """The chosen families in the registry's order, or a refusal if one does not apply.
+
+    The default choice is never refused: it is cut down to the families that apply.
+    """
     possible = families_for(ndim)
-    flat = [family for family in families if family not in possible]
-    if flat and set(families) != set(DEFAULT_FAMILIES):
+    impossible = [family for family in families if family not in possible]
+    if impossible and set(families) != set(default_families()):
         raise CellphenoError(
-            f"Cannot measure {', '.join(flat)} in a 3D stack: only 2D images have such features. "
-            f"Choose among {', '.join(possible)}, or project the stack."
+            f"Cannot measure {', '.join(impossible)} in a 3D stack: only 2D images have such "
+            f"features. Choose among {', '.join(possible)}, or project the stack."
         )
     return [family for family in possible if family in families]

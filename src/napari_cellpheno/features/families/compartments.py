@@ -1,70 +1,89 @@
 """How a nucleus compares with its cell, and with the rest of that cell."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    FieldMeasurement,
+    NamedValues,
+    Scope,
+    per_channel,
+    without_channel,
+)
 from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import Floats, Runs
 
-Columns = dict[str, Floats]
-Arrays = Mapping[str, NDArray[Any]]
+
+def declare_shapes(request: FeatureRequest) -> list[FeatureColumn]:
+    size = "AreaRatio" if request.ndim == 2 else "VolumeRatio"
+    return without_channel("Compartments", [size, "LengthRatio", "Offset", "RelativeOffset"])
 
 
-def compare_shapes(table: Columns, spacing: Floats) -> Columns:
-    """From the shape columns of Nuclei and Cells."""
+def compare_shapes(mask: str, field: FieldContext, table: NamedValues) -> Iterator[Floats]:
+    """The size and position of each nucleus relative to its cell, from their shape columns."""
 
-    def both(feature: str) -> list[Floats]:
-        return [table[f"{name}_{feature}"] for name in ("Nuclei", "Cells")]
+    def both(feature: str) -> tuple[Floats, Floats]:
+        return table[f"Nuclei_{feature}"], table[f"Cells_{feature}"]
 
     def apart(axis: str) -> Floats:
         return np.asarray(np.subtract(*both(f"AreaShape_Center_{axis}")))
 
-    if len(spacing) == 2:
-        family, size, offset = "AreaShape", "Area", np.hypot(apart("X"), apart("Y"))
+    if field.request.ndim == 2:
+        prefix, size = "AreaShape", "Area"
+        offset = np.hypot(apart("X"), apart("Y"))
     else:
-        steps = [apart(axis) * step for axis, step in zip("ZYX", spacing, strict=True)]
-        family, size, offset = "Shape3D", "Volume", np.linalg.norm(steps, axis=0)
-    return {
-        f"Cells_Compartments_{size}Ratio": np.divide(*both(f"{family}_{size}")),
-        "Cells_Compartments_LengthRatio": _ratio(*both(f"{family}_MajorAxisLength")),
-        "Cells_Compartments_Offset": offset,
-        "Cells_Compartments_RelativeOffset": 2 * offset / both(f"{family}_EquivalentDiameter")[1],
-    }
+        prefix, size = "Shape3D", "Volume"
+        steps = [apart(axis) * step for axis, step in zip("ZYX", field.spacing, strict=True)]
+        offset = np.linalg.norm(steps, axis=0)
+    yield np.divide(*both(f"{prefix}_{size}"))
+    yield _ratio(*both(f"{prefix}_MajorAxisLength"))
+    yield offset
+    yield 2 * offset / table[f"Cells_{prefix}_EquivalentDiameter"]
 
 
-def compare_intensities(
-    table: Columns, labels: NDArray[np.integer], images: Arrays, masks: Arrays
-) -> Columns:
-    """From the Intensity columns of Nuclei, and the pixels of each cell outside its nucleus."""
-    rest = masks["Cells"] * (masks["Cells"] != masks["Nuclei"])
-    if not np.array_equal(rest, masks.get("Cytoplasm", ())):
-        table = table | _as_cytoplasm(rest, labels, images)
-    columns = {}
-    for channel in images:
-        for name, statistic in [("Mean", "Mean"), ("Total", "Integrated")]:
+def declare_intensities(request: FeatureRequest) -> list[FeatureColumn]:
+    return per_channel("Compartments", ["MeanContrast", "TotalContrast"], request.channels)
+
+
+def compare_intensities(mask: str, field: FieldContext, table: NamedValues) -> Iterator[Floats]:
+    """The contrast in each channel between a nucleus and the rest of its cell."""
+    cells = field.masks["Cells"]
+    rest = cells * (cells != field.masks["Nuclei"])
+    already_measured = np.array_equal(rest, field.masks.get("Cytoplasm", ()))
+    cytoplasm = table if already_measured else _as_cytoplasm(rest, field)
+    for channel in field.images:
+        for statistic in ("Mean", "Integrated"):
             feature = f"Intensity_{statistic}Intensity_{channel}"
-            inside, outside = table[f"Nuclei_{feature}"], table[f"Cytoplasm_{feature}"]
-            columns[f"Cells_Compartments_{name}Contrast_{channel}"] = _ratio(
-                inside - outside, np.abs(inside) + np.abs(outside)
-            )
-    return columns
+            inside = table[f"Nuclei_{feature}"]
+            outside = cytoplasm[f"Cytoplasm_{feature}"]
+            yield _ratio(inside - outside, np.abs(inside) + np.abs(outside))
 
 
-def _as_cytoplasm(mask: NDArray[Any], labels: NDArray[np.integer], images: Arrays) -> Columns:
-    found = np.full((len(labels), len(images), 2), np.nan)
+SHAPES = FieldMeasurement(columns=declare_shapes, measure=compare_shapes, scope=Scope.COMPARTMENTS)
+INTENSITIES = FieldMeasurement(
+    columns=declare_intensities, measure=compare_intensities, scope=Scope.COMPARTMENTS
+)
+
+
+def _as_cytoplasm(mask: NDArray[Any], field: FieldContext) -> dict[str, Floats]:
+    """The integrated and mean intensities of a mask, named as those of "Cytoplasm"."""
+    found = np.full((len(field.labels), len(field.images), 2), np.nan)
     for batch in Runs.of(mask).batches():
-        objects = Objects(batch, list(images.values()), np.ones(mask.ndim))
-        units = np.where(objects.spoiled, np.nan, objects.unit)
-        found[batch.places(labels)] = objects.summary[..., :2] * units[..., None]
+        objects = Objects(batch, list(field.images.values()), field.spacing)
+        units = np.where(objects.non_finite, np.nan, objects.unit)
+        found[batch.places(field.labels)] = objects.summary[..., :2] * units[..., None]
     return {
         f"Cytoplasm_Intensity_{statistic}Intensity_{channel}": found[:, c, s]
-        for c, channel in enumerate(images)
+        for c, channel in enumerate(field.images)
         for s, statistic in enumerate(("Integrated", "Mean"))
     }
 
 
-def _ratio(above: Floats, below: Floats) -> Floats:
-    return above / np.where(below > 0, below, np.nan)
+def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """The quotient, or NaN where the denominator is not positive."""
+    return numerator / np.where(denominator > 0, denominator, np.nan)

@@ -5,9 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    ObjectMeasurement,
+    in_order,
+    without_channel,
+)
+from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import Floats, Indices
-from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import kernel
 
 _DEEPEST = 4
@@ -15,9 +21,16 @@ _DEEPEST = 4
 _STRIP = 1.5
 # Shallower bays are the pixel grid's doing.
 _LEAST_DEPTH = 1.2
+_BAYS = [f"BayDepth{rank}" for rank in range(1, _DEEPEST + 1)]
+_FEATURES = (*_BAYS, "BayCount", "Thickness", "MeanThickness")
 
 
-def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
+    return without_channel("Convexity", _FEATURES)
+
+
+def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
+    """The deepest bays, their number and the object's thickness."""
     hulls, border = objects.hulls, objects.border
     depth = np.zeros(len(hulls.corners))
     strips = np.empty(2 * int(hulls.max_feret.max(initial=0)) + 3)
@@ -29,13 +42,16 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
     depth = depth[np.lexsort((-depth, owner))]
     radius = np.sqrt(objects.area / np.pi)
     columns = {}
-    for rank in range(_DEEPEST):
+    for rank, name in enumerate(_BAYS):
         exists = first + rank < hulls.bounds[1:]
-        columns[f"BayDepth{rank + 1}"] = exists * depth[first + rank * exists] / radius
+        columns[name] = exists * depth[first + rank * exists] / radius
     columns["BayCount"] = np.add.reduceat(depth > _LEAST_DEPTH, first, dtype=int)
     mean, greatest = objects.depth_summary
     columns |= {"Thickness": greatest / radius, "MeanThickness": mean / radius}
-    yield Block.of_shape({f"Convexity_{name}": values for name, values in columns.items()})
+    yield in_order(columns, _FEATURES)
+
+
+MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
 
 
 @kernel

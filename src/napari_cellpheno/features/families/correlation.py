@@ -6,18 +6,33 @@ from itertools import combinations
 
 import numpy as np
 
-from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    ObjectMeasurement,
+)
+from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import Floats, Indices, Values
-from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import summing_kernel
 
 
-def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
+    return [
+        FeatureColumn(f"Correlation_Correlation_{a}_{b}", (a, b))
+        for a, b in combinations(request.channels, 2)
+    ]
+
+
+def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
+    """The (objects, pairs of channels) correlation coefficients."""
     pairs = list(combinations(range(objects.channels), 2))
     out = np.empty((len(pairs), objects.count))
     for (a, b), row in zip(pairs, out, strict=True):
         _pearson(objects.bounds, objects.values[a], objects.values[b], row)
-    yield Block(["Correlation_Correlation_{}_{}"], out.T[..., None], pairs)
+    yield out.T
+
+
+MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
 
 
 @summing_kernel

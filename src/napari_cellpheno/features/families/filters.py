@@ -2,34 +2,69 @@
 
 Scale 0 is the image itself. Scales 1, 2, 4... each average the last over 3 × 3 pixels that far
 apart, and take differences that far apart. A neighbour outside the object is replaced by the pixel
-itself, so nothing else in the field has a say. No value depends on gain or offset.
+itself, so nothing else in the field matters. No value depends on gain or offset.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    ObjectMeasurement,
+    in_order,
+    per_channel,
+)
 from napari_cellpheno.features.regions.boxes import boxes_of
-from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import Floats, Indices, Values
-from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import kernel, summing_kernel
 
+_FEATURES = (
+    "Edge",
+    "EdgeUnevenness",
+    "Alignment",
+    "Curvature",
+    "CurvatureUnevenness",
+    "Spot",
+    "Hole",
+    "Valley",
+    "SharpestSpot",
+    "SharpestValley",
+)
 
-def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
-    runs, scales = objects.runs, 2 ** np.arange(settings.filter_scales) // 2
+
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
+    columns = []
+    for scale in _scales(request):
+        names = [f"{name}_{scale}" for name in _FEATURES]
+        columns += per_channel("Filter", names, request.channels)
+    return columns
+
+
+def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
+    """The (objects, scales, channels, 10) filter responses."""
+    runs = objects.runs
+    scales = _scales(field.request)
     boxes = boxes_of(runs, max(scales[-1], 1))
     scratch = np.empty((3, boxes.size.max(initial=0)), np.float32)
     sums = np.empty((objects.count, objects.channels, len(scales), 11))
     _filter(runs.first, runs.start, *boxes, objects.standardised, scales, scratch, sums)
     columns = _features(sums, objects.area[:, None, None])
-    values = np.stack(list(columns.values()), axis=-1)
-    for level, scale in enumerate(scales):
-        names = [f"Filter_{name}_{scale}_{{}}" for name in columns]
-        yield Block.per_channel(names, values[:, :, level])
+    yield in_order(columns, _FEATURES).swapaxes(1, 2)
+
+
+MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
+
+
+def _scales(request: FeatureRequest) -> Indices:
+    """0, 1, 2, 4, 8... pixels."""
+    return 2 ** np.arange(request.parameters.filter_scales) // 2
 
 
 def _features(sums: Floats, area: Indices) -> dict[str, Floats]:
+    """The features by name, from the sums that `_respond` takes."""
     edge, yy, xx, xy, bend, bend_squared, spot, hole, valley, top_spot, top_valley = (
         sums[..., i] for i in range(sums.shape[-1])
     )
@@ -59,7 +94,10 @@ def _filter(
     scratch: Values,
     out: Floats,
 ) -> None:
-    """In a box, `inside` is 1 on the object, and both it and the image are 0 elsewhere."""
+    """Fill `out` with the sums of the responses of each object, channel and scale.
+
+    In a box, `inside` is 1 on the object, and both it and the image are 0 elsewhere.
+    """
     for k in range(len(out)):
         inside, image, spare = scratch[0, : size[k]], scratch[1, : size[k]], scratch[2, : size[k]]
         for i in range(size[k]):
@@ -79,6 +117,7 @@ def _filter(
 
 @summing_kernel
 def _smooth(inside: Values, image: Values, down: int, right: int, out: Values) -> None:
+    """Fill `out` with the mean of 3 × 3 pixels that lie `right` and `down` places apart."""
     corner = down + right
     for i in range(len(image) - 2 * corner):
         here, total = np.uint64(i + corner), np.float32(0)
@@ -91,6 +130,8 @@ def _smooth(inside: Values, image: Values, down: int, right: int, out: Values) -
 
 @summing_kernel
 def _respond(inside: Values, image: Values, down: int, right: int, out: Floats) -> None:
+    """Fill `out` with the sums of the gradient's and the Hessian's responses over one box."""
+
     def rise(here: int, offset: int) -> np.float32:
         p, q = np.uint64(here), np.uint64(here + offset)
         return np.float32((image[q] - image[p]) * inside[q] * inside[p])

@@ -4,18 +4,30 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_cellpheno.features.regions.objects import Block, Objects, summarise
-from napari_cellpheno.features.regions.run_length import Pixels, Values
-from napari_cellpheno.features.settings import FeatureSettings
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    ObjectMeasurement,
+    per_channel,
+)
+from napari_cellpheno.features.regions.objects import Objects, summarise
+from napari_cellpheno.features.regions.run_length import Floats, Pixels, Values
 from napari_cellpheno.kernel import kernel
 
 _RADII = (1, 2, 4, 8)
 
 
-def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
+    columns = []
+    for kind in ("Bright", "Dark"):
+        columns += per_channel("Granulometry", [f"{kind}_{r}" for r in _RADII], request.channels)
+    return columns
+
+
+def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
     """The mean brightness that each radius removes beyond the last, in standard deviations."""
     around = objects.around(1)
-    for kind, values in [("Bright", objects.standardised), ("Dark", -objects.standardised)]:
+    for values in (objects.standardised, -objects.standardised):
         remaining = [summarise(objects.bounds, values)[..., 1]]
         eroded = values
         for done, radius in zip((0, *_RADII), _RADII, strict=False):
@@ -23,12 +35,17 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
             # Dilating is eroding the negative; the reverse order makes the whole a true opening.
             opened = -_erode(-eroded, around, range(radius)[::-1])
             remaining.append(summarise(objects.bounds, opened)[..., 1])
-        removed = -np.diff(np.stack(remaining, axis=-1))
-        yield Block.per_channel([f"Granulometry_{kind}_{r}_{{}}" for r in _RADII], removed)
+        yield -np.diff(np.stack(remaining, axis=-1))
+
+
+MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
 
 
 def _erode(values: Values, around: Pixels, steps: range) -> Values:
-    """Crosses and squares by turns add up to an octagon, which stands in for a disc."""
+    """A grey-scale erosion within each object.
+
+    Crosses and squares by turns add up to an octagon, which stands in for a disc.
+    """
     for step in steps:
         source, values = values, values.copy()
         _take_minimum(source, around[: 8 if step % 2 else 4], values)

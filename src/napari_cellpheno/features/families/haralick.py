@@ -10,7 +10,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    ObjectMeasurement,
+    per_channel,
+)
+from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import (
     DIRECTIONS_3D,
     Floats,
@@ -18,7 +24,6 @@ from napari_cellpheno.features.regions.run_length import (
     Pixels,
     Values,
 )
-from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import kernel, summing_kernel
 
 FEATURES = (
@@ -43,17 +48,35 @@ _COUNTS = np.arange(1 << 12, dtype=float)
 _N_LOG_N = _COUNTS * np.log2(np.maximum(_COUNTS, 1))
 
 
-def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
-    levels = settings.haralick_levels
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
+    columns = []
+    for distance in _distances(request):
+        names = [f"{name}_{distance}" for name in FEATURES]
+        columns += per_channel("Haralick", names, request.channels)
+    return columns
+
+
+def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
+    """For each distance, the (objects, channels, 13) texture features."""
+    levels = field.request.parameters.haralick_levels
     grey = np.empty(objects.values.shape, np.uint8)
     _quantise(objects.bounds, objects.values, objects.summary, levels, grey)
-    for distance in sorted(set(settings.haralick_distances)):
-        mean = averaged(directional(objects.bounds, grey, levels, _partners(objects, distance)))
-        yield Block.per_channel([f"Haralick_{name}_{distance}_{{}}" for name in FEATURES], mean)
+    for distance in _distances(field.request):
+        yield averaged(directional(objects.bounds, grey, levels, _partners(objects, distance)))
+
+
+MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
+
+
+def _distances(request: FeatureRequest) -> list[int]:
+    return sorted(set(request.parameters.haralick_distances))
 
 
 def _partners(objects: Objects, distance: int) -> Iterable[Pixels]:
-    """In a stack, a step in z is the number of planes that comes nearest to the same length."""
+    """For each direction, the pixel that each pixel is compared with.
+
+    In a stack, a step in z is the number of planes that comes nearest to the same length.
+    """
     if len(objects.spacing) == 2:
         return list(objects.around(distance)[1::2])
     reach = np.maximum(np.rint(distance * objects.spacing[2] / objects.spacing), 1).astype(int)
@@ -73,12 +96,13 @@ def directional(bounds: Indices, grey: Levels, levels: int, partners: Iterable[P
 
 
 def averaged(directions: Floats) -> Floats:
-    """Over the directions in which a feature is defined."""
+    """The mean of each feature over the directions in which it is defined."""
     return np.asarray(np.nansum(directions, axis=0) / (~np.isnan(directions)).sum(axis=0))
 
 
 @kernel
 def _quantise(bounds: Indices, values: Values, summary: Floats, levels: int, grey: Levels) -> None:
+    """Fill `grey` with each pixel's level within its object's own range."""
     for k in range(len(summary)):
         for channel in range(len(values)):
             pixels = values[channel, bounds[k] : bounds[k + 1]]
@@ -101,7 +125,10 @@ def _texture(
     table: Floats,
     out: Floats,
 ) -> None:
-    """One direction. Pairs are listed once for all channels; only occupied cells are visited."""
+    """Fill `out` with the features of one direction.
+
+    Pairs are listed once for all channels, and only occupied cells of the matrix are visited.
+    """
     here, there, counts, occupied = pairs[0], pairs[1], matrix[0], matrix[1]
     marginal, sums, differences = histograms[0], histograms[1], histograms[2]
     for k in range(len(out)):
@@ -156,6 +183,7 @@ def _moments(histogram: Pixels, total: float, table: Floats) -> tuple[float, flo
 def _describe(
     histograms: Pixels, n: float, squares: float, entropy: float, table: Floats, out: Floats
 ) -> None:
+    """Fill `out` with the 13 features, from the marginal, sum and difference histograms."""
     levels = histograms.shape[1] // 2
     closeness = 0.0
     for difference in range(levels):

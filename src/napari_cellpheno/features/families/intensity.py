@@ -5,37 +5,54 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_cellpheno.features.regions.objects import Block, Objects, summarise
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    ObjectMeasurement,
+    per_channel,
+)
+from napari_cellpheno.features.regions.objects import Objects, summarise
 from napari_cellpheno.features.regions.run_length import Floats, Indices, Values
 from napari_cellpheno.features.regions.sorting import sort_within
-from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import summing_kernel
 
 _SUMMARY = ("Integrated", "Mean", "Std", "Min", "Max")
 _ORDER = ("LowerQuartile", "Median", "UpperQuartile", "MAD")
 
 
-def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
-    edge = objects.edge
-    on_edge = summarise(np.searchsorted(edge, objects.bounds), objects.values.take(edge, axis=1))
-    order = objects.blank(len(_ORDER))
-    _order_statistics(*sort_within(objects.bounds, objects.values), objects.area, order)
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
     names = [f"{name}Intensity" for name in _SUMMARY + _ORDER]
     names += [f"{name}IntensityEdge" for name in _SUMMARY]
-    values = np.concatenate([objects.summary, order, on_edge], axis=-1) * objects.unit[:, None]
-    yield Block.per_channel([f"Intensity_{name}_{{}}" for name in names], values)
+    displacement = "MassDisplacement" if request.ndim == 2 else "MassOffset"
+    return [
+        *per_channel("Intensity", names, request.channels),
+        *per_channel("Intensity", [displacement], request.channels),
+    ]
 
-    if len(objects.spacing) == 3:
-        yield Block.per_channel(["Intensity_MassOffset_{}"], _mass_offset(objects))
-        return
-    runs, displacement = objects.runs, objects.blank(1)
-    _mass_displacement(runs.first, runs.row, runs.column, runs.start, objects.values, displacement)
-    yield Block.per_channel(["Intensity_MassDisplacement_{}"], displacement)
+
+def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
+    """Statistics of each channel, then how far its centre of mass is from the object's."""
+    edge = objects.edge
+    on_edge = summarise(np.searchsorted(edge, objects.bounds), objects.values.take(edge, axis=1))
+    order = objects.zeros(len(_ORDER))
+    _order_statistics(*sort_within(objects.bounds, objects.values), objects.area, order)
+    yield np.concatenate([objects.summary, order, on_edge], axis=-1) * objects.unit[:, None]
+
+    if field.request.ndim == 3:
+        yield _mass_offset(objects)
+    else:
+        runs = objects.runs
+        offset = objects.zeros(1)
+        _mass_displacement(runs.first, runs.row, runs.column, runs.start, objects.values, offset)
+        yield offset
+
+
+MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
 
 
 def _mass_offset(objects: Objects) -> Floats:
     """MassDisplacement in a stack, in µm."""
-    runs, out = objects.runs, objects.blank(1)
+    runs, out = objects.runs, objects.zeros(1)
     length, first = np.diff(runs.start), runs.first[:-1]
     corners = runs.corners()
     along = (np.arange(runs.start[-1]) - np.repeat(runs.start[:-1], length)).astype(np.float32)
@@ -55,15 +72,18 @@ def _mass_offset(objects: Objects) -> Floats:
 
 @summing_kernel
 def _order_statistics(ordered: Values, begin: Indices, area: Indices, out: Floats) -> None:
-    """CellProfiler reads quantile q at position q * n of the sorted values, not at q * (n - 1)."""
+    """Fill `out` with the three quartiles and the median absolute deviation.
+
+    CellProfiler reads quantile q at position q * n of the sorted values, not at q * (n - 1).
+    """
     for k in range(len(out)):
         n = area[k]
         for channel in range(len(ordered)):
             pixels, result = ordered[channel, begin[k] :], out[k, channel]
             for quarter in range(3):
-                below, share = n * (quarter + 1) // 4, n * (quarter + 1) % 4 / 4
-                result[quarter] = pixels[below] * (1 - share)
-                result[quarter] += pixels[min(below + 1, n - 1)] * share
+                below, fraction = n * (quarter + 1) // 4, n * (quarter + 1) % 4 / 4
+                result[quarter] = pixels[below] * (1 - fraction)
+                result[quarter] += pixels[min(below + 1, n - 1)] * fraction
             # The median deviation is read in the same way, between two ranks.
             for rank in (n // 2, min((n + 1) // 2, n - 1)):
                 # The deviation of this rank is the least that holds rank + 1 consecutive values.
@@ -77,6 +97,7 @@ def _order_statistics(ordered: Values, begin: Indices, area: Indices, out: Float
 def _mass_displacement(
     first: Indices, row: Indices, column: Indices, start: Indices, values: Values, out: Floats
 ) -> None:
+    """Fill `out` with the distance from each object's centroid to its centre of mass."""
     for k in range(len(out)):
         area = start[first[k + 1]] - start[first[k]]
         for channel in range(len(values)):

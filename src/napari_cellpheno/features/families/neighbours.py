@@ -1,4 +1,4 @@
-"""How crowded a cell is. It is the one family in which the rest of the field has a say."""
+"""How crowded a cell is: the one family that depends on the rest of the field."""
 
 from typing import Any
 
@@ -6,21 +6,42 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from napari_cellpheno.features.families.compartments import Columns
-from napari_cellpheno.features.regions.run_length import Runs
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    FieldMeasurement,
+    NamedValues,
+    Scope,
+    in_order,
+    without_channel,
+)
+from napari_cellpheno.features.regions.run_length import Floats, Runs
 
 _RANKS = (1, 2, 5)
+_FEATURES = ("Touching", "Contact", *(f"Distance{rank}" for rank in _RANKS))
 
 
-def measure(name: str, mask: NDArray[Any], runs: Runs, labels: NDArray[np.integer]) -> Columns:
-    found = _contacts(mask, runs) | _distances(runs)
-    table = np.full((len(found), len(labels)), np.nan)
-    table[:, runs.places(labels)] = list(found.values())
-    return {f"{name}_Neighbours_{feature}": row for feature, row in zip(found, table, strict=True)}
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
+    return without_channel("Neighbours", _FEATURES)
 
 
-def _contacts(mask: NDArray[Any], runs: Runs) -> Columns:
-    """From the pixel sides on each object's outline. Those where the field ends do not count."""
+def measure(mask: str, field: FieldContext, table: NamedValues) -> Floats:
+    """Each object's contacts with the others of its mask, and its distances to the nearest."""
+    runs = field.runs[mask]
+    found = _contacts(field.masks[mask], runs) | _distances(runs)
+    values = np.full((len(_FEATURES), len(field.labels)), np.nan)
+    values[:, runs.places(field.labels)] = in_order(found, _FEATURES).T
+    return values
+
+
+MEASUREMENT = FieldMeasurement(columns=declare, measure=measure, scope=Scope.WHOLE_CELLS)
+
+
+def _contacts(mask: NDArray[Any], runs: Runs) -> dict[str, Floats]:
+    """How many objects touch each one, and the fraction of its outline that they touch.
+
+    Both count the sides of pixels, leaving out those where the field ends.
+    """
     before = np.concatenate([mask[:-1].ravel(), mask[:, :-1].ravel()])
     after = np.concatenate([mask[1:].ravel(), mask[:, 1:].ravel()])
     differ = before != after
@@ -35,7 +56,8 @@ def _contacts(mask: NDArray[Any], runs: Runs) -> Columns:
     }
 
 
-def _distances(runs: Runs) -> Columns:
+def _distances(runs: Runs) -> dict[str, Floats]:
+    """The distances from each object's centre to those of its nearest neighbours."""
     centres = np.column_stack([runs.mean(axis) for axis in runs.middles()])
     away, _ = scipy.spatial.KDTree(centres).query(centres, [rank + 1 for rank in _RANKS])
     away[np.isinf(away)] = np.nan

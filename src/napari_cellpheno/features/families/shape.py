@@ -5,13 +5,52 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    ObjectMeasurement,
+    in_order,
+    without_channel,
+)
+from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import Floats, Runs
 from napari_cellpheno.features.regions.sorting import sort_within
-from napari_cellpheno.features.settings import FeatureSettings
+
+_FEATURES = (
+    "Area",
+    "Perimeter",
+    "FormFactor",
+    "Compactness",
+    "EquivalentDiameter",
+    "ConvexArea",
+    "Solidity",
+    "Extent",
+    "EulerNumber",
+    "MinFeretDiameter",
+    "MaxFeretDiameter",
+    "MaximumRadius",
+    "MeanRadius",
+    "MedianRadius",
+    "MajorAxisLength",
+    "MinorAxisLength",
+    "Eccentricity",
+    "Orientation",
+    "Center_X",
+    "Center_Y",
+    "BoundingBoxArea",
+    "BoundingBoxMinimum_X",
+    "BoundingBoxMinimum_Y",
+    "BoundingBoxMaximum_X",
+    "BoundingBoxMaximum_Y",
+)
 
 
-def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
+    return without_channel("AreaShape", _FEATURES)
+
+
+def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
+    """Size, shape and position, in pixels."""
     area, hulls = objects.area, objects.hulls
     perimeter = np.add.reduceat(objects.border.length, objects.border.bounds[:-1])
     box = _bounding_box(objects.runs)
@@ -32,7 +71,10 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
         **_ellipse(objects),
         **box,
     }
-    yield Block.of_shape({f"AreaShape_{name}": values for name, values in columns.items()})
+    yield in_order(columns, _FEATURES)
+
+
+MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure, ndims=(2,))
 
 
 def _bounding_box(runs: Runs) -> dict[str, NDArray[np.int64]]:
@@ -68,6 +110,7 @@ def _ellipse(objects: Objects) -> dict[str, Floats]:
 
 
 def _radii(objects: Objects) -> dict[str, Floats]:
+    """The greatest, mean and median distance from a pixel to the outside."""
     (depth,), begin = sort_within(objects.bounds, objects.depth[None])
     middle = depth[begin + (objects.area - 1) // 2] + depth[begin + objects.area // 2]
     mean, greatest = objects.depth_summary
@@ -75,7 +118,7 @@ def _radii(objects: Objects) -> dict[str, Floats]:
 
 
 def _euler_number(objects: Objects) -> NDArray[np.int64]:
-    """Pieces minus holes, which is runs minus touching pairs of runs.
+    """Connected components minus holes, which is runs minus touching pairs of runs.
 
     A pair is counted at the first pixel of whichever run starts further right.
     """

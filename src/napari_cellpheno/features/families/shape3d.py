@@ -5,13 +5,41 @@ from functools import lru_cache
 
 import numpy as np
 
-from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    ObjectMeasurement,
+    in_order,
+    without_channel,
+)
+from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import DIRECTIONS_3D, Floats, Indices, Runs
-from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import kernel
 
+_FEATURES = (
+    "Volume",
+    "SurfaceArea",
+    "Sphericity",
+    "EquivalentDiameter",
+    "MajorAxisLength",
+    "MiddleAxisLength",
+    "MinorAxisLength",
+    "Elongation",
+    "Flatness",
+    "EllipsoidFill",
+    "Height",
+    "Extent",
+)
+_POSITIONS = ("Center", "BoundingBoxMinimum", "BoundingBoxMaximum")
 
-def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
+
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
+    positions = [f"{name}_{axis}" for name in _POSITIONS for axis in "XYZ"]
+    return without_channel("Shape3D", _FEATURES) + without_channel("AreaShape", positions)
+
+
+def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
+    """Size and shape in µm, then position in voxels."""
     runs, spacing = objects.runs, objects.spacing
     volume, surface = objects.area * spacing.prod(), _surface(objects)
     diameter = np.cbrt(6 * volume / np.pi)
@@ -32,41 +60,41 @@ def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
         "Height": (high - low)[:, 0] * spacing[0],
         "Extent": objects.area / (high - low).prod(axis=1),
     }
-    yield Block.of_shape({f"Shape3D_{name}": values for name, values in columns.items()})
-    places = {"Center": centre, "BoundingBoxMinimum": low, "BoundingBoxMaximum": high}
-    yield Block.of_shape(
-        {
-            f"AreaShape_{name}_{axis}": values[:, "ZYX".index(axis)]
-            for name, values in places.items()
-            for axis in "XYZ"
-        }
-    )
+    yield in_order(columns, _FEATURES)
+    for position in (centre, low, high):
+        yield position[:, ::-1].astype(float)  # (z, y, x) -> (x, y, z)
+
+
+MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure, ndims=(3,))
 
 
 def _moments(objects: Objects) -> tuple[Floats, Floats]:
     """The centre in voxels, and the covariance in µm² with each voxel taken as a solid box."""
     runs = objects.runs
     length = np.diff(runs.start)
-    share = length / np.repeat(objects.area, np.diff(runs.first))
+    fraction = length / np.repeat(objects.area, np.diff(runs.first))
     middle = runs.corners().astype(float)
     middle[:, 2] += (length - 1) / 2
-    centre = np.add.reduceat(middle * share[:, None], runs.first[:-1])
+    centre = np.add.reduceat(middle * fraction[:, None], runs.first[:-1])
     middle -= np.repeat(centre, np.diff(runs.first), axis=0)
     products = middle[:, :, None] * middle[:, None] + np.eye(3) / 12
     products[:, 2, 2] += (length**2 - 1) / 12
-    covariance = np.add.reduceat(products * share[:, None, None], runs.first[:-1])
+    covariance = np.add.reduceat(products * fraction[:, None, None], runs.first[:-1])
     return centre, covariance * np.outer(objects.spacing, objects.spacing)
 
 
 def _surface(objects: Objects) -> Floats:
-    """Crofton's formula: a surface is as large as the number of lines that cross it."""
+    """The surface area in µm², by Crofton's formula: from the number of lines that cross it."""
     exits = [objects.area - _followed(objects.runs, step) for step in DIRECTIONS_3D]
     return np.asarray(np.einsum("d,dk->k", _area_per_exit(tuple(objects.spacing)), exits))
 
 
 @lru_cache(maxsize=16)
 def _area_per_exit(spacing: tuple[float, ...]) -> Floats:
-    """Each direction stands for the part of the sphere that is nearest to it."""
+    """The surface area that a line leaving the object stands for, in each direction.
+
+    Each direction stands for the part of the sphere that is nearest to it.
+    """
     from scipy.spatial import SphericalVoronoi  # slow to load, and of no use in 2D
 
     steps = np.array(DIRECTIONS_3D) * spacing
@@ -88,6 +116,7 @@ def _followed(runs: Runs, step: tuple[int, ...]) -> Indices:
 def _overlap(
     first: Indices, row: Indices, begin: Indices, end: Indices, down: int, right: int, out: Indices
 ) -> None:
+    """Count the voxels that each object shares with a shifted copy of itself."""
     for k in range(len(out)):
         a = b = first[k]
         while max(a, b) < first[k + 1]:

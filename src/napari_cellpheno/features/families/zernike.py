@@ -11,27 +11,39 @@ from math import comb
 import numpy as np
 from scipy.sparse import csr_array
 
-from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    ObjectMeasurement,
+    without_channel,
+)
+from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import Floats, Indices, Runs, Values
-from napari_cellpheno.features.settings import FeatureSettings
 from napari_cellpheno.kernel import summing_kernel
 
 
-def measure(objects: Objects, settings: FeatureSettings) -> Iterator[Block]:
-    degree, runs, hulls = settings.zernike_degree, objects.runs, objects.hulls
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
+    names = [f"{n}_{m}" for n, m in orders(request.parameters.zernike_degree)]
+    of_intensity = [
+        FeatureColumn(f"RadialDistribution_ZernikeMagnitude_{channel}_{name}", (channel,))
+        for channel in request.channels
+        for name in names
+    ]
+    return without_channel("AreaShape_Zernike", names) + of_intensity
+
+
+def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
+    """The magnitudes of the mask's moments, then those of each channel's."""
+    hulls = objects.hulls
     weights = np.vstack([np.ones(objects.bounds[-1], np.float32), objects.values])
     circles = np.stack([hulls.circle_y, hulls.circle_x, hulls.radius], axis=1)
-    magnitude = magnitudes(runs, weights, circles, degree)
-    names = [f"{n}_{m}" for n, m in orders(degree)]
+    magnitude = magnitudes(objects.runs, weights, circles, field.request.parameters.zernike_degree)
     magnitude[hulls.radius == 0] = np.nan
-    yield Block(
-        [f"AreaShape_Zernike_{name}" for name in names],
-        magnitude[:, :1] / (np.pi * hulls.radius**2)[:, None, None],
-    )
-    yield Block.per_channel(
-        [f"RadialDistribution_ZernikeMagnitude_{{}}_{name}" for name in names],
-        magnitude[:, 1:] * (objects.unit / objects.area[:, None])[..., None],
-    )
+    yield magnitude[:, :1] / (np.pi * hulls.radius**2)[:, None, None]
+    yield magnitude[:, 1:] * (objects.unit / objects.area[:, None])[..., None]
+
+
+MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
 
 
 def magnitudes(runs: Runs, weights: Values, circles: Floats, degree: int) -> Floats:
@@ -48,6 +60,7 @@ def magnitudes(runs: Runs, weights: Values, circles: Floats, degree: int) -> Flo
 
 
 def orders(degree: int) -> list[tuple[int, int]]:
+    """The (n, m) of each moment up to this degree."""
     return [(n, m) for n in range(degree + 1) for m in range(n % 2, n + 1, 2)]
 
 

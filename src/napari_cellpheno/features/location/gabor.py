@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from napari_cellpheno.features.location.align import Upright
+from napari_cellpheno.features.location.align import AlignedPatterns
 from napari_cellpheno.features.regions.run_length import Floats
 
 FREQUENCIES = 0.05 * 8 ** (np.arange(5) / 4)  # cycles per pixel
@@ -35,14 +35,14 @@ def bank() -> NDArray[np.complex64]:
     return np.array(kernels, np.complex64)
 
 
-def describe(turned: Upright) -> Floats:
-    """(tiles, 60). Statistics are taken over the cell, so the size of the frame has no say."""
-    count, height, width = turned.image.shape
+def describe(aligned: AlignedPatterns) -> Floats:
+    """The (tiles, 60) Gabor features, taken over the cell so that the frame does not matter."""
+    count, height, width = aligned.image.shape
     # What wraps round falls on the first rows and columns, which are cut off.
     shape = [fft.next_fast_len(max(side, REACH + 1) + REACH, real=True) for side in (height, width)]
-    spectrum = fft.fft2(turned.image.astype(np.complex64), shape)
+    spectrum = fft.fft2(aligned.image.astype(np.complex64), shape)
     weight = np.zeros(spectrum.shape, np.float32)
-    weight[:, REACH : REACH + height, REACH : REACH + width] = turned.cell
+    weight[:, REACH : REACH + height, REACH : REACH + width] = aligned.cell
     weight = weight.reshape(count, -1)
     weight /= weight.sum(axis=1, keepdims=True)
     out = np.empty((2, len(bank()), count))

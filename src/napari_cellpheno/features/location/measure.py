@@ -1,72 +1,108 @@
-"""The families that describe where in the cell a protein lies (Huang and Murphy 2004)."""
+"""The `slf`, `gabor` and `wavelet` families, which share their preprocessing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
+from napari_cellpheno.features.context import FeatureRequest, FieldContext
 from napari_cellpheno.features.location import gabor, slf, slf_objects, wavelet
-from napari_cellpheno.features.location.align import upright
+from napari_cellpheno.features.location.align import align
+from napari_cellpheno.features.location.slf_objects import Components
 from napari_cellpheno.features.location.slf_sets import SLF7, SLF7_DNA, SLF9, SLF9_DNA
-from napari_cellpheno.features.location.tiles import Pattern, cut_out, preprocess
-from napari_cellpheno.features.regions.context import Scene
-from napari_cellpheno.features.regions.objects import Block, Objects
+from napari_cellpheno.features.location.tiles import ProteinPattern, cut_out, preprocess
+from napari_cellpheno.features.measurement import (
+    FeatureColumn,
+    ObjectMeasurement,
+    Scope,
+    in_order,
+)
+from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import Floats
-from napari_cellpheno.features.settings import Family
 
 
-def measure(objects: Objects, scene: Scene, families: Sequence[Family]) -> Iterator[Block]:
-    plain = [(channel,) for channel in scene.patterned]
-    dna = scene.dna if "slf" in families else None
-    paired = [] if dna is None else [(c, dna) for c in scene.patterned if c != dna]
-    own, relative = (SLF7, SLF7_DNA) if len(scene.spacing) == 2 else (SLF9, SLF9_DNA)
-    wanted: dict[Family, Sequence[str]] = {
-        "slf": list(own.values()),
+def declare(request: FeatureRequest) -> list[FeatureColumn]:
+    columns = [
+        FeatureColumn(f"{name}_{channel}", (channel,))
+        for channel in request.pattern_channels
+        for name in _own_names(request)
+    ]
+    for channel, dna in _dna_pairs(request):
+        columns += [FeatureColumn(f"{n}_{channel}", (channel, dna)) for n in _dna_names(request)]
+    return columns
+
+
+def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
+    """The features of each channel alone, then those that compare it with the DNA.
+
+    They are NaN for a cell that has no fluorescence in a channel that they read.
+    """
+    request = field.request
+    own_names = _own_names(request)
+    dna_names = _dna_names(request)
+    dna_of = dict(_dna_pairs(request))
+    own = {c: np.full((objects.count, len(own_names)), np.nan) for c in request.pattern_channels}
+    with_dna = {c: np.full((objects.count, len(dna_names)), np.nan) for c in dna_of}
+    pixels = dict(zip(request.channels, objects.values, strict=True))
+    for tiles in cut_out(objects):
+        patterns = {
+            channel: preprocess(tiles, pixels[channel], background)
+            for channel, background in field.backgrounds.items()
+        }
+        for channel in request.pattern_channels:
+            pattern = patterns[channel]
+            components = Components.of(pattern) if "slf" in request.families else None
+            values = in_order(_describe(pattern, components, field), own_names)
+            stained = pattern.total()[:, None] > 0
+            own[channel][tiles.members] = np.where(stained, values, np.nan)
+            if components and channel in dna_of:
+                dna = patterns[dna_of[channel]]
+                compared = slf_objects.compare_with_dna(components, dna, field.spacing)
+                stained &= dna.total()[:, None] > 0
+                values = in_order(compared, dna_names)
+                with_dna[channel][tiles.members] = np.where(stained, values, np.nan)
+    yield from own.values()
+    yield from with_dna.values()
+
+
+MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure, scope=Scope.WHOLE_CELLS)
+
+
+def _own_names(request: FeatureRequest) -> list[str]:
+    """The chosen features of one channel alone."""
+    by_family = {
+        "slf": list((SLF7 if request.ndim == 2 else SLF9).values()),
         "gabor": gabor.NAMES,
         "wavelet": wavelet.NAMES,
     }
-    names = [name for family in wanted if family in families for name in wanted[family]]
-    alone = _blank(objects, names, plain)
-    with_dna = _blank(objects, list(relative.values()), paired)
-    for tiles in cut_out(objects):
-        patterns = {
-            channel: preprocess(tiles, objects.values[channel], background)
-            for channel, background in scene.backgrounds.items()
-        }
-        for place, (channel,) in enumerate(plain):
-            pattern = patterns[channel]
-            pieces = slf_objects.Pieces.of(pattern) if "slf" in families else None
-            columns = _describe(pattern, pieces, scene.spacing, families)
-            rows, lit = tiles.members, pattern.total()[:, None] > 0
-            alone.values[rows, place] = np.where(lit, _table(columns, names), np.nan)
-            if pieces and dna is not None and channel != dna:
-                columns = slf_objects.compare_with_dna(pieces, patterns[dna], scene.spacing)
-                lit = lit & (patterns[dna].total()[:, None] > 0)
-                table = _table(columns, list(relative.values()))
-                with_dna.values[rows, paired.index((channel, dna))] = np.where(lit, table, np.nan)
-    yield from (alone, with_dna)
+    return [name for family in request.families for name in by_family.get(family, ())]
 
 
-def _blank(objects: Objects, names: Sequence[str], sources: Sequence[tuple[int, ...]]) -> Block:
-    values = np.full((objects.count, len(sources), len(names)), np.nan)
-    return Block([f"{name}_{{}}" for name in names], values, sources)
+def _dna_names(request: FeatureRequest) -> list[str]:
+    """The features that compare a channel with the DNA."""
+    return list((SLF7_DNA if request.ndim == 2 else SLF9_DNA).values())
 
 
-def _table(columns: dict[str, Floats], names: Sequence[str]) -> Floats:
-    return np.column_stack([columns[name] for name in names])
+def _dna_pairs(request: FeatureRequest) -> list[tuple[str, str]]:
+    """Each channel that is compared with the DNA channel, and the name of that."""
+    if request.dna is None or "slf" not in request.families:
+        return []
+    return [(name, request.dna) for name in request.pattern_channels if name != request.dna]
 
 
 def _describe(
-    pattern: Pattern, pieces: slf_objects.Pieces | None, spacing: Floats, families: Sequence[Family]
+    pattern: ProteinPattern, components: Components | None, field: FieldContext
 ) -> dict[str, Floats]:
+    """The chosen features of one channel, by name, for each tile."""
+    families = field.request.families
     columns: dict[str, Floats] = {}
-    if pieces:
-        columns |= slf_objects.describe(pieces, spacing)
-        if len(spacing) == 2:
-            columns |= slf.describe(pieces, spacing[-1])
+    if components:
+        columns |= slf_objects.describe(components, field.spacing)
+        if field.request.ndim == 2:
+            columns |= slf.describe(components, field.spacing[-1])
     if "gabor" in families or "wavelet" in families:
-        turned = upright(pattern)
+        aligned = align(pattern)
         if "gabor" in families:
-            columns |= zip(gabor.NAMES, gabor.describe(turned).T, strict=True)
+            columns |= zip(gabor.NAMES, gabor.describe(aligned).T, strict=True)
         if "wavelet" in families:
-            columns |= zip(wavelet.NAMES, wavelet.describe(turned).T, strict=True)
+            columns |= zip(wavelet.NAMES, wavelet.describe(aligned).T, strict=True)
     return columns

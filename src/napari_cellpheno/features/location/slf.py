@@ -6,9 +6,9 @@ from skimage.morphology import skeletonize
 
 from napari_cellpheno.features.families import haralick, zernike
 from napari_cellpheno.features.location import slf_edges
-from napari_cellpheno.features.location.slf_objects import Columns, Pieces
+from napari_cellpheno.features.location.slf_objects import Components
 from napari_cellpheno.features.location.slf_sets import ZERNIKE_DEGREE
-from napari_cellpheno.features.location.tiles import Pattern, end_to_end, tile_runs
+from napari_cellpheno.features.location.tiles import ProteinPattern, end_to_end, tile_runs
 from napari_cellpheno.features.regions.hull import measure_hulls
 from napari_cellpheno.features.regions.run_length import Floats, Runs
 
@@ -17,29 +17,33 @@ _TEXTURE_PIXEL = 1.15  # µm
 _RING = ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1))
 
 
-def describe(pieces: Pieces, pixel: float) -> Columns:
-    pattern = pieces.pattern
+def describe(components: Components, pixel: float) -> dict[str, Floats]:
+    """The 2D-only features of each tile, for pixels whose side is `pixel` µm."""
+    pattern = components.pattern
     runs = tile_runs(pattern.mask)
-    inside, whole = (a.sum(axis=(1, 2), dtype=float) for a in (pattern.image, pattern.light))
+    inside, whole = (a.sum(axis=(1, 2), dtype=float) for a in (pattern.image, pattern.intensity))
     columns = {
         "NonObjectFluorescence": 1 - inside / whole,
         **slf_edges.describe(pattern),
         **_hull(pattern, runs),
         **_zernike(pattern, runs, _ZERNIKE_RADIUS / pixel),
         **_texture(pattern, runs, min(1, pixel / _TEXTURE_PIXEL)),
-        **_skeleton(pieces),
+        **_skeleton(components),
     }
     return {f"SLF_{name}": values for name, values in columns.items()}
 
 
-def _by_tile(pattern: Pattern, runs: Runs, names: list[str], values: Floats) -> Columns:
-    """NaN for the tiles that have no runs."""
+def _by_tile(
+    pattern: ProteinPattern, runs: Runs, names: list[str], values: Floats
+) -> dict[str, Floats]:
+    """Values of the objects in `runs` as columns with a row for each tile; NaN for empty tiles."""
     table = np.full((len(pattern.mask), len(names)), np.nan)
     table[runs.labels - 1] = values
     return dict(zip(names, table.T, strict=True))
 
 
-def _hull(pattern: Pattern, runs: Runs) -> Columns:
+def _hull(pattern: ProteinPattern, runs: Runs) -> dict[str, Floats]:
+    """The features of the convex hull around all of a cell's fluorescence."""
     hulls = measure_hulls(runs)
     values = np.empty((len(runs.labels), 3))
     values[:, 0] = np.diff(runs.start[runs.first]) / hulls.area
@@ -56,21 +60,23 @@ def _hull(pattern: Pattern, runs: Runs) -> Columns:
     return _by_tile(pattern, runs, ["HullFraction", "HullShape", "HullEccentricity"], values)
 
 
-def _zernike(pattern: Pattern, runs: Runs, radius: float) -> Columns:
-    tile, coordinates, light = pattern.lit
+def _zernike(pattern: ProteinPattern, runs: Runs, radius: float) -> dict[str, Floats]:
+    """The Zernike magnitudes within `radius` pixels of the centre of fluorescence."""
+    tile, coordinates, intensity = pattern.foreground
     within = ((coordinates - pattern.centre[:, tile]) ** 2).sum(axis=0) <= radius**2
     present = runs.labels - 1
     y, x = pattern.centre[:, present]
     circles = np.column_stack([y + present * pattern.mask.shape[1], x, np.full(len(x), radius)])
-    sizes = zernike.magnitudes(runs, (light * within)[None], circles, ZERNIKE_DEGREE)[:, 0]
+    sizes = zernike.magnitudes(runs, (intensity * within)[None], circles, ZERNIKE_DEGREE)[:, 0]
     orders = zernike.orders(ZERNIKE_DEGREE)
-    sizes *= (np.array(orders)[:, 0] + 1) / np.pi / pattern.total(light)[present, None]
+    sizes *= (np.array(orders)[:, 0] + 1) / np.pi / pattern.total(intensity)[present, None]
     # These two are constant for a cell within the circle; scaling would blow up their rounding.
     sizes[:, :2] = sizes[:, :2].round(10)
     return _by_tile(pattern, runs, [f"Zernike_{n}_{m}" for n, m in orders], sizes)
 
 
-def _texture(pattern: Pattern, runs: Runs, shrinking: float) -> Columns:
+def _texture(pattern: ProteinPattern, runs: Runs, shrinking: float) -> dict[str, Floats]:
+    """Haralick's features of the fluorescence, once it is resized by `shrinking`."""
     low, high = runs.boxes()
     sides = np.maximum(np.rint((high - low) * shrinking), 1).astype(int)
     grey = np.zeros((len(pattern.mask), *sides.max(axis=0, initial=1)), np.uint8)
@@ -81,36 +87,39 @@ def _texture(pattern: Pattern, runs: Runs, shrinking: float) -> Columns:
         box = image[top:bottom, left:right]
         small = cv2.resize(box, (width, height), interpolation=cv2.INTER_AREA)
         grey[label - 1, :height, :width] = np.minimum(small * (256 / small.max()), 255)
-    lit = tile_runs(grey > 0)
+    foreground = tile_runs(grey > 0)
     tile, level = np.nonzero(grey)[0], grey[grey > 0]
     present = np.zeros((len(grey), 256), bool)
     present[tile, level] = True
     rank = (np.cumsum(present, axis=1)[tile, level] - 1).astype(np.uint8)
-    each = haralick.directional(lit.start[lit.first], rank[None], 256, lit.around(1)[1::2])
+    each = haralick.directional(
+        foreground.start[foreground.first], rank[None], 256, foreground.around(1)[1::2]
+    )
     # The published features centre SumVariance on SumEntropy, as Haralick's paper misprints it.
     each[..., 6] += (each[..., 5] - each[..., 7]) ** 2
     names = [f"Texture{name}" for name in haralick.FEATURES]
-    return _by_tile(pattern, lit, names, haralick.averaged(each)[:, 0])
+    return _by_tile(pattern, foreground, names, haralick.averaged(each)[:, 0])
 
 
-def _skeleton(pieces: Pieces) -> Columns:
-    skeleton = skeletonize(end_to_end(pieces.pattern.mask))
-    places, count = np.flatnonzero(skeleton), len(pieces.size)
-    piece = pieces.labels.take(places) - 1
+def _skeleton(components: Components) -> dict[str, Floats]:
+    """The features of each component's skeleton, averaged over the cell."""
+    skeleton = skeletonize(end_to_end(components.pattern.mask))
+    places, count = np.flatnonzero(skeleton), len(components.size)
+    component = components.labels.take(places) - 1
     ring = np.array([skeleton.take(places + y * skeleton.shape[1] + x) for y, x in _RING])
     arms = (ring & ~np.roll(ring, 1, axis=0)).sum(axis=0)
     # Two diagonals may cross in a square of four pixels, none of which has three arms.
     forks = (arms >= 3) | ring[3:6].all(axis=0)
-    length = np.bincount(piece, minlength=count)
-    runs = Runs.of(pieces.labels * skeleton)
+    length = np.bincount(component, minlength=count)
+    runs = Runs.of(components.labels * skeleton)
     hull = length.astype(float)
     hull[runs.labels - 1] = measure_hulls(runs).area
-    light = np.bincount(piece, pieces.pattern.light.take(places), count)
+    intensity = np.bincount(component, components.pattern.intensity.take(places), count)
     each = {
         "Length": length,
         "HullRatio": length / np.maximum(hull, length),
-        "AreaRatio": length / pieces.size,
-        "Fluorescence": light / pieces.light,
-        "Branching": np.bincount(piece, forks, count) / length,
+        "AreaRatio": length / components.size,
+        "Fluorescence": intensity / components.intensity,
+        "Branching": np.bincount(component, forks, count) / length,
     }
-    return {f"Skeleton{name}": pieces.mean(values) for name, values in each.items()}
+    return {f"Skeleton{name}": components.mean(values) for name, values in each.items()}

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from napari_cellpheno.features.location.tiles import Pattern, end_to_end
+from napari_cellpheno.features.location.tiles import ProteinPattern, end_to_end
 from napari_cellpheno.features.regions.run_length import Floats, Indices, Values
 
 _SIGMA = np.sqrt(2)
-# Canny's strong edges, as a share of the steepest. The usual automatic rule, the 70th percentile
+# Canny's strong edges, as a fraction of the steepest. The usual automatic rule, the 70th percentile
 # in 64 bins, gives the first bin for any cell in a mostly dark frame.
 _STRONG = 1 / 64
 _WEAK = 0.4 * _STRONG
@@ -15,7 +15,8 @@ _STEEPEST = 20_000  # as OpenCV takes gradients as 16-bit integers
 _DIFFERENCE, _SUM = np.array([-1.0, 0, 1]), np.ones(3)
 
 
-def describe(pattern: Pattern) -> dict[str, Floats]:
+def describe(pattern: ProteinPattern) -> dict[str, Floats]:
+    """The five edge features of each tile."""
     count = len(pattern.mask)
     across, down = _gradients(end_to_end(pattern.image), _SUM)
     magnitude = np.sqrt(across * across + down * down).ravel()
@@ -38,11 +39,13 @@ def describe(pattern: Pattern) -> dict[str, Floats]:
 
 
 def _gradients(image: Values, along_edge: Floats) -> list[Values]:
+    """The gradients along x and y, each smoothed across its direction by `along_edge`."""
     kernels = [(_DIFFERENCE, along_edge), (along_edge, _DIFFERENCE)]
     return [np.asarray(cv2.sepFilter2D(image, -1, *pair), np.float32) for pair in kernels]
 
 
-def _canny_pixels(pattern: Pattern) -> Indices:
+def _canny_pixels(pattern: ProteinPattern) -> Indices:
+    """The number of Canny edge pixels in each tile."""
     border = cv2.BORDER_CONSTANT
     smooth = cv2.GaussianBlur(end_to_end(pattern.image), (9, 9), _SIGMA, borderType=border)
     gradients = np.array(_gradients(np.asarray(smooth), np.ones(1)))

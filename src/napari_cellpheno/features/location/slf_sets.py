@@ -10,10 +10,12 @@ ZERNIKE_DEGREE = 12
 
 
 def _numbered(family: str, prefix: str, first: int, *names: str) -> dict[str, str]:
+    """Column names by their published numbers, which count up from `first`."""
     return {f"{prefix}{number}": f"{family}_{name}" for number, name in enumerate(names, first)}
 
 
 def _triple(name: str, spread: str) -> list[str]:
+    """The names of a quantity's mean, spread and ratio of largest to smallest."""
     return [f"{name}Mean", f"{name}{spread}", f"{name}Ratio"]
 
 
@@ -60,9 +62,37 @@ FEATURE_SETS = {
 
 
 def feature_set(table: Iterable[str], name: str) -> list[str]:
-    """The columns of a published set, such as "SLF8", for each channel that has all of them.
+    """Select the columns of a published set of subcellular location features [1]_.
 
-    Takes a table or its column names.
+    Parameters
+    ----------
+    table
+        A table from `measure_cells` with the `slf` family, or its column names.
+    name
+        One of `FEATURE_SETS`, such as "SLF8", in any case.
+
+    Returns
+    -------
+    list of str
+        The set's columns in its own order, for each channel that has all of them.
+
+    Raises
+    ------
+    CellphenoError
+        If there is no such set, or no channel has all of its features.
+
+    References
+    ----------
+    .. [1] K. Huang and R. F. Murphy, BMC Bioinformatics 5:78 (2004).
+       https://doi.org/10.1186/1471-2105-5-78
+
+    Examples
+    --------
+    >>> from napari_cellpheno.features import FeatureSettings, declared_columns
+    >>> columns = declared_columns(["GFP"], ["Cells"], FeatureSettings(families=["slf"]))
+    >>> slf8 = feature_set([column.name for column in columns], "SLF8")
+    >>> len(slf8), slf8[0]
+    (32, 'Cells_SLF_ObjectSizeMean_GFP')
     """
     if name.upper() not in FEATURE_SETS:
         raise CellphenoError(f"There is no feature set {name!r}. Use {', '.join(FEATURE_SETS)}.")
@@ -75,7 +105,8 @@ def feature_set(table: Iterable[str], name: str) -> list[str]:
             found += wanted
     if not found:
         images = "3D stacks" if "SLF9" in members[0] else "2D images"
-        dna = ", and a DNA channel beside the protein's" * any("_Dna" in m for m in members)
+        needs_dna = any("_Dna" in member for member in members)
+        dna = ", and a DNA channel beside the protein's" if needs_dna else ""
         raise CellphenoError(
             f"The features of {name} were not measured. They need {images}, the slf family{dna}."
         )

@@ -25,7 +25,9 @@ _STACK_PIXELS = 1 << 18
 
 @dataclass(frozen=True)
 class Tiles:
-    """Tile `i` of a stack of this `shape` shows object `members[i]`.
+    """Where the pixels of some objects lie in a stack of equal tiles.
+
+    Tile `i` of a stack of this `shape` shows object `members[i]`.
 
     The batch's pixels `source` lie at the places `target` of the flattened stack.
     """
@@ -36,17 +38,19 @@ class Tiles:
     target: Indices
 
     def filled(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The stack, with these values at the objects' pixels and 0 elsewhere."""
         stack = np.zeros(self.shape, values.dtype)
         stack.ravel()[self.target] = values
         return stack
 
 
 def cut_out(objects: Objects) -> Iterator[Tiles]:
-    """Objects of about one size share a stack."""
+    """Lay out a batch as stacks of tiles. Objects of about one size share a stack."""
     runs, margin = objects.runs, _MARGINS[len(objects.runs.shape)]
     low, high = runs.boxes()
     sides = high - low + 2 * margin
-    if len(huge := np.flatnonzero(sides.prod(axis=1) > MAX_BOX_PIXELS)):
+    huge = np.flatnonzero(sides.prod(axis=1) > MAX_BOX_PIXELS)
+    if len(huge):
         raise CellphenoError(
             f"Object {int(runs.labels[huge[0]])} spans {sides[huge[0]].prod():,} pixels, and the "
             f"limit for pattern features is {MAX_BOX_PIXELS:,}. Give each cell its own number."
@@ -65,11 +69,13 @@ def cut_out(objects: Objects) -> Iterator[Tiles]:
 
 
 def _ranges(begin: Indices, length: Indices) -> Indices:
+    """The concatenation of the ranges with these beginnings and lengths."""
     places: Indices = np.repeat(begin + length - np.cumsum(length), length)
     return places + np.arange(len(places))
 
 
 def end_to_end(stack: NDArray[Any]) -> NDArray[Any]:
+    """A stack of tiles as one tall image."""
     return stack.reshape(-1, *stack.shape[2:])
 
 
@@ -80,52 +86,55 @@ def tile_runs(mask: Mask) -> Runs:
 
 
 @dataclass(frozen=True)
-class Pattern:
+class ProteinPattern:
     """One channel of a stack of tiles.
 
-    `light` is each `cell` less the background, stretched to end at 255, and `mask` is where that
-    counts as fluorescence.
+    `intensity` is each `cell` less the background, stretched to end at 255, and `mask` is where
+    that counts as fluorescence.
     """
 
     cell: Mask
-    light: Values
+    intensity: Values
     mask: Mask
 
     @cached_property
     def image(self) -> Values:
-        return self.light * self.mask
+        return self.intensity * self.mask
 
     @cached_property
-    def lit(self) -> tuple[Indices, Indices, Values]:
+    def foreground(self) -> tuple[Indices, Indices, Values]:
         """The tile, (axis, pixel) coordinates and brightness of each pixel of the mask."""
         places = np.flatnonzero(self.mask)
         tile, *coordinates = np.unravel_index(places, self.mask.shape)
-        return tile, np.array(coordinates), self.light.take(places)
+        return tile, np.array(coordinates), self.intensity.take(places)
 
     def total(self, values: NDArray[Any] | None = None) -> Floats:
-        """For each tile, the sum of a value for each lit pixel; by default, their number."""
-        return np.bincount(self.lit[0], values, len(self.mask)).astype(float)
+        """For each tile, the sum of a value for each foreground pixel; by default, their number."""
+        return np.bincount(self.foreground[0], values, len(self.mask)).astype(float)
 
     @cached_property
     def centre(self) -> Floats:
         """(axis, tile): the centre of fluorescence."""
-        _, coordinates, light = self.lit
-        return np.array([self.total(light * axis) for axis in coordinates]) / self.total(light)
+        _, coordinates, intensity = self.foreground
+        return np.array([self.total(intensity * axis) for axis in coordinates]) / self.total(
+            intensity
+        )
 
 
-def preprocess(tiles: Tiles, values: Values, background: float) -> Pattern:
+def preprocess(tiles: Tiles, values: Values, background: float) -> ProteinPattern:
+    """Subtract the background from one channel, then stretch and threshold each cell."""
     tile = tiles.target // np.prod(tiles.shape[1:])
-    light = np.maximum(values[tiles.source].astype(float) - background, 0)
-    top = np.maximum.reduceat(light, np.searchsorted(tile, np.arange(tiles.shape[0])))
-    light *= (255 / np.where(top > 0, top, 1))[tile]
-    level = np.rint(light).astype(np.uint8)
+    intensity = np.maximum(values[tiles.source].astype(float) - background, 0)
+    top = np.maximum.reduceat(intensity, np.searchsorted(tile, np.arange(tiles.shape[0])))
+    intensity *= (255 / np.where(top > 0, top, 1))[tile]
+    level = np.rint(intensity).astype(np.uint8)
     counts = np.bincount(tile * 256 + level, minlength=256 * len(top)).reshape(-1, 256)
     mask = tiles.filled(level > isodata(counts)[tile])
-    stack = tiles.filled(light.astype(np.float32))
+    stack = tiles.filled(intensity.astype(np.float32))
     if mask.ndim == 3:
         majority = cv2.medianBlur(end_to_end(mask).view(np.uint8), 3)
         mask = majority.view(bool).reshape(mask.shape) & (stack > 0)
-    return Pattern(tiles.filled(np.ones(len(tile), bool)), stack, mask)
+    return ProteinPattern(tiles.filled(np.ones(len(tile), bool)), stack, mask)
 
 
 def isodata(counts: Indices) -> Indices:

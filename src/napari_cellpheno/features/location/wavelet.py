@@ -3,7 +3,7 @@
 import numpy as np
 import pywt
 
-from napari_cellpheno.features.location.align import Upright
+from napari_cellpheno.features.location.align import AlignedPatterns
 from napari_cellpheno.features.regions.run_length import Floats
 
 LEVELS = 10
@@ -14,12 +14,12 @@ NAMES = [
 ]
 
 
-def describe(turned: Upright) -> Floats:
+def describe(aligned: AlignedPatterns) -> Floats:
     """(tiles, 30), as if each cell were at the centre of a dark frame 2,048 pixels wide.
 
     Only the part that is not dark is transformed, kept in step with that frame's grid.
     """
-    coarse, corner = turned.image, -turned.origin
+    coarse, corner = aligned.image, -aligned.origin
     energies = []
     for _ in range(LEVELS):
         coarse = np.pad(coarse, [(0, 0), *((odd, 0) for odd in corner % 2)])

@@ -1,4 +1,4 @@
-"""The pixels that have a side on the outside of their object."""
+"""The border of each object: the pixels that have a side on its outside."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,9 @@ _LENGTH[1, 1:3] = (1 + np.sqrt(2)) / 2
 
 
 class Border(NamedTuple):
-    """Object `k` has entries `bounds[k]` to `bounds[k + 1]` of the other arrays.
+    """The border pixels of a batch of objects.
+
+    Object `k` has entries `bounds[k]` to `bounds[k + 1]` of the other arrays.
 
     A pixel is `exposed` unless it is on the border only because the field ends there.
     """
@@ -31,6 +33,7 @@ class Border(NamedTuple):
 
 
 def find_border(runs: Runs, positions: Indices, around: Pixels) -> Border:
+    """The border of each object in a 2D batch."""
     outside = around[:4] == np.arange(len(positions), dtype=np.uint32)
     on_border = outside.any(axis=0)
     pixels = np.flatnonzero(on_border)
@@ -44,6 +47,7 @@ def find_border(runs: Runs, positions: Indices, around: Pixels) -> Border:
 
 
 def exposed_voxels(runs: Runs) -> Indices:
+    """The voxels with a side on the outside of their object, within a plane and the field."""
     itself = np.arange(runs.start[-1], dtype=np.uint32)
     exposed = np.zeros(len(itself), bool)
     length = np.diff(runs.start)
@@ -58,6 +62,7 @@ def exposed_voxels(runs: Runs) -> Indices:
 
 @kernel
 def _lengths(pixels: Indices, on_border: NDArray[np.bool_], around: Pixels, out: Floats) -> None:
+    """Fill `out` with the length of outline that each border pixel stands for."""
     for i in range(len(pixels)):
         pixel, sides, corners = np.uint32(pixels[i]), 0, 0
         for direction in range(4):

@@ -11,7 +11,10 @@ from napari_cellpheno.features.regions.run_length import Indices, Runs
 
 
 class Boxes(NamedTuple):
-    """Object `k` has `size[k]` places in rows of `width[k]`. Run `r` begins at `place[r]`."""
+    """The layout of a padded box around each object.
+
+    Object `k` has `size[k]` places in rows of `width[k]`. Run `r` begins at `place[r]`.
+    """
 
     width: Indices
     size: Indices
@@ -19,7 +22,7 @@ class Boxes(NamedTuple):
 
 
 def boxes_of(runs: Runs, margin: int) -> Boxes:
-    """With that many empty places on all sides. Wider gaps between rows are closed up."""
+    """Boxes with `margin` empty places on all sides. Wider gaps between rows are closed up."""
     first, last, count = runs.first[:-1], runs.first[1:] - 1, np.diff(runs.first)
     low, high = runs.boxes()
     width = high[:, 1] - low[:, 1] + margin  # one row's right margin is the next one's left

@@ -9,7 +9,10 @@ _CHUNK = 512  # pixels that are searched together, as far as the deepest of them
 
 
 def distance_to_outside(runs: Runs, up: Pixels, down: Pixels) -> Values:
-    """Other objects, and whatever lies beyond the field's border, are outside."""
+    """Each pixel's distance to the nearest one outside its object.
+
+    Other objects, and whatever lies beyond the field's border, are outside.
+    """
     # The deepest pixel of an object of n pixels is less than √n from the outside.
     reach = int(np.sqrt(np.diff(runs.start[runs.first]).max(initial=0))) + 1
     padded, squares = np.zeros(len(up) + 2 * reach, np.uint32), np.empty_like(up)
@@ -21,7 +24,10 @@ def distance_to_outside(runs: Runs, up: Pixels, down: Pixels) -> Values:
 
 @kernel
 def _along_columns(up: Pixels, down: Pixels, reach: int, steps: Pixels) -> None:
-    """`steps` starts at 0, which is what a pixel with no neighbour then reads."""
+    """Fill `steps` with the squared distance to the outside along each column.
+
+    `steps` starts at 0, which is what a pixel with no neighbour then reads.
+    """
     for pixel in range(len(up)):
         steps[pixel] = min(steps[up[pixel]] + 1, reach)
     for pixel in range(len(up) - 1, -1, -1):
@@ -33,6 +39,7 @@ def _along_columns(up: Pixels, down: Pixels, reach: int, steps: Pixels) -> None:
 
 @kernel
 def _along_rows(start: Indices, vertical: Pixels, reach: int, squares: Pixels) -> None:
+    """Fill `squares` with the lesser of the squared distances along row and column."""
     for run in range(len(start) - 1):
         line = squares[start[run] : start[run + 1]]
         for i in range(len(line)):
@@ -43,7 +50,10 @@ def _along_rows(start: Indices, vertical: Pixels, reach: int, squares: Pixels) -
 
 @kernel
 def _search_sideways(padded: Pixels, reach: int, squares: Pixels) -> None:
-    """Runs need not be told apart: whatever lies beyond a run's end is further than that end."""
+    """Lower `squares` to the exact squared distances, by trying the columns to either side.
+
+    Runs need not be told apart: whatever lies beyond a run's end is further than that end.
+    """
     for begin in range(0, len(squares), _CHUNK):
         chunk = squares[begin : begin + _CHUNK]
         for step in range(1, reach):

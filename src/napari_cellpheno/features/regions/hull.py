@@ -13,7 +13,9 @@ _SLACK = 1e-7
 
 
 class Hulls(NamedTuple):
-    """Object `k` has `corners[bounds[k] : bounds[k + 1]]`, as (y, x), and entry `k` of the rest.
+    """The convex hulls and enclosing circles of a batch of objects.
+
+    Object `k` has `corners[bounds[k] : bounds[k + 1]]`, as (y, x), and entry `k` of the rest.
 
     The hull and the circle are the smallest around the centres of its pixels.
     """
@@ -29,6 +31,7 @@ class Hulls(NamedTuple):
 
 
 def measure_hulls(runs: Runs) -> Hulls:
+    """The convex hull of each object, and the measures that follow from it."""
     bounds, corners = np.zeros_like(runs.first), np.empty((2 * len(runs.row), 2))
     out = np.empty((6, len(runs.labels)))
     ends = np.stack([runs.column + np.diff(runs.start) - 1, runs.column])
@@ -96,6 +99,7 @@ def _reach(y: Floats, x: Floats, sign: float) -> float:
 
 @kernel
 def _feret_diameters(y: Floats, x: Floats) -> tuple[float, float]:
+    """The least and the greatest width of a convex polygon."""
     narrowest, widest = np.inf, 0.0
     for i in range(len(y)):
         dy, dx = y[i - 1] - y[i], x[i - 1] - x[i]
@@ -111,7 +115,10 @@ def _feret_diameters(y: Floats, x: Floats) -> tuple[float, float]:
 
 @kernel
 def _enclosing_circle(y: Floats, x: Floats) -> tuple[float, float, float]:
-    """Welzl's incremental method. It shuffles the points, as their own order is its worst case."""
+    """The (y, x, radius) of the smallest circle around the points.
+
+    Welzl's incremental method. It shuffles the points, as their own order is its worst case.
+    """
     for i in range(len(y)):
         j = (i * 2654435761 >> 7) % (i + 1)
         y[i], x[i], y[j], x[j] = y[j], x[j], y[i], x[i]

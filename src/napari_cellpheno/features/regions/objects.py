@@ -1,9 +1,9 @@
-"""What a family of features is given, and what it returns."""
+"""A batch of objects with their pixels, which is what a feature family measures."""
 
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,32 +15,12 @@ from napari_cellpheno.features.regions.run_length import Floats, Indices, Pixels
 from napari_cellpheno.kernel import summing_kernel
 
 
-class Block(NamedTuple):
-    """Features of a batch of objects. `values` has the shape (objects, sources, names).
-
-    A source is the channels that the values come from: none for a shape, two for a correlation.
-    Each name holds one `{}` for each of them.
-    """
-
-    names: Sequence[str]
-    values: Floats
-    sources: Sequence[tuple[int, ...]] = ((),)
-
-    @classmethod
-    def of_shape(cls, columns: dict[str, Any]) -> "Block":
-        return cls(list(columns), np.stack(list(columns.values()), axis=-1)[:, None])
-
-    @classmethod
-    def per_channel(cls, names: Sequence[str], values: Floats) -> "Block":
-        return cls(names, values, [(channel,) for channel in range(values.shape[1])])
-
-
 class Objects:
-    """A batch of objects with their pixels, and the groundwork that families share.
+    """A batch of objects with their pixels, and the geometry that families share.
 
     Object `k` is pixels `bounds[k]` to `bounds[k + 1]`. `values` is (channels, pixels) in the
-    images' own units, and `unit` is the share of each channel's full scale that 1 stands for.
-    Pixels that are not finite are zeroed, and `spoiled` (objects, channels) says where.
+    images' own units, and `unit` is the fraction of each channel's full scale that 1 stands for.
+    Pixels that are not finite are zeroed, and `non_finite` (objects, channels) says where.
     """
 
     def __init__(self, runs: Runs, images: Sequence[NDArray[Any]], spacing: Floats) -> None:
@@ -59,24 +39,26 @@ class Objects:
         with np.errstate(over="ignore"):
             for values, image in zip(self.values, images, strict=True):
                 values[:] = image.take(self.positions)
-        self.spoiled = np.zeros((self.count, self.channels), bool)
-        if not (finite := np.isfinite(self.values)).all():
+        self.non_finite = np.zeros((self.count, self.channels), bool)
+        finite = np.isfinite(self.values)
+        if not finite.all():
             self.values[~finite] = 0
-            self.spoiled = np.logical_or.reduceat(~finite, self.bounds[:-1], axis=1).T
+            self.non_finite = np.logical_or.reduceat(~finite, self.bounds[:-1], axis=1).T
         self._around: dict[int, Pixels] = {}
 
-    def blank(self, features: int) -> Floats:
+    def zeros(self, features: int) -> Floats:
         """Zeros of shape (objects, channels, features), for a kernel to fill."""
         return np.zeros((self.count, self.channels, features))
 
     def around(self, distance: int) -> Pixels:
-        """See `Runs.around`."""
+        """(8, pixels): each pixel's neighbours at this distance; see `Runs.around`."""
         if distance not in self._around:
             self._around[distance] = self.runs.around(distance)
         return self._around[distance]
 
     @cached_property
     def summary(self) -> Floats:
+        """(objects, channels, 5): sum, mean, standard deviation, minimum and maximum."""
         return summarise(self.bounds, self.values)
 
     @cached_property

@@ -26,7 +26,9 @@ DIRECTIONS_3D = [step for step in product((-1, 0, 1), repeat=3) if step > (0, 0,
 
 @dataclass(frozen=True)
 class Runs:
-    """Object `k` is runs `first[k]` to `first[k + 1]`, in reading order.
+    """The run-length encoding of a label image.
+
+    Object `k` is runs `first[k]` to `first[k + 1]`, in reading order.
 
     Pixels are numbered run after run: run `r` holds pixels `start[r]` to `start[r + 1]`, the first
     of which is at (`row[r]`, `column[r]`) in a field of the given `shape`. The rows of a stack
@@ -42,6 +44,7 @@ class Runs:
 
     @classmethod
     def of(cls, mask: NDArray[Any]) -> Self:
+        """Encode a 2D or 3D label image."""
         shape = mask.shape
         mask = mask.reshape(math.prod(shape[:-1]), shape[-1])
         begins = np.ones(mask.shape, bool)
@@ -90,7 +93,7 @@ class Runs:
         return self.row.astype(float), self.column + (np.diff(self.start) - 1) / 2
 
     def mean(self, values: Floats) -> Floats:
-        """Over each object's pixels, of a value for each run."""
+        """The mean over each object's pixels of a value that is given for each run."""
         totals = np.add.reduceat(values * np.diff(self.start), self.first[:-1])
         return totals / np.diff(self.start[self.first])
 

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from skimage.measure import regionprops
 
-from napari_cellpheno.segmentation.filters2d import Image, Labels, blur
+from napari_cellpheno.segmentation.filters2d import Image, LabelImage, blur
 
 Grid = NDArray[np.complex64]
 
@@ -25,6 +25,7 @@ def grain(rng: Generator, shape: tuple[int, ...], sigma: float) -> Image:
 
 
 def turn(rng: Generator) -> complex:
+    """A random rotation."""
     return complex(np.exp(2j * np.pi * rng.random()))
 
 
@@ -102,7 +103,7 @@ ODD = (elongated, elongated, *(pinched, lobed) * 3, grapes, condensed, plates, d
 
 
 class Canvas:
-    """Nuclei are added one by one, in a style that is drawn by lot for the whole field."""
+    """A field that is being drawn, one nucleus at a time, in a random style."""
 
     def __init__(self, rng: Generator, diameter: float) -> None:
         self.rng, self.diameter = rng, diameter
@@ -114,14 +115,14 @@ class Canvas:
         self.stretch, self.sizes = rng.uniform(1.1, 2.2), rng.uniform(0.06, 0.22)
         self.wobble, self.flatness = rng.uniform(0.005, 0.04), rng.uniform(0.15, 0.7)
         self.gains, self.overlap = rng.uniform(0.3, 1.05) ** 2, rng.uniform(0.05, 0.38) ** 2
-        self.odd_share, self.huddling = rng.choice([0, 0.2, 0.5]), rng.random()
+        self.odd_fraction, self.huddling = rng.choice([0, 0.2, 0.5]), rng.random()
         self.pallor = rng.uniform(0.2, 0.9) * (rng.random() < 0.18)
 
     def add_nucleus(self) -> None:
         rng, half = self.rng, int(1.6 * self.diameter)
         y, x = np.ogrid[-half : half + 1, -half : half + 1]
         z = ((x + 1j * y) / (self.diameter / 2 * rng.lognormal(0, self.sizes))).astype(np.complex64)
-        if rng.random() < self.odd_share:
+        if rng.random() < self.odd_fraction:
             light = ODD[rng.integers(len(ODD))](rng, z) ** 0.5
         else:
             thickness = oval(rng, z, self.stretch, self.wobble)
@@ -152,7 +153,7 @@ class Canvas:
                 return box
         return None
 
-    def textured(self) -> tuple[Image, Labels]:
+    def textured(self) -> tuple[Image, LabelImage]:
         """With chromatin, nucleoli and foci, and cropped so that the border cuts some nuclei."""
         rng, crop = self.rng, (slice(self.margin, -self.margin),) * 2
         light, truth = self.light[crop], self.truth[crop]
@@ -168,7 +169,7 @@ class Canvas:
         return light, truth
 
 
-def drawn_field(rng: Generator) -> tuple[Image, Labels, float]:
+def drawn_field(rng: Generator) -> tuple[Image, LabelImage, float]:
     """An image in which a usual nucleus is 1, its outlines, and their usual diameter."""
     diameter = rng.uniform(20, 28)
     canvas = Canvas(rng, diameter)
@@ -185,6 +186,7 @@ def _strewn(
     radius: float,
     draw: Callable[[Grid], Image],
 ) -> Image:
+    """An image with a shape drawn at each place."""
     strewn, half = np.zeros_like(image), int(3 * radius) + 1
     for place in places:
         box = tuple(slice(max(int(i) - half, 0), int(i) + half) for i in (place.imag, place.real))
@@ -194,8 +196,8 @@ def _strewn(
     return strewn
 
 
-def cluttered(rng: Generator, image: Image, truth: Labels, diameter: float) -> Image:
-    """With some of: stained cytoplasm, haze, specks and fibres."""
+def cluttered(rng: Generator, image: Image, truth: LabelImage, diameter: float) -> Image:
+    """The image with some of: stained cytoplasm, haze, specks and fibres."""
     centres = [complex(*region.centroid[::-1]) for region in regionprops(np.maximum(truth, 0))]
 
     def anywhere(most: int) -> list[complex]:
@@ -218,8 +220,8 @@ def cluttered(rng: Generator, image: Image, truth: Labels, diameter: float) -> I
         (0.4, anywhere(30), 0.09, speck, rng.uniform(0.3, 1.5), 0.03),
         (0.1, anywhere(2), 0.4, fibre, 0.5, 0.04),
     ]
-    for chance, places, radius, draw, strength, width in kinds:
-        if rng.random() < chance:
+    for probability, places, radius, draw, strength, width in kinds:
+        if rng.random() < probability:
             layer = _strewn(rng, image, places, radius * diameter, draw)
             layer *= np.exp(0.1 * grain(rng, image.shape, 0.2 * diameter))
             image = image + strength * blur(layer, width * diameter)

@@ -8,18 +8,18 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from skimage.segmentation import expand_labels
 
-from napari_cellpheno.segmentation.filters2d import Image, Labels, blur, resize
+from napari_cellpheno.segmentation.filters2d import Image, LabelImage, blur, resize
 from napari_cellpheno.segmentation.masks import typical_diameter
 from scripts.drawn_fields import cluttered, drawn_field, grain
 
-Outlined = tuple[NDArray[np.uint8], Labels]
-DRAWN_SHARE = 0.45
+Outlined = tuple[NDArray[np.uint8], LabelImage]
+DRAWN_FRACTION = 0.45
 WIDEST = 14  # diameters; so that crowded images do not outweigh the rest
 
 
-def training_field(rng: Generator, outlined: Sequence[Outlined]) -> tuple[Image, Labels, float]:
+def training_field(rng: Generator, outlined: Sequence[Outlined]) -> tuple[Image, LabelImage, float]:
     """An image, its outlines, and their diameter as a plate's estimate might have it."""
-    if rng.random() < DRAWN_SHARE:
+    if rng.random() < DRAWN_FRACTION:
         image, truth, diameter = drawn_field(rng)
         zoom, spoiling = rng.choice([1, rng.uniform(0.4, 1)]), 1.0
     else:
@@ -36,13 +36,15 @@ def training_field(rng: Generator, outlined: Sequence[Outlined]) -> tuple[Image,
 
 
 def _varied(
-    rng: Generator, pixels: NDArray[np.uint8], truth: Labels
-) -> tuple[Image, Labels, float]:
+    rng: Generator, pixels: NDArray[np.uint8], truth: LabelImage
+) -> tuple[Image, LabelImage, float]:
     """Cropped, turned and sheared, with a usual nucleus at 1 and at times some far dimmer."""
     areas = np.bincount(truth.ravel())[1:]
     diameter = typical_diameter(areas[areas > 0])
-    ground = np.median(pixels[truth == 0])
-    image = ((pixels - ground) / max(np.median(pixels[truth > 0]) - ground, 1)).astype(np.float32)
+    background = np.median(pixels[truth == 0])
+    image = ((pixels - background) / max(np.median(pixels[truth > 0]) - background, 1)).astype(
+        np.float32
+    )
     side = int(WIDEST * diameter)
     corner = [rng.integers(max(whole - side, 0) + 1) for whole in truth.shape]
     box, turns = tuple(slice(start, start + side) for start in corner), rng.integers(4)
@@ -63,6 +65,7 @@ def _varied(
 
 
 def _photographed(rng: Generator, image: Image, diameter: float) -> Image:
+    """The image with a microscope's blur, scattered light, saturation and noise."""
     if rng.random() < 0.25:
         image = blur(image, max(0.3, diameter * rng.uniform(0.03, 0.13)))
     image = image + rng.uniform(0, 0.4) * blur(image, 0.4 * diameter)  # scattered light

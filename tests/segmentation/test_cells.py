@@ -78,9 +78,9 @@ def test_body_sensitivity_moves_a_soft_edge(colony):
 def test_an_unstained_cytoplasm_leaves_a_thin_rim(diameter, body):
     nuclei = field(diameter, 8, room=9)[1]
     rims = cytoplasm(segment_cells(body(nuclei), nuclei), nuclei)
-    share = np.bincount(rims.ravel(), minlength=9)[1:] / np.bincount(nuclei.ravel())[1:]
-    assert share.min() > 0.1
-    assert np.median(share) < 1
+    fraction = np.bincount(rims.ravel(), minlength=9)[1:] / np.bincount(nuclei.ravel())[1:]
+    assert fraction.min() > 0.1
+    assert np.median(fraction) < 1
 
 
 def test_a_bright_neighbour_leaves_a_dark_cell_its_rim():

@@ -23,16 +23,16 @@ def test_a_cells_place_no_longer_sets_its_brightness(even):
     model = estimate_illumination(shaded(image) for image, _ in even[1:])
     image, nuclei = even[0]
     before, after = shaded(image), correct_illumination(shaded(image), model)
-    ground = ~ndimage.binary_dilation(nuclei, iterations=4)
+    background = ~ndimage.binary_dilation(nuclei, iterations=4)
 
     def unevenness(seen):
         contrast, true = (
-            ndimage.mean(a, nuclei, range(1, 51)) - np.median(a[ground]) for a in (seen, image)
+            ndimage.mean(a, nuclei, range(1, 51)) - np.median(a[background]) for a in (seen, image)
         )
         return np.std(np.log(contrast / true))
 
     assert unevenness(after) < 0.03 < 0.12 < unevenness(before)
-    assert after[ground].std() < 1.2 * image[ground].std() < before[ground].std()
+    assert after[background].std() < 1.2 * image[background].std() < before[background].std()
     assert after.dtype == np.float32
 
 

@@ -192,7 +192,7 @@ def test_threads_agree(plain):
         (np.zeros((9, 9), complex), {}, "real numbers"),
         (np.broadcast_to(0, (40_000, 40_000)), {}, "Cut it into tiles"),
         (np.zeros((9, 9)), {"diameter": -1}, "diameter = -1"),
-        (np.zeros((9, 9)), {"size": 3}, "size = 3"),
+        (np.zeros((9, 9)), {"polarity": "grey"}, "polarity = 'grey'"),
     ],
 )
 def test_refusals(image, settings, message):

@@ -14,18 +14,40 @@ from napari_cellpheno.spacing import Spacing
 def calibrate(
     samples: Sequence[ArrayLike], settings: NucleiSettings, *, spacing: Spacing = None
 ) -> NucleiSettings:
-    """Fill in diameter and polarity from a handful of DNA images, keeping what the user set.
+    """Estimate the diameter and polarity of nuclei once for a whole plate.
 
-    Fields with few nuclei have little say and blank ones none. If all are blank nothing changes.
-    Stacks need their `spacing`.
+    Fields with few nuclei count for little, and blank ones for nothing.
+
+    Parameters
+    ----------
+    samples
+        A handful of DNA images or stacks, as `segment_nuclei` takes them.
+    settings
+        The user's settings. A diameter or polarity that they give is kept.
+    spacing
+        The (z, y, x) size of a voxel in µm, which stacks need.
+
+    Returns
+    -------
+    NucleiSettings
+        With `diameter` (in pixels) and `polarity` filled in; unchanged if all samples are blank.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> y, x = np.mgrid[:64, :96]
+    >>> dna = (np.hypot(y - 32, x - 24) < 10) | (np.hypot(y - 32, x - 70) < 10)
+    >>> settings = calibrate([dna], NucleiSettings())
+    >>> settings.polarity, round(settings.diameter)
+    ('bright', 20)
     """
     if settings.diameter is not None and settings.polarity != "auto":
         return settings
     fields = (find_nuclei(sample, settings, spacing) for sample in samples)
-    seen = [(f.diameter, f.dark, np.sqrt(f.labels.max())) for f in fields if f.labels.any()]
-    if not seen:
+    estimates = [(f.diameter, f.dark, np.sqrt(f.labels.max())) for f in fields if f.labels.any()]
+    if not estimates:
         return settings
-    diameters, darks, votes = np.array(seen).T
+    diameters, darks, votes = np.array(estimates).T
     dark = votes @ darks > votes.sum() / 2
     diameter = weighted_quantile(diameters, votes * (darks == dark), 0.5)
     return settings.changed(

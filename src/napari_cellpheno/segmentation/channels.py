@@ -1,5 +1,6 @@
-"""Which channel shows nuclei, and which whole cells."""
+"""Choosing the channel that shows nuclei, and the one that shows whole cells."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.segmentation import filters2d as pixels
+from napari_cellpheno.segmentation import filters2d
 from napari_cellpheno.segmentation.filters2d import Image
 from napari_cellpheno.segmentation.nuclei.segment import find_nuclei
 from napari_cellpheno.segmentation.settings import NucleiSettings
@@ -23,24 +24,41 @@ BODY = (
 UNSTAINED = r"bright|phase|transm|\b(bf|dic|dpc|tl|trans)\b"
 COLOURS = {"Red", "Green", "Blue"}
 
-MOST_FIELDS = 6
+MAX_FIELDS = 6
 WINDOW = 768  # pixels; only the middle of a larger field is looked at
 
-Field = Mapping[str, Image]
+FieldImages = Mapping[str, Image]
 
 
 def propose_channels(
     samples: Sequence[Mapping[str, ArrayLike]], names: Sequence[str]
 ) -> tuple[str, str | None]:
-    """The DNA channel and the cell body channel, if any: from their names, else their content.
+    """Propose the DNA and cell body channels, from their names or else their content.
 
-    `samples` are a few fields, each a mapping from channel name to image. They may be blank or
-    absent: the first stained channel is then taken for DNA.
+    Parameters
+    ----------
+    samples
+        A few fields, each a mapping from channel name to (y, x) image. They may be blank or
+        absent: the first stained channel is then taken for DNA.
+    names
+        The names of the channels, in order.
+
+    Returns
+    -------
+    dna : str
+        The channel to find nuclei in.
+    body : str or None
+        The channel to grow cells on, if there is one.
+
+    Examples
+    --------
+    >>> propose_channels([], ["Phalloidin", "Hoechst", "Brightfield"])
+    ('Hoechst', 'Phalloidin')
     """
     if not names:
         raise CellphenoError("There are no channels to segment. Open a folder that holds images.")
-    stained = [name for name in names if not _says(UNSTAINED, name)] or list(names)
-    chosen = samples[:: -(-len(samples) // MOST_FIELDS) or 1]
+    stained = [name for name in names if not _name_matches(UNSTAINED, name)] or list(names)
+    chosen = samples[:: math.ceil(len(samples) / MAX_FIELDS) or 1]
     fields = [{name: _middle(f[name]) for name in stained if name in f} for f in chosen]
     if set(names) == COLOURS and _is_smear(fields):
         return "Green", None  # stains absorb green, and the dark objects are whole cells
@@ -52,31 +70,35 @@ def propose_channels(
     return dna, _best(_named(BODY, others) or others, fields, partial(_surrounding, dna))
 
 
-def _is_smear(fields: Sequence[Field]) -> bool:
+def _is_smear(fields: Sequence[FieldImages]) -> bool:
+    """Whether colour images show dark objects on a bright background."""
     found = [find_nuclei(field["Green"], NucleiSettings()) for field in fields if "Green" in field]
     return sum(each.labels.max() * (1 if each.dark else -1) for each in found) > 0
 
 
-def _says(pattern: str, name: str) -> bool:
+def _name_matches(pattern: str, name: str) -> bool:
+    """Whether a pattern occurs in a channel's name, as written or split into words."""
     words = re.sub(r"[_\W]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z]{2})(?=\d)", " ", name)
     return any(re.search(pattern, text, re.IGNORECASE) for text in (name, words))
 
 
 def _named(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
-    matches = ([name for name in names if _says(pattern, name)] for pattern in patterns)
+    """The names that match the first pattern that any name matches."""
+    matches = ([name for name in names if _name_matches(pattern, name)] for pattern in patterns)
     return next(filter(None, matches), [])
 
 
 def _middle(image: ArrayLike) -> Image:
-    array = pixels.checked_image(image)
+    """The middle of an image, scaled to [0, 1]."""
+    array = filters2d.checked_image(image)
     y, x = (max(0, side - WINDOW) // 2 for side in array.shape[:2])
-    return pixels.as_grey(array[y : y + WINDOW, x : x + WINDOW])[0]
+    return filters2d.as_grey(array[y : y + WINDOW, x : x + WINDOW])[0]
 
 
 def _best(
     names: Sequence[str],
-    fields: Sequence[Field],
-    score: Callable[[Field, Sequence[str]], list[float]],
+    fields: Sequence[FieldImages],
+    score: Callable[[FieldImages, Sequence[str]], list[float]],
 ) -> str:
     """The name with the highest total over the fields that have them all; the first on a tie."""
     if len(names) == 1:
@@ -85,7 +107,7 @@ def _best(
     return names[int(np.sum(scores, axis=0).argmax())]
 
 
-def _nuclear(field: Field, names: Sequence[str]) -> list[float]:
+def _nuclear(field: FieldImages, names: Sequence[str]) -> list[float]:
     """How well many compact, separate objects account for each image."""
     scores = []
     for name in names:
@@ -94,27 +116,30 @@ def _nuclear(field: Field, names: Sequence[str]) -> list[float]:
         if not inside.any() or inside.all():
             scores.append(0.0)
             continue
-        fit = np.corrcoef(np.sqrt(pixels.sample(field[name])), pixels.sample(inside))[0, 1]
+        fit = np.corrcoef(np.sqrt(filters2d.sample(field[name])), filters2d.sample(inside))[0, 1]
         scores.append(max(fit, 0) ** 2 * np.log1p(found.labels.max()))
     return scores
 
 
-def _surrounding(dna: str, field: Field, names: Sequence[str]) -> list[float]:
+def _surrounding(dna: str, field: FieldImages, names: Sequence[str]) -> list[float]:
     """How clearly each image is stained just around the nuclei."""
     if dna not in field:
         return [0.0] * len(names)
     found = find_nuclei(field[dna], NucleiSettings())
-    away = pixels.distance(found.labels == 0) / found.diameter
-    return [_lit(field[name], away) for name in names]
+    away = filters2d.distance(found.labels == 0) / found.diameter
+    return [_ring_contrast(field[name], away) for name in names]
 
 
-def _lit(image: Image, away: Image) -> float:
+def _ring_contrast(image: Image, away: Image) -> float:
+    """How far the ring around the nuclei stands out from the background."""
     around = (away > 0.15) & (away < 0.5)
     if image.shape != away.shape or not around.any():
         return 0.0
-    smooth = pixels.blur(image, 2)
-    farthest = away >= pixels.quantile(pixels.sample(away), 0.7)
-    ground, ground_high = np.quantile(pixels.sample(smooth[farthest]), [0.05, 0.25])
-    ring, inside = (max(np.median(smooth[where]) - ground, 1e-9) for where in (around, away == 0))
-    clarity = np.log1p(ring / (ground_high - ground + pixels.pixel_noise(image) + 1e-6))
+    smooth = filters2d.blur(image, 2)
+    farthest = away >= filters2d.quantile(filters2d.sample(away), 0.7)
+    background, background_high = np.quantile(filters2d.sample(smooth[farthest]), [0.05, 0.25])
+    ring, inside = (
+        max(np.median(smooth[where]) - background, 1e-9) for where in (around, away == 0)
+    )
+    clarity = np.log1p(ring / (background_high - background + filters2d.pixel_noise(image) + 1e-6))
     return float(clarity * min(1, 2 * ring / inside))

@@ -1,4 +1,4 @@
-"""Checking images, and the few filters that every step shares."""
+"""Checking 2D images, and the filters that the steps of segmentation share."""
 
 import math
 from typing import Any, cast
@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from napari_cellpheno.errors import CellphenoError
 
 Image = NDArray[np.float32]
-Labels = NDArray[np.int32]
+LabelImage = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 
 _LARGEST_VALUE = np.float32(1e37)  # two such values can still be subtracted
-MOST_PIXELS = 30_000**2
+MAX_PIXELS = 30_000**2
 SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -26,10 +26,10 @@ def checked_image(image: ArrayLike) -> NDArray[Any]:
             f"Cannot segment an image of shape {shape}: it must be 2D, grey or RGB. "
             "Pick one channel and one plane, or project the stack."
         )
-    if shape[0] * shape[1] > MOST_PIXELS:
+    if shape[0] * shape[1] > MAX_PIXELS:
         raise CellphenoError(
             f"Cannot segment an image of {shape[0]:,} × {shape[1]:,} pixels: the limit is "
-            f"{MOST_PIXELS:,} pixels. Cut it into tiles."
+            f"{MAX_PIXELS:,} pixels. Cut it into tiles."
         )
     array = np.asarray(image)
     if array.dtype.kind not in "buif":
@@ -42,8 +42,10 @@ def finite_grey(image: ArrayLike) -> NDArray[Any]:
     array = checked_image(image)
     if array.ndim == 3:
         array = array @ np.full(3, 1 / 3, np.float32)
-    if array.dtype.kind == "f" and not (finite := np.abs(array) < _LARGEST_VALUE).all():
-        array = np.where(finite, array, np.median(array[finite]) if finite.any() else 0)
+    if array.dtype.kind == "f":
+        finite = np.abs(array) < _LARGEST_VALUE
+        if not finite.all():
+            array = np.where(finite, array, np.median(array[finite]) if finite.any() else 0)
     return array
 
 
@@ -65,15 +67,19 @@ def as_grey(image: ArrayLike) -> tuple[Image, float]:
     return grey, max(1 / span if whole else 0, 1e-6)
 
 
-def frame(image: NDArray[Any]) -> NDArray[Any]:
+def border_pixels(image: NDArray[Any]) -> NDArray[Any]:
+    """The pixels along the four sides of an image."""
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
 def _without_padding(image: NDArray[Any]) -> NDArray[Any]:
-    """Stitching leaves zeros around the tiles, far below the camera's offset: fill them in."""
+    """The image with any padding filled in.
+
+    Stitching leaves zeros around the tiles, far below the camera's offset.
+    """
     values = sample(image)
     imaged = values[values > 0]
-    if np.mean(frame(image) == 0) < 0.1 or len(imaged) < 0.3 * len(values):
+    if np.mean(border_pixels(image) == 0) < 0.1 or len(imaged) < 0.3 * len(values):
         return image
     lowest, low = quantile(imaged, 0.002), quantile(imaged, 0.25)
     if not 0 < 2 * (low - lowest) < lowest or lowest in (1, 2, 3):
@@ -82,12 +88,13 @@ def _without_padding(image: NDArray[Any]) -> NDArray[Any]:
 
 
 def blur(image: Image, sigma: float) -> Image:
+    """A Gaussian blur of `sigma` pixels."""
     width = 2 * int(3 * sigma + 0.5) + 1
     return cast(Image, cv2.GaussianBlur(image, (width, width), sigma))
 
 
 def resize(image: Image, shape: tuple[int, ...]) -> Image:
-    """Average when shrinking, interpolate when enlarging."""
+    """The image at another shape: averaged when shrinking, interpolated when enlarging."""
     if image.shape == shape:
         return image
     method = cv2.INTER_AREA if math.prod(shape) < image.size else cv2.INTER_LINEAR
@@ -95,6 +102,7 @@ def resize(image: Image, shape: tuple[int, ...]) -> Image:
 
 
 def shrink(image: Image, factor: float) -> Image:
+    """The image with its sides divided by `factor`."""
     return resize(image, tuple(max(1, round(side / factor)) for side in image.shape))
 
 
@@ -105,7 +113,7 @@ def halve(image: Image) -> Image:
 
 def coarse_blur(image: Image, sigma: float) -> Image:
     """`blur`, left on as coarse a grid as the result needs."""
-    factor = max(1, int(sigma / 1.2), 2 * (sigma > 1.8))
+    factor = max(2 if sigma > 1.8 else 1, int(sigma / 1.2))
     return blur(quick_shrink(image, factor), sigma / factor)
 
 
@@ -146,19 +154,20 @@ def sample(image: NDArray[Any]) -> NDArray[Any]:
     return image[::step, ::step].ravel() if image.ndim == 2 else image[:: step * step]
 
 
-def weighted_quantile(values: NDArray[Any], weights: NDArray[Any], share: float) -> float:
+def weighted_quantile(values: NDArray[Any], weights: NDArray[Any], fraction: float) -> float:
+    """The value at or below which this fraction of the total weight lies."""
     order = np.argsort(values)
     total = np.cumsum(weights[order], dtype=float)
-    return float(values[order[np.searchsorted(total, share * total[-1])]])
+    return float(values[order[np.searchsorted(total, fraction * total[-1])]])
 
 
 def majority(mask: Mask) -> Mask:
-    """Over 3 × 3 pixels, which clears away specks and pinholes."""
+    """A 3 × 3 majority filter, which clears away specks and pinholes."""
     return cv2.medianBlur(mask.view(np.uint8), 3).view(bool)
 
 
 def distance(mask: Mask) -> Image:
-    """From each pixel of the mask to the nearest that is not in it, to within 2 %."""
+    """The distance from each pixel of the mask to the nearest outside it, to within 2 %."""
     return cast(Image, cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5))
 
 
@@ -181,11 +190,12 @@ def slope_noise(grey: Image, slopes: NDArray[np.float32], sigma: float, step: fl
     return float(max(white, quantile(sample(slopes), 0.15) / 0.57))  # 0.57: Rayleigh's 15 %
 
 
-def quantile(values: NDArray[Any], share: float) -> float:
-    rank = int(share * (len(values) - 1))
+def quantile(values: NDArray[Any], fraction: float) -> float:
+    """The value of the rank at this fraction, without interpolation."""
+    rank = int(fraction * (len(values) - 1))
     return float(np.partition(values, rank)[rank])
 
 
 def median(values: NDArray[Any]) -> float:
-    """Of a sample of the values; 0 if there are none."""
+    """The median of a sample of the values; 0 if there are none."""
     return quantile(sample(values), 0.5) if values.size else 0.0

@@ -1,4 +1,4 @@
-"""Evening out the light across a field, from many fields of one channel."""
+"""Illumination (flat-field) correction, estimated from many fields of one channel."""
 
 from collections.abc import Iterable
 from typing import Any, cast
@@ -9,31 +9,49 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.segmentation import filters2d as pixels
+from napari_cellpheno.segmentation import filters2d
 from napari_cellpheno.segmentation.filters2d import Image
 
-Array = NDArray[np.float64]
+Floats = NDArray[np.float64]
 
 GRID = 33  # a model's points along each side, the first and last on the border
 BLOCKS = 16  # places along each side where a field's background is read
-FEWEST_FIELDS = 4
+MIN_FIELDS = 4
 
 
 def estimate_illumination(images: Iterable[ArrayLike]) -> NDArray[np.float32]:
-    """A model for `correct_illumination`, from one channel of many fields; 20 to 50 will do.
+    """Estimate the shading and background of one channel.
 
-    Returns a (2, 33, 33) array: the gain, whose mean is about 1, and the background in the
-    images' units. The gain comes from how bright cells are at each place, not from the
-    background, which holds the camera's unknown offset. A pattern that the fields do not agree
-    on is left out, so with few fields or even light the model changes nothing.
+    The gain comes from how bright cells are at each place, not from the background, which holds
+    the camera's unknown offset. A pattern that the fields do not agree on is left out, so with
+    under 4 fields or even illumination the model changes nothing.
+
+    Parameters
+    ----------
+    images
+        The (y, x) images of one channel in many fields; 20 to 50 will do.
+
+    Returns
+    -------
+    numpy.ndarray
+        A (2, 33, 33) model for `correct_illumination`, on a (y, x) grid over the field: the gain,
+        whose mean is about 1, and the background in the images' units.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> ramp = np.tile(np.linspace(100, 200, 64), (64, 1))
+    >>> gain, background = estimate_illumination([ramp] * 8)
+    >>> bool(background[16, 0] < background[16, -1])
+    True
     """
     small = [_small(image) for image in images]
     model = np.array([np.ones((GRID, GRID)), np.zeros((GRID, GRID))], np.float32)
     small = [image for image in small if min(image.shape) >= BLOCKS]
-    if len(small) < FEWEST_FIELDS:
+    if len(small) < MIN_FIELDS:
         return model
-    grounds = np.array([_dim_places(image) for image in small])
-    model[1] = np.median(grounds) + _agreed_surface(_ground_readings(grounds), degree=4)
+    backgrounds = np.array([_dim_places(image) for image in small])
+    model[1] = np.median(backgrounds) + _agreed_surface(_background_readings(backgrounds), degree=4)
     for _ in range(2):  # the second round sees the cells that shade had hidden
         readings = [_bright_places(_flattened(image, model)) for image in small]
         for reading in readings:
@@ -44,8 +62,28 @@ def estimate_illumination(images: Iterable[ArrayLike]) -> NDArray[np.float32]:
 
 
 def correct_illumination(image: ArrayLike, model: ArrayLike) -> NDArray[np.float32]:
-    """The image as if evenly lit, in its own units. The background keeps its mean level."""
-    array, surfaces = pixels.checked_image(image), np.asarray(model, np.float32)
+    """Correct an image for uneven illumination.
+
+    Parameters
+    ----------
+    image
+        A (y, x) or (y, x, RGB) image.
+    model
+        The (2, 33, 33) gain and background that `estimate_illumination` gave for its channel.
+
+    Returns
+    -------
+    numpy.ndarray
+        The float32 image as if evenly lit, in its own units. The background keeps its mean level.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> model = np.stack([np.ones((33, 33)), np.tile(np.linspace(0, 20, 33), (33, 1))])
+    >>> correct_illumination([[100, 110, 120]], model).round().tolist()
+    [[110.0, 110.0, 110.0]]
+    """
+    array, surfaces = filters2d.checked_image(image), np.asarray(model, np.float32)
     if surfaces.shape != (2, GRID, GRID) or not (surfaces[0] > 0).all():
         raise CellphenoError(
             f"Cannot correct illumination with an array of shape {surfaces.shape}: it is not a "
@@ -62,51 +100,52 @@ def _flattened(image: NDArray[Any], model: NDArray[np.float32]) -> Image:
         np.maximum(1 - np.abs(np.linspace(0, GRID - 1, n)[:, None] - np.arange(GRID)), 0)
         for n in image.shape[:2]
     )
-    gain, ground = down.astype(np.float32) @ model @ across.T.astype(np.float32)
+    gain, background = down.astype(np.float32) @ model @ across.T.astype(np.float32)
     if image.ndim == 3:
-        gain, ground = gain[..., None], ground[..., None]
-    return cast(Image, (image.astype(np.float32) - ground) / gain)
+        gain, background = gain[..., None], background[..., None]
+    return cast(Image, (image.astype(np.float32) - background) / gain)
 
 
 def _small(image: ArrayLike) -> Image:
-    grey = pixels.finite_grey(image).astype(np.float32)
-    return pixels.blur(pixels.shrink(grey, max(1, max(grey.shape) / 256)), 1)
+    """The image in grey, at most 256 pixels wide and slightly blurred."""
+    grey = filters2d.finite_grey(image).astype(np.float32)
+    return filters2d.blur(filters2d.shrink(grey, max(1, max(grey.shape) / 256)), 1)
 
 
-def _dim_places(image: Image) -> Array:
+def _dim_places(image: Image) -> Floats:
     """The darker end of each block."""
     side = BLOCKS * 16
-    blocks = pixels.resize(image, (side, side)).reshape(BLOCKS, 16, BLOCKS, 16)
-    return cast(Array, np.quantile(blocks, 0.15, axis=(1, 3)))
+    blocks = filters2d.resize(image, (side, side)).reshape(BLOCKS, 16, BLOCKS, 16)
+    return cast(Floats, np.quantile(blocks, 0.15, axis=(1, 3)))
 
 
-def _ground_readings(grounds: Array) -> list[Array]:
+def _background_readings(backgrounds: Floats) -> list[Floats]:
     """Rows of y, x and background, for groups of fields: a colony seldom covers a place in all."""
     y, x = (np.indices((BLOCKS, BLOCKS)).reshape(2, -1) + 0.5) * 2 / BLOCKS - 1
-    levelled = grounds - np.quantile(grounds, 0.25, axis=(1, 2), keepdims=True)
-    count = max(FEWEST_FIELDS, min(8, len(grounds) // 4))
+    levelled = backgrounds - np.quantile(backgrounds, 0.25, axis=(1, 2), keepdims=True)
+    count = max(MIN_FIELDS, min(8, len(backgrounds) // 4))
     groups = (np.quantile(levelled[i::count], 0.25, axis=0) for i in range(count))
     return [np.array([y, x, group.ravel()]) for group in groups]
 
 
-def _bright_places(signal: Image) -> Array:
+def _bright_places(signal: Image) -> Floats:
     """Rows of y, x and log height of the peaks that are clearly cells."""
-    signal = signal - pixels.background(signal, 48)
+    signal = signal - filters2d.background(signal, 48)
     peak = signal >= cv2.dilate(signal, np.ones((5, 5), np.uint8))
-    noise = pixels.quantile(pixels.slope(signal).ravel(), 0.15)
-    peak &= signal > max(0.15 * pixels.quantile(signal.ravel(), 0.995), 25 * noise)
+    noise = filters2d.quantile(filters2d.slope(signal).ravel(), 0.15)
+    peak &= signal > max(0.15 * filters2d.quantile(signal.ravel(), 0.995), 25 * noise)
     y, x = np.nonzero(peak[2:-2, 2:-2])
     places = [(at + 2.5) * 2 / side - 1 for at, side in zip((y, x), signal.shape, strict=True)]
     return np.array([*places, np.log(signal[y + 2, x + 2])])
 
 
-def _agreed_surface(readings: list[Array], degree: int) -> Array:
+def _agreed_surface(readings: list[Floats], degree: int) -> Floats:
     """A polynomial with mean 0 through the readings, shrunk by how much they disagree on it.
 
     Each set of readings has its own level. Disagreement is the jackknife's variance.
     """
     readings = [reading for reading in readings if reading.shape[1] > 2]
-    if len(readings) < FEWEST_FIELDS:
+    if len(readings) < MIN_FIELDS:
         return np.zeros((GRID, GRID))
     terms = [_terms(y, x, degree) for y, x, _ in readings]
     terms = [term - term.mean(axis=0) for term in terms]
@@ -120,11 +159,12 @@ def _agreed_surface(readings: list[Array], degree: int) -> Array:
     error = (len(readings) - 1) * surfaces.var(axis=0).mean()
     evidence = np.mean(surface**2) / (error + 1e-30)
     trust = 1 - 1 / evidence if evidence > 2 + 16 / len(readings) else 0
-    return cast(Array, trust * surface.reshape(GRID, GRID))
+    return cast(Floats, trust * surface.reshape(GRID, GRID))
 
 
-def _terms(y: Array, x: Array, degree: int) -> Array:
+def _terms(y: Floats, x: Floats, degree: int) -> Floats:
+    """The Legendre polynomials of degree 1 to `degree` at these places, a column for each."""
     total = np.add.outer(np.arange(degree + 1), np.arange(degree + 1)).ravel()
     return cast(
-        Array, legendre.legvander2d(y, x, [degree, degree])[:, (total > 0) & (total <= degree)]
+        Floats, legendre.legvander2d(y, x, [degree, degree])[:, (total > 0) & (total <= degree)]
     )

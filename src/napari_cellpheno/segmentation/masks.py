@@ -10,15 +10,15 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.kernel import kernel
 from napari_cellpheno.segmentation.filters2d import (
     Image,
-    Labels,
+    LabelImage,
     Mask,
-    frame,
+    border_pixels,
     resize,
     weighted_quantile,
 )
 
 
-def checked_labels(labels: ArrayLike, shape: tuple[int, ...] | None = None) -> Labels:
+def checked_labels(labels: ArrayLike, shape: tuple[int, ...] | None = None) -> LabelImage:
     """A 2D or 3D int32 label image, of the given shape if there is one, or a clear refusal."""
     array = np.asarray(labels)
     if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "bui":
@@ -39,16 +39,46 @@ def checked_labels(labels: ArrayLike, shape: tuple[int, ...] | None = None) -> L
     return np.ascontiguousarray(array, np.int32)
 
 
-def cytoplasm(cells: ArrayLike, nuclei: ArrayLike) -> Labels:
-    """Each cell without its nucleus, under the cell's number."""
+def cytoplasm(cells: ArrayLike, nuclei: ArrayLike) -> LabelImage:
+    """Remove the nuclei from their cells.
+
+    Parameters
+    ----------
+    cells, nuclei
+        Label images of one shape, (y, x) or (z, y, x).
+
+    Returns
+    -------
+    numpy.ndarray
+        An int32 label image of each cell without its nucleus, under the cell's number.
+
+    Examples
+    --------
+    >>> cytoplasm([[3, 3, 3, 0]], [[0, 3, 0, 0]]).tolist()
+    [[3, 0, 3, 0]]
+    """
     whole = checked_labels(cells)
     return np.where(checked_labels(nuclei, whole.shape) > 0, 0, whole)
 
 
-def match_nuclei(cells: ArrayLike, nuclei: ArrayLike) -> Labels:
-    """Nuclei renumbered to, and clipped by, the cell that holds most of each.
+def match_nuclei(cells: ArrayLike, nuclei: ArrayLike) -> LabelImage:
+    """Give each nucleus the number of the cell that holds most of it.
 
-    Two nuclei of one cell share its number. A nucleus that touches no cell is dropped.
+    Parameters
+    ----------
+    cells, nuclei
+        Label images of one shape, (y, x) or (z, y, x), numbered independently.
+
+    Returns
+    -------
+    numpy.ndarray
+        An int32 label image of the nuclei, clipped by their cells. Two nuclei of one cell share
+        its number, and a nucleus that touches no cell is dropped.
+
+    Examples
+    --------
+    >>> match_nuclei([[5, 5, 5, 8, 0]], [[0, 1, 1, 1, 2]]).tolist()
+    [[0, 5, 5, 0, 0]]
     """
     whole = checked_labels(cells)
     inner = checked_labels(nuclei, whole.shape)
@@ -66,10 +96,26 @@ def match_nuclei(cells: ArrayLike, nuclei: ArrayLike) -> Labels:
     return matched
 
 
-def touching_border(labels: ArrayLike) -> Labels:
-    """The numbers, in order, of the objects cut by the field's edge; in a stack, by its sides."""
+def touching_border(labels: ArrayLike) -> LabelImage:
+    """Find the objects that the edge of the field cuts.
+
+    Parameters
+    ----------
+    labels
+        A (y, x) or (z, y, x) label image. The top and bottom planes of a stack are no edge.
+
+    Returns
+    -------
+    numpy.ndarray
+        Their numbers, in ascending order.
+
+    Examples
+    --------
+    >>> touching_border([[0, 0, 2], [0, 1, 0], [0, 0, 0]]).tolist()
+    [2]
+    """
     array = checked_labels(labels)
-    numbers = np.unique(frame(array if array.ndim == 2 else np.moveaxis(array, 0, -1)))
+    numbers = np.unique(border_pixels(array if array.ndim == 2 else np.moveaxis(array, 0, -1)))
     return numbers[numbers > 0]
 
 
@@ -79,7 +125,7 @@ def typical_diameter(areas: NDArray[Any]) -> float:
     return weighted_quantile(diameters, diameters, 0.5)
 
 
-def holes(mask: Mask, largest: float, *, with_islands: bool = False) -> tuple[Labels, int]:
+def holes(mask: Mask, largest: float, *, with_islands: bool = False) -> tuple[LabelImage, int]:
     """Labels for the gaps smaller than `largest` that the mask encloses, and their number."""
     outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     # A hole's outline runs the other way round from an object's, so its signed area is positive.
@@ -93,7 +139,7 @@ def holes(mask: Mask, largest: float, *, with_islands: bool = False) -> tuple[La
     return labels, len(inner)
 
 
-def enlarge(labels: Labels, margin: Image, shape: tuple[int, ...]) -> Labels:
+def enlarge(labels: LabelImage, margin: Image, shape: tuple[int, ...]) -> LabelImage:
     """Labels on a finer grid, with smooth outlines along the zero level of `margin`."""
     if labels.shape == shape:
         return labels
@@ -102,14 +148,14 @@ def enlarge(labels: Labels, margin: Image, shape: tuple[int, ...]) -> Labels:
 
 
 @kernel
-def _vote(labels: Labels, margin: Image) -> Labels:
+def _vote(labels: LabelImage, margin: Image) -> LabelImage:
     """Where `margin` is positive, the label with most bilinear weight among the four nearest."""
     out = np.zeros(margin.shape, np.int32)
     height, width = labels.shape
-    lefts, shares = np.empty(margin.shape[1], np.uint32), np.empty(margin.shape[1])
+    lefts, fractions = np.empty(margin.shape[1], np.uint32), np.empty(margin.shape[1])
     for x in range(margin.shape[1]):
         u = max((x + 0.5) * width / margin.shape[1] - 0.5, 0.0)
-        lefts[x], shares[x] = int(u), u - int(u)
+        lefts[x], fractions[x] = int(u), u - int(u)
     for y in range(margin.shape[0]):
         v = max((y + 0.5) * height / margin.shape[0] - 0.5, 0.0)
         above, below = labels[int(v)], labels[min(int(v) + 1, height - 1)]
@@ -122,7 +168,7 @@ def _vote(labels: Labels, margin: Image) -> Labels:
             out[y, x] = a
             if (a ^ b) | (a ^ c) | (a ^ d) == 0:
                 continue
-            u, most = shares[x], 0.0
+            u, most = fractions[x], 0.0
             for label in (a, b, c, d):
                 weight = (1 - v) * ((1 - u) * (label == a) + u * (label == b))
                 weight += v * ((1 - u) * (label == c) + u * (label == d))

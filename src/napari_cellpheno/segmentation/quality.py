@@ -1,52 +1,93 @@
 """Finding fields that are out of focus or saturated."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from napari_cellpheno.segmentation import filters2d as pixels
+from napari_cellpheno.segmentation import filters2d
 from napari_cellpheno.segmentation.filters2d import Image
 
-OUT_OF_FOCUS, SATURATED = "out of focus", "saturated"
+OUT_OF_FOCUS = "out of focus"
+SATURATED = "saturated"
 CEILINGS = {2**bits - 1 for bits in (8, 10, 12, 14, 15, 16)}
 
 
 class FieldQuality(NamedTuple):
+    """The focus and saturation scores of one image, from `field_quality`."""
+
     focus: float
     """Higher is sharper, whatever the brightness or the number of cells; NaN if blank."""
     saturated: float
-    """The share of pixels at the camera's ceiling."""
+    """The fraction of pixels at the camera's ceiling."""
 
 
 def field_quality(image: ArrayLike) -> FieldQuality:
-    """Score one channel of one field. Focus compares only within a channel and a plate."""
-    array = pixels.checked_image(image)
-    return FieldQuality(_focus(*pixels.as_grey(array)), saturated_fraction(array))
+    """Score the focus and saturation of one channel of one field.
+
+    Parameters
+    ----------
+    image
+        A (y, x) or (y, x, RGB) image in the camera's units.
+
+    Returns
+    -------
+    FieldQuality
+        `focus`, which compares only within a channel and a plate, and the fraction of pixels that
+        are `saturated`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> image = np.zeros((40, 40), np.uint8)
+    >>> image[10:30, 10:30] = 255
+    >>> field_quality(image).saturated
+    0.25
+    """
+    array = filters2d.checked_image(image)
+    return FieldQuality(_focus(*filters2d.as_grey(array)), saturated_fraction(array))
 
 
 def flag_fields(qualities: Sequence[tuple[float, float]]) -> list[tuple[str, ...]]:
-    """For one channel of a plate's fields: "out of focus", "saturated", both or neither."""
+    """Flag the fields of a plate that are out of focus or saturated, compared with the rest.
+
+    Parameters
+    ----------
+    qualities
+        The `field_quality` of one channel in each field.
+
+    Returns
+    -------
+    list of tuple of str
+        For each field: "out of focus", "saturated", both or neither.
+
+    Examples
+    --------
+    >>> flag_fields([(1.0, 0.0), (1.1, 0.2), (0.2, 0.0)])
+    [(), ('saturated',), ('out of focus',)]
+    """
     if not len(qualities):
         return []
     focus, saturated = np.array(qualities, float).T
     blurred = np.zeros(len(focus), bool)
-    if len(known := focus[np.isfinite(focus)]) >= 3:
+    known = focus[np.isfinite(focus)]
+    if len(known) >= 3:
         usual = np.median(known)
         spread = 1.4826 * np.median(np.abs(known - usual))
         blurred = focus < usual - np.clip(4 * spread, 0.35 * usual, 0.6 * usual)
-    burnt = saturated > np.clip(5 * np.median(saturated), 0.005, 0.05)
+    overexposed = saturated > np.clip(5 * np.median(saturated), 0.005, 0.05)
     return [
-        (OUT_OF_FOCUS,) * int(a) + (SATURATED,) * int(b)
-        for a, b in zip(blurred, burnt, strict=True)
+        tuple(compress((OUT_OF_FOCUS, SATURATED), applies))
+        for applies in zip(blurred, overexposed, strict=True)
     ]
 
 
 def _focus(grey: Image, step: float) -> float:
     """Log of how much steeper the edges are under a slight blur than under a heavy one."""
-    slopes = [pixels.slope(pixels.blur(grey, sigma)) for sigma in (1, 3)]
-    noise = pixels.slope_noise(grey, slopes[0], 1, step)
+    slopes = [filters2d.slope(filters2d.blur(grey, sigma)) for sigma in (1, 3)]
+    noise = filters2d.slope_noise(grey, slopes[0], 1, step)
     edges = slopes[1] > 2 * noise
     if edges.sum() < 20:
         return np.nan
@@ -55,7 +96,10 @@ def _focus(grey: Image, step: float) -> float:
 
 
 def saturated_fraction(image: NDArray[Any]) -> float:
-    """Pixels at the maximum count if that is a camera's ceiling, or if values pile up there."""
+    """The fraction of pixels that are saturated.
+
+    Pixels at the maximum count if that is a camera's ceiling, or if values pile up there.
+    """
     values = image[np.isfinite(image)] if image.dtype.kind == "f" else image
     if not values.size:
         return 0.0

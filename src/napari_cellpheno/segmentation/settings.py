@@ -1,4 +1,4 @@
-"""What a user can change about segmentation."""
+"""The settings of the built-in segmentation."""
 
 from typing import Literal
 
@@ -11,7 +11,15 @@ LARGEST_DIAMETER = 2000
 
 
 class NucleiSettings(Settings):
-    """How nuclei are found."""
+    """How nuclei are found.
+
+    The fields are the keywords of `segment_nuclei` from `diameter` on, which describes them.
+
+    Examples
+    --------
+    >>> NucleiSettings.checked(diameter=20).polarity
+    'auto'
+    """
 
     diameter: float | None = setting(
         None,
@@ -23,8 +31,9 @@ class NucleiSettings(Settings):
     )
     polarity: Literal["auto", "bright", "dark"] = setting(
         "auto",
-        "Nuclei look",
-        "Bright on a dark ground (fluorescence), or dark on a bright ground (stained smears).",
+        "Polarity",
+        "Whether nuclei are bright on a dark background (fluorescence), or dark on a bright "
+        "background (stained smears).",
     )
     sensitivity: float = setting(
         1.0,
@@ -44,7 +53,15 @@ class NucleiSettings(Settings):
 
 
 class CellSettings(Settings):
-    """How cells are grown from their nuclei."""
+    """How cells are grown from their nuclei.
+
+    The fields are `body_sensitivity` and `reach`, as `segment_cells` describes them.
+
+    Examples
+    --------
+    >>> CellSettings.checked(reach=15).reach
+    15.0
+    """
 
     body_sensitivity: float = setting(
         1.0,
@@ -56,7 +73,7 @@ class CellSettings(Settings):
     )
     reach: float | None = setting(
         None,
-        "Reach from nucleus",
+        "Maximum distance",
         "How far a cell may extend beyond its nucleus. Unless you give it: as far as the cell "
         "body is stained, or half a nucleus's width where there is no body channel.",
         unit="px",

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.kernel import kernel
-from napari_cellpheno.segmentation.filters2d import SQUARE, Image, Labels, Mask
+from napari_cellpheno.segmentation.filters2d import SQUARE, Image, LabelImage, Mask
 
 STRAIGHT, DIAGONAL = 5, 7  # the lengths of steps, as whole numbers
 DESCENT = 32  # how many times cheaper it is to go down than up
@@ -13,7 +13,7 @@ BUCKETS = 1024  # a power of two; no step costs as much
 UNREACHED = 2**31 - 1
 
 
-def propagate(seeds: Labels, terrain: Image, mask: Mask) -> Labels:
+def propagate(seeds: LabelImage, terrain: Image, mask: Mask) -> LabelImage:
     """Grow the seeds through the mask.
 
     A step costs its length in pixels plus what it climbs in `terrain`. Going down is almost free,
@@ -32,9 +32,12 @@ def propagate(seeds: Labels, terrain: Image, mask: Mask) -> Labels:
 
 @kernel
 def _dijkstra(
-    labels: Labels, cost: Labels, height: Labels, front: NDArray[np.intp], width: int
+    labels: LabelImage, cost: LabelImage, height: LabelImage, front: NDArray[np.intp], width: int
 ) -> None:
-    """Costs are small whole numbers, so the queue is a ring of linked lists, one per cost."""
+    """Spread the labels from `front` along the cheapest paths, by Dijkstra's algorithm.
+
+    Costs are small whole numbers, so the queue is a ring of linked lists, one per cost.
+    """
     size = len(labels)
     after, before = np.empty(size + BUCKETS, np.uint32), np.empty(size + BUCKETS, np.uint32)
     for head in range(size, size + BUCKETS):

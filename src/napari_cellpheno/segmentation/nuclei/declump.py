@@ -1,4 +1,4 @@
-"""Splitting clumps: cut at every neck and dark seam, then undo the cuts that are not borne out."""
+"""Declumping: over-segmenting the foreground, then merging fragments of one nucleus."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -8,38 +8,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.kernel import kernel
-from napari_cellpheno.segmentation import filters2d as pixels
-from napari_cellpheno.segmentation.filters2d import Image, Labels, Mask
+from napari_cellpheno.segmentation import filters2d
+from napari_cellpheno.segmentation.filters2d import Image, LabelImage, Mask
 from napari_cellpheno.segmentation.nuclei.fragments import (
     AREA,
+    BOUNDARY_DEPTH,
     CUT,
-    FEWEST_PIXELS,
+    MIN_PIXELS,
     RIM,
-    SEAM_DEPTH,
-    Pieces,
-    Table,
+    Fragments,
+    SumTable,
     describe,
     joined,
 )
 from napari_cellpheno.segmentation.nuclei.threshold import Foreground
 
 RELIEF = 0.5  # diameters of depth that a nucleus's full brightness is worth
-_BATCH = 4096  # seams; the evidence on each takes some kilobytes
+_BATCH = 4096  # boundaries; the features of each take some kilobytes
 
-Support = Callable[[Pieces, Labels, Table], NDArray[Any]]
-"""Given the pairs of pieces that touch and their seams: above 0 for those to keep apart."""
+BoundaryScorer = Callable[[Fragments, LabelImage, SumTable], NDArray[Any]]
+"""Given the pairs of fragments that touch and their boundaries: above 0 for those to keep apart."""
 
 
-def split_clumps(found: Foreground, diameter: float, support: Support) -> Pieces:
+def split_clumps(found: Foreground, diameter: float, score: BoundaryScorer) -> Fragments:
     """The foreground as candidate nuclei, numbered from 1 without gaps."""
-    depth = pixels.distance(found.mask)
+    depth = filters2d.distance(found.mask)
     np.minimum(depth, 3 * diameter, out=depth)  # it is infinite where there is no background
     labels, count = _hills(_landscape(found, depth, diameter))
     table = describe(labels, count, found.signal, found.level, found.slope, depth)
-    pieces = Pieces(labels, np.arange(count + 1, dtype=np.int32), table)
-    _merge(pieces, *_seams(labels, found, depth), support)
-    survivors, owner = np.unique(pieces.owner, return_inverse=True)
-    return Pieces(labels, owner.astype(np.int32), table[survivors])
+    fragments = Fragments(labels, np.arange(count + 1, dtype=np.int32), table)
+    _merge(fragments, *_boundaries(labels, found, depth), score)
+    survivors, owner = np.unique(fragments.owner, return_inverse=True)
+    return Fragments(labels, owner.astype(np.int32), table[survivors])
 
 
 def _landscape(found: Foreground, depth: Image, diameter: float) -> Image:
@@ -49,12 +49,12 @@ def _landscape(found: Foreground, depth: Image, diameter: float) -> Image:
     height *= RELIEF * diameter / 2
     height += depth
     height *= found.mask
-    height = pixels.blur(height, max(0.7, 0.05 * diameter))
+    height = filters2d.blur(height, max(0.7, 0.05 * diameter))
     height *= found.mask
     return cast(Image, cv2.copyMakeBorder(height, 1, 1, 1, 1, cv2.BORDER_CONSTANT))
 
 
-def _hills(framed: Image) -> tuple[Labels, int]:
+def _hills(framed: Image) -> tuple[LabelImage, int]:
     """Number each pixel above 0 by the summit that steepest ascent leads to."""
     labels = np.zeros(framed[1:-1, 1:-1].shape, np.int32)
     steps = np.empty_like(labels)
@@ -64,7 +64,7 @@ def _hills(framed: Image) -> tuple[Labels, int]:
 
 
 @kernel
-def _ascents(framed: Image, steps: Labels) -> None:
+def _ascents(framed: Image, steps: LabelImage) -> None:
     """How far on in the flattened image each pixel's steepest rise leads; 0 on a summit."""
     height, width = steps.shape
     for y in range(height):
@@ -80,7 +80,7 @@ def _ascents(framed: Image, steps: Labels) -> None:
 
 
 @kernel
-def _follow(starts: NDArray[np.intp], steps: Labels, labels: Labels) -> int:
+def _follow(starts: NDArray[np.intp], steps: LabelImage, labels: LabelImage) -> int:
     count = 0
     for start in starts:
         here = top = np.uint32(start)
@@ -95,8 +95,8 @@ def _follow(starts: NDArray[np.intp], steps: Labels, labels: Labels) -> int:
     return count
 
 
-def _seams(labels: Labels, found: Foreground, depth: Image) -> tuple[Labels, Table]:
-    """For each two neighbouring pixels in different pieces: those pieces, and a seam's row."""
+def _boundaries(labels: LabelImage, found: Foreground, depth: Image) -> tuple[LabelImage, SumTable]:
+    """For each two neighbouring pixels in different fragments: their labels, and a row of sums."""
     flat, inside, width = labels.ravel(), found.mask.ravel(), labels.shape[1]
     left, upper = (
         np.flatnonzero((flat[:-step] != flat[step:]) & inside[:-step] & inside[step:])
@@ -112,13 +112,17 @@ def _seams(labels: Labels, found: Foreground, depth: Image) -> tuple[Labels, Tab
     return flat[ends], np.column_stack([np.ones(ends.shape[1]), *np.mean(values, axis=1)])
 
 
-def _merge(pieces: Pieces, pairs: Labels, seams: Table, support: Support) -> None:
-    """Undo the seams that lack support, each piece's weakest first. Updates `pieces`."""
-    table, count = pieces.table, len(pieces.table)
-    while len(seams):
-        pairs, seams = _pooled(pairs, seams, count)
-        batches = (slice(at, at + _BATCH) for at in range(0, len(seams), _BATCH))
-        strength = np.concatenate([support(pieces, pairs[:, at], seams[at]) for at in batches])
+def _merge(
+    fragments: Fragments, pairs: LabelImage, boundaries: SumTable, score: BoundaryScorer
+) -> None:
+    """Merge `fragments` in place across boundaries that score below 0, the weakest first."""
+    table, count = fragments.table, len(fragments.table)
+    while len(boundaries):
+        pairs, boundaries = _pooled(pairs, boundaries, count)
+        batches = (slice(at, at + _BATCH) for at in range(0, len(boundaries), _BATCH))
+        strength = np.concatenate(
+            [score(fragments, pairs[:, at], boundaries[at]) for at in batches]
+        )
         strength[_engulfed(table, pairs)] = -np.inf
         a, b = pairs
         rank = np.argsort(np.argsort(strength, kind="stable"))
@@ -131,22 +135,22 @@ def _merge(pieces: Pieces, pairs: Labels, seams: Table, support: Support) -> Non
         table[a[undone]] = joined(table[a[undone]], table[b[undone]])
         heir = np.arange(count, dtype=np.int32)
         heir[b[undone]] = a[undone]
-        pieces.owner[:] = heir[pieces.owner]
-        pairs, seams = heir[pairs[:, ~undone]], seams[~undone]
+        fragments.owner[:] = heir[fragments.owner]
+        pairs, boundaries = heir[pairs[:, ~undone]], boundaries[~undone]
 
 
-def _engulfed(table: Table, pairs: Labels) -> Mask:
-    """The seams of pieces that lie wholly inside one other, or are specks between others."""
+def _engulfed(table: SumTable, pairs: LabelImage) -> Mask:
+    """The boundaries of fragments that lie inside one other, or are specks between others."""
     alone = np.bincount(pairs.ravel(), minlength=len(table)) == 1
-    hidden = (table[:, RIM] + table[:, CUT] == 0) & (alone | (table[:, AREA] <= FEWEST_PIXELS))
+    hidden = (table[:, RIM] + table[:, CUT] == 0) & (alone | (table[:, AREA] <= MIN_PIXELS))
     return np.asarray(hidden[pairs].any(axis=0))
 
 
-def _pooled(pairs: Labels, seams: Table, count: int) -> tuple[Labels, Table]:
-    """One seam for each two pieces that touch."""
+def _pooled(pairs: LabelImage, boundaries: SumTable, count: int) -> tuple[LabelImage, SumTable]:
+    """One boundary for each two fragments that touch."""
     keys = pairs.min(axis=0).astype(np.int64) * count + pairs.max(axis=0)
     keys, group = np.unique(keys, return_inverse=True)
     deepest = np.zeros(len(keys))
-    np.maximum.at(deepest, group, seams[:, SEAM_DEPTH])
-    sums = [np.bincount(group, column) for column in seams.T[:SEAM_DEPTH]]
+    np.maximum.at(deepest, group, boundaries[:, BOUNDARY_DEPTH])
+    sums = [np.bincount(group, column) for column in boundaries.T[:BOUNDARY_DEPTH]]
     return np.array(np.divmod(keys, count), np.int32), np.column_stack([*sums, deepest])

@@ -1,4 +1,4 @@
-"""A table with a row per piece of foreground, from which shape and contrast are read."""
+"""A table with a row per fragment of foreground, from which shape and contrast are read."""
 
 from typing import NamedTuple, cast
 
@@ -6,32 +6,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.kernel import kernel
-from napari_cellpheno.segmentation.filters2d import Image, Labels
+from napari_cellpheno.segmentation.filters2d import Image, LabelImage
 
-Table = NDArray[np.float64]
+SumTable = NDArray[np.float64]
 
-FEWEST_PIXELS = 12  # a nucleus has more
+MIN_PIXELS = 12  # a nucleus has more
 
-# Sums over a piece's pixels, and how many lie on the field's border.
+# Sums over a fragment's pixels, and how many lie on the field's border.
 AREA, X, Y, XX, XY, YY, SIGNAL, SQUARES, SLOPE, LEVEL, CUT = range(11)
 # Sums over the pixel sides that face the background: their number, the slope there, and how many
 # lead to a brighter pixel. Last, the greatest depth.
 RIM, EDGE, UPHILL, DEPTH = range(11, 15)
-# A seam's row: sums over the pixel sides that two pieces share, and the greatest depth there.
-SEAM_LENGTH, SEAM_X, SEAM_Y, SEAM_SIGNAL, SEAM_SLOPE, SEAM_DEPTH = range(6)
+# A boundary's row: sums over the pixel sides that two fragments share, and their greatest depth.
+BOUNDARY_LENGTH, BOUNDARY_X, BOUNDARY_Y, BOUNDARY_SIGNAL, BOUNDARY_SLOPE, BOUNDARY_DEPTH = range(6)
 
 
-class Pieces(NamedTuple):
-    labels: Labels
-    owner: Labels
-    """For each label, the row of the piece that it has become a part of. Row 0 is unused."""
-    table: Table
+class Fragments(NamedTuple):
+    """The over-segmented foreground, with a row of sums for each fragment."""
+
+    labels: LabelImage
+    owner: LabelImage
+    """For each label, the row of the fragment that it has become a part of. Row 0 is unused."""
+    table: SumTable
 
 
 @kernel
 def describe(
-    labels: Labels, count: int, signal: Image, level: Image, slope: Image, depth: Image
-) -> Table:
+    labels: LabelImage, count: int, signal: Image, level: Image, slope: Image, depth: Image
+) -> SumTable:
+    """The table of sums, with a row for each label."""
     table = np.zeros((count + 1, DEPTH + 1))
     height, width = labels.shape
     for y in range(height):
@@ -61,32 +64,34 @@ def describe(
     return table
 
 
-def joined(a: Table, b: Table) -> Table:
-    """Rows for the union of each piece in `a` with its partner in `b`."""
+def joined(a: SumTable, b: SumTable) -> SumTable:
+    """Rows for the union of each fragment in `a` with its partner in `b`."""
     union = a + b
     union[:, DEPTH] = np.maximum(a[:, DEPTH], b[:, DEPTH])
     return union
 
 
-def centres(pieces: Table) -> NDArray[np.complex128]:
-    """As x + iy."""
-    return np.asarray((pieces[:, X] + 1j * pieces[:, Y]) / pieces[:, AREA], np.complex128)
+def centres(fragments: SumTable) -> NDArray[np.complex128]:
+    """The centre of each fragment, as x + iy."""
+    return np.asarray((fragments[:, X] + 1j * fragments[:, Y]) / fragments[:, AREA], np.complex128)
 
 
-def spreads(pieces: Table) -> tuple[Table, Table]:
+def spreads(fragments: SumTable) -> tuple[SumTable, SumTable]:
     """The sum of the variances along the ellipse's two axes, and their difference."""
-    area, centre = pieces[:, AREA], centres(pieces)
-    total = (pieces[:, XX] + pieces[:, YY]) / area - np.abs(centre) ** 2 + 1 / 6
-    return total, np.abs((pieces[:, XX] - pieces[:, YY] + 2j * pieces[:, XY]) / area - centre**2)
+    area, centre = fragments[:, AREA], centres(fragments)
+    total = (fragments[:, XX] + fragments[:, YY]) / area - np.abs(centre) ** 2 + 1 / 6
+    return total, np.abs(
+        (fragments[:, XX] - fragments[:, YY] + 2j * fragments[:, XY]) / area - centre**2
+    )
 
 
-def misfit(pieces: Table) -> Table:
-    """The share of the ellipse with the same moments that a piece fails to fill."""
-    total, difference = spreads(pieces)
+def ellipse_residual(fragments: SumTable) -> SumTable:
+    """The fraction of the ellipse with the same moments that a fragment fails to fill."""
+    total, difference = spreads(fragments)
     ellipse = 2 * np.pi * np.sqrt(total**2 - difference**2)
-    return cast(Table, np.maximum(1 - pieces[:, AREA] / ellipse, 0))
+    return cast(SumTable, np.maximum(1 - fragments[:, AREA] / ellipse, 0))
 
 
-def relative_size(pieces: Table, diameter: float) -> Table:
+def relative_size(fragments: SumTable, diameter: float) -> SumTable:
     """Log of each area over that of a typical nucleus."""
-    return cast(Table, np.log(pieces[:, AREA] / (np.pi / 4 * diameter**2)))
+    return cast(SumTable, np.log(fragments[:, AREA] / (np.pi / 4 * diameter**2)))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.kernel import kernel
-from napari_cellpheno.segmentation import filters2d as pixels
+from napari_cellpheno.segmentation import filters2d
 from napari_cellpheno.segmentation.filters2d import Image
 
 SIGMAS = (1.13, 1.6)  # two scales per octave, in that octave's pixels
@@ -23,31 +23,31 @@ class Blobs(NamedTuple):
     contrast: NDArray[np.float64]
 
     def typical_diameter(self) -> float | None:
-        """The size that covers most of the field. Very bright debris has no extra say."""
+        """The size that covers most of the field. Very bright debris has no extra weight."""
         if not len(self.diameter):
             return None
         weights = np.minimum(self.contrast / self._clear_contrast(), 1) ** 3 * self.diameter
         # A nucleus outweighs its own speckles, but a spheroid must not outweigh its nuclei.
-        finest = pixels.weighted_quantile(self.diameter, weights, 0.5)
+        finest = filters2d.weighted_quantile(self.diameter, weights, 0.5)
         weights *= np.minimum(self.diameter, 5 * finest) ** 2 / self.diameter
-        return pixels.weighted_quantile(self.diameter, weights, 0.5)
+        return filters2d.weighted_quantile(self.diameter, weights, 0.5)
 
     def _clear_contrast(self) -> float:
         """That of a well-stained nucleus: above a host of noise spots, below a few of debris."""
         energy = (self.contrast * self.diameter) ** 2
         energy = np.minimum(energy, 10 * np.sort(energy)[-4:][0])
         return max(
-            pixels.weighted_quantile(self.contrast, energy, 0.4),
-            pixels.weighted_quantile(self.contrast, self.contrast * np.sqrt(self.diameter), 0.7),
+            filters2d.weighted_quantile(self.contrast, energy, 0.4),
+            filters2d.weighted_quantile(self.contrast, self.contrast * np.sqrt(self.diameter), 0.7),
         )
 
 
 def find_blobs(grey: Image) -> tuple[Blobs, Blobs]:
     """Bright and dark maxima of the Hessian's determinant over place and scale."""
-    noise = pixels.pixel_noise(grey)
-    if min(grey.shape) < SMALL_CROP:  # a nucleus that fills a crop needs ground around it
-        ground = np.median(pixels.frame(grey))
-        grey = np.pad(grey, min(grey.shape) // 2 + 8, constant_values=ground)
+    noise = filters2d.pixel_noise(grey)
+    if min(grey.shape) < SMALL_CROP:  # a nucleus that fills a crop needs background around it
+        background = np.median(filters2d.border_pixels(grey))
+        grey = np.pad(grey, min(grey.shape) // 2 + 8, constant_values=background)
     level, contrast = _strongest(list(_scale_space(grey)))
     diameter = DIAMETER_PER_SIGMA * 2 * SIGMAS[0] * np.sqrt(2) ** (level - 1)
     least = 3 * noise / diameter
@@ -68,13 +68,14 @@ def darkness(bright: Blobs, dark: Blobs) -> float:
 
 
 def _scale_space(grey: Image) -> Iterator[Image]:
-    grey = pixels.halve(grey)
+    """The blob response at each scale, finest first."""
+    grey = filters2d.halve(grey)
     # No spot is taken from this first layer: it is there to outdo noise and hot pixels.
-    yield _roundness(pixels.blur(grey, 0.8), np.float32(0.74))
+    yield _roundness(filters2d.blur(grey, 0.8), np.float32(0.74))
     while min(grey.shape) >= 6:
         for sigma in SIGMAS:
-            yield _roundness(pixels.blur(grey, sigma), np.float32(sigma**2))
-        grey = pixels.halve(grey)
+            yield _roundness(filters2d.blur(grey, sigma), np.float32(sigma**2))
+        grey = filters2d.halve(grey)
 
 
 @kernel
@@ -95,9 +96,9 @@ def _roundness(image: Image, gain: np.float32) -> Image:
 
 
 def _peaks(layer: Image, level: int) -> NDArray[np.float64]:
-    """Place (as shares of height and width), signed contrast and level of a layer's extremes."""
+    """Place (as fractions of height and width), signed contrast and level of a layer's extremes."""
     size = np.abs(layer)
-    peak = (size >= cv2.dilate(size, pixels.SQUARE)) & (size > 0.03 * max(size.max(), 1e-6))
+    peak = (size >= cv2.dilate(size, filters2d.SQUARE)) & (size > 0.03 * max(size.max(), 1e-6))
     y, x = np.divmod(np.flatnonzero(peak), layer.shape[1])
     place = [(y + 0.5) / layer.shape[0], (x + 0.5) / layer.shape[1]]
     return np.array([*place, layer[y, x], np.full(len(y), level)])

@@ -1,21 +1,21 @@
-"""A coarse picture of two pieces, the same however they are turned, lit or enlarged."""
+"""A coarse picture of two fragments, the same however they are turned, lit or enlarged."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.kernel import kernel
-from napari_cellpheno.segmentation.filters2d import Image, Labels
+from napari_cellpheno.segmentation.filters2d import Image, LabelImage
 
 SIDE = 12
 _EVEN = np.linspace(-1, 1, SIDE)
 _STEPS = _EVEN * (1 + np.abs(_EVEN)) / 2  # closest together in the middle
 
 
-def glimpses(
+def sample_patches(
     signal: Image,
-    labels: Labels,
-    owner: Labels,
-    pairs: Labels,
+    labels: LabelImage,
+    owner: LabelImage,
+    pairs: LabelImage,
     centres: NDArray[np.complex128],
     axes: NDArray[np.complex128],
     brightness: NDArray[np.float64],
@@ -36,9 +36,9 @@ def glimpses(
 @kernel
 def _sampled(
     signal: Image,
-    labels: Labels,
-    owner: Labels,
-    pairs: Labels,
+    labels: LabelImage,
+    owner: LabelImage,
+    pairs: LabelImage,
     centres: NDArray[np.complex128],
     axes: NDArray[np.complex128],
     steps: NDArray[np.float64],

@@ -1,10 +1,10 @@
-"""Which pixels are nuclear: a threshold that follows the edges nearby."""
+"""Adaptive thresholding of nuclei, at the brightness of the edges nearby."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from napari_cellpheno.segmentation import filters2d as pixels
+from napari_cellpheno.segmentation import filters2d
 from napari_cellpheno.segmentation.filters2d import Image, Mask
 from napari_cellpheno.segmentation.masks import holes
 from napari_cellpheno.segmentation.nuclei.fragments import (
@@ -12,14 +12,14 @@ from napari_cellpheno.segmentation.nuclei.fragments import (
     LEVEL,
     SIGNAL,
     describe,
-    misfit,
+    ellipse_residual,
 )
 
 # Lengths are in nucleus diameters.
-GROUND_WIDTH = 3
-EDGE_REACH = 0.16
+BACKGROUND_WIDTH = 3
+EDGE_SIGMA = 0.16
 MOST_BLUR = 0.12
-LEAST_BLUR, LEAST_REACH = 0.7, 1.85  # pixels
+LEAST_BLUR, LEAST_EDGE_SIGMA = 0.7, 1.85  # pixels
 EDGE_LEVEL = 0.97  # people draw outlines slightly outside the steepest point
 FAINTEST = 0.04  # of a typical nucleus's edge level
 NOISE_FLOOR = 4.0
@@ -27,6 +27,8 @@ CLEAN = 25.0  # edge level over slope noise, below which more blur pays
 
 
 class Foreground(NamedTuple):
+    """The pixels above the threshold, with the images that it was found from."""
+
     mask: Mask
     signal: Image
     """The smoothed image less its background."""
@@ -55,9 +57,9 @@ def find_foreground(
         sigma = wider
         signal, slope, noise = _smoothed(grey, step, sigma, diameter)
         typical = _typical_level(signal, slope, noise)
-    level = _edge_level(signal, slope, typical, max(EDGE_REACH * diameter, LEAST_REACH))
+    level = _edge_level(signal, slope, typical, max(EDGE_SIGMA * diameter, LEAST_EDGE_SIGMA))
     np.maximum(level, max(FAINTEST * typical, NOISE_FLOOR * noise * sigma) / sensitivity, out=level)
-    found = Foreground(pixels.majority(signal > level), signal, level, slope, noise, typical)
+    found = Foreground(filters2d.majority(signal > level), signal, level, slope, noise, typical)
     _fill_holes(found, diameter, hollow)
     return found
 
@@ -66,50 +68,53 @@ def _smoothed(
     grey: Image, step: float, sigma: float, diameter: float
 ) -> tuple[Image, Image, float]:
     """Signal, slope and noise, as in `Foreground`."""
-    signal = pixels.blur(grey, sigma)
-    slope = pixels.slope(signal)
-    signal -= pixels.background(signal, GROUND_WIDTH * diameter)
-    noise = pixels.slope_noise(grey, slope, sigma, step)
-    values, slopes = pixels.sample(signal), pixels.sample(slope)
-    top = pixels.quantile(values, 0.97)
-    if min(grey.shape) > 8 * diameter and top > 0.3 * np.ptp(pixels.sample(grey)):
-        # A packed field has no flat ground, but its nuclei have flat tops. Noise has neither.
-        noise = min(noise, 1.2 * pixels.slope_noise(grey, slopes[values >= top], sigma, step))
+    signal = filters2d.blur(grey, sigma)
+    slope = filters2d.slope(signal)
+    signal -= filters2d.background(signal, BACKGROUND_WIDTH * diameter)
+    noise = filters2d.slope_noise(grey, slope, sigma, step)
+    values, slopes = filters2d.sample(signal), filters2d.sample(slope)
+    top = filters2d.quantile(values, 0.97)
+    if min(grey.shape) > 8 * diameter and top > 0.3 * np.ptp(filters2d.sample(grey)):
+        # A packed field has no flat background, but its nuclei have flat tops. Noise has neither.
+        noise = min(noise, 1.2 * filters2d.slope_noise(grey, slopes[values >= top], sigma, step))
     return signal, slope, noise
 
 
 def _typical_level(signal: Image, slope: Image, noise: float) -> float:
     """The signal on a usual edge. A little very bright debris can raise it only so far."""
-    signal, slope = pixels.sample(signal), pixels.sample(slope)
+    signal, slope = filters2d.sample(signal), filters2d.sample(slope)
     edges = slope[slope > 8 * noise]
-    steep = pixels.quantile(edges, 0.75) if len(edges) else np.inf
-    plain = pixels.weighted_quantile(signal, slope**2, 0.5)
-    wary = pixels.weighted_quantile(signal, np.minimum(slope, steep) ** 2, 0.5)
+    steep = filters2d.quantile(edges, 0.75) if len(edges) else np.inf
+    plain = filters2d.weighted_quantile(signal, slope**2, 0.5)
+    wary = filters2d.weighted_quantile(signal, np.minimum(slope, steep) ** 2, 0.5)
     return max(min(plain, 4 * wary), noise)
 
 
-def _edge_level(signal: Image, slope: Image, typical: float, reach: float) -> Image:
+def _edge_level(signal: Image, slope: Image, typical: float, sigma: float) -> Image:
     """The local mean of the signal, weighted by slope³ ÷ signal^1.5 so that dim edges count."""
     weight = np.abs(signal)
     weight += 0.4 * typical
     np.divide(slope, np.sqrt(weight, out=weight), out=weight)
     weight += 1e-6
     weight *= weight * weight
-    total = pixels.coarse_blur(weight, reach)
+    total = filters2d.coarse_blur(weight, sigma)
     weight *= signal
-    level = np.maximum(pixels.coarse_blur(weight, reach) / total, 0) * EDGE_LEVEL
+    level = np.maximum(filters2d.coarse_blur(weight, sigma) / total, 0) * EDGE_LEVEL
     # Condensed chromatin is far brighter than usual, and has a dimmer nucleus around it.
-    return pixels.resize(np.minimum(level, np.sqrt(level * typical)), signal.shape)
+    return filters2d.resize(np.minimum(level, np.sqrt(level * typical)), signal.shape)
 
 
 def _fill_holes(found: Foreground, diameter: float, hollow: bool) -> None:
-    """Nucleoli and pale centres are round or still lit; gaps between nuclei are neither."""
+    """Fill the holes in `found.mask` that lie inside nuclei.
+
+    Nucleoli and pale centres are round or still lit; gaps between nuclei are neither.
+    """
     labels, count = holes(found.mask, (1.5 if hollow else 0.5) * diameter**2, with_islands=hollow)
     if not count:
         return
     table = describe(labels, count, found.signal, found.level, found.slope, found.slope)[1:]
     lit = table[:, SIGNAL] / table[:, LEVEL]
     tiny = table[:, AREA] < 0.025 * diameter**2  # blur alone lights and rounds these
-    fill = np.where(tiny, lit > 0.7, (lit > 0.3) | (misfit(table) < 0.1))
+    fill = np.where(tiny, lit > 0.7, (lit > 0.3) | (ellipse_residual(table) < 0.1))
     inside = np.flatnonzero((labels > 0) & ~found.mask)
     found.mask.put(inside, fill[labels.take(inside) - 1])

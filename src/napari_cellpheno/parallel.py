@@ -1,4 +1,11 @@
-"""Running one function over many fields: on threads, in processes, or on a dask cluster."""
+"""Running one function over many fields: on threads, in processes, or on a dask cluster.
+
+The last bits of a matrix product depend on how many threads BLAS splits it over, so every job runs
+with one. NumPy's OpenBLAS can only be limited for a whole process, which in napari or a script is
+shared with other code. There a run does its work in processes of its own; the `cellpheno` command
+shares with nobody, and says so with `owning_process`. OpenCV's filters give the same result on any
+number of threads, so they are limited only where that is nobody else's concern.
+"""
 
 import importlib.util
 import os
@@ -19,59 +26,111 @@ from concurrent.futures import (
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import cv2
 import loky
 import psutil
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 from napari_cellpheno.errors import CellphenoError
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
-_Pool = tuple[Executor, Callable[[], int]]
-"""With how many jobs it can work on at present."""
 
-_MOST_BY_DEFAULT = 8  # each worker holds a whole field in memory
-_CONNECT_WITHIN_S = 10
-_REUSED_BLOCK = 31 << 20
+_MAX_DEFAULT_WORKERS = 8  # each worker holds a whole field in memory
+_CONNECT_TIMEOUT_S = 10
+_REUSED_BLOCK_BYTES = 31 << 20
 # Processes take a second to start, which pays if the work is to last a dozen.
-_TRIAL_S, _TRIAL_SHARE = 2, 1 / 6
+_TRIAL_S = 2
+_TRIAL_FRACTION = 1 / 6
+# In a shared process, so few jobs are done in about the time that a worker takes to start.
+_FEW_JOBS = 8
+
+_process_is_ours = threading.Event()
+
+
+class _Pool(NamedTuple):
+    """An executor, and a function that says how many jobs it can work on at present."""
+
+    executor: Executor
+    capacity: Callable[[], int]
 
 
 @lru_cache(maxsize=1)
-def _thread_pools(modules_loaded: int) -> ThreadpoolController:
-    """Finding them takes milliseconds, and only an import can add one."""
-    return ThreadpoolController()
+def _threaded_libraries(modules_loaded: int) -> list[LibController]:
+    """The BLAS and OpenMP libraries. Finding them is slow, and only an import can add one."""
+    return list(ThreadpoolController().lib_controllers)
+
+
+def _is_limited_per_thread(library: LibController) -> bool:
+    """Whether a library's number of threads is set for the calling thread alone."""
+    if library.internal_api == "mkl":
+        return True
+    uses_openmp = "openmp" in (library.internal_api, getattr(library, "threading_layer", None))
+    return uses_openmp and sys.platform != "win32"
 
 
 class _NoInnerThreads:
-    """Holds matrix products and image filters to one thread while any thread is inside.
+    """A context in which matrix products use one thread. Any thread may enter, and enter again.
 
-    Fields already run side by side, and the number of threads shows in a product's last bits.
+    A library with one limit for the whole process gets it back when the last thread leaves.
     """
 
     def __init__(self) -> None:
-        self._lock, self._inside = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._depths: dict[int, int] = {}
+        # By the thread that a limit applies to, or None for all; then by the library's file.
+        self._originals: dict[int | None, dict[str, tuple[LibController, int]]] = {}
 
     def __enter__(self) -> None:
+        thread = threading.get_ident()
+        libraries = _threaded_libraries(len(sys.modules))
         with self._lock:
-            if not self._inside:
-                self._limits = _thread_pools(len(sys.modules)).limit(limits=1)
-                self._filters = cv2.getNumThreads()
-                cv2.setNumThreads(1)
-            self._inside += 1
+            self._depths[thread] = self._depths.get(thread, 0) + 1
+            for library in libraries:
+                scope = thread if _is_limited_per_thread(library) else None
+                originals = self._originals.setdefault(scope, {})
+                if library.filepath not in originals:
+                    originals[library.filepath] = library, library.num_threads
+                    self._set_threads(library, 1)
 
     def __exit__(self, *exception: object) -> None:
+        thread = threading.get_ident()
         with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                self._limits.restore_original_limits()
-                cv2.setNumThreads(self._filters)
+            self._depths[thread] -= 1
+            if not self._depths[thread]:
+                del self._depths[thread]
+                self._restore(thread)
+            if not self._depths:
+                self._restore(None)
+
+    def _restore(self, scope: int | None) -> None:
+        # Backwards, since OpenBLAS may share its limit with an OpenMP library.
+        for library, count in reversed(self._originals.pop(scope, {}).values()):
+            self._set_threads(library, count)
+
+    @staticmethod
+    def _set_threads(library: LibController, count: int) -> None:
+        library.set_num_threads(count)
+        # Or threadpoolctl would ignore every other thread, the one that restores the limit too.
+        OpenBLASController.clear_controlling_thread()
 
 
 no_inner_threads = _NoInnerThreads()
+
+
+@contextmanager
+def owning_process() -> Iterator[None]:
+    """Declare that no other program's code runs in this process, which makes short runs faster."""
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    _process_is_ours.set()
+    try:
+        yield
+    finally:
+        _process_is_ours.clear()
+        cv2.setNumThreads(opencv_threads)
 
 
 def in_parallel(
@@ -80,7 +139,10 @@ def in_parallel(
     workers: int | None,
     scheduler: str | None = None,
 ) -> Generator[tuple[_Job, _Result], None, None]:
-    """Yield results as they finish. Few jobs are queued, so stopping early is quick."""
+    """Yield each job with its result, as threads or the cluster at `scheduler` finish them.
+
+    Few jobs are queued, so stopping early is quick. Threads run under `no_inner_threads`.
+    """
     return _results(work, iter(jobs), _cluster(scheduler) if scheduler else _threads(workers))
 
 
@@ -91,35 +153,50 @@ def in_long_run(
     workers: int | None,
     scheduler: str | None = None,
 ) -> Generator[tuple[_Job, _Result], None, None]:
-    """`in_parallel`, but moving to processes if the `total` jobs turn out to take long.
+    """`in_parallel` for the first of `total` jobs, and worker processes for the rest.
 
     Threads start at once and compile for all, but run the Python between kernels one at a time.
     """
-    waiting, start, tried = iter(jobs), time.monotonic(), 0
-    movable = not scheduler and _count(workers) > 1
+    if scheduler:
+        yield from in_parallel(work, jobs, workers, scheduler)
+        return
+    count = _worker_count(workers)
+    waiting = iter(jobs)
+    start = time.monotonic()
+    taken = 0
 
-    def trial() -> Iterator[_Job]:
-        nonlocal tried
+    def should_move() -> bool:
+        if not _process_is_ours.is_set():
+            return total > _FEW_JOBS
+        trial_is_over = time.monotonic() - start > _TRIAL_S
+        return count > 1 and trial_is_over and taken < _TRIAL_FRACTION * total
+
+    def first_jobs() -> Iterator[_Job]:
+        nonlocal taken
         for job in waiting:
-            tried += 1
+            taken += 1
             yield job
-            if movable and time.monotonic() - start > _TRIAL_S and tried < _TRIAL_SHARE * total:
+            if should_move():
                 return
 
-    yield from in_parallel(work, trial(), workers, scheduler)
-    if tried < total:
-        yield from _results(work, waiting, _processes(_count(workers)))
+    yield from in_parallel(work, first_jobs(), count)
+    if taken < total:
+        yield from _results(work, waiting, _processes(count))
 
 
 def _results(
-    work: Callable[[_Job], _Result], waiting: Iterator[_Job], place: AbstractContextManager[_Pool]
+    work: Callable[[_Job], _Result],
+    waiting: Iterator[_Job],
+    opening_pool: AbstractContextManager[_Pool],
 ) -> Generator[tuple[_Job, _Result], None, None]:
+    """Yield each job with its result, keeping two jobs queued for each worker."""
     running: dict[Future[_Result], _Job] = {}
-    with place as (pool, width):
+    with opening_pool as pool:
         try:
             while True:
-                room = max(2 * width() - len(running), 0)
-                running |= {pool.submit(work, job): job for job in islice(waiting, room)}
+                room = max(2 * pool.capacity() - len(running), 0)
+                for job in islice(waiting, room):
+                    running[pool.executor.submit(_run_job, work, job)] = job
                 if not running:
                     return
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -129,8 +206,13 @@ def _results(
                 future.cancel()
 
 
-def _count(workers: int | None) -> int:
-    count: int = min(loky.cpu_count(), _MOST_BY_DEFAULT) if workers is None else workers
+def _run_job(work: Callable[[_Job], _Result], job: _Job) -> _Result:
+    with no_inner_threads:
+        return work(job)
+
+
+def _worker_count(workers: int | None) -> int:
+    count: int = min(loky.cpu_count(), _MAX_DEFAULT_WORKERS) if workers is None else workers
     if count < 1:
         raise CellphenoError(f"Cannot run with {count} workers. Ask for 1 or more.")
     return count
@@ -139,24 +221,25 @@ def _count(workers: int | None) -> int:
 def _reuse_memory() -> None:
     # Once it has freed a block this large, glibc reuses memory for arrays up to that size, where
     # it would otherwise ask the system for each. That saves a sixth of the time on a field.
-    bytes(_REUSED_BLOCK)
+    bytes(_REUSED_BLOCK_BYTES)
 
 
 @contextmanager
 def _threads(workers: int | None) -> Iterator[_Pool]:
-    count = _count(workers)
+    """A pool of threads. The limit also covers the calling thread, which prepares the jobs."""
+    count = _worker_count(workers)
     _reuse_memory()
-    with no_inner_threads, ThreadPoolExecutor(count, thread_name_prefix="cellpheno") as pool:
-        yield pool, lambda: count
+    with no_inner_threads, ThreadPoolExecutor(count, thread_name_prefix="cellpheno") as executor:
+        yield _Pool(executor, lambda: count)
 
 
 @contextmanager
 def _processes(count: int) -> Iterator[_Pool]:
-    """Unlike the standard library's, loky's processes do not run the user's script again."""
-    pool = loky.ProcessPoolExecutor(count, initializer=_become_worker, initargs=[os.getpid()])
+    """A pool of loky's processes, which unlike Python's do not run the user's script again."""
+    executor = loky.ProcessPoolExecutor(count, initializer=_become_worker, initargs=[os.getpid()])
     try:
-        with pool:
-            yield pool, lambda: count
+        with executor:
+            yield _Pool(executor, lambda: count)
     except BrokenExecutor as error:
         raise CellphenoError(
             "A worker was stopped, perhaps for lack of memory. What had finished is kept: "
@@ -164,35 +247,41 @@ def _processes(count: int) -> Iterator[_Pool]:
         ) from error
 
 
-def _become_worker(parent: int) -> None:
+def _become_worker(parent_pid: int) -> None:
+    """Set up a worker process, which ends when its parent does."""
+
     def end_with_parent() -> None:
         with suppress(psutil.NoSuchProcess):
-            psutil.Process(parent).wait()
+            psutil.Process(parent_pid).wait()
         os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the parent winds things down
     _reuse_memory()
-    no_inner_threads.__enter__()
+    cv2.setNumThreads(1)
 
 
 @contextmanager
 def _cluster(address: str) -> Iterator[_Pool]:
-    """Its width is asked again and again, since a batch system starts workers when it can."""
+    """A dask cluster as a pool. Its capacity changes, as a batch system starts workers at will."""
     if not importlib.util.find_spec("distributed"):
         raise CellphenoError('A scheduler needs dask.distributed: pip install "dask[distributed]".')
     import distributed
 
     try:
-        client = distributed.Client(address, timeout=_CONNECT_WITHIN_S, set_as_default=False)
+        client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise CellphenoError(
             f"Cannot reach a scheduler at {address} ({error}). Check the address that "
             "`dask scheduler` printed."
         ) from error
+
+    def capacity() -> int:
+        return sum(client.nthreads().values()) or 1
+
     with client:
         try:
-            yield client.get_executor(pure=False), lambda: sum(client.nthreads().values()) or 1
+            yield _Pool(client.get_executor(pure=False), capacity)
         except (distributed.KilledWorker, OSError, CancelledError) as error:
             raise CellphenoError(
                 f"The cluster at {address} failed ({error!r}). What had finished is kept: "

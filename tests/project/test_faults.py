@@ -1,16 +1,14 @@
 """Killed runs, dead workers and full disks lose only the fields in flight."""
 
 import errno
-import os
 import shutil
 import subprocess
 import sys
 import time
-from contextlib import suppress
 
 import distributed
-import psutil
 import pytest
+from threadpoolctl import threadpool_limits
 
 from napari_cellpheno import CellphenoError, Project, open_plate, parallel
 
@@ -89,57 +87,16 @@ def test_a_cluster_gives_the_same_export_though_a_worker_dies(fresh, labelled, s
         labelled.classify(scheduler="nonsense://127.0.0.1")
 
 
-@pytest.fixture
-def moving_to_processes(monkeypatch):
-    monkeypatch.setattr(parallel, "_TRIAL_S", -1)
-    monkeypatch.setattr(parallel, "_TRIAL_SHARE", 1)
-
-
-def test_only_a_long_run_moves_to_processes(monkeypatch):
-    def places(total, workers):
-        done = dict(parallel.in_long_run(lambda _: os.getpid(), range(total), total, workers))
-        assert sorted(done) == list(range(total))
-        return set(done.values())
-
-    assert places(100, 2) == {os.getpid()}
-    monkeypatch.setattr(parallel, "_TRIAL_S", -1)
-    assert places(5, 2) == places(100, 1) == {os.getpid()}
-    assert places(100, 2) > {os.getpid()}
-
-
-@pytest.mark.usefixtures("moving_to_processes")
-def test_processes_give_the_same_export(fresh, project):
+def test_processes_give_the_same_export(fresh, project, monkeypatch):
+    monkeypatch.setattr(parallel, "_FEW_JOBS", 0)
     assert fresh.run(workers=2).measured == 6
     assert export(fresh) == export(project)
 
 
-@pytest.mark.usefixtures("moving_to_processes")
-def test_a_dead_process_ends_the_run_with_a_message():
-    here = os.getpid()
-    with pytest.raises(CellphenoError, match=r"A worker was stopped.*run it again"):
-        list(parallel.in_long_run(lambda _: os.getpid() == here or os._exit(1), range(9), 9, 2))
-
-
-def test_workers_do_not_outlive_a_killed_script_or_run_it_again(tmp_path):
-    (tmp_path / "script.py").write_text(
-        "import os, time\n"
-        "from napari_cellpheno import parallel\n"
-        "parallel._TRIAL_S = -1\n"
-        "print('begun', flush=True)\n"
-        "work = lambda _: time.sleep(0.05) or os.getpid()\n"
-        "for _, worker in parallel.in_long_run(work, range(9999), 9999, 2):\n"
-        "    print(worker, flush=True)\n"
-    )
-    command = [sys.executable, tmp_path / "script.py"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-        assert child.stdout.readline().strip() == b"begun"
-        worker = psutil.Process(next(pid for pid in map(int, child.stdout) if pid != child.pid))
-        child.kill()
-    deadline = time.monotonic() + 30
-    with suppress(psutil.NoSuchProcess):
-        while worker.status() != psutil.STATUS_ZOMBIE:
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
+def test_a_process_of_our_own_gives_the_same_export(fresh, project):
+    with threadpool_limits(3), parallel.owning_process():
+        assert fresh.run(workers=1).measured == 6
+    assert export(fresh) == export(project)
 
 
 def test_a_project_works_after_it_is_moved_and_its_images_are_archived(synthetic, tmp_path):

@@ -1,4 +1,7 @@
-"""Classify cell phenotypes in image-based screens."""
+"""Classify cell phenotypes in image-based screens.
+
+Each public name is imported when it is first used; `__init__.pyi` lists them.
+"""
 
 import lazy_loader
 

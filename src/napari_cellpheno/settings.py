@@ -22,18 +22,21 @@ class Declared:
     kind: str
     """JSON's name for the type of the value or, if `many`, of each of its items."""
     many: bool
+    """Whether the value is a list."""
     optional: bool
+    """Whether the value may be None, which users know as "auto"."""
     choices: tuple[str, ...]
     least: float | None
     most: float | None
 
     def to_text(self, value: Any) -> str:
+        """The value as a user would type it."""
         if self.many:
             return ", ".join(map(str, value))
         return AUTO if value is None else str(value)
 
     def from_text(self, text: str) -> Any:
-        """Still to be checked, and turned into numbers, by the settings themselves."""
+        """The value that a user typed. `Settings.checked` converts and checks it."""
         if self.many:
             return text.replace(",", " ").split()
         return None if self.optional and text.strip().lower() == AUTO else text
@@ -63,23 +66,24 @@ class Settings(pydantic.BaseModel):
 
     @classmethod
     def declared(cls) -> list[Declared]:
+        """A description of each setting, in the order of declaration."""
         found = []
         for name, schema in cls.model_json_schema()["properties"].items():
-            whole = schema.get("anyOf", [schema])[0]
-            one = whole.get("items", whole)
+            value_schema = schema.get("anyOf", [schema])[0]
+            item_schema = value_schema.get("items", value_schema)
             found.append(
                 Declared(
-                    name,
-                    cls.model_fields[name].default,
-                    schema["title"],
-                    schema["description"],
-                    schema["unit"],
-                    kind=one["type"],
-                    many="items" in whole,
+                    name=name,
+                    default=cls.model_fields[name].default,
+                    title=schema["title"],
+                    help=schema["description"],
+                    unit=schema["unit"],
+                    kind=item_schema["type"],
+                    many="items" in value_schema,
                     optional="anyOf" in schema,
-                    choices=tuple(one.get("enum", ())),
-                    least=one.get("minimum"),
-                    most=one.get("maximum"),
+                    choices=tuple(item_schema.get("enum", ())),
+                    least=item_schema.get("minimum"),
+                    most=item_schema.get("maximum"),
                 )
             )
         return found

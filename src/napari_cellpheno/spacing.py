@@ -8,19 +8,20 @@ import numpy as np
 from napari_cellpheno.errors import CellphenoError
 
 Spacing = float | Sequence[float] | None
+"""The size of a pixel in µm, as one number or (y, x), or of a voxel, as (z, y, x)."""
 
-_MOST_ANISOTROPY = 1000  # beyond it, the units are surely mixed
+_MAX_ANISOTROPY = 1000  # beyond it, the units are surely mixed
 
 
 def voxel_size(spacing: Spacing) -> tuple[float, ...]:
-    """The (z, y, x) spacing of a stack, or a clear refusal."""
+    """The (z, y, x) spacing of a stack in µm. Anything else raises `CellphenoError`."""
     if spacing is None:
         raise CellphenoError(
             "Cannot analyse a 3D stack without knowing its z step. Give spacing=(z, y, x) in µm, "
             "or project the stack to 2D."
         )
-    sizes = _positive(spacing)
-    if len(sizes) != 3 or max(sizes) > _MOST_ANISOTROPY * min(sizes):
+    sizes = _positive_sizes(spacing)
+    if len(sizes) != 3 or max(sizes) > _MAX_ANISOTROPY * min(sizes):
         raise CellphenoError(
             f"Cannot use spacing={spacing!r} for a 3D stack. "
             "Give three positive numbers (z, y, x), all in µm."
@@ -29,8 +30,8 @@ def voxel_size(spacing: Spacing) -> tuple[float, ...]:
 
 
 def pixel_size(spacing: Spacing) -> float:
-    """The side of a square pixel, from one number or (y, x), or a clear refusal."""
-    sizes = _positive(spacing)
+    """The side of a square pixel, from one number or (y, x). Else raises `CellphenoError`."""
+    sizes = _positive_sizes(spacing)
     if len(sizes) not in (1, 2) or not math.isclose(sizes[0], sizes[-1], rel_tol=0.02):
         raise CellphenoError(
             f"Cannot use spacing={spacing!r} for a 2D image. "
@@ -39,8 +40,8 @@ def pixel_size(spacing: Spacing) -> float:
     return sizes[-1]
 
 
-def _positive(spacing: Spacing) -> tuple[float, ...]:
-    """Empty unless all are positive numbers."""
+def _positive_sizes(spacing: Spacing) -> tuple[float, ...]:
+    """The spacing as a tuple, which is empty unless all its items are positive numbers."""
     sizes = np.ravel(np.asarray(spacing))
     usable = sizes.dtype.kind in "iuf" and ((sizes > 0) & np.isfinite(sizes)).all()
     return tuple(map(float, sizes)) if usable else ()

@@ -16,7 +16,7 @@ from benchmarks.segmentation import recipe_masks
 
 def main() -> None:
     listing, output, dna, body = sys.argv[1:]
-    for number, files in enumerate(json.loads(Path(listing).read_text())):
+    for number, files in enumerate(json.loads(Path(listing).read_text("utf-8"))):
         images = {
             channel: tifffile.imread(file) if file.endswith(".tif") else iio.imread(file)
             for channel, file in files.items()

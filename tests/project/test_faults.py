@@ -64,6 +64,16 @@ def test_a_full_disk_stops_the_run_and_leaves_no_half_files(fresh, project, monk
     assert export(fresh) == export(project)
 
 
+def clock_is_wines():
+    """Before Python 3.13, Windows' clock ticks every 16 ms, but wine's every 100 ns."""
+    is_coarse = len({time.time() for _ in range(1000)}) < 100
+    return sys.platform == "win32" and sys.version_info < (3, 13) and not is_coarse
+
+
+@pytest.mark.skipif(
+    clock_is_wines(),
+    reason="dask starts by waiting for five equal readings of the clock, which wine never gives",
+)
 def test_a_cluster_gives_the_same_export_though_a_worker_dies(fresh, labelled, synthetic):
     options = {
         "host": "127.0.0.1",

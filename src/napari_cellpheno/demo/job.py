@@ -11,16 +11,20 @@ from napari_cellpheno.project.home import projects_home
 
 
 def demo_folder() -> Path:
+    """Where the demo's project is kept, unless the user names a folder."""
     return projects_home() / "synthetic-demo.cellpheno"
 
 
 def start_sample(progress: Progress = silent) -> Project:
-    """napari's sample is a project of its own, so that it starts with no labels."""
+    """The project behind napari's sample plate.
+
+    It is not the demo's own project, so that it starts with no labels.
+    """
     return start_demo(projects_home() / "synthetic-sample.cellpheno", progress)
 
 
 def start_stacks_sample(progress: Progress = silent) -> Project:
-    """Three z-stacks of five protein patterns, set to be measured whole."""
+    """A project of three z-stacks with five protein patterns, set to be measured whole."""
     project = Project.open(projects_home() / "synthetic-stacks.cellpheno", create=True)
     is_new = not project.catalog.plates()
     project.add_plate(open_plate(write_patterns(project.folder, progress=progress).plate))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tifffile
@@ -27,6 +28,8 @@ _LABELS_PER_PHENOTYPE = 30
 
 @dataclass(frozen=True)
 class Compound:
+    """A compound's EC50, and the fraction of each phenotype at a saturating dose."""
+
     name: str
     ec50_um: float
     at_full_effect: dict[str, float]
@@ -38,7 +41,9 @@ _COMPOUND_BY_ROW = {"B": _ARRESTING, "C": _ARRESTING, "D": _STRETCHING, "E": _ST
 
 
 @dataclass(frozen=True)
-class Well:
+class DemoWell:
+    """A well of the synthetic plate and its treatment."""
+
     name: str
     compound: Compound
     dose_um: float
@@ -46,12 +51,12 @@ class Well:
 
     @property
     def shares(self) -> dict[str, float]:
-        """The share of each phenotype, on a Hill curve of slope 1.5."""
+        """The fraction of each phenotype, on a Hill curve of slope 1.5."""
         effect = self.dose_um**1.5 / (self.dose_um**1.5 + self.compound.ec50_um**1.5)
         return {
-            phenotype: (1 - effect) * share
+            phenotype: (1 - effect) * fraction
             + effect * self.compound.at_full_effect.get(phenotype, 0)
-            for phenotype, share in _UNTREATED.items()
+            for phenotype, fraction in _UNTREATED.items()
         }
 
 
@@ -61,7 +66,7 @@ _SERIES = [
     (30.0, "positive_control"),
 ]
 WELLS = tuple(
-    Well(f"{row}{column:02}", compound, dose, role)
+    DemoWell(f"{row}{column:02}", compound, dose, role)
     for row, compound in _COMPOUND_BY_ROW.items()
     for column, (dose, role) in enumerate(_SERIES, start=2)
 )
@@ -69,6 +74,8 @@ WELLS = tuple(
 
 @dataclass(frozen=True)
 class DemoFiles:
+    """The paths of a synthetic plate's files within a folder."""
+
     folder: Path
 
     @property
@@ -90,8 +97,18 @@ class DemoFiles:
         return self.folder / "synthetic-truth.csv"
 
 
+class _TruthRow(NamedTuple):
+    """A drawn cell, as a row of the truth and label files."""
+
+    well: str
+    site: int
+    x: int
+    y: int
+    phenotype: str
+
+
 def write_plate(
-    folder: Path, *, wells: Sequence[Well] = WELLS, sites: int = 2, progress: Progress = silent
+    folder: Path, *, wells: Sequence[DemoWell] = WELLS, sites: int = 2, progress: Progress = silent
 ) -> DemoFiles:
     """Draw the plate into `folder`, unless it is already there. It is the same every time."""
     files = DemoFiles(folder)
@@ -105,19 +122,20 @@ def write_plate(
         for channel, image in images.items():
             with replacing(files.plate / f"{well.name}_s{site}_{channel}.tif") as partial:
                 tifffile.imwrite(partial, image, description="Synthetic image", metadata=None)
-        truth += [(well.name, site, cell.x, cell.y, cell.phenotype) for cell in cells]
+        truth += [_TruthRow(well.name, site, cell.x, cell.y, cell.phenotype) for cell in cells]
     write_csv(
         files.plate_map,
         ("well", "compound", "concentration", "role"),
         ((w.name, w.compound.name if w.dose_um else "DMSO", w.dose_um, w.role) for w in wells),
     )
-    header = ("well", "site", "x", "y", "phenotype")
+    header = _TruthRow._fields
     write_csv(files.truth, header, truth)
     write_csv(files.labels, header, _examples(truth))  # last: it marks the plate as complete
     return files
 
 
-def _examples(truth: Sequence[tuple[str, int, int, int, str]]) -> list[Sequence[object]]:
+def _examples(truth: Sequence[_TruthRow]) -> list[_TruthRow]:
+    """A few cells of each phenotype, away from the edge of their field."""
     taken: Counter[str] = Counter()
     examples = []
     for index in np.random.default_rng(0).permutation(len(truth)):
@@ -126,9 +144,10 @@ def _examples(truth: Sequence[tuple[str, int, int, int, str]]) -> list[Sequence[
             taken[phenotype] += 1
             examples.append(truth[index])
     order = list(_UNTREATED)
-    return sorted(examples, key=lambda example: order.index(example[-1]))
+    return sorted(examples, key=lambda example: order.index(example.phenotype))
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a header and rows as UTF-8, atomically."""
     with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([header, *rows])

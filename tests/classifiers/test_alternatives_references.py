@@ -29,8 +29,8 @@ from napari_cellpheno.classifiers.alternatives import (
 )
 from napari_cellpheno.classifiers.alternatives.boosting import boost
 from napari_cellpheno.classifiers.alternatives.experts import Mixture
-from napari_cellpheno.classifiers.alternatives.kernels import duel_scores, kernel_values
-from napari_cellpheno.classifiers.alternatives.scalings import learn_scaling
+from napari_cellpheno.classifiers.alternatives.kernel_svm import kernel_values, pairwise_scores
+from napari_cellpheno.classifiers.alternatives.scalers import learn_scaling
 from napari_cellpheno.classifiers.alternatives.voting import best_subset
 from tests.classifiers.cells import blobs
 
@@ -115,13 +115,13 @@ def test_pairwise_votes_are_those_of_libsvm(classes):
 
 def test_schemes_settle_a_circle_of_wins_their_own_way():
     circle = np.array([[1.0, -3.0, 2.0]])  # 0 beats 1, 2 beats 0 and 1 beats 2
-    assert duel_scores(circle, "pairwise").argmax() == 0  # a tie goes to the earliest
-    assert duel_scores(circle, "dag").argmax() == 1  # 0 is out against 2, and 2 against 1
+    assert pairwise_scores(circle, "pairwise").argmax() == 0  # a tie goes to the earliest
+    assert pairwise_scores(circle, "dag").argmax() == 1  # 0 is out against 2, and 2 against 1
 
 
 def test_the_dag_is_the_walk_down_a_list():
     decided = np.random.default_rng(0).normal(size=(50, 15))
-    for row, scores in zip(decided, duel_scores(decided, "dag"), strict=True):
+    for row, scores in zip(decided, pairwise_scores(decided, "dag"), strict=True):
         margin, left = (
             dict(zip(zip(*np.triu_indices(6, 1), strict=True), row, strict=True)),
             [*range(6)],

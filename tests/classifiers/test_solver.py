@@ -6,18 +6,18 @@ from scipy.optimize import nnls
 from sklearn.metrics import pairwise
 from sklearn.svm import LinearSVC
 
-from napari_cellpheno.classifiers.distances import Targets
+from napari_cellpheno.classifiers.distances import ReferencePoints
 from napari_cellpheno.classifiers.folds import encode
-from napari_cellpheno.classifiers.solver import FINE, Problem, feature_matrix
+from napari_cellpheno.classifiers.solver import FINAL_TOLERANCE, SvmProblem, feature_matrix
 from tests.classifiers.cells import blobs
 
 
 def pose(X, codes, form):
     if form == "kernel":
-        return Problem.of_kernel((X @ X.T).astype(np.float32), codes)
+        return SvmProblem.of_kernel((X @ X.T).astype(np.float32), codes)
     features = feature_matrix(*X.shape)
     features[:, : X.shape[1]] = X
-    return Problem.of_features(features, codes)
+    return SvmProblem.of_features(features, codes)
 
 
 def exact_duals(kernel, signs, C):
@@ -47,10 +47,12 @@ def test_two_points_by_hand():
 
 def test_sparse_weights_are_the_exact_duals():
     X, y = blobs([40, 40], features=3, gap=2)
-    kernel = Targets(X.astype(np.float32)).rbf_kernel(X.astype(np.float32), 0.2)
+    kernel = ReferencePoints(X.astype(np.float32)).rbf_kernel(X.astype(np.float32), 0.2)
     np.testing.assert_allclose(kernel, pairwise.rbf_kernel(X, gamma=0.2), atol=1e-5)
     expected = exact_duals(kernel.astype(float), 2.0 * encode(y) - 1, 4)
-    weights = Problem.of_kernel(kernel, encode(y)).solve(np.arange(80), 4.0, 1e-5, sparse=True)[1]
+    weights = SvmProblem.of_kernel(kernel, encode(y)).solve(np.arange(80), 4.0, 1e-5, sparse=True)[
+        1
+    ]
     np.testing.assert_allclose(weights, expected, atol=0.01)
     np.testing.assert_array_equal(weights == 0, expected == 0)
 
@@ -69,6 +71,6 @@ def test_the_working_tolerance_is_near_the_optimum(cells, features, distinct, ga
     X = random.normal(size=(distinct, features))[random.integers(distinct, size=cells)]
     X = (X + gap * codes[:, None]) / np.sqrt(features * (1 + gap**2 / 4))
     problem = pose(X, codes, form)
-    found = problem.matrix @ problem.solve(np.arange(cells), C, FINE)[1]
+    found = problem.matrix @ problem.solve(np.arange(cells), C, FINAL_TOLERANCE)[1]
     exact = (X @ X.T + 1) @ exact_duals(X @ X.T, 2.0 * codes - 1, C)
     assert np.sqrt(np.mean((found.clip(-1, 1) - exact.clip(-1, 1)) ** 2)) < 0.1

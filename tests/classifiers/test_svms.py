@@ -9,9 +9,8 @@ from scipy.special import log_softmax, softmax
 from sklearn.datasets import make_circles
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from napari_cellpheno.classifiers import LinearSVM, RbfSVM, cross_validate
-from napari_cellpheno.classifiers import training_data as labelled
-from napari_cellpheno.classifiers.calibration import fit_sharpness
+from napari_cellpheno.classifiers import LinearSVM, RbfSVM, cross_validate, training_data
+from napari_cellpheno.classifiers.calibration import fit_inverse_temperature
 from napari_cellpheno.classifiers.svm import rbf
 from napari_cellpheno.errors import CellphenoError
 from tests.classifiers.cells import blobs, wells_without_phenotypes
@@ -33,11 +32,11 @@ def test_posteriors_are_close_to_the_true_ones(svm):
     np.testing.assert_array_equal(model.predict(X), model.classes_[posteriors.argmax(axis=1)])
 
 
-def test_sharpness_is_that_of_greatest_likelihood():
+def test_the_inverse_temperature_is_that_of_greatest_likelihood():
     X, _ = blobs([1000] * 3, features=3, gap=1)
     codes = np.repeat(np.arange(3), 1000)
     best = minimize_scalar(lambda s: -log_softmax(s * X / 4, axis=1)[np.arange(3000), codes].sum())
-    assert fit_sharpness(X / 4, codes)[0] == pytest.approx(best.x, rel=0.02)
+    assert fit_inverse_temperature(X / 4, codes)[0] == pytest.approx(best.x, rel=0.02)
 
 
 @both
@@ -120,7 +119,7 @@ def test_c_falls_as_labels_get_noisier():
 
 
 def test_too_many_labels_are_thinned_without_losing_a_rare_class(monkeypatch):
-    monkeypatch.setattr(labelled, "MAX_LABELS", 200)
+    monkeypatch.setattr(training_data, "MAX_LABELS", 200)
     X, y = blobs([2000, 2000, 5], gap=6)
     result = cross_validate(LinearSVM(), X, y)
     assert result.confusion.sum(axis=1).tolist() == [99, 99, 5]
@@ -201,7 +200,7 @@ def test_columns_in_another_order_are_refused(svm):
 
 
 @both
-def test_a_rare_class_keeps_its_share(svm):
+def test_a_rare_class_keeps_its_fraction(svm):
     model = svm().fit(*blobs([1000, 10], gap=3))
     X, y = blobs([10_000, 100], gap=3, seed=1)
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.01, abs=0.004)

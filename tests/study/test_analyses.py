@@ -10,8 +10,9 @@ from sklearn.decomposition import PCA
 from napari_cellpheno.classifiers import CrossValidation
 from napari_cellpheno.classifiers.folds import assign_folds
 from napari_cellpheno.study.merging import dendrogram, merge_table
+from napari_cellpheno.study.misclassified import misclassified_cells, overlap
 from napari_cellpheno.study.pairs import compare_pairs, p_value, upper_bound
-from napari_cellpheno.study.typicality import misclassified_cells, overlap, typicality
+from napari_cellpheno.study.typicality import mahalanobis_distances, typic_distances
 from tests.study.cells import study_cells
 
 
@@ -58,13 +59,21 @@ def test_typicality_is_the_mahalanobis_distance_on_principal_components():
     expected = cdist(
         places, [places.mean(axis=0)], "mahalanobis", VI=np.linalg.inv(np.cov(places.T))
     )
-    np.testing.assert_allclose(typicality(np.c_[X, np.ones(200)]), expected[:, 0])
+    np.testing.assert_allclose(mahalanobis_distances(np.c_[X, np.ones(200)]), expected[:, 0])
 
 
 def test_typicality_tells_cells_apart_when_features_outnumber_them():
     X = np.random.default_rng(0).normal(size=(12, 300))
     X[3] = np.delete(X, 3, axis=0).mean(axis=0)
-    assert typicality(X).argmin() == 3
+    assert mahalanobis_distances(X).argmin() == 3
+
+
+def test_typic_distances_take_raw_features_and_measure_within_each_phenotype():
+    area = np.array([1.0, 2, 3, 11, 12, 13])
+    X = np.c_[1e6 * area, np.full(6, np.nan)]
+    by_phenotype = typic_distances(X, np.repeat(["small", "large"], 3))
+    np.testing.assert_allclose(by_phenotype, [1, 0, 1, 1, 0, 1], atol=0.01)
+    assert typic_distances(X, np.array(["rare", *["common"] * 5]))[0] == 0
 
 
 def test_misclassified_means_four_runs_in_five():

@@ -1,4 +1,4 @@
-"""A table and labels -> estimators, cross-validation and which cells to label next."""
+"""Classifiers of cells, their cross-validation, and the choice of cells to label next."""
 
 import lazy_loader
 

@@ -1,5 +1,6 @@
-"""Names for the arrays that this package passes around."""
+"""Type aliases and small helpers for the arrays that this package passes around."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,18 +9,18 @@ from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.intp]
-Table: TypeAlias = ArrayLike | pd.DataFrame
+FeatureTable: TypeAlias = ArrayLike | pd.DataFrame
 """Raw features, one row per cell."""
 
 
-def as_matrix(table: Table) -> Array:
-    """Floats, copied only where the table does not already hold them."""
+def as_matrix(table: FeatureTable) -> Array:
+    """The table as an array of floats, copied only if it holds another type."""
     matrix = np.asarray(table)
     if matrix.dtype in (np.float32, np.float64):
         return matrix
     return np.where(pd.isna(matrix), np.nan, matrix).astype(np.float64)
 
 
-def spread_over(rows: Array, limit: int) -> Array:
+def evenly_spaced(rows: Array, limit: int) -> Array:
     """At most `limit` rows, evenly spaced."""
-    return rows[:: -(-len(rows) // limit)]
+    return rows[:: math.ceil(len(rows) / limit)]

@@ -1,4 +1,4 @@
-"""Which cells are held out together."""
+"""Folds of cross-validation, stratified by class, that keep wells or fields whole."""
 
 from typing import Literal, TypeAlias
 
@@ -13,16 +13,36 @@ from napari_cellpheno.kernel import kernel
 HeldOut: TypeAlias = Literal["wells", "fields", "cells"]
 
 FOLDS = 5
-ENOUGH_EXAMPLES = 3  # a class with fewer has no say in what is held out
+MIN_EXAMPLES = 3  # a class with fewer does not decide what is held out
 
 
 def choose_groups(
     y: ArrayLike, wells: ArrayLike | None = None, fields: ArrayLike | None = None
 ) -> tuple[HeldOut, Array | None]:
-    """The largest unit that can be held out, and each cell's unit (None for cells).
+    """The largest unit that cross-validation can hold out: wells, else fields, else cells.
 
     A unit will do when every class with at least three examples lies in two or more of them.
-    Names of wells and fields must be unique across plates.
+
+    Parameters
+    ----------
+    y : (cells,) array of str or int
+        Each cell's phenotype.
+    wells, fields : (cells,) array, optional
+        Each cell's well and field, named uniquely across plates.
+
+    Returns
+    -------
+    held_out : {"wells", "fields", "cells"}
+    groups : (cells,) array or None
+        Each cell's unit, to pass to `fit`. None for "cells".
+
+    Examples
+    --------
+    >>> y = ["flat"] * 3 + ["round"] * 3
+    >>> choose_groups(y, wells=["B02", "B02", "B03", "B02", "B03", "B03"])[0]
+    'wells'
+    >>> choose_groups(y, wells=["B02"] * 3 + ["B03"] * 3)
+    ('cells', None)
     """
     codes = encode(y)
     units: dict[HeldOut, ArrayLike | None] = {"wells": wells, "fields": fields}
@@ -41,6 +61,7 @@ def encode(values: ArrayLike) -> Indices:
 
 
 def one_per_cell(values: ArrayLike, cells: Array, name: str) -> Array:
+    """`values` as an array, or an error that calls them `name` if there is not one per cell."""
     array = np.asarray(values)
     if array.shape != (len(cells),):
         raise CellphenoError(
@@ -51,22 +72,24 @@ def one_per_cell(values: ArrayLike, cells: Array, name: str) -> Array:
 
 
 def can_hold_out(codes: Indices, groups: Indices) -> bool:
-    populated = np.bincount(codes) >= ENOUGH_EXAMPLES
+    """Whether every class with enough examples lies in at least two groups."""
+    populated = np.bincount(codes) >= MIN_EXAMPLES
     return bool(populated.any() and groups_per_class(codes, groups)[populated].min() >= 2)
 
 
 def groups_per_class(codes: Indices, groups: Indices) -> Indices:
+    """The number of groups in which each class has a cell."""
     spread: Indices = np.count_nonzero(_counts(codes, groups), axis=0)
     return spread
 
 
 def assign_folds(
-    codes: Indices, groups: Indices | None, most: int = FOLDS, seed: int = 0
+    codes: Indices, groups: Indices | None, max_folds: int = FOLDS, seed: int = 0
 ) -> Indices:
     """Each cell's fold, from 0. Groups stay whole, and each class is spread as evenly as it can be.
 
-    Cells and equally large groups are dealt in the order given; a `seed` other than 0 deals them
-    another way. There are fewer than `most` folds where no class could reach them all.
+    Cells and equally large groups are assigned in the order given; a `seed` other than 0 shuffles
+    them. There are fewer than `max_folds` folds where no class could reach them all.
     """
 
     def jitter(count: int) -> Array:
@@ -74,16 +97,16 @@ def assign_folds(
 
     if groups is None:
         fold = np.empty_like(codes)
-        n_folds = min(most, np.bincount(codes).max())
+        n_folds = min(max_folds, np.bincount(codes).max())
         fold[np.lexsort((jitter(len(codes)), codes))] = np.arange(len(codes)) % n_folds
         return fold
     counts = _counts(codes, groups)
-    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    fractions = counts / np.maximum(counts.sum(axis=0), 1)
     spread = groups_per_class(codes, groups)
     fold_of_group = np.empty(len(counts), np.intp)
-    order = np.argsort(-shares.max(axis=1) * jitter(len(shares)), kind="stable")
-    for n_folds in range(min(most, spread.max()), most + 1):
-        _deal(shares, order, np.zeros((n_folds, counts.shape[1])), fold_of_group)
+    order = np.argsort(-fractions.max(axis=1) * jitter(len(fractions)), kind="stable")
+    for n_folds in range(min(max_folds, spread.max()), max_folds + 1):
+        _assign_groups(fractions, order, np.zeros((n_folds, counts.shape[1])), fold_of_group)
         fold = encode(fold_of_group[groups])
         # Groups that share classes can force all of one class into a fold. Another fold frees it.
         if (groups_per_class(codes, fold)[spread > 1] > 1).all():
@@ -91,8 +114,8 @@ def assign_folds(
     return fold
 
 
-def thin(codes: Indices, limit: int) -> Indices:
-    """About `limit` of these shuffled rows. All but rare classes shrink in proportion."""
+def stratified_sample(codes: Indices, limit: int) -> Indices:
+    """About `limit` of the rows, which must be shuffled. All but rare classes shrink alike."""
     counts = np.bincount(codes)
     quotas = np.maximum(counts * limit // len(codes), max(limit // (4 * len(counts)), 1))
     kept = [np.flatnonzero(codes == code)[:quota] for code, quota in enumerate(quotas)]
@@ -100,21 +123,22 @@ def thin(codes: Indices, limit: int) -> Indices:
 
 
 def _counts(codes: Indices, groups: Indices) -> Indices:
+    """(groups, classes) numbers of cells."""
     shape = groups.max() + 1, codes.max() + 1
     return np.bincount(groups * shape[1] + codes, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 @kernel
-def _deal(shares: Array, order: Indices, loads: Array, fold_of_group: Indices) -> None:
+def _assign_groups(fractions: Array, order: Indices, loads: Array, fold_of_group: Indices) -> None:
     """Give each group to the fold that holds least of its classes; on a tie, to the emptiest."""
     for group in order:
         best, least = 0, np.inf
         for fold in range(len(loads)):
             crowding = 0.0
-            for code in range(shares.shape[1]):
-                crowding += loads[fold, code] * (shares[group, code] + 1e-9)
+            for code in range(fractions.shape[1]):
+                crowding += loads[fold, code] * (fractions[group, code] + 1e-9)
             if crowding < least:
                 best, least = fold, crowding
         fold_of_group[group] = best
-        for code in range(shares.shape[1]):
-            loads[best, code] += shares[group, code]
+        for code in range(fractions.shape[1]):
+            loads[best, code] += fractions[group, code]

@@ -1,4 +1,4 @@
-"""Cells as points in a few dimensions, so that distances across a large pool are cheap."""
+"""A projection of cells onto principal components, in which distances are cheap."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from napari_cellpheno.classifiers.arrays import Array, spread_over
+from napari_cellpheno.classifiers.arrays import Array, evenly_spaced
 from napari_cellpheno.classifiers.distances import squared_lengths
 from napari_cellpheno.classifiers.scaling import Scaling
 
@@ -16,7 +16,7 @@ _BLOCK = 512
 
 
 @dataclass(frozen=True)
-class Embedding:
+class PcaProjection:
     """A pool's leading principal components, and last the length of what they leave out.
 
     A rare phenotype hardly shapes the components, but it stands out in that last coordinate.
@@ -28,14 +28,16 @@ class Embedding:
 
     @classmethod
     def learn(cls, pool: Array) -> Self:
+        """The projection that suits a pool of raw features."""
         scaling = Scaling.for_distances(pool)
-        sample = scaling.apply(spread_over(pool, _SAMPLE))
+        sample = scaling.apply(evenly_spaced(pool, _SAMPLE))
         axes = np.random.default_rng(0).standard_normal((pool.shape[1], _AXES), np.float32)
         for _ in range(2):  # subspace iteration: only the span matters, not each component
             axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
         return cls(scaling, axes)
 
     def apply(self, X: Array) -> Array:
+        """The coordinates of rows of raw features."""
         points = []
         for scaled in scaled_blocks(self.scaling, X):
             inside = scaled @ self.axes
@@ -45,5 +47,6 @@ class Embedding:
 
 
 def scaled_blocks(scaling: Scaling, X: Array) -> Iterator[Array]:
+    """The scaled rows, a block at a time, so that no scaled copy of a large pool is held."""
     for start in range(0, len(X), _BLOCK):
         yield scaling.apply(X[start : start + _BLOCK])

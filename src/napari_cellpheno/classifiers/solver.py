@@ -15,8 +15,9 @@ import numpy as np
 from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.kernel import summing_kernel
 
-ROUGH = 0.13  # root mean square violation of the margins that is good enough to compare settings
-FINE = 0.02
+# Root mean square violations of the margins: good enough to compare settings, and to keep a model.
+SEARCH_TOLERANCE = 0.13
+FINAL_TOLERANCE = 0.02
 _MAX_PASSES = 1000
 _DRIFT = 10  # the bound on drift is loose, so it may be this many tolerances
 _LONGEST_SKIP = 50  # passes
@@ -25,7 +26,7 @@ _FAR = 1.2  # a cell with a margin this wide is skipped until the others have se
 
 
 @dataclass(frozen=True)
-class Problem:
+class SvmProblem:
     """Cells and their classes, which can be solved on any subset of the cells and for any C.
 
     `matrix` holds either features with a last column of ones, or (`is_gram`) the kernel between
@@ -40,13 +41,13 @@ class Problem:
 
     @classmethod
     def of_features(cls, features: Array, codes: Indices) -> Self:
-        """`features` is a filled `feature_matrix`."""
+        """The linear problem on `features`, a filled `feature_matrix`."""
         norms = np.einsum("ij,ij->i", features, features)
         return cls(features, False, norms, codes, int(codes.max()) + 1)
 
     @classmethod
     def of_kernel(cls, gram: Array, codes: Indices) -> Self:
-        """Takes over `gram`, the kernel between every two cells."""
+        """The problem on `gram`, the kernel between every two cells, which is overwritten."""
         gram += 1
         return cls(gram, True, gram.diagonal().copy(), codes, int(codes.max()) + 1)
 
@@ -57,14 +58,16 @@ class Problem:
         """
         width = self.matrix.shape[1]
         pull = 0 if sparse else min(C, len(rows) / 100)  # few cells are well conditioned already
-        share = np.float32(1 / (1 + pull))
+        fraction = np.float32(1 / (1 + pull))
         ridge = np.float32(0.5 / C)
         first = 1 if self.n_classes == 2 else 0
         states = np.zeros((self.n_classes, 2, 2 * width if self.is_gram else width), np.float32)
         duals = np.zeros((self.n_classes, len(self.matrix)), np.float32)
+        step_sizes = 1 / (self.squared_norms * fraction + ridge)
+        queue = np.empty(len(rows), np.uintp)
         _descend(
-            self.matrix, self.is_gram, 1 / (self.squared_norms * share + ridge), self.codes,
-            rows, np.empty(len(rows), np.uintp), first, ridge, share, tolerance, states, duals,
+            self.matrix, self.is_gram, step_sizes, self.codes, rows, queue,
+            first, ridge, fraction, tolerance, states, duals,
         )  # fmt: skip
         weights = states[:, 0, -width:].copy()
         if sparse and self.is_gram:
@@ -75,7 +78,7 @@ class Problem:
 
 
 def feature_matrix(cells: int, features: int) -> Array:
-    """Zeros for the caller to fill, then more up to whole SIMD loops, then a column of ones."""
+    """A matrix of zeros to fill with features, padded for SIMD, whose last column is ones."""
     matrix = np.zeros((cells, (features // 32 + 1) * 32), np.float32)
     matrix[:, -1] = 1
     return matrix
@@ -91,14 +94,14 @@ def _descend(
     queue: Array,
     first: int,
     ridge: np.float32,
-    share: np.float32,
+    fraction: np.float32,
     tolerance: float,
     states: Array,
     duals: Array,
 ) -> None:
     """Fill each class's state: w, or for a Gram matrix the decision values and then the weights.
 
-    A state is `share` of the duals' sum over the cells, and the rest of it is the anchor.
+    A state is `fraction` of the duals' sum over the cells, and the rest of it is the anchor.
     """
     width = matrix.shape[1]
     seed = np.uint64(1)
@@ -112,7 +115,8 @@ def _descend(
                 for place in range(waiting):
                     queue[place] = rows[place]
             seed = _shuffle(queue, waiting, seed)
-            squares, moved, kept = np.float32(0), 0, 0
+            squares = np.float32(0)
+            moved = kept = 0
             for place in range(waiting):
                 row = queue[place]
                 sign = np.float32(2 * (codes[row] == target) - 1)
@@ -130,12 +134,12 @@ def _descend(
                     dual[row] += step
                     squares += (step / step_sizes[row]) ** 2
                     moved += 1
-                    step *= share
+                    step *= fraction
                     for column in range(width):
                         state[column] += step * matrix[row, column]
                     if is_gram:
                         state[np.uintp(width) + row] += step
-            drift = _move_anchor(state, anchor, width, share)
+            drift = _move_anchor(state, anchor, width, fraction)
             settled = squares <= tolerance**2 * moved
             if settled and sees_all and drift <= _DRIFT * tolerance:
                 break
@@ -143,24 +147,29 @@ def _descend(
 
 
 @summing_kernel
-def _move_anchor(state: Array, anchor: Array, width: int, share: np.float32) -> float:
-    """Returns how far w still is from the duals' sum, relative to its length.
+def _move_anchor(state: Array, anchor: Array, width: int, fraction: np.float32) -> float:
+    """Move the anchor to w. Return how far w is from the duals' sum, relative to its length.
 
     Easily separated cells keep their margins long before w has shrunk to the widest one.
     """
-    change, length, offset = np.float32(0), np.float32(1e-30), np.uintp(len(state) - width)
+    change = np.float32(0)
+    length = np.float32(1e-30)
+    offset = np.uintp(len(state) - width)
     for i in range(width):
         twin = offset + np.uintp(i)
         change += (state[i] - anchor[i]) * (state[twin] - anchor[twin])
         length += state[i] * state[twin]
     for i in range(len(state)):
-        anchor[i], state[i] = state[i], state[i] + (state[i] - anchor[i]) * (_ONE - share)
-    return float((1 / share - 1) * np.sqrt(abs(change / length)))
+        anchor[i], state[i] = state[i], state[i] + (state[i] - anchor[i]) * (_ONE - fraction)
+    return float((1 / fraction - 1) * np.sqrt(abs(change / length)))
 
 
 @summing_kernel
 def _shuffle(queue: Array, count: int, seed: np.uint64) -> np.uint64:
-    """With a generator of its own, which is quick and shares no state between threads."""
+    """Shuffle the first `count` of the queue, and return the next seed.
+
+    It has a generator of its own, which is quick and shares no state between threads.
+    """
     for place in range(count):
         seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         other = ((seed >> np.uint64(33)) * np.uint64(place + 1)) >> np.uint64(31)

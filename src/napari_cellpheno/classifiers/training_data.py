@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_cellpheno.classifiers.arrays import Array, Indices, spread_over
-from napari_cellpheno.classifiers.folds import encode, one_per_cell, thin
+from napari_cellpheno.classifiers.arrays import Array, Indices, evenly_spaced
+from napari_cellpheno.classifiers.folds import encode, one_per_cell, stratified_sample
 from napari_cellpheno.errors import CellphenoError
 
 MAX_LABELS = 60_000
@@ -16,10 +16,11 @@ MAX_CLASSES = 256
 
 
 @dataclass(frozen=True)
-class Labelled:
-    """Cells shuffled by their values, so that the order they were labelled in changes nothing.
+class TrainingData:
+    """Labelled cells, shuffled by their values so that the order of labelling changes nothing.
 
-    `rows` says where each came from. Above `MAX_LABELS` it is a sample.
+    `codes` index `classes`, and `rows` says where each cell came from. Above `MAX_LABELS` it is a
+    sample.
     """
 
     X: Array
@@ -30,19 +31,22 @@ class Labelled:
 
     @classmethod
     def of(cls, X: Array, y: ArrayLike, groups: ArrayLike | None) -> Self:
+        """Check the labels, encode them and shuffle the cells."""
         check_labels(y)
         classes, codes = np.unique(one_per_cell(y, X, "labels"), return_inverse=True)
         _check_classes(classes)
-        rows = np.lexsort((*spread_over(X.T, 8), codes))
+        rows = np.lexsort((*evenly_spaced(X.T, 8), codes))
         rows = rows[np.random.default_rng(0).permutation(len(rows))]
-        rows = rows[thin(codes[rows], MAX_LABELS)]
+        rows = rows[stratified_sample(codes[rows], MAX_LABELS)]
         units = None if groups is None else encode(one_per_cell(groups, X, "groups")[rows])
         return cls(X[rows], codes[rows], units, classes, rows)
 
 
 def check_labels(y: ArrayLike) -> None:
+    """Refuse missing labels, and a mixture of names and numbers."""
     labels = np.asarray(y)
-    if labels.ndim and (missing := np.count_nonzero(pd.isna(labels))):
+    missing = np.count_nonzero(pd.isna(labels))
+    if labels.ndim and missing:
         raise CellphenoError(
             f"{missing:,} of the {len(labels):,} labels are missing (NaN or None). "
             "Leave out the cells that have none."

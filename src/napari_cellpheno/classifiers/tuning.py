@@ -1,4 +1,4 @@
-"""Choosing settings by the log loss of calibrated posteriors on held-out cells."""
+"""Hyperparameter search, by the log loss of calibrated posteriors on held-out cells."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -9,89 +9,97 @@ import numpy as np
 from scipy.special import softmax
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
-from napari_cellpheno.classifiers.calibration import fit_sharpness
+from napari_cellpheno.classifiers.calibration import fit_inverse_temperature
 from napari_cellpheno.classifiers.folds import FOLDS, assign_folds, can_hold_out
-from napari_cellpheno.classifiers.solver import ROUGH, Problem
+from napari_cellpheno.classifiers.solver import SEARCH_TOLERANCE, SvmProblem
 
-Settings: TypeAlias = tuple[float, ...]
-Folds: TypeAlias = frozenset[int]
+Hyperparameters: TypeAlias = tuple[float, ...]
+FoldSet: TypeAlias = frozenset[int]
 
 _CALIBRATION_CELLS = 3000
 # Nats that a step must gain. With less the settings are equally good, and the default stays.
-_EVIDENCE, _EVIDENCE_PER_CELL = 1.0, 0.015
-_KEPT_BYTES = 100e6  # of posed problems
+_MIN_GAIN, _MIN_GAIN_PER_CELL = 1.0, 0.015
+_KEPT_BYTES = 100e6  # of cached problems
 
 
-class Axis(NamedTuple):
+class GridAxis(NamedTuple):
     """A setting's candidates in order, and the one that the search starts from."""
 
     values: Sequence[float]
     default: float
 
 
-class Search(ABC):
-    """Machines trained with some folds left out, remembered so that none is trained twice.
+class ParameterSearch(ABC):
+    """A cross-validated search for hyperparameters, which trains no model twice.
 
     Parameters
     ----------
-    axes
+    axes : sequence of GridAxis
         The settings to choose.
-    search_cells
+    codes, groups : (cells,) arrays of int
+        Each cell's class, and its well or field if there is one.
+    search_cells : int
         Settings are compared on as many folds as it takes to hold out this many cells.
     """
 
     def __init__(
-        self, axes: Sequence[Axis], codes: Indices, groups: Indices | None, search_cells: int
+        self, axes: Sequence[GridAxis], codes: Indices, groups: Indices | None, search_cells: int
     ) -> None:
         usable = groups is not None and can_hold_out(codes, groups)
         self.fold = assign_folds(codes, groups if usable else None)
-        self.axes, self._codes = axes, codes
+        self.axes = axes
+        self._codes = codes
         self._search_cells = search_cells
         # Cells of one well are not independent, so it takes more of them.
-        self._readout_cells = _CALIBRATION_CELLS if usable else _CALIBRATION_CELLS // 3
-        self._decided: dict[tuple[Folds, Settings], Array] = {}
+        self._nested_calibration_cells = _CALIBRATION_CELLS if usable else _CALIBRATION_CELLS // 3
+        self._cached_values: dict[tuple[FoldSet, Hyperparameters], Array] = {}
 
     @abstractmethod
-    def _decide(self, left_out: Folds, settings: Settings) -> Array:
+    def _decision_values(self, left_out: FoldSet, settings: Hyperparameters) -> Array:
         """Decision values, a row for every cell. Only those of the folds left out are read."""
 
     def tune(
         self, hidden: int | None = None, calibration_cells: int = _CALIBRATION_CELLS
-    ) -> tuple[Settings, float]:
-        """The best value on each axis and the sharpness that goes with them, blind to one fold."""
+    ) -> tuple[Hyperparameters, float]:
+        """The best value on each axis and its inverse temperature, blind to the fold `hidden`."""
         tests = self._tests(hidden)
         if not tests:
             defaults = tuple(axis.default for axis in self.axes)
-            return defaults, fit_sharpness(np.empty((0, self._codes.max() + 1)), self._codes[:0])[0]
+            no_scores = np.empty((0, self._codes.max() + 1))
+            prior, _ = fit_inverse_temperature(no_scores, self._codes[:0])
+            return defaults, prior
         tested = [self._codes[rows] for _, rows in tests]
 
         @cache
-        def calibrate(settings: Settings, count: int) -> tuple[float, float]:
+        def calibrate(settings: Hyperparameters, count: int) -> tuple[float, float]:
             scores = [self._scores(left_out, settings)[rows] for left_out, rows in tests[:count]]
-            return fit_sharpness(np.concatenate(scores), np.concatenate(tested[:count]))
+            return fit_inverse_temperature(np.concatenate(scores), np.concatenate(tested[:count]))
 
         count = _folds_holding(self._search_cells, tested)
-        evidence = _EVIDENCE + _EVIDENCE_PER_CELL * sum(map(len, tested[:count]))
-        best = _walk_downhill(lambda settings: calibrate(settings, count)[1], self.axes, evidence)
+        min_gain = _MIN_GAIN + _MIN_GAIN_PER_CELL * sum(map(len, tested[:count]))
+        best = _coordinate_search(
+            lambda settings: calibrate(settings, count)[1], self.axes, min_gain
+        )
         return best, calibrate(best, _folds_holding(calibration_cells, tested))[0]
 
     def held_out_posteriors(self) -> Array:
-        """Each fold's, from a machine that was scaled, tuned and calibrated on the others.
+        """Each fold's posteriors, from a model scaled, tuned and calibrated on the others.
 
-        A machine that leaves out two folds tunes for each of them on the other, so this nested
+        A model that leaves out two folds tunes for each of them on the other, so this nested
         cross-validation trains on ten sets more than `tune` did, and not twenty-five.
         """
         posteriors = np.empty((len(self._codes), self._codes.max() + 1))
         for hidden in range(self.fold.max() + 1):
-            settings, sharpness = self.tune(hidden, self._readout_cells)
-            left_out, rows = frozenset([hidden]), self.fold == hidden
+            settings, inverse_temperature = self.tune(hidden, self._nested_calibration_cells)
+            left_out = frozenset([hidden])
+            rows = self.fold == hidden
             scores = np.where(
                 self._learnt(left_out), self._scores(left_out, settings)[rows], -np.inf
             )
-            posteriors[rows] = softmax(sharpness * scores.astype(float), axis=1)
+            posteriors[rows] = softmax(inverse_temperature * scores.astype(float), axis=1)
         return posteriors
 
-    def _tests(self, hidden: int | None) -> list[tuple[Folds, Indices]]:
+    def _tests(self, hidden: int | None) -> list[tuple[FoldSet, Indices]]:
         """For each other fold, what is left out and those of its rows whose class is learnt."""
         tests = []
         # In this order two folds that need only one partner tend to choose each other.
@@ -103,49 +111,51 @@ class Search(ABC):
                 tests.append((left_out, rows))
         return tests
 
-    def _scores(self, left_out: Folds, settings: Settings) -> Array:
-        if (left_out, settings) not in self._decided:
-            self._decided[left_out, settings] = self._decide(left_out, settings)
-        return self._decided[left_out, settings]
+    def _scores(self, left_out: FoldSet, settings: Hyperparameters) -> Array:
+        if (left_out, settings) not in self._cached_values:
+            self._cached_values[left_out, settings] = self._decision_values(left_out, settings)
+        return self._cached_values[left_out, settings]
 
-    def _rows_outside(self, left_out: Folds) -> Indices:
+    def _rows_outside(self, left_out: FoldSet) -> Indices:
         kept = np.array([number not in left_out for number in range(FOLDS)])
         return np.flatnonzero(kept[self.fold])
 
-    def _learnt(self, left_out: Folds) -> Array:
+    def _learnt(self, left_out: FoldSet) -> Array:
+        """Whether each class still has a cell when these folds are left out."""
         seen = self._codes[self._rows_outside(left_out)]
         return np.bincount(seen, minlength=self._codes.max() + 1) > 0
 
 
-class Trials(Search):
+class SvmSearch(ParameterSearch):
     """A search among SVMs, whose last axis is C.
 
-    `pose` takes the rows to learn a scaling from, and a value from each other axis.
+    `make_problem` takes the rows to learn a scaling from, and a value from each other axis.
     """
 
     def __init__(
         self,
-        pose: Callable[..., Problem],
-        axes: Sequence[Axis],
+        make_problem: Callable[..., SvmProblem],
+        axes: Sequence[GridAxis],
         codes: Indices,
         groups: Indices | None,
         search_cells: int,
     ) -> None:
         super().__init__(axes, codes, groups, search_cells)
-        self._pose = pose
-        self._problems: dict[tuple[Folds, Settings], Problem] = {}
+        self._make_problem = make_problem
+        self._problems: dict[tuple[FoldSet, Hyperparameters], SvmProblem] = {}
 
-    def _decide(self, left_out: Folds, settings: Settings) -> Array:
+    def _decision_values(self, left_out: FoldSet, settings: Hyperparameters) -> Array:
         problem = self._problem(left_out, settings[:-1])
-        weights = problem.solve(self._rows_outside(left_out), settings[-1], ROUGH)
-        decided: Array = problem.matrix @ weights.T
-        return decided
+        weights = problem.solve(self._rows_outside(left_out), settings[-1], SEARCH_TOLERANCE)
+        decisions: Array = problem.matrix @ weights.T
+        return decisions
 
-    def _problem(self, left_out: Folds, settings: Settings) -> Problem:
+    def _problem(self, left_out: FoldSet, settings: Hyperparameters) -> SvmProblem:
         if (left_out, settings) not in self._problems:
             while sum(kept.matrix.nbytes for kept in self._problems.values()) > _KEPT_BYTES:
                 del self._problems[next(iter(self._problems))]
-            self._problems[left_out, settings] = self._pose(self._rows_outside(left_out), *settings)
+            rows = self._rows_outside(left_out)
+            self._problems[left_out, settings] = self._make_problem(rows, *settings)
         return self._problems[left_out, settings]
 
 
@@ -156,11 +166,15 @@ def _folds_holding(cells: int, tested: list[Indices]) -> int:
     return int(np.searchsorted(np.cumsum([len(fold) for fold in tested]), needed)) + 1
 
 
-def _walk_downhill(
-    loss: Callable[[Settings], float], axes: Sequence[Axis], evidence: float
-) -> Settings:
-    """Along each axis in turn, until none improves. One broad valley needs no full grid."""
-    best, settled = tuple(axis.default for axis in axes), None
+def _coordinate_search(
+    loss: Callable[[Hyperparameters], float], axes: Sequence[GridAxis], min_gain: float
+) -> Hyperparameters:
+    """The settings reached by stepping along each axis in turn while the loss falls by `min_gain`.
+
+    One broad valley needs no full grid.
+    """
+    best = tuple(axis.default for axis in axes)
+    settled = None
     while best != settled:
         settled = best
         for number, (values, _) in enumerate(axes):
@@ -168,7 +182,7 @@ def _walk_downhill(
             for onward in (values[:here][::-1], values[here + 1 :]):
                 for value in onward:
                     step = (*best[:number], value, *best[number + 1 :])
-                    if loss(best) - loss(step) < evidence:
+                    if loss(best) - loss(step) < min_gain:
                         break
                     best = step
                 if best[number] != values[here]:

@@ -1,4 +1,4 @@
-"""A table and labels -> the papers' comparisons of classifiers."""
+"""Studies that compare classifiers on the same labelled cells, as the two papers do."""
 
 import lazy_loader
 

@@ -7,24 +7,29 @@ import numpy as np
 import pandas as pd
 
 from napari_cellpheno.classifiers.arrays import Array
-from napari_cellpheno.classifiers.folds import encode, thin
+from napari_cellpheno.classifiers.folds import encode, stratified_sample
 
 MAX_FEATURES = 8000
 
 
 @dataclass(frozen=True, eq=False)
 class StudyCells:
-    """
+    """The labelled cells that a study compares classifiers on.
+
     Attributes
     ----------
     source : str
         What the cells came from, for titles and messages.
-    X : (cells, features) array of raw features, with `columns` as their names
-    y : (cells,) array of the names of phenotypes
+    X : (cells, features) array
+        Raw features.
+    y : (cells,) array of str
+        Each cell's phenotype.
+    columns : tuple of str
+        The names of the features.
     identities : DataFrame
         Columns that tell a person which cell a row is. A study's lists of cells keep its index.
     wells, fields : (cells,) arrays or None
-        Unique across plates.
+        Each cell's well and field, named uniquely across plates.
     notes : tuple of str
         What the reader of the study should know about these cells.
     """
@@ -38,12 +43,12 @@ class StudyCells:
     fields: Array | None = None
     notes: tuple[str, ...] = ()
 
-    def sampled(self, most: int) -> Self:
-        """About `most` of the cells, the same ones every time."""
-        if len(self.y) <= most:
+    def sampled(self, limit: int) -> Self:
+        """About `limit` of the cells, the same ones every time."""
+        if len(self.y) <= limit:
             return self
         order = np.random.default_rng(0).permutation(len(self.y))
-        rows = np.sort(order[thin(encode(self.y)[order], most)])
+        rows = np.sort(order[stratified_sample(encode(self.y)[order], limit)])
         note = f"A sample of {len(rows):,} of the {len(self.y):,} labelled cells was studied."
         return replace(
             self,

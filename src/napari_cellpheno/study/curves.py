@@ -3,45 +3,55 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from napari_cellpheno.classifiers.alternatives import Stepwise
 from napari_cellpheno.classifiers.alternatives.registry import STEPWISE
+from napari_cellpheno.classifiers.alternatives.selection import Stepwise
 from napari_cellpheno.classifiers.arrays import Array
 from napari_cellpheno.classifiers.evaluation.scores import CrossValidation
 from napari_cellpheno.classifiers.folds import assign_folds
-from napari_cellpheno.study.merging import merged_validations
-from napari_cellpheno.study.scoring import Run, Scored, Scorer, summary
+from napari_cellpheno.study.merging import merged_plans
+from napari_cellpheno.study.scoring import RunResult, Scorer, ValidationRun, summary
 
-_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+_FRACTIONS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+
+_Changes: TypeAlias = Mapping[int, Callable[[ValidationRun], ValidationRun]]
+"""From each value on a curve's axis to the change that gives a run that value."""
 
 
 @dataclass(frozen=True)
-class Further:
-    """`runs` are those of the followed classifiers, whose results are already in `scored`."""
+class FurtherAnalyses:
+    """The analyses that repeat the runs of the followed classifiers with one thing changed.
+
+    `scored` already holds the results of the unchanged `runs`.
+    """
 
     scorer: Scorer
-    runs: Sequence[Run]
-    scored: Mapping[str, Scored]
+    runs: Sequence[ValidationRun]
+    scored: Mapping[str, RunResult]
 
     def sizes(self) -> pd.DataFrame:
-        """Every size is scored on the same held-out cells."""
-        codes, fold = self.runs[0].validation.cells.codes, self.runs[0].fold
+        """Accuracy against the number of training cells, on the same held-out cells."""
+        codes = self.runs[0].plan.cells.codes
+        fold = self.runs[0].fold
 
-        def cells_in(share: float) -> int:
+        def training_size(fraction: float) -> int:
             counts = [np.bincount(codes[fold != number]) for number in np.unique(fold)]
-            return round(float(np.mean([np.ceil(share * each).sum() for each in counts])))
+            return round(float(np.mean([np.ceil(fraction * each).sum() for each in counts])))
 
-        changes = {cells_in(share): partial(replace, share=share) for share in _SHARES}
-        return self._curve("Training on fewer cells", "training_cells", changes, cells_in(1))
+        changes = {
+            training_size(fraction): partial(replace, fraction=fraction) for fraction in _FRACTIONS
+        }
+        return self._curve("Training on fewer cells", "training_cells", changes, training_size(1))
 
     def features(self) -> pd.DataFrame:
-        """Features are ranked inside each training fold."""
-        width = self.runs[0].validation.cells.X.shape[1]
+        """Accuracy against the number of features, which are ranked in each training fold."""
+        width = self.runs[0].plan.cells.X.shape[1]
 
-        def keeping(count: int, run: Run) -> Run:
+        def keeping(count: int, run: ValidationRun) -> ValidationRun:
             if run.name.startswith(STEPWISE):
                 return replace(run, adapt=lambda selecting: selecting.set_params(count=count))
             return replace(run, adapt=partial(Stepwise, count=count))
@@ -51,13 +61,15 @@ class Further:
         return self._curve("Training on fewer features", "features", changes, None)
 
     def merging(self, tree: Array) -> pd.DataFrame:
-        merged = merged_validations(self.runs[0].validation, tree)
-        changes = {count: partial(replace, validation=each) for count, each in merged.items()}
+        """Accuracy against the number of phenotypes, as the dendrogram `tree` merges them."""
+        merged = merged_plans(self.runs[0].plan, tree)
+        changes = {count: partial(replace, plan=each) for count, each in merged.items()}
         return self._curve("Merging phenotypes", "phenotypes", changes, len(tree) + 1)
 
     def repeated(self, repeats: int) -> dict[str, list[CrossValidation]]:
-        """Each classifier's results with the cells dealt into folds in this many ways."""
-        cells, count = self.runs[0].validation.cells, self.runs[0].fold.max() + 1
+        """Each classifier's results with the cells split into folds in this many ways."""
+        cells = self.runs[0].plan.cells
+        count = self.runs[0].fold.max() + 1
         folds = [assign_folds(cells.codes, cells.groups, count, seed) for seed in range(1, repeats)]
         changes = {seed: partial(replace, fold=fold) for seed, fold in enumerate(folds, 1)}
         found: dict[str, list[CrossValidation]] = {}
@@ -65,9 +77,8 @@ class Further:
             found.setdefault(name, []).append(scored.scores)
         return found
 
-    def _curve(
-        self, step: str, column: str, changes: Mapping[int, Callable[[Run], Run]], known: int | None
-    ) -> pd.DataFrame:
+    def _curve(self, step: str, column: str, changes: _Changes, known: int | None) -> pd.DataFrame:
+        """A row for each classifier and each value of `column`, in rising order of the value."""
         points = self._varied(step, changes, known).items()
         return pd.DataFrame(
             {"classifier": name, column: value, **summary(scored)}
@@ -75,9 +86,12 @@ class Further:
         )
 
     def _varied(
-        self, step: str, changes: Mapping[int, Callable[[Run], Run]], known: int | None
-    ) -> dict[tuple[str, int], Scored]:
-        """`known` is the value at which a run is unchanged, and need not be made again."""
+        self, step: str, changes: _Changes, known: int | None
+    ) -> dict[tuple[str, int], RunResult]:
+        """The result of every run under every change, by classifier and the change's value.
+
+        `known` is the value at which a run is unchanged, and need not be made again.
+        """
         runs = {
             (run.name, value): change(run)
             for run in self.runs

@@ -9,20 +9,21 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from napari_cellpheno.classifiers.arrays import Array, Indices
-from napari_cellpheno.classifiers.evaluation.cross_validation import Validation
+from napari_cellpheno.classifiers.evaluation.cross_validation import ValidationPlan
 from napari_cellpheno.classifiers.folds import encode
 
 
 def dendrogram(confusions: Iterable[Indices]) -> Array:
-    """SciPy's linkage matrix, by UPGMA.
+    """The dendrogram of the phenotypes by UPGMA, as SciPy's linkage matrix.
 
     The mean confusion matrix is added to its transpose, and each row is divided by its sum. That
-    is no longer symmetric, so the two shares of each pair are averaged.
+    is no longer symmetric, so the two fractions of each pair are averaged.
     """
     mean = np.mean(list(confusions), axis=0)
     both_ways = mean + mean.T
-    shares = both_ways / np.maximum(both_ways.sum(axis=1, keepdims=True), 1e-12)
-    return np.asarray(linkage(squareform(1 - (shares + shares.T) / 2, checks=False), "average"))
+    fractions = both_ways / np.maximum(both_ways.sum(axis=1, keepdims=True), 1e-12)
+    dissimilarity = 1 - (fractions + fractions.T) / 2
+    return np.asarray(linkage(squareform(dissimilarity, checks=False), "average"))
 
 
 def merged_groups(tree: Array) -> list[tuple[list[int], list[int]]]:
@@ -36,23 +37,26 @@ def merged_groups(tree: Array) -> list[tuple[list[int], list[int]]]:
 
 
 def named_merges(tree: Array, names: Sequence[str]) -> list[list[list[str]]]:
+    """The names of the phenotypes on the two sides of each merge."""
     return [[[names[code] for code in side] for side in step] for step in merged_groups(tree)]
 
 
 def merge_table(tree: Array, names: Sequence[str]) -> pd.DataFrame:
+    """A row for each merge: its two sides, their dissimilarity and the phenotypes left."""
     sides = [[" + ".join(side) for side in step] for step in named_merges(tree, names)]
     table = pd.DataFrame(sides, columns=["first", "second"])
     return table.assign(dissimilarity=tree[:, 2], phenotypes_left=np.arange(len(tree), 0, -1))
 
 
-def merged_validations(validation: Validation, tree: Array) -> dict[int, Validation]:
+def merged_plans(plan: ValidationPlan, tree: Array) -> dict[int, ValidationPlan]:
     """The same cells after each merge but the last, by the number of phenotypes left."""
-    cells, group = validation.cells, np.arange(len(tree) + 1)
-    labels = np.searchsorted(cells.classes, np.asarray(validation.y))
+    cells = plan.cells
+    group = np.arange(len(tree) + 1)
+    labels = np.searchsorted(cells.classes, np.asarray(plan.y))
     found = {}
     for left, right in merged_groups(tree)[:-1]:
         group[right] = group[left[0]]
         codes = encode(group)
         merged = replace(cells, codes=codes[cells.codes], classes=np.unique(codes))
-        found[len(merged.classes)] = replace(validation, cells=merged, y=codes[labels])
+        found[len(merged.classes)] = replace(plan, cells=merged, y=codes[labels])
     return found

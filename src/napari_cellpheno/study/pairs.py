@@ -1,4 +1,4 @@
-"""How classifiers differ on the same cells."""
+"""Paired comparisons of classifiers on the same cells."""
 
 from collections.abc import Mapping
 from itertools import combinations
@@ -32,14 +32,23 @@ def compare_pairs(scores: Mapping[str, CrossValidation], fold: Indices) -> pd.Da
     for first, second in combinations(right, 2):
         lead = right[first] - right[second]
         by_fold = np.bincount(folds, lead) / np.bincount(folds)
-        tests = p_value(lead, units), p_value(by_fold, np.arange(len(by_fold)))
-        rows.append((first, second, lead.mean(), *tests, _correlation(right[first], right[second])))
+        rows.append(
+            {
+                "first": first,
+                "second": second,
+                "difference": lead.mean(),
+                "p_value": p_value(lead, units),
+                "p_value_by_fold": p_value(by_fold, np.arange(len(by_fold))),
+                "error_correlation": _correlation(right[first], right[second]),
+            }
+        )
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
 def p_value(differences: Array, units: Indices) -> float:
-    """Two-sided, for a mean of 0: a t-test whose independent observations are the units."""
-    mean, count = differences.mean(), units.max() + 1
+    """The two-sided p-value for a mean of 0, by a t-test whose observations are the units."""
+    mean = differences.mean()
+    count = units.max() + 1
     if mean == 0 or count < 2:
         return 1.0
     totals = np.bincount(units, differences - mean)
@@ -50,7 +59,7 @@ def p_value(differences: Array, units: Indices) -> float:
 
 
 def upper_bound(scores: Mapping[str, CrossValidation]) -> float:
-    """The share of cells that at least one classifier gets right."""
+    """The fraction of cells that at least one classifier gets right."""
     return float(np.max([correct(each) for each in scores.values()], axis=0).mean())
 
 

@@ -21,9 +21,12 @@ _PREFERRED = list(dict.fromkeys(["rbf", *REGISTRY]))  # the usual final model, t
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """
+    """The result of `run_study`: every classifier's scores, the analyses, and which to use.
+
     Attributes
     ----------
+    cells : StudyCells
+        The cells that were studied, which may be a sample.
     scores : dict
         The cross-validation of each classifier that worked, the most accurate first.
     failures : dict
@@ -42,10 +45,12 @@ class Study:
 
     @property
     def best(self) -> str:
+        """The name of the most accurate classifier."""
         return next(iter(self.scores))
 
     @property
     def phenotypes(self) -> list[str]:
+        """The names of the phenotypes, sorted."""
         return [str(name) for name in self.scores[self.best].classes]
 
     @property
@@ -55,6 +60,7 @@ class Study:
 
     @property
     def upper_bound(self) -> float:
+        """The fraction of cells that at least one classifier gets right."""
         return upper_bound(self.scores)
 
     @cached_property
@@ -71,20 +77,22 @@ class Study:
             lead = correct(top) - correct(self.scores[name])
             return bool(lead.mean() < margin and p_value(lead, units) >= _SIGNIFICANT)
 
-        return next(n for n in [*_PREFERRED, self.best] if n in self.scores and as_good(n))
+        candidates = [name for name in [*_PREFERRED, self.best] if name in self.scores]
+        return next(filter(as_good, candidates))
 
     @property
     def verdict(self) -> str:
         """Which classifier to use, in a sentence or two."""
         scores, top = self.scores[self.recommended], self.scores[self.best]
-        title, (low, high) = entry(self.recommended).title, scores.accuracy_interval
+        title = entry(self.recommended).title
+        low, high = scores.accuracy_interval
         result = (
             f"right for {scores.accuracy:.1%} of {scores.scored.sum():,} cells (95% interval "
             f"{low:.1%} to {high:.1%}), in {scores.folds} folds with {scores.held_out} held out"
         )
-        guess = scores.confusion.sum(axis=1).max() / scores.scored.sum()
-        chance = 1 / np.count_nonzero(scores.confusion.sum(axis=1))
-        if low <= guess and scores.balanced_accuracy_interval[0] <= chance:
+        majority_accuracy = scores.confusion.sum(axis=1).max() / scores.scored.sum()
+        chance_level = 1 / np.count_nonzero(scores.confusion.sum(axis=1))
+        if low <= majority_accuracy and scores.balanced_accuracy_interval[0] <= chance_level:
             return (
                 f"No classifier is clearly better than guessing: the {title} is {result}. "
                 "Label more cells, in more wells, and check the labels."
@@ -98,9 +106,11 @@ class Study:
 
     @property
     def warnings(self) -> list[str]:
+        """Sentences on what limits the study, and on classifiers that failed."""
         scores = self.scores[self.best]
         found = list(self.cells.notes)
-        if unscored := sorted(set(scores.truth[~scores.scored])):
+        unscored = sorted(set(scores.truth[~scores.scored]))
+        if unscored:
             found.append(
                 f"Not scored, as no examples are left to learn from when theirs are held out: "
                 f"{', '.join(unscored)}. Label more of them, in other wells."
@@ -110,4 +120,6 @@ class Study:
                 "Single cells were held out. Cells of one well resemble each other, so accuracy "
                 "in new wells is likely to be lower."
             )
-        return found + [f"The {entry(n).title} failed: {why}" for n, why in self.failures.items()]
+        for name, reason in self.failures.items():
+            found.append(f"The {entry(name).title} failed: {reason}")
+        return found

@@ -10,8 +10,8 @@ import numpy as np
 
 from napari_cellpheno.classifiers.alternatives.registry import entry
 from napari_cellpheno.classifiers.arrays import Array, Indices
-from napari_cellpheno.classifiers.base import BLOCK
-from napari_cellpheno.classifiers.evaluation.cross_validation import Validation
+from napari_cellpheno.classifiers.base import BLOCK_ROWS
+from napari_cellpheno.classifiers.evaluation.cross_validation import ValidationPlan
 from napari_cellpheno.classifiers.evaluation.scores import CrossValidation
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.progress import Progress
@@ -20,18 +20,21 @@ _Key = TypeVar("_Key", bound=Hashable)
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class ValidationRun:
     """One cross-validation of a named classifier, which `adapt` may wrap in another."""
 
     name: str
-    validation: Validation
+    plan: ValidationPlan
     fold: Indices
-    share: float = 1.0
+    fraction: float = 1.0
     adapt: Callable[[Any], Any] = lambda estimator: estimator
 
 
-class Scored(NamedTuple):
-    """Times are one core's, and medians over the folds, which leaves out loading and compiling."""
+class RunResult(NamedTuple):
+    """The scores of a run, and how long it took.
+
+    Times are one core's, and medians over the folds, which leaves out loading and compiling.
+    """
 
     scores: CrossValidation
     train_seconds: float
@@ -39,6 +42,8 @@ class Scored(NamedTuple):
 
 
 class _Fold(NamedTuple):
+    """One fold's held-out posteriors and times."""
+
     posteriors: Array
     train_seconds: float
     seconds_per_cell: float
@@ -46,13 +51,16 @@ class _Fold(NamedTuple):
 
 @dataclass
 class Scorer:
-    """`failures` says why for each classifier that has failed. It is not tried again."""
+    """Scores runs in parallel, and remembers the classifiers that fail.
+
+    `failures` has the reason for each. Such a classifier is not tried again.
+    """
 
     workers: int | None
     progress: Progress
     failures: dict[str, str] = field(default_factory=dict)
 
-    def score(self, step: str, runs: Mapping[_Key, Run]) -> dict[_Key, Scored]:
+    def score(self, step: str, runs: Mapping[_Key, ValidationRun]) -> dict[_Key, RunResult]:
         """The results of the classifiers that have not failed, in the order of `runs`."""
         jobs = [(key, n) for key, run in runs.items() for n in range(run.fold.max() + 1)]
         folds = {}
@@ -62,13 +70,15 @@ class Scorer:
             for job, fold in results:
                 folds[job] = fold
                 self.progress(step, len(folds), len(jobs))
-        return {
-            key: _joined(run, [fold for n in range(run.fold.max() + 1) if (fold := folds[key, n])])
-            for key, run in runs.items()
-            if run.name not in self.failures
-        }
+        scored = {}
+        for key, run in runs.items():
+            if run.name not in self.failures:
+                attempts = [folds[key, number] for number in range(run.fold.max() + 1)]
+                scored[key] = _joined(run, [fold for fold in attempts if fold is not None])
+        return scored
 
-    def _attempt(self, run: Run, number: int) -> _Fold | None:
+    def _attempt(self, run: ValidationRun, number: int) -> _Fold | None:
+        """One fold of a run, or None if its classifier fails or has failed."""
         if run.name not in self.failures:
             try:
                 return _score_fold(run, number)
@@ -77,26 +87,28 @@ class Scorer:
         return None
 
 
-def _score_fold(run: Run, number: int) -> _Fold:
-    estimator, test = run.adapt(entry(run.name).make()), np.flatnonzero(run.fold == number)
+def _score_fold(run: ValidationRun, number: int) -> _Fold:
+    estimator = run.adapt(entry(run.name).make())
+    test = np.flatnonzero(run.fold == number)
     # Whole blocks, as a screen has, so that the time for each cell is not that of a few.
-    cells = run.validation.cells.X[np.resize(test, len(test) + -len(test) % BLOCK)]
+    cells = run.plan.cells.X[np.resize(test, len(test) + -len(test) % BLOCK_ROWS)]
     start = time.thread_time()
-    predict = run.validation.train(estimator, np.flatnonzero(run.fold != number), run.share)
+    predict = run.plan.train(estimator, np.flatnonzero(run.fold != number), run.fraction)
     trained = time.thread_time()
     posteriors = predict(cells)[: len(test)]
     return _Fold(posteriors, trained - start, (time.thread_time() - trained) / len(cells))
 
 
-def _joined(run: Run, folds: list[_Fold]) -> Scored:
+def _joined(run: ValidationRun, folds: list[_Fold]) -> RunResult:
+    """A run's result, from its folds in order."""
     parts, training, predicting = zip(*folds, strict=True)
     posteriors = np.empty((len(run.fold), parts[0].shape[1]))
     posteriors[np.argsort(run.fold, kind="stable")] = np.concatenate(parts)
-    scores = run.validation.result(run.fold, posteriors)
-    return Scored(scores, float(np.median(training)), 1e6 * float(np.median(predicting)))
+    scores = run.plan.result(run.fold, posteriors)
+    return RunResult(scores, float(np.median(training)), 1e6 * float(np.median(predicting)))
 
 
-def summary(scored: Scored) -> dict[str, float]:
+def summary(scored: RunResult) -> dict[str, float]:
     """The columns that every table of accuracies has."""
     low, high = scored.scores.accuracy_interval
     return {

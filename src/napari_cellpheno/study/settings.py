@@ -12,26 +12,60 @@ Analysis = Literal["sizes", "misclassified", "merging", "features"]
 ALL = "all"
 
 
-class Protocol(NamedTuple):
+class StudyProtocol(NamedTuple):
+    """A protocol's number of folds, whether they keep wells whole, and its classifiers."""
+
     folds: int
     grouped: bool
     classifiers: tuple[str, ...]
 
 
 _HUANG_MURPHY = (
-    *("network", "linear-dag", "rbf-dag", "exprbf-dag", "poly-dag"),
-    *("adaboost", "bagging", "experts", "vote"),
+    "network",
+    "linear-dag",
+    "rbf-dag",
+    "exprbf-dag",
+    "poly-dag",
+    "adaboost",
+    "bagging",
+    "experts",
+    "vote",
 )
 PROTOCOLS = {
-    "grouped": Protocol(5, True, ("linear", "rbf", "lda", "sda+rbf", "gentle", "forest")),
-    "abbas": Protocol(
+    "grouped": StudyProtocol(5, True, ("linear", "rbf", "lda", "sda+rbf", "gentle", "forest")),
+    "abbas": StudyProtocol(
         20, False, ("abbas-linear", "abbas-rbf", "abbas-lda", "gentle", "joint-50", "joint-200")
     ),
-    "huang-murphy": Protocol(10, False, tuple(STEPWISE + name for name in _HUANG_MURPHY)),
+    "huang-murphy": StudyProtocol(10, False, tuple(STEPWISE + name for name in _HUANG_MURPHY)),
 }
 
 
 class StudySettings(Settings):
+    """The settings of a study.
+
+    Parameters
+    ----------
+    protocol : {"grouped", "abbas", "huang-murphy"}
+        The folds and default classifiers. "grouped" holds out whole wells, else fields.
+    classifiers : sequence of str
+        Names from the registry, or "all". By default, the protocol's.
+    folds : int, optional
+        Folds of cross-validation. By default, the protocol's.
+    analyses : sequence of {"sizes", "misclassified", "merging", "features"}
+        The analyses that need more fits, or "all" or "none". By default, the first two.
+    follow : sequence of str
+        The classifiers to make those analyses of, or "all". By default, the protocol's first two.
+    repeats : int
+        Runs of cross-validation that find misclassified cells.
+    max_cells : int
+        With more labelled cells than this, a sample is studied.
+
+    Examples
+    --------
+    >>> StudySettings(classifiers=["rbf", "forest"], follow=["lda"]).compared
+    ('rbf', 'forest', 'lda')
+    """
+
     protocol: Literal["grouped", "abbas", "huang-murphy"] = setting(
         "grouped",
         "Protocol",
@@ -63,7 +97,7 @@ class StudySettings(Settings):
     )
     max_cells: int = setting(
         5000,
-        "Most cells",
+        "Maximum cells",
         "With more labelled cells than this, a sample is studied. Rare phenotypes are spared.",
         ge=100,
         le=60_000,
@@ -85,16 +119,17 @@ class StudySettings(Settings):
 
     @property
     def compared(self) -> tuple[str, ...]:
-        """Those to follow are compared too."""
+        """The names of the classifiers to compare, with those to follow."""
         named = self.classifiers or PROTOCOLS[self.protocol].classifiers
         expanded = [each for name in named for each in (REGISTRY if name == ALL else [name])]
         return tuple(dict.fromkeys([*expanded, *(name for name in self.follow if name != ALL)]))
 
     @property
     def followed(self) -> tuple[str, ...]:
+        """The names of the classifiers to make the further analyses of."""
         if ALL in self.follow:
             return self.compared
+        if self.follow:
+            return tuple(dict.fromkeys(self.follow))
         usual = [name for name in PROTOCOLS[self.protocol].classifiers if name in self.compared]
-        return (
-            tuple(dict.fromkeys(self.follow)) or tuple(dict.fromkeys([*usual, *self.compared]))[:2]
-        )
+        return tuple(dict.fromkeys([*usual, *self.compared]))[:2]

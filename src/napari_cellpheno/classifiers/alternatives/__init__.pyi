@@ -1,6 +1,6 @@
 from .boosting import GentleBoosting as GentleBoosting
 from .experts import MixtureOfExperts as MixtureOfExperts
-from .kernels import KernelSVM as KernelSVM
+from .kernel_svm import KernelSVM as KernelSVM
 from .packing import fit as fit
 from .packing import pack as pack
 from .packing import unpack as unpack
@@ -8,8 +8,8 @@ from .registry import REGISTRY as REGISTRY
 from .registry import Entry as Entry
 from .registry import entry as entry
 from .selection import Stepwise as Stepwise
+from .selection import stepwise_discriminants as stepwise_discriminants
 from .standard import Forest as Forest
 from .standard import LinearDiscriminant as LinearDiscriminant
 from .standard import Networks as Networks
-from .stepwise import stepwise_discriminants as stepwise_discriminants
 from .voting import MajorityVote as MajorityVote

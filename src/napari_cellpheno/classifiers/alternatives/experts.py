@@ -6,24 +6,46 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from napari_cellpheno.classifiers.alternatives.scalings import ScalingName
-from napari_cellpheno.classifiers.alternatives.tuned import Machine, Tuned
+from napari_cellpheno.classifiers.alternatives.scalers import ScalingName
+from napari_cellpheno.classifiers.alternatives.tuned import DecisionFunction, TunedClassifier
 from napari_cellpheno.classifiers.arrays import Array, Indices
 
 _DECAY = 1.0
 _STEPS = 80
 
 
-class MixtureOfExperts(Tuned):
-    """One-hidden-layer networks, and a softmax gate that shares each cell among them.
+class MixtureOfExperts(TunedClassifier):
+    """One-hidden-layer networks, and a softmax gate that weights them for each cell, as in [1]_.
 
     Gate and experts are trained together on the log-likelihood, with weight decay.
+
+    Parameters
+    ----------
+    experts : int
+        The number of networks.
+    hidden : int
+        Tanh units in each.
+    scaling : {"robust", "normal", "whitened", "unit", "raw"}
+        How features are made comparable; see `scalers.learn_scaling`.
+
+    References
+    ----------
+    .. [1] Huang and Murphy (2004). BMC Bioinformatics 5:78.
+
+    Examples
+    --------
+    >>> X = [[area] for area in [*range(10, 20), *range(50, 60)]]
+    >>> model = MixtureOfExperts().fit(X, ["small"] * 10 + ["large"] * 10)
+    >>> model.predict([[12], [57]]).tolist()
+    ['small', 'large']
     """
 
     def __init__(self, experts: int = 3, hidden: int = 12, scaling: ScalingName = "robust") -> None:
-        self.experts, self.hidden, self.scaling = experts, hidden, scaling
+        self.experts = experts
+        self.hidden = hidden
+        self.scaling = scaling
 
-    def _train(self, scaled: Array, codes: Indices, *settings: float) -> Machine:
+    def _train(self, scaled: Array, codes: Indices, *settings: float) -> DecisionFunction:
         start = Mixture.random(scaled.shape[1], self.experts, self.hidden, int(codes.max()) + 1)
         inputs = Mixture.inputs(scaled)
         best = minimize(
@@ -38,7 +60,10 @@ class MixtureOfExperts(Tuned):
 
 @dataclass(frozen=True)
 class Mixture:
-    """`weights` holds those into the gate and the hidden units, out of the units, and biases."""
+    """The gate and experts, as one vector of weights for the optimiser.
+
+    `weights` holds those into the gate and the hidden units, out of the units, and biases.
+    """
 
     experts: int
     hidden: int
@@ -53,21 +78,22 @@ class Mixture:
 
     @staticmethod
     def inputs(scaled: Array) -> Array:
-        """Variances of 1, and a column of ones."""
+        """The networks' inputs: features with variances of 1, and a column of ones."""
         return np.column_stack([scaled * np.sqrt(scaled.shape[1]), np.ones(len(scaled))])
 
     def __call__(self, scaled: Array) -> Array:
-        gate, _, opinions = self._forward(self.inputs(scaled))
-        return np.asarray(np.log((gate * opinions).sum(axis=0).T + 1e-12))
+        gate, _, posteriors = self._forward(self.inputs(scaled))
+        return np.asarray(np.log((gate * posteriors).sum(axis=0).T + 1e-12))
 
     def loss_and_gradient(self, inputs: Array, codes: Indices) -> tuple[float, Array]:
-        gate, units, opinions = self._forward(inputs)
+        """The penalised negative log-likelihood, and its gradient by `weights`."""
+        gate, units, posteriors = self._forward(inputs)
         cells = np.arange(len(codes))
-        joint = gate * opinions[:, codes, cells][:, None] + 1e-300
+        joint = gate * posteriors[:, codes, cells][:, None] + 1e-300
         likelihood = joint.sum(axis=0)
         responsibility = joint / likelihood
-        opinions[:, codes, cells] -= 1
-        errors = responsibility * opinions
+        posteriors[:, codes, cells] -= 1
+        errors = responsibility * posteriors
         back = self._layers()[1].transpose(0, 2, 1) @ errors * (1 - units**2)
         back[:, :1] = gate - responsibility
         slopes = back @ inputs, errors @ units.transpose(0, 2, 1)
@@ -75,7 +101,10 @@ class Mixture:
         return _DECAY / 2 * self.weights @ self.weights - np.log(likelihood).sum(), gradient
 
     def _layers(self) -> tuple[Array, Array]:
-        """An expert's first unit feeds the gate, and its first outgoing weight is a bias."""
+        """The weights into and out of the hidden units.
+
+        An expert's first unit feeds the gate, and its first outgoing weight is a bias.
+        """
         outgoing = self.experts * self.classes * (self.hidden + 1)
         return (
             self.weights[:-outgoing].reshape(self.experts, self.hidden + 1, -1),

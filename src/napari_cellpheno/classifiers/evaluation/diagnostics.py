@@ -1,4 +1,4 @@
-"""Answers to "would more labels help?" and "what is the classifier looking at?"."""
+"""Diagnostics of the linear SVM: its learning curve, and the features that drive it."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from napari_cellpheno.classifiers.arrays import Array, Table
-from napari_cellpheno.classifiers.evaluation.cross_validation import Validation
+from napari_cellpheno.classifiers.arrays import Array, FeatureTable
+from napari_cellpheno.classifiers.evaluation.cross_validation import ValidationPlan
 from napari_cellpheno.classifiers.svm.linear import LinearSVM
 
-_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
+_FRACTIONS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 _WORTHWHILE_GAIN = 0.01
 
 
@@ -19,7 +19,23 @@ _WORTHWHILE_GAIN = 0.01
 class LearningCurve:
     """Cross-validated scores of the linear SVM as the labels double, up to all of them.
 
-    `intervals` has the 95 % bounds of `balanced_accuracy`, one row for each point.
+    Attributes
+    ----------
+    labels : (points,) array of int
+        The number of labels at each point, rising.
+    accuracy, balanced_accuracy : (points,) array
+        From 0 to 1.
+    intervals : (points, 2) array
+        The 95 % bounds of `balanced_accuracy`.
+
+    Examples
+    --------
+    A curve that still rises, but has almost nothing left to gain:
+
+    >>> scores = np.array([0.96, 0.98, 0.998])
+    >>> curve = LearningCurve(np.array([50, 100, 200]), scores, scores, np.c_[scores, scores])
+    >>> round(curve.gain_per_doubling, 3), round(curve.expected_gain, 3), curve.more_would_help
+    (0.019, 0.002, False)
     """
 
     labels: Array
@@ -48,17 +64,45 @@ class LearningCurve:
 
 
 def learning_curve(
-    X: Table, y: ArrayLike, *, wells: ArrayLike | None = None, fields: ArrayLike | None = None
+    X: FeatureTable,
+    y: ArrayLike,
+    *,
+    wells: ArrayLike | None = None,
+    fields: ArrayLike | None = None,
 ) -> LearningCurve | None:
-    """Every point is scored on the same held-out cells. None when `cross_validate` gives None."""
-    validation = Validation.plan(X, y, wells, fields)
-    if validation is None:
+    """Cross-validate the linear SVM with 1/16, 1/8, 1/4, 1/2 and all of each class's labels.
+
+    Every point is scored on the same held-out cells.
+
+    Parameters
+    ----------
+    X : (cells, features) array or DataFrame
+        Raw features. NaN and infinities count as missing.
+    y : (cells,) array of str or int
+        Each cell's phenotype.
+    wells, fields : (cells,) array, optional
+        Each cell's well and field, named uniquely across plates.
+
+    Returns
+    -------
+    LearningCurve or None
+        None until two classes have three examples each. A curve has three to five points.
+
+    Examples
+    --------
+    >>> X = [[1.0], [2.0], [3.0], [11.0], [12.0], [13.0]]
+    >>> y = ["small"] * 3 + ["large"] * 3
+    >>> learning_curve(X, y).labels.tolist()
+    [2, 4, 6]
+    """
+    plan = ValidationPlan.of(X, y, wells, fields)
+    if plan is None:
         return None
-    counts = np.bincount(validation.cells.codes)
-    share_for = {int(np.ceil(share * counts).sum()): share for share in _SHARES}
-    results = [validation.score(LinearSVM(), share) for share in share_for.values()]
+    counts = np.bincount(plan.cells.codes)
+    fraction_for = {int(np.ceil(fraction * counts).sum()): fraction for fraction in _FRACTIONS}
+    results = [plan.score(LinearSVM(), fraction) for fraction in fraction_for.values()]
     return LearningCurve(
-        labels=np.array(list(share_for)),
+        labels=np.array(list(fraction_for)),
         accuracy=np.array([result.accuracy for result in results]),
         balanced_accuracy=np.array([result.balanced_accuracy for result in results]),
         intervals=np.array([result.balanced_accuracy_interval for result in results]),
@@ -66,9 +110,14 @@ def learning_curve(
 
 
 class Driver(NamedTuple):
-    """A feature's name (else its column number) and how far its range moves a decision value.
+    """A feature that moves a class's decision value.
 
-    The weight is positive where high values speak for the phenotype.
+    Attributes
+    ----------
+    feature : str or int
+        Its name, else its column number.
+    weight : float
+        How far its range moves the value. Positive where high values speak for the class.
     """
 
     feature: str | int
@@ -76,7 +125,26 @@ class Driver(NamedTuple):
 
 
 def driving_features(linear_model: LinearSVM, n: int) -> dict[Any, list[Driver]]:
-    """For each class, the `n` features that move its decision value most, strongest first."""
+    """The features that move each class's decision value most.
+
+    Parameters
+    ----------
+    linear_model : LinearSVM
+        A fitted model.
+    n : int
+        The most features to list for a class.
+
+    Returns
+    -------
+    dict
+        From each class to a list of `Driver`, strongest first.
+
+    Examples
+    --------
+    >>> model = LinearSVM().fit([[5.0, 1.0], [5.0, 9.0]], ["small", "large"])
+    >>> [(each.feature, each.weight > 0) for each in driving_features(model, 2)["large"]]
+    [(1, True)]
+    """
     check_is_fitted(linear_model)
     names = getattr(linear_model, "feature_names_in_", range(linear_model.n_features_in_))
     per_range = linear_model.coef_ * linear_model.scaling_.weight

@@ -1,4 +1,4 @@
-"""What held-out predictions say about a classifier."""
+"""The scores of a cross-validation: accuracies, their intervals, and the confidence curve."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +12,25 @@ from napari_cellpheno.classifiers.folds import HeldOut, encode
 
 @dataclass(frozen=True, eq=False)
 class ConfidenceCurve:
-    """Figure 5 of Abbas 2014: what is gained and lost by dropping cells below a confidence.
+    """Accuracy and cells kept as cells below a confidence are dropped, as in Figure 5 of [1]_.
 
-    `accuracy` is NaN where no cell is kept. Above `vanishes_at`, no cell is called
-    `first_to_vanish` any more; classes that are never predicted are not considered.
+    Attributes
+    ----------
+    thresholds : (101,) array
+        Confidences from 0 to 1.
+    accuracy : (101,) array
+        Among the cells kept. NaN where there is none.
+    share_kept : (101,) array
+        The fraction of cells that are kept.
+    vanishes_at : float
+        The threshold above which no cell is predicted as `first_to_vanish`.
+    first_to_vanish : str or int
+        The first class to be lost. Classes that are never predicted are not considered.
+
+    References
+    ----------
+    .. [1] Abbas, Dijkstra and Heskes (2014). A comparative study of cell classifiers for
+       image-based high-throughput screening. BMC Bioinformatics 15:342.
     """
 
     thresholds: Array
@@ -31,11 +46,16 @@ class CrossValidation:
 
     Attributes
     ----------
-    held_out : "wells", "fields" or "cells"
+    held_out : {"wells", "fields", "cells"}
+        What was kept whole in a fold.
     folds : int
-    classes : (classes,) array, sorted. Columns and per-class scores are in this order.
-    truth : (cells,) array of labels, row-aligned with X like the rest
+        The number of folds.
+    classes : (classes,) array
+        The sorted labels. Columns and per-class scores are in this order.
+    truth : (cells,) array
+        The labels, row-aligned with X like the rest.
     probabilities : (cells, classes) array
+        The held-out posteriors.
     scored : (cells,) bool array
         False where holding the cell out left no example of its class to learn from, or where
         there were so many labels that it was not sampled. Such cells count in no score.
@@ -66,14 +86,17 @@ class CrossValidation:
 
     @property
     def recall(self) -> Array:
+        """For each class, the fraction of its cells that were predicted as it, or NaN."""
         return ratio(self.confusion.diagonal(), self.confusion.sum(axis=1))
 
     @property
     def precision(self) -> Array:
+        """For each class, the fraction of the cells predicted as it that are right, or NaN."""
         return ratio(self.confusion.diagonal(), self.confusion.sum(axis=0))
 
     @property
     def accuracy(self) -> float:
+        """The fraction of the scored cells that were predicted correctly."""
         return float(self._correct.mean())
 
     @property
@@ -83,17 +106,17 @@ class CrossValidation:
 
     @property
     def accuracy_interval(self) -> tuple[float, float]:
-        """95 %, allowing for cells of one well or field being right or wrong together."""
+        """The 95 % interval of `accuracy`, wider if cells of a well or field fail together."""
         return self._interval(self.accuracy, np.ones(len(self._codes)), self.accuracy)
 
     @property
     def balanced_accuracy_interval(self) -> tuple[float, float]:
-        """95 %, like `accuracy_interval`."""
+        """The 95 % interval of `balanced_accuracy`, made like `accuracy_interval`."""
         weights = 1 / self.confusion.sum(axis=1)[self._codes]
         return self._interval(self.balanced_accuracy, weights, self.recall[self._codes])
 
     def confidence_curve(self) -> ConfidenceCurve:
-        """Accuracy and share of cells kept at thresholds from 0 to 1 in steps of 0.01."""
+        """Accuracy and fraction of cells kept at thresholds from 0 to 1 in steps of 0.01."""
         confidence = self.probabilities[self.scored].max(axis=1)
         called, which = np.unique(self.predicted[self.scored], return_inverse=True)
         highest = np.zeros(len(called))
@@ -127,7 +150,7 @@ class CrossValidation:
     def _interval(
         self, score: float, weights: Array, expected: Array | float
     ) -> tuple[float, float]:
-        """Wilson's interval, for the number of independent cells that the units are worth."""
+        """Wilson's interval, at the effective sample size of the held-out units."""
         weights = weights / weights.sum()
         by_unit = np.bincount(encode(self.units[self.scored]), weights * (self._correct - expected))
         variance = (by_unit**2).sum() * len(by_unit) / max(len(by_unit) - 1, 1)

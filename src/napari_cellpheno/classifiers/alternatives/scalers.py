@@ -1,4 +1,4 @@
-"""The ways in which the alternatives make raw features finite and comparable."""
+"""The scalers with which the alternative classifiers make raw features finite and comparable."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol, TypeAlias
@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils.extmath import randomized_svd
 
-from napari_cellpheno.classifiers.arrays import Array, Indices, spread_over
+from napari_cellpheno.classifiers.arrays import Array, Indices, evenly_spaced
 from napari_cellpheno.classifiers.scaling import Scaling
 
 ScalingName: TypeAlias = Literal["robust", "normal", "whitened", "unit", "raw"]
 
-MOST_AXES = 256
+MAX_COMPONENTS = 256
 
 _LARGEST = 1e30  # fits float32
 _KNOTS = 64
@@ -21,12 +21,16 @@ _SHRINKAGE = 0.5  # of the mean variance, added in every direction
 
 
 class Scaler(Protocol):
+    """A learnt transform of raw features."""
+
     def apply(self, X: Array) -> Array:
         """Finite float32 rows."""
 
 
 @dataclass(frozen=True)
 class _Linear:
+    """Median imputation, and then (x − origin) / span."""
+
     median: Array
     origin: Array | float = 0.0
     span: Array | float = 1.0
@@ -54,7 +58,7 @@ class _NormalScores:
 
 @dataclass(frozen=True)
 class _Whitened:
-    """The part of each row that lies along `axes` is cut by `cuts`."""
+    """Partial whitening: the part of each row that lies along `axes` is cut by `cuts`."""
 
     robust: Scaler
     axes: Array
@@ -69,7 +73,9 @@ class _Whitened:
 
 
 def learn_scaling(name: ScalingName, X: Array, codes: Indices) -> Scaler:
-    """Missing values become the median. With the first three, variances sum to about 1.
+    """The scaler of this name, learnt from X.
+
+    Missing values become the median. With the first three, variances sum to about 1.
 
     - robust: long tails drawn in, and equal variances
     - normal: every column given a normal distribution
@@ -83,8 +89,8 @@ def learn_scaling(name: ScalingName, X: Array, codes: Indices) -> Scaler:
     if name == "robust":
         return robust
     if name == "normal":
-        return _NormalScores(robust, _normal_knots(robust.apply(spread_over(X, _SAMPLE))))
-    return _whitened(robust, spread_over(X, _SAMPLE), spread_over(codes, _SAMPLE))
+        return _NormalScores(robust, _normal_knots(robust.apply(evenly_spaced(X, _SAMPLE))))
+    return _whitened(robust, evenly_spaced(X, _SAMPLE), evenly_spaced(codes, _SAMPLE))
 
 
 def _linear(X: Array, *, to_unit: bool) -> _Linear:
@@ -98,6 +104,7 @@ def _linear(X: Array, *, to_unit: bool) -> _Linear:
 
 
 def _normal_knots(scaled: Array) -> list[tuple[Array, Array]]:
+    """For each column, some of its values and their normal scores."""
     ordered = np.sort(scaled.T, axis=1)
     scores = ndtri((np.arange(len(scaled)) + 0.5) / len(scaled))
     ranks = np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)).clip(
@@ -119,13 +126,14 @@ def _whitened(robust: Scaler, X: Array, codes: Indices) -> _Whitened:
     squares, axes = leading_axes(within)
     floor = _SHRINKAGE * (within**2).sum() / within.shape[1] + 1e-9
     plain = _Whitened(robust, axes, 1 - np.sqrt(floor / (squares + floor)))
-    return replace(plain, gain=1 / (float(plain.apply(X).var(axis=0).sum()) ** 0.5 or 1))
+    spread = float(plain.apply(X).var(axis=0).sum()) ** 0.5
+    return replace(plain, gain=1 / (spread or 1))
 
 
 def leading_axes(centred: Array) -> tuple[Array, Array]:
-    """Sums of squares along at most `MOST_AXES` principal axes, and the axes as rows."""
-    if min(centred.shape) <= MOST_AXES:
+    """Sums of squares along at most `MAX_COMPONENTS` principal axes, and the axes as rows."""
+    if min(centred.shape) <= MAX_COMPONENTS:
         _, sizes, axes = np.linalg.svd(centred, full_matrices=False)
     else:
-        _, sizes, axes = randomized_svd(centred, MOST_AXES, n_iter=1, random_state=0)
+        _, sizes, axes = randomized_svd(centred, MAX_COMPONENTS, n_iter=1, random_state=0)
     return sizes**2, axes

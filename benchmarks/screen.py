@@ -5,6 +5,7 @@ and masks of one of them, and has a features file of its own: that field's value
 """
 
 import dataclasses
+import json
 import os
 from itertools import product
 from pathlib import Path
@@ -16,6 +17,7 @@ from napari_cellpheno import Place, Project
 from napari_cellpheno.demo.drawing import CHANNELS, SIZE, draw_field
 from napari_cellpheno.demo.plate import WELLS
 from napari_cellpheno.plates import Field, Plate, Source, well_name
+from napari_cellpheno.project.storage.records import Outcome
 
 ORIGINALS = 8
 PLATE = [(well_name(*at), site) for *at, site in product(range(1, 17), range(1, 25), range(1, 10))]
@@ -68,7 +70,9 @@ def generate_screen(folder: Path, cells: int, labels: int, **settings: object) -
             project.add_plate(plate_of(folder / "images", f"plate {number}", count - start))
 
         fields = catalog.fields()
-        with catalog.store.transaction() as database:
+        quality = catalog.field_table.quality_scores(fields[0].plate_id)
+        recipe_digest = catalog.recipe_digest
+        with catalog.transaction():
             for index, field in enumerate(fields[ORIGINALS:]):
                 original, table = originals[index % ORIGINALS]
                 copy = original._replace(id=field.id)
@@ -78,12 +82,14 @@ def generate_screen(folder: Path, cells: int, labels: int, **settings: object) -
                 )
                 catalog.path(copy, "masks").parent.mkdir(exist_ok=True)
                 os.link(catalog.path(original, "masks"), catalog.path(copy, "masks"))
-                database.execute(
-                    """UPDATE fields SET (recipe, files, masks, features, cells, quality) = (SELECT
-                    recipe, files, masks, features, cells, quality FROM fields WHERE id = ?)
-                    WHERE id = ?""",
-                    [original.id, field.id],
+                outcome = Outcome(
+                    original.files,
+                    original.masks,
+                    original.features,
+                    original.cells,
+                    json.dumps(quality[original.id]),
                 )
+                catalog.field_table.set_outcome(field, outcome, recipe_digest)
 
         # Different cells of the originals, so that cross-validation has something to get wrong.
         drawn = [(n, cell) for n, truth in enumerate(truths) for cell in truth]

@@ -59,7 +59,7 @@ def test_wells_are_the_cells_counted(run):
 
 
 def test_a_failed_field_is_not_an_empty_one(run, labelled):
-    with labelled.catalog.store.transaction() as database:
+    with labelled.catalog._database.transaction() as database:
         database.execute("UPDATE fields SET error = 'Cannot read <it>' WHERE well = 'B06'")
     assert "failed" in run("export", "--wells", "w.csv")
     well = pd.read_csv("w.csv").iloc[1]

@@ -255,7 +255,9 @@ def test_a_crop_knows_its_label_as_the_field_does(project):
     project.labels.assign({Place(field.id, own.x, own.y + 1): b, exempt: None})
     with project.history.step("Two labels on one cell") as edit:
         for place, phenotype in ((disputed, a), (beside, b)):
-            edit.insert("labels", field.id, place.x, place.y, phenotype.id, None)
+            edit.insert(
+                "labels", field_id=field.id, x=place.x, y=place.y, phenotype_id=phenotype.id
+            )
     [crops] = crop_cells(
         project.catalog, [*places, beside, Place(field.id, disputed.x, disputed.y + 1)]
     )

@@ -23,7 +23,7 @@ def exported(project):
 def other(measured_once, tmp_path):
     """The same plate, in a project that shares nothing with `project`."""
     with Project.open(shutil.copytree(measured_once, tmp_path / "other")) as project:
-        project.catalog.store.set_setting("identity", "another")
+        project.catalog.set_setting("identity", "another")
         yield project
 
 
@@ -115,14 +115,14 @@ def test_files_that_are_damaged_or_too_new_say_so(labelled, tmp_path):
     labelled.train()
     path = labelled.models.path(final=False)
     with zipfile.ZipFile(tmp_path / "new.npz", "w") as archive:
-        archive.writestr("model.json", json.dumps({"format": 2}))
+        archive.writestr("model.json", json.dumps({"format": 99}))
     (tmp_path / "cut.npz").write_bytes(path.read_bytes()[:500])
     for name, message in [("new", "newer napari"), ("cut", "not a zip"), ("none", "No such file")]:
         with pytest.raises(CellphenoError, match=rf"{name}\.npz.*{message}"):
             labelled.classify(tmp_path / f"{name}.npz")
 
     with closing(sqlite3.connect(labelled.folder / "project.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     with pytest.raises(CellphenoError, match="newer napari-cellpheno"):
         Project.open(labelled.folder)
     with pytest.raises(CellphenoError, match="already holds other data"):

@@ -66,7 +66,7 @@ def test_results_need_a_model_and_sound_settings(labelled):
 @pytest.mark.parametrize("well", ["well", "''"])
 def test_a_bare_screen_has_every_table_and_a_report(labelled, tmp_path, well):
     """No plate map, perhaps no wells, and no images any more."""
-    with labelled.catalog.store.transaction() as database:
+    with labelled.catalog._database.transaction() as database:
         database.execute("UPDATE plates SET plate_map = '{}'")
         database.execute(f"UPDATE fields SET well = {well}")
         database.execute("UPDATE fields SET description = replace(description, '.tif', '.gone')")

@@ -76,7 +76,7 @@ def test_cancel_keeps_what_was_measured_and_closing_mid_job_is_clean(user, synth
 
 def test_a_disk_that_refuses_is_reported_at_the_click(user, labelled):
     user.open(labelled.folder)
-    database, view = user.session.project.catalog.store._database, user.session.view
+    database, view = user.session.project.catalog._database._connection, user.session.view
     free = ~np.isin(view.cells.numbers, list(user.session.labels_in_view().own))
     marked = len(user.bench.canvas.layers[MY_LABELS].data)
     database.execute("PRAGMA query_only = ON")

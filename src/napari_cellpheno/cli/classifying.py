@@ -2,13 +2,15 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from napari_cellpheno import project as projects
 from napari_cellpheno.cli.options import ProjectFolder, Scheduler, Workers
 from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
+
+if TYPE_CHECKING:
+    from napari_cellpheno.project import Model, Project
 
 
 def label(
@@ -25,7 +27,9 @@ def label(
     ] = None,
 ) -> None:
     """Add labels from a table."""
-    with projects.Project.open(folder) as project:
+    from napari_cellpheno.project import Project
+
+    with Project.open(folder) as project:
         say(project.import_labels(labels, table))
         counts = project.labels.counts()
         rows = ((each.name, counts[each.id]) for each in project.phenotypes.all())
@@ -41,8 +45,10 @@ def train(
     ] = None,
 ) -> None:
     """Fit the linear SVM to the labels and show its cross-validation."""
+    from napari_cellpheno.project import Project
+
     final_name = classifier or ("rbf" if final else None)
-    with projects.Project.open(folder) as project:
+    with Project.open(folder) as project:
         for name in dict.fromkeys([None, final_name]):
             with progress_bars() as progress:
                 model = project.train(classifier=name, progress=progress)
@@ -52,7 +58,8 @@ def train(
         say(f"Saved as {project.models.path(final=model.final)}")
 
 
-def say_validation(model: "projects.Model") -> None:
+def say_validation(model: "Model") -> None:
+    """Print a model's cross-validation, with its confusion matrix."""
     say(f"The {model.title}. {model.summary}")
     if scores := model.validation:
         names = [f"{n} {phenotype.name}" for n, phenotype in enumerate(model.phenotypes, 1)]
@@ -63,8 +70,8 @@ def say_validation(model: "projects.Model") -> None:
         )
 
 
-def _percent(share: float) -> str:
-    return "-" if math.isnan(share) else f"{share:.0%}"
+def _percent(fraction: float) -> str:
+    return "-" if math.isnan(fraction) else f"{fraction:.0%}"
 
 
 def classify(
@@ -75,20 +82,35 @@ def classify(
             metavar="FILE", help="Another project, or its model file. It becomes the final model."
         ),
     ] = None,
+    same_segmenter: Annotated[
+        bool,
+        typer.Option(
+            "--same-segmenter",
+            help="Vouch that one program, with the same settings, made the masks that were "
+            "imported here and those that the model learnt from.",
+        ),
+    ] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Give every cell a phenotype and a confidence."""
-    with projects.Project.open(folder) as project:
+    from napari_cellpheno.project import Project
+
+    with Project.open(folder) as project:
         with progress_bars() as progress:
             predictions = project.classify(
-                model, workers=workers, scheduler=scheduler, progress=progress
+                model,
+                same_segmenter=same_segmenter,
+                workers=workers,
+                scheduler=scheduler,
+                progress=progress,
             )
         cells = sum(field.cells or 0 for field in project.measured_fields())
         say(f"Classified {cells:,} cells with the {predictions.model.title}.")
         warn_of_caveats(project)
 
 
-def warn_of_caveats(project: "projects.Project") -> None:
+def warn_of_caveats(project: "Project") -> None:
+    """Print what a reader of the project's results must know."""
     for caveat in project.caveats():
         warn(caveat)

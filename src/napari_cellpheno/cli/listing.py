@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from napari_cellpheno import project as projects
 from napari_cellpheno.cli.options import ProjectFolder
 from napari_cellpheno.cli.terminal import say_table
 
@@ -23,16 +22,20 @@ def plates(
     ] = False,
 ) -> None:
     """List a project's plates, or remove or restore one. Nothing is deleted."""
-    with projects.Project.open(folder) as project:
+    from napari_cellpheno.project import Project
+    from napari_cellpheno.project.inputs.removal import work_on
+
+    with Project.open(folder) as project:
         if restore is not None:
             project.restore_plate(restore)
         if remove is not None:
             project.remove_plate(remove, force=force)
-        catalog, rows = project.catalog, []
+        catalog = project.catalog
+        rows = []
         for plate in catalog.plates() + catalog.plates(removed=True):
             fields = catalog.fields(plate.id)
             cells = sum(field.cells or 0 for field in fields if field.measured)
             state = "removed" if plate.removed else "in use"
-            work = projects.removing.work_on(catalog, plate)
+            work = work_on(catalog, plate)
             rows.append((plate.name, state, f"{len(fields):,}", f"{cells:,}", work or "-"))
     say_table(("Plate", "State", "Fields", "Cells", "Your work"), rows)

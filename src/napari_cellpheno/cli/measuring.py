@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import typer
 
 from napari_cellpheno import plates
-from napari_cellpheno import project as projects
 from napari_cellpheno.cli.options import (
     Pattern,
     Scheduler,
@@ -19,6 +18,7 @@ from napari_cellpheno.cli.options import (
 from napari_cellpheno.cli.terminal import progress_bars, say, warn
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.recipe import GROUPS
+from napari_cellpheno.segmentation.registry import SEGMENTERS
 
 
 def inspect(
@@ -87,18 +87,24 @@ def run(
     like: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Use the settings that this model needs.")
     ] = None,
+    segmenter: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help=f"What outlines the cells: {', '.join(SEGMENTERS)}."),
+    ] = None,
     masks: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Another program's masks, in place of ours."),
+        typer.Option(
+            metavar="FOLDER", help="Another program's masks, in place of the built-in ones."
+        ),
     ] = None,
     table: Annotated[
         Path | None,
         typer.Option(
-            metavar="PATH", help="CellProfiler's or another table, in place of our features."
+            metavar="PATH", help="CellProfiler's or another table, in place of measuring features."
         ),
     ] = None,
     our_own: Annotated[
-        bool, typer.Option("--our-own", help="Go back from --masks and --table.")
+        bool, typer.Option("--our-own", help="Go back to the built-in segmentation and features.")
     ] = False,
     classes: Annotated[
         Path | None,
@@ -110,10 +116,12 @@ def run(
     **settings: Any,
 ) -> None:
     """Segment and measure plates. Run it again to resume, or to add wells or plates."""
+    from napari_cellpheno.project import Project, load_model
+
     sources = sources or []
     found = [plate for source in sources for plate in plates.open_plates(source, pattern=pattern)]
-    model_recipe = projects.load_model(like).origin.recipe if like else None
-    with projects.Project.open(output, create=bool(found or table or classes)) as project:
+    model_recipe = load_model(like).origin.recipe if like else None
+    with Project.open(output, create=bool(found or table or classes)) as project:
         for plate in found:
             _say_plate(plate)
         added = [project.add_plate(plate) for plate in found]
@@ -123,12 +131,20 @@ def run(
         if our_own:
             project.use_our_own()
         with progress_bars() as progress:
-            notes = project.add_collection(classes, progress=progress) if classes else []
-            notes += project.use_table(table, progress=progress) if table else []
-            notes += project.use_masks(masks, added, progress=progress) if masks else []
-        for note in notes + (project.set_plate_map(plate_map, added) if plate_map else []):
+            notes = []
+            if classes:
+                notes += project.add_collection(classes, progress=progress)
+            if table:
+                notes += project.use_table(table, progress=progress)
+            if masks:
+                notes += project.use_masks(masks, added, progress=progress)
+        if plate_map:
+            notes += project.set_plate_map(plate_map, added)
+        for note in notes:
             warn(note)
-        recipe = project.recipe_with(nuclei=nuclei, cells=cells, like=model_recipe, **settings)
+        recipe = project.recipe_with(
+            nuclei=nuclei, cells=cells, segmenter=segmenter, like=model_recipe, **settings
+        )
         if not (recipe.given or recipe.table):
             say(f"Nuclei from {recipe.nuclei_channel} (change with --nuclei)")
             say(f"Cells from {recipe.cells_channel or 'distance'} (change with --cells)")

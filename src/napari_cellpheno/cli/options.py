@@ -29,14 +29,16 @@ _Command: TypeAlias = Callable[..., None]
 
 
 def _option(declared: Declared, panel: str) -> inspect.Parameter:
-    name, default = declared.name.replace("_", "-"), declared.to_text(declared.default) or "none"
+    """The keyword parameter from which typer makes a setting's option. It is None unless given."""
+    name = declared.name.replace("_", "-")
+    default = declared.to_text(declared.default) or "none"
     is_flag = declared.kind == "boolean"
     choices = f" From: {', '.join(declared.choices)}." if declared.choices else ""
     one = declared.unit.replace("µ", "u").upper() or ("NAME" if declared.kind == "string" else "N")
     option = typer.Option(
         *([f"--{name}/--no-{name}", *_ALIASES.get(declared.name, ())] if is_flag else ()),
         help=f"{declared.help}{choices} Default: {default}.",
-        metavar=one + ",..." * declared.many,
+        metavar=f"{one},..." if declared.many else one,
         rich_help_panel=panel,
     )
     annotation: Any = Annotated[(bool if is_flag else str) | None, option]

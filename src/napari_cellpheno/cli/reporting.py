@@ -40,7 +40,7 @@ def controls(
     with projects.Project.open(folder) as project:
         results, catalog = project.results, project.catalog
         plates = catalog.plates() if plate is None else [catalog.plate_named(plate)]
-        with project.catalog.store.transaction():
+        with project.catalog.transaction():
             for each in plates:
                 for role, wells in zip(ROLES, (negative, positive, sample, empty), strict=True):
                     if wells:

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from napari_cellpheno import project as projects
 from napari_cellpheno.cli.classifying import say_validation
 from napari_cellpheno.cli.options import Pattern
 from napari_cellpheno.cli.terminal import progress_bars, say
@@ -17,7 +16,10 @@ from napari_cellpheno.errors import CellphenoError
 
 def demo(
     folder: Annotated[
-        Path | None, typer.Argument(help="Where to put the demo project. Default: in Documents.")
+        Path | None,
+        typer.Argument(
+            help="Where to put the demo project. Default: under CellPheno in your home folder."
+        ),
     ] = None,
     gui: Annotated[bool, typer.Option(help="Open napari on the result.")] = True,
 ) -> None:
@@ -41,6 +43,8 @@ def open_in_napari(
     pattern: Pattern = None,
 ) -> None:
     """Start napari with the widgets docked."""
+    from napari_cellpheno.project import open_anything
+
     if not any(map(importlib.util.find_spec, ("PyQt6", "PySide6"))):
         raise CellphenoError('napari needs Qt to open a window: pip install "napari[pyqt6]".')
     has_screen = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")))
@@ -48,7 +52,7 @@ def open_in_napari(
         raise CellphenoError(
             "There is no display to open napari on. Run this on a desktop, or connect with ssh -X."
         )
-    project = projects.open_anything(path, pattern) if path else None
+    project = open_anything(path, pattern) if path else None
     from napari_cellpheno.widgets.window import run_napari
 
     run_napari(project)

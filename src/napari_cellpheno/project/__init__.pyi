@@ -7,8 +7,8 @@ from .outputs.results import Results as Results
 from .project import Project as Project
 from .project import load_model as load_model
 from .recipe import Recipe as Recipe
-from .storage.database import is_project as is_project
 from .storage.field_files import Cells as Cells
 from .storage.field_files import Place as Place
+from .storage.folder import is_project as is_project
 from .storage.records import FieldRecord as FieldRecord
 from .storage.records import PlateRecord as PlateRecord

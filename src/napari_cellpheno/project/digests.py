@@ -13,11 +13,12 @@ _LENGTH = 16
 
 
 def digest(*parts: object) -> str:
-    """Digest values that JSON can hold."""
+    """The digest of values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:_LENGTH]
 
 
 def digest_arrays(arrays: Mapping[str, NDArray[Any]]) -> str:
+    """The digest of named arrays: their names, types, shapes and values."""
     hasher = hashlib.sha256()
     for name, array in sorted(arrays.items()):
         hasher.update(f"{name}{array.dtype}{array.shape}".encode())
@@ -26,7 +27,7 @@ def digest_arrays(arrays: Mapping[str, NDArray[Any]]) -> str:
 
 
 def digest_files(paths: Iterable[Path]) -> str | None:
-    """Digest sizes and times without reading the files; None if one is out of reach."""
+    """The digest of files' sizes and times, which reads none; None if one is out of reach."""
     try:
         return digest([(status.st_size, status.st_mtime_ns) for status in map(Path.stat, paths)])
     except OSError:

@@ -13,8 +13,9 @@ from napari_cellpheno.plates import Field, Plate, Source
 from napari_cellpheno.progress import Progress, reported, silent
 from napari_cellpheno.project.digests import digest_arrays
 from napari_cellpheno.project.home import default_folder
-from napari_cellpheno.project.inputs import masks as given
+from napari_cellpheno.project.inputs.masks import use_masks
 from napari_cellpheno.project.project import Project
+from napari_cellpheno.project.recipe import SegmenterId
 
 LAYOUT = "Layers"
 
@@ -27,7 +28,7 @@ def project_of_arrays(
     """Copy the images into a project of their own, which the same pixels will find again.
 
     All arrays have one shape, and each plane is a field. `masks` may hold "Nuclei" and "Cells",
-    which are then measured at once in place of our own segmentation.
+    which are then measured at once in place of the built-in segmentation.
     """
     shape = _common_shape([*images.items(), *masks.items()])
     # Layers are renamed freely, so only their pixels count, and they keep their first names.
@@ -35,7 +36,9 @@ def project_of_arrays(
     project = Project.open(default_folder(LAYOUT, identity), create=True)
     if project.catalog.plates():
         images = dict(zip(project.catalog.optics.channels, images.values(), strict=True))
-    root, planes, fields = project.folder / "images", list(np.ndindex(shape[:-2])), []
+    root = project.folder / "images"
+    planes = list(np.ndindex(shape[:-2]))
+    fields = []
     for site, plane in enumerate(reported(planes, "Copying the images", progress), 1):
         sources = tuple(Source(channel, (f"{site}-{n}.tif",)) for n, channel in enumerate(images))
         for source in sources:
@@ -45,14 +48,15 @@ def project_of_arrays(
         fields.append(Field(f"plane {site}", "", site, 1, sources))
     project.add_plate(Plate(next(iter(images)), root, LAYOUT, tuple(images), tuple(fields)))
     if masks:
-        given.use_masks(
+        use_masks(
             project.catalog,
             lambda field: {kind: mask[planes[field.site - 1]] for kind, mask in masks.items()},
+            SegmenterId(kind="layers", name=identity, description="Labels layers"),
             progress,
         )
         project.run(progress=progress)
     else:
-        given.use_our_own(project.catalog)
+        project.use_our_own()
     return project
 
 

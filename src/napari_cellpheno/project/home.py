@@ -8,14 +8,31 @@ import platformdirs
 
 from napari_cellpheno.project.digests import digest
 
+_FOLDER_NAME = "CellPheno"
+
 
 def projects_home() -> Path:
-    return Path(
-        os.environ.get("CELLPHENO_HOME") or platformdirs.user_documents_path() / "CellPheno"
-    )
+    """The folder for new projects.
+
+    It is not in Documents, which OneDrive and iCloud sync while a database is being written.
+    """
+    return project_homes()[0]
+
+
+def project_homes() -> list[Path]:
+    """The folders in which projects are looked for. Earlier releases made them in Documents."""
+    if chosen := os.environ.get("CELLPHENO_HOME"):
+        return [Path(chosen)]
+    return [Path.home() / _FOLDER_NAME, platformdirs.user_documents_path() / _FOLDER_NAME]
+
+
+def project_folder(name: str) -> Path:
+    """The project folder of that name: where it is, or else where it should be made."""
+    candidates = [home / name for home in project_homes()]
+    return next((folder for folder in candidates if folder.is_dir()), candidates[0])
 
 
 def default_folder(name: str, identity: str) -> Path:
-    """The same `identity` always leads to the same project, so opening again finds the labels."""
+    """The project folder for a plate. The same `identity` always leads to the same one."""
     readable = re.sub(r"[^\w-]+", "-", name).strip("-")[:60]
-    return projects_home() / f"{readable}-{digest(identity)[:6]}.cellpheno"
+    return project_folder(f"{readable}-{digest(identity)[:6]}.cellpheno")

@@ -5,10 +5,10 @@ from pathlib import Path
 from napari_cellpheno import plates
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
-from napari_cellpheno.project.home import default_folder, projects_home
+from napari_cellpheno.project.home import default_folder, project_homes
 from napari_cellpheno.project.inputs.fingerprints import OtherImages, known_as
 from napari_cellpheno.project.project import Project
-from napari_cellpheno.project.storage.database import DATABASE_NAME, is_project
+from napari_cellpheno.project.storage.folder import DATABASE_NAME, is_project
 from napari_cellpheno.project.storage.records import PlateRecord
 
 
@@ -39,7 +39,7 @@ def _folder_for(found: list[plates.Plate], name: str, identity: str) -> Path:
             identity += " again"
         else:
             return folder
-    others = sorted(filter(is_project, projects_home().glob("*")))
+    others = sorted(each for home in project_homes() for each in home.glob("*") if is_project(each))
     return next((other for other in others if _has_moved_from(other, found[0])), folder)
 
 
@@ -54,7 +54,8 @@ def _has_moved_from(folder: Path, plate: plates.Plate) -> bool:
 
 
 def _knows(folder: Path, found: list[plates.Plate]) -> list[PlateRecord]:
-    with Project.open(folder) as project:
+    """That project's records of the plates. A look must not migrate it."""
+    with Project.open(folder, read_only=True) as project:
         return [known for plate in found if (known := known_as(project.catalog, plate))]
 
 

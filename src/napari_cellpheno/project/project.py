@@ -1,33 +1,38 @@
-"""`Project`: the one object behind the widgets, the command line and scripts."""
+"""`Project`: the one object behind the widgets, the command line and scripts.
+
+Methods import what only they need, so that opening a project loads neither numba nor scikit-learn.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias, Unpack
 
 from numpy.typing import ArrayLike
 
 from napari_cellpheno import plates
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
+from napari_cellpheno.project.inputs import removal
+from napari_cellpheno.project.inputs.plate_maps import set_plate_map
+from napari_cellpheno.project.inputs.plates import add_plate
+from napari_cellpheno.project.labels.files import ImportReport, import_labels, label_table
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.labels.phenotypes import Phenotypes
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.models.training import Models
 from napari_cellpheno.project.outputs.results import Results
-from napari_cellpheno.project.recipe import NO_CHANNEL, Recipe
+from napari_cellpheno.project.recipe import NO_CHANNEL, Recipe, RecipeSettings
 from napari_cellpheno.project.storage.catalog import Catalog
-from napari_cellpheno.project.storage.database import Store, create_store, is_project
-from napari_cellpheno.project.storage.history import History
+from napari_cellpheno.project.storage.folder import is_project
 from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord
 from napari_cellpheno.table_files import write_table
 
-if TYPE_CHECKING:  # numba and pandas load only for the steps that need them
-    from napari_cellpheno.project.inputs.masks import Segmenter
-    from napari_cellpheno.project.labels.files import ImportReport
+if TYPE_CHECKING:
+    from napari_cellpheno.project.inputs.masks import SegmentingFunction
     from napari_cellpheno.project.pipeline.runner import Preview, Runner, RunReport
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -36,24 +41,49 @@ PathLike: TypeAlias = str | os.PathLike[str]
 class Project:
     """A folder that holds a screen's plates, labels and results. There is nothing to save.
 
+    Get one from `Project.open`. Long calls take `progress`, a function of a step's name, the units
+    done and their total, which cancels the job by raising.
+
     Attributes
     ----------
-    catalog : plates, fields, and each field's images, masks and cells
-    phenotypes, labels : what the user defined and labelled
-    history : undo and redo for both
-    models : the live and the final classifier
-    results : wells, hits, the audit, exports and the report
+    folder : pathlib.Path
+        Where the project is.
+    catalog : Catalog
+        Its plates and fields, and each field's images, masks and cells.
+    phenotypes : Phenotypes
+        The classes that the user has defined.
+    labels : Labels
+        The cells that the user has labelled.
+    history : History
+        Undo and redo for both.
+    models : Models
+        The live and the final classifier.
+    results : Results
+        Wells, hits, the audit, exports and the report.
+
+    References
+    ----------
+    Abbas, Dijkstra and Heskes (2014), BMC Bioinformatics 15:342: a linear SVM while cells are
+    labelled, and an RBF SVM for the final classification.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder, Project.open(folder, create=True) as project:
+    ...     mitotic = project.phenotypes.add("Mitotic")
+    ...     project.history.undo()
+    'Add Mitotic'
     """
 
-    def __init__(self, folder: PathLike) -> None:
+    def __init__(self, folder: PathLike, *, create: bool = False, read_only: bool = False) -> None:
         self.folder = Path(folder).expanduser().resolve()
-        self._store = Store(self.folder)
-        self.catalog = Catalog(self._store)
-        self.history = History(self._store)
-        self.phenotypes = Phenotypes(self._store, self.history)
-        self.labels = Labels(self.catalog, self.phenotypes, self.history)
+        self.catalog = Catalog(self.folder, create=create, read_only=read_only)
+        self.history = self.catalog.history
+        self.phenotypes = Phenotypes(self.catalog)
+        self.labels = Labels(self.catalog, self.phenotypes)
         self.models = Models(self.labels)
-        self.results = Results(self)
+        self.results = Results(self.catalog, self.labels, self.models)
+        self._segmenting_function: SegmentingFunction | None = None
 
     @cached_property
     def _runner(self) -> "Runner":
@@ -62,14 +92,28 @@ class Project:
         return Runner(self.catalog)
 
     @classmethod
-    def open(cls, folder: PathLike, *, create: bool = False) -> Self:
-        """Open a project or, with `create`, start one if the folder is new or empty."""
-        if create and not is_project(path := Path(folder).expanduser()):
-            create_store(path)
-        return cls(folder)
+    def open(cls, folder: PathLike, *, create: bool = False, read_only: bool = False) -> Self:
+        """Open a project. One in an older format is migrated, after a copy is kept.
+
+        Parameters
+        ----------
+        folder
+            The project's folder.
+        create
+            Start a project if the folder is new or empty.
+        read_only
+            Leave the database as it is, in whatever format, and refuse changes to it.
+
+        Returns
+        -------
+        Project
+            Use it in a `with` block, or call `close`.
+        """
+        return cls(folder, create=create, read_only=read_only)
 
     def close(self) -> None:
-        self._store.close()
+        """Release the database, so that the folder can be moved."""
+        self.catalog.close()
 
     def __enter__(self) -> Self:
         return self
@@ -81,9 +125,17 @@ class Project:
         """Add a plate. One that is known gains its new fields, and is followed if it has moved.
 
         One that was removed stays so, since whole folders of plates are added again and again.
-        """
-        from napari_cellpheno.project.inputs.plates import add_plate
 
+        Parameters
+        ----------
+        plate
+            From `open_plate`. Its channels and pixel size must be those of the other plates.
+
+        Returns
+        -------
+        PlateRecord
+            The plate as the project knows it.
+        """
         added = self.catalog.plate(add_plate(self.catalog, plate))
         self.protect(*plate.root.glob("load_data*.csv"))
         if not added.plate_map and (exported := plates.find_plate_map(plate)):
@@ -92,31 +144,64 @@ class Project:
         return self.catalog.plate(added.id)
 
     def remove_plate(self, name: str, *, force: bool = False) -> None:
-        """Leave a plate out of training and results. If it has labels, only with `force`.
+        """Leave a plate out of training and results. Nothing is deleted.
 
-        Nothing is deleted: `restore_plate` brings all of it back.
+        Parameters
+        ----------
+        name
+            The plate's name.
+        force
+            Remove it even if it has labels, audit answers or corrections.
         """
-        from napari_cellpheno.project.inputs.removal import remove_plate
-
-        remove_plate(self.catalog, name, force)
+        removal.remove_plate(self.catalog, name, force)
 
     def restore_plate(self, name: str) -> None:
-        from napari_cellpheno.project.inputs.removal import restore_plate
+        """Bring a removed plate back, with all that it had.
 
-        restore_plate(self.catalog, name)
+        Parameters
+        ----------
+        name
+            The plate's name.
+        """
+        removal.restore_plate(self.catalog, name)
 
     def add_collection(self, folder: PathLike, *, progress: Progress = silent) -> list[str]:
-        """Add and label a folder that has a subfolder of single-cell images for each class."""
+        """Add and label a published collection of single-cell images.
+
+        Parameters
+        ----------
+        folder
+            It has a subfolder of images for each class.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        list of str
+            What went wrong for single images.
+        """
         from napari_cellpheno.project.inputs.class_folders import add_collection
 
-        return add_collection(self.labels, Path(folder), progress)
+        problems = add_collection(self.labels, Path(folder), progress)
+        self._segmenting_function = None
+        return problems
 
     def set_plate_map(self, file: PathLike, of: Sequence[PlateRecord] = ()) -> list[str]:
-        """Describe the wells of those plates, or of all. Returns notes on what did not match."""
-        from napari_cellpheno.project.inputs.plate_maps import set_plate_map
+        """Say what is in each well.
 
-        targets = list(of) or self.catalog.plates()
-        notes = set_plate_map(self.catalog, Path(file), targets)
+        Parameters
+        ----------
+        file
+            A long table or a grid, as CSV or a spreadsheet.
+        of
+            The plates that it describes; by default all.
+
+        Returns
+        -------
+        list of str
+            Notes on the wells and plates that did not match.
+        """
+        notes = set_plate_map(self.catalog, Path(file), list(of) or self.catalog.plates())
         self.protect(file)
         return notes
 
@@ -125,14 +210,28 @@ class Project:
         *,
         nuclei: str | int | None = None,
         cells: str | int | None = None,
+        segmenter: str | None = None,
         like: Recipe | None = None,
-        **settings: Any,
+        **settings: Unpack[RecipeSettings],
     ) -> Recipe:
-        """The project's recipe, or `like`, with other channels or settings. Nothing is stored.
+        """The project's recipe with other channels or settings. Nothing is stored until `run`.
 
-        A channel is a name or a number from 1; `cells="none"` grows cells by distance.
+        Parameters
+        ----------
+        nuclei, cells
+            The channels of DNA and of the cell body, each a name or a number from 1.
+            `cells="none"` grows cells by distance.
+        segmenter
+            The name of a segmenter in the registry.
+        like
+            A recipe to start from in place of the project's, such as a model's.
+        **settings
+            Any of `RecipeSettings`, such as `diameter=20` or `families=["shape"]`.
         """
-        recipe, optics = (like or self.catalog.recipe).for_this_release(), self.catalog.optics
+        stored = self.catalog.recipe
+        optics = self.catalog.optics
+        recipe = (like or stored).with_imports_of(stored)
+        recipe = recipe.with_segmenter(segmenter) if segmenter else recipe.for_this_release()
         dna = optics.channel(recipe.nuclei_channel if nuclei is None else nuclei)
         if cells is None and recipe.cells_channel == dna != recipe.nuclei_channel:
             cells = recipe.nuclei_channel  # the proposal had the two the wrong way round
@@ -140,13 +239,20 @@ class Project:
         body = None if body is None or str(body).lower() == NO_CHANNEL else optics.channel(body)
         recipe = recipe.with_settings(nuclei_channel=dna, cells_channel=body, **settings)
         # An upgrade alone must not replace the outlines that the user labelled and reported on.
-        stored = self.catalog.recipe
         if recipe != stored and not any(recipe.differences(stored)):
             return stored if any(map(self._runner.has_outlines, self.catalog.fields())) else recipe
         return recipe
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> "Preview":
-        """Segment one field as `run` would, storing nothing."""
+        """Segment one field as `run` would, storing nothing.
+
+        Parameters
+        ----------
+        field
+            One of `catalog.fields()`.
+        recipe
+            From `recipe_with`.
+        """
         return self._runner.preview(field, recipe)
 
     def run(
@@ -158,8 +264,31 @@ class Project:
         scheduler: str | None = None,
         progress: Progress = silent,
     ) -> "RunReport":
-        """Segment and measure every field that needs it. A stopped run resumes."""
-        recipe = recipe or self.recipe_with()
+        """Segment and measure every field that needs it. A stopped run resumes.
+
+        Parameters
+        ----------
+        recipe
+            From `recipe_with`; by default the project's own.
+        first
+            A field to measure before the others.
+        workers
+            How many fields to work on at once; by default one for each core.
+        scheduler
+            The address of a dask.distributed cluster to work on.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        RunReport
+            The numbers of fields and cells, and the fields that failed.
+        """
+        if self._segmenting_function:
+            from napari_cellpheno.project.inputs.masks import outline_new_fields
+
+            outline_new_fields(self.catalog, self._segmenting_function, progress)
+        recipe = (recipe or self.recipe_with()).with_imports_of(self.catalog.recipe)
         self._runner.check(recipe)
         self.catalog.set_recipe(recipe)
         self._runner.expire_normalised()
@@ -168,67 +297,139 @@ class Project:
         mixed = self._runner.will_mix()
         return self._runner.report(self._runner.run(fields, progress, workers, scheduler), mixed)
 
-    def correct_masks(self, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
-        """Keep these "Nuclei" and "Cells" for a field whatever else changes; with none, drop them.
+    def refresh(self, field_id: int) -> FieldRecord:
+        """Measure one field again if its images or masks have changed.
 
-        `refresh` or `run` then measures them.
+        Parameters
+        ----------
+        field_id
+            The `id` of one of `catalog.fields()`.
+
+        Returns
+        -------
+        FieldRecord
+            The field as it is afterwards.
         """
-        from napari_cellpheno.project.inputs.masks import give_masks
+        self._runner.run([self.catalog.field(field_id)], silent, 1)
+        return self.catalog.field(field_id)
 
-        give_masks(self.catalog, field, masks, "corrected")
+    def correct_masks(self, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
+        """Keep masks for a field whatever else changes. `refresh` or `run` then measures them.
+
+        Parameters
+        ----------
+        field
+            One of `catalog.fields()`.
+        masks
+            Label images of "Nuclei" and "Cells". With none, the field's corrections are dropped.
+        """
+        from napari_cellpheno.project.inputs.masks import correct_masks
+
+        correct_masks(self.catalog, field, masks)
 
     def use_masks(
         self, folder: PathLike, of: Sequence[PlateRecord] = (), *, progress: Progress = silent
     ) -> list[str]:
-        """Take another program's masks in place of ours. Returns the problems met; then `run`."""
+        """Take another program's masks in place of the built-in segmentation. Then `run`.
+
+        Parameters
+        ----------
+        folder
+            Label images named after the fields. With several plates, a subfolder for each.
+        of
+            The plates that they belong to; by default all.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        list of str
+            What went wrong for single fields.
+        """
         from napari_cellpheno.project.inputs.masks import use_masks_in
 
-        return use_masks_in(self.catalog, Path(folder), of or self.catalog.plates(), progress)
+        problems = use_masks_in(self.catalog, Path(folder), of or self.catalog.plates(), progress)
+        self._segmenting_function = None
+        return problems
 
-    def use_segmenter(self, segmenter: "Segmenter", *, progress: Progress = silent) -> list[str]:
-        """`use_masks`, from a function of a field's images by channel.
+    def use_segmenter(
+        self, segmenter: "SegmentingFunction", *, progress: Progress = silent
+    ) -> list[str]:
+        """Outline every field with a function of your own. Then `run`.
 
-        It returns a label image of cells, or a dict with one for "Nuclei", "Cells" or both.
+        Until the project is closed, `run` applies it to plates that are added. After reopening,
+        give it again: the project knows it, and outlines only the new fields.
+
+        Parameters
+        ----------
+        segmenter
+            It takes a field's images by channel, and returns a label image of cells or a dict
+            with one for "Nuclei", "Cells" or both. Cells are grown from nuclei that come alone.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        list of str
+            What went wrong for single fields.
         """
-        from napari_cellpheno.project.inputs.masks import use_segmenter
+        from napari_cellpheno.project.inputs.masks import use_function
 
-        return use_segmenter(self.catalog, segmenter, progress)
+        problems = use_function(self.catalog, segmenter, progress)
+        self._segmenting_function = segmenter
+        return problems
 
     def use_table(self, source: PathLike, *, progress: Progress = silent) -> list[str]:
-        """Take CellProfiler's features, or any table's, in place of ours. Then `run`."""
-        from napari_cellpheno.project.inputs.feature_tables import use_table
+        """Take features from a table in place of measuring them. Then `run`.
+
+        Parameters
+        ----------
+        source
+            CellProfiler's output folder or database, or any table with a row for each cell.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        list of str
+            Notes on the rows that did not match.
+        """
+        from napari_cellpheno.project.inputs.feature_tables import files_read, use_table
 
         notes = use_table(self.catalog, Path(source), progress)
-        folder = Path(source) if Path(source).is_dir() else Path(source).parent
-        runs = (
-            image.parent
-            for image in folder.glob("**/*Image.csv" if folder == Path(source) else "*Image.csv")
-        )
-        self.protect(source, *(table for run in runs for table in run.glob("*.csv")))
+        self.protect(*files_read(Path(source)))
         return notes
 
     def use_our_own(self) -> None:
-        """Undo `use_masks`, `use_segmenter` and `use_table`. Then `run`."""
-        from napari_cellpheno.project.inputs.masks import use_our_own
+        """Go back to the built-in segmentation and features. Then `run`.
 
-        use_our_own(self.catalog)
-
-    def refresh(self, field_id: int) -> FieldRecord:
-        """Measure one field again if its images or masks have changed."""
-        self._runner.run([self.catalog.field(field_id)], silent, 1)
-        return self.catalog.field(field_id)
-
-    def import_labels(self, file: PathLike, table: PathLike | None = None) -> "ImportReport":
-        """Add the labels of a file: rows of a field, x and y, or of a whole well.
-
-        With the `table` that it was made on, the file is a CellProfiler Analyst training set.
+        This undoes `use_masks`, `use_segmenter` and `use_table`. Corrections made by hand stay.
         """
-        from napari_cellpheno.project.inputs.feature_tables import read_placed
-        from napari_cellpheno.project.labels.files import import_labels
+        from napari_cellpheno.project.inputs.masks import use_built_in
 
+        use_built_in(self.catalog)
+        self._segmenting_function = None
+
+    def import_labels(self, file: PathLike, table: PathLike | None = None) -> ImportReport:
+        """Add the labels of a file, as one step of the history.
+
+        Parameters
+        ----------
+        file
+            Rows of a field, x, y and a phenotype, or of a whole well and a phenotype.
+        table
+            CellProfiler's output, if `file` is a CellProfiler Analyst training set made on it.
+
+        Returns
+        -------
+        ImportReport
+            How many labels were taken, and which rows were left out.
+        """
         if table is None:
             rows = plates.read_labels(file)
         else:
+            from napari_cellpheno.project.inputs.feature_tables import read_placed
+
             rows = plates.read_training_set(file, read_placed(self.catalog, Path(table)))
         report = import_labels(self.labels, rows, Path(file))
         self.protect(file)
@@ -237,9 +438,21 @@ class Project:
     def train(
         self, *, final: bool = False, classifier: str | None = None, progress: Progress = silent
     ) -> Model:
-        """Fit, cross-validate and keep the live linear SVM or, if `final`, the RBF SVM.
+        """Fit, cross-validate and keep a model: by default the live linear SVM.
 
-        Naming a `classifier` makes that one the final model instead.
+        Parameters
+        ----------
+        final
+            Fit the RBF SVM, as the final model.
+        classifier
+            The name of another classifier to fit as the final model.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        Model
+            Its `summary` states the cross-validation.
         """
         progress("Reading the labelled cells", 0, 0)
         name = classifier or ("rbf" if final else None)
@@ -252,71 +465,95 @@ class Project:
         self,
         model_file: PathLike | None = None,
         *,
+        same_segmenter: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
         progress: Progress = silent,
     ) -> Predictions:
-        """Classify every cell with the best model, or with another project's from now on."""
+        """Classify every cell with the project's best model.
+
+        Parameters
+        ----------
+        model_file
+            Another project, or a model saved from one, which becomes the final model here. It is
+            refused unless its cells were imaged, outlined and measured as these are.
+        same_segmenter
+            Vouch that one program, with the same settings, made the imported masks of both.
+        workers, scheduler
+            As for `run`.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        Predictions
+            Its `of(field)` gives a field's posteriors.
+        """
         fields = self.measured_fields()
         if model_file is None:
             model = self.models.required()
         else:
-            model = self.models.adopt(load_model(model_file), Path(model_file))
+            model = self.models.adopt(
+                load_model(model_file), Path(model_file), same_segmenter=same_segmenter
+            )
         predictions = Predictions(self.catalog, model)
         predictions.store(fields, progress, workers, scheduler)
         return predictions
 
     def measured_fields(self) -> list[FieldRecord]:
         """The fields that results come from. Refuses while some have not been tried."""
-        fields = self.catalog.fields()
-        if pending := sum(field.state == "pending" for field in fields):
-            raise CellphenoError(
-                f"{pending:,} of the {len(fields):,} fields in {self.folder} are not measured with "
-                "its present settings. Segment and measure them first (`cellpheno run`)."
-            )
-        if measured := [field for field in fields if field.measured]:
-            return measured
-        raise CellphenoError(f"No field of {self.folder} could be measured. Check its images.")
+        return self.catalog.measured_fields()
 
     def caveats(self) -> list[str]:
-        """What a reader of the results must know about them."""
-        caveats = []
-        if (model := self.models.best()) is None:
-            caveats.append("No model fits these cells yet, so none has a phenotype. Train one.")
-        elif not self.models.is_current(model):
-            caveats.append(f"The {model.title} is out of date: labels have changed. Fit it again.")
-        if failed := [str(field) for field in self.catalog.fields() if field.state == "failed"]:
-            more = f" and {len(failed) - 5:,} more" if failed[5:] else ""
-            caveats.append(f"These fields failed and are left out: {', '.join(failed[:5])}{more}.")
-        return caveats
+        """What a reader of the results must know, such as that the model is out of date."""
+        return self.models.caveats()
 
     def export_labels(self, file: PathLike) -> int:
-        from napari_cellpheno.project.labels.files import label_table
+        """Write every label in the form that `import_labels` reads.
 
+        Parameters
+        ----------
+        file
+            A .csv or .parquet file.
+
+        Returns
+        -------
+        int
+            The number of rows.
+        """
         return write_table(self.export_path(file), [label_table(self.labels)])
 
     def export_model(self, file: PathLike) -> None:
+        """Save the best model, with its recipe, for `classify` in another project.
+
+        Parameters
+        ----------
+        file
+            An .npz file.
+        """
         if Path(file).suffix.lower() != ".npz":
             raise CellphenoError(f"Cannot save a model as {file}. End its name in .npz.")
         self.models.required().save(self.export_path(file))
 
     def protect(self, *files: PathLike) -> None:
         """Remember files as the user's inputs, which no export may replace."""
-        inputs = {*(self._store.setting("inputs") or ()), *(str(Path(f).resolve()) for f in files)}
-        self._store.set_setting("inputs", sorted(inputs))
+        self.catalog.protect(*files)
 
     def export_path(self, file: PathLike) -> Path:
-        path = Path(file).expanduser().resolve()
-        inputs = map(Path, self._store.setting("inputs") or [])
-        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-            raise CellphenoError(f"{path} is one of this project's inputs. Export to another name.")
-        return path
+        """The absolute path of an export, or a refusal if that is one of the user's inputs."""
+        return self.catalog.export_path(file)
 
 
 def load_model(source: PathLike) -> Model:
-    """The model in a file, or the best model of a project."""
+    """Read a model.
+
+    Parameters
+    ----------
+    source
+        A file from `Project.export_model`, or a project, whose best model is taken.
+    """
     path = Path(source).expanduser()
     if not is_project(path):
         return Model.load(path)
-    with Project.open(path) as project:
+    with Project.open(path, read_only=True) as project:
         return project.models.required()

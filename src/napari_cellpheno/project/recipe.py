@@ -1,14 +1,14 @@
 """Everything that decides a project's features: the microscope's side, and the settings."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.features.registry import applicable
 from napari_cellpheno.features.settings import DEFAULT_FAMILIES, FEATURE_VERSION, FeatureSettings
+from napari_cellpheno.segmentation.registry import BUILT_IN, SegmentationOptions, segmenter_named
 from napari_cellpheno.segmentation.settings import (
-    SEGMENTATION_VERSION,
     CellSettings,
     NucleiSettings,
 )
@@ -23,8 +23,9 @@ class PlateSettings(Settings):
 
     even_light: bool = setting(
         True,
-        "Even out the light",
-        "Estimate each channel's shading and background from the plate, and measure without them.",
+        "Correct illumination",
+        "Flat-field correction: estimate each channel's shading and background from the plate, "
+        "and measure without them.",
     )
     normalise: bool = setting(
         False,
@@ -52,8 +53,9 @@ class StackSettings(Settings):
         return tuple(applicable(DEFAULT_FAMILIES, 3)) if self.whole_stacks else DEFAULT_FAMILIES
 
     def spacing(self, plate: "Plate") -> float | tuple[float, float, float] | None:
-        """In µm: (z, y, x) for whole stacks, else the side of a pixel if that is known."""
-        side, step = self.pixel_size or plate.pixel_size_um, self.z_step or plate.z_step_um
+        """The size of a voxel in µm, as (z, y, x); for projections, a pixel's side if known."""
+        side = self.pixel_size or plate.pixel_size_um
+        step = self.z_step or plate.z_step_um
         if not self.whole_stacks:
             return side
         if not (side and step):
@@ -77,6 +79,28 @@ GROUPS: dict[str, type[Settings]] = {
 NO_CHANNEL = "none"
 
 
+class RecipeSettings(TypedDict, total=False):
+    """The settings of all `GROUPS` as keywords, for editors and type checkers."""
+
+    diameter: float | None
+    polarity: Literal["auto", "bright", "dark"]
+    sensitivity: float
+    splitting: float
+    body_sensitivity: float
+    reach: float | None
+    families: Sequence[str]
+    haralick_distances: Sequence[int]
+    haralick_levels: int
+    zernike_degree: int
+    filter_scales: int
+    pattern_channels: Sequence[int]
+    even_light: bool
+    normalise: bool
+    whole_stacks: bool
+    z_step: float | None
+    pixel_size: float | None
+
+
 class Optics(Settings):
     """What must agree between two plates for their features to be comparable."""
 
@@ -88,9 +112,10 @@ class Optics(Settings):
         """How these images differ from the expected ones, in words; None if they do not."""
         if set(self.channels) != set(expected.channels):
             return f"channels {', '.join(self.channels)} in place of {', '.join(expected.channels)}"
-        sizes = self.pixel_size_um, expected.pixel_size_um
-        if sizes[0] and sizes[1] and not math.isclose(sizes[0], sizes[1], rel_tol=0.02):
-            return f"pixels of {sizes[0]:.3g} µm in place of {sizes[1]:.3g} µm"
+        size = self.pixel_size_um
+        expected_size = expected.pixel_size_um
+        if size and expected_size and not math.isclose(size, expected_size, rel_tol=0.02):
+            return f"pixels of {size:.3g} µm in place of {expected_size:.3g} µm"
         for channel, kind in self.pixel_types.items():
             if kind != expected.pixel_types[channel]:
                 return f"{kind} pixels in {channel} in place of {expected.pixel_types[channel]}"
@@ -109,15 +134,60 @@ class Optics(Settings):
         raise CellphenoError(f'There is no channel "{choice}". Give one of: {known}.')
 
 
+class SegmenterId(Settings):
+    """Which segmenter made a project's masks.
+
+    Attributes
+    ----------
+    kind
+        "registry", or the kind of source that masks were imported from. Format 1 did not say.
+    name
+        Its name in the registry or, for imported masks, a digest of their source.
+    description
+        A phrase for messages and the report.
+    aliases
+        The names of other sources that were shown or said to be the same segmenter.
+    """
+
+    kind: Literal["registry", "folder", "function", "layers", "collection", "unknown"] = "registry"
+    name: str = BUILT_IN.name
+    description: str = BUILT_IN.description
+    aliases: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.description
+
+    def is_same(self, other: Self) -> bool:
+        """Whether the two have a name in common."""
+        return not {self.name, *self.aliases}.isdisjoint({other.name, *other.aliases})
+
+    def also_known_as(self, *names: str) -> Self:
+        """A copy with more aliases."""
+        return self.changed(aliases=tuple(sorted({*self.aliases, *names} - {self.name})))
+
+
 class Recipe(Settings):
     """How a field becomes a table of cells.
 
-    `given` names the masks that the user supplies for every field in place of ours, and
-    `table` digests the columns of a table of features that the user supplies likewise.
+    Attributes
+    ----------
+    nuclei_channel, cells_channel
+        The channels that show nuclei and, if any does, whole cells.
+    segmenter
+        What makes the masks: a segmenter of the registry, or the source of imported ones.
+    given
+        The objects whose masks are imported for every field; none if they are segmented here.
+    table
+        The digest of an imported table's columns, if features are not measured here.
+    nuclei, cells, features, plate, stack
+        The groups of settings.
+    segmentation_version, feature_version
+        The versions of the methods that made the stored results.
     """
 
     nuclei_channel: str
     cells_channel: str | None
+    segmenter: SegmenterId = SegmenterId()
     given: tuple[Literal["Nuclei", "Cells"], ...] = ()
     table: str | None = None
     nuclei: NucleiSettings = NucleiSettings()
@@ -125,11 +195,12 @@ class Recipe(Settings):
     features: FeatureSettings = FeatureSettings()
     plate: PlateSettings = PlateSettings()
     stack: StackSettings = StackSettings()
-    segmentation_version: int = SEGMENTATION_VERSION
+    segmentation_version: int = BUILT_IN.version
     feature_version: int = FEATURE_VERSION
 
     @property
     def objects(self) -> Sequence[str]:
+        """The kinds of object that are measured."""
         return ("Cells",) if self.given == ("Cells",) else ("Nuclei", "Cells", "Cytoplasm")
 
     def with_settings(self, **values: Any) -> Self:
@@ -145,25 +216,72 @@ class Recipe(Settings):
             )
         return self.changed(**groups | values)
 
+    def with_segmenter(self, name: str) -> Self:
+        """A copy that names another segmenter of the registry."""
+        if self.given:
+            raise CellphenoError(
+                f'Cannot segment with "{name}" while the project uses {self.segmenter}. '
+                "Leave those aside first (--our-own)."
+            )
+        chosen = segmenter_named(name)
+        segmenter = SegmenterId(name=chosen.name, description=chosen.description)
+        return self.changed(segmenter=segmenter).for_this_release()
+
+    def with_imports_of(self, other: Self) -> Self:
+        """A copy with another recipe's imported masks and table, which no setting can change."""
+        segmenter = other.segmenter if self.given or other.given else self.segmenter
+        return self.changed(segmenter=segmenter, given=other.given, table=other.table)
+
     def for_this_release(self) -> Self:
-        return self.changed(
-            segmentation_version=SEGMENTATION_VERSION, feature_version=FEATURE_VERSION
+        """A copy with the versions of today's methods."""
+        segmenter = BUILT_IN if self.given else segmenter_named(self.segmenter.name)
+        return self.changed(segmentation_version=segmenter.version, feature_version=FEATURE_VERSION)
+
+    def segmentation_options(self, plate: "Plate") -> SegmentationOptions:
+        """What a segmenter is told for a field of that plate."""
+        spacing = self.stack.spacing(plate) if self.stack.whole_stacks else None
+        return SegmentationOptions(
+            self.nuclei_channel, self.cells_channel, self.nuclei, self.cells, spacing
         )
 
     def for_masks(self) -> dict[str, Any]:
-        """The part that masks depend on."""
-        return self.model_dump(mode="json", exclude={"features", "plate", "feature_version"})
+        """The values that masks depend on."""
+        values = self.model_dump(mode="json", exclude={"features", "plate", "feature_version"})
+        return deciding_results(values)
+
+    def for_features(self) -> dict[str, Any]:
+        """The values that features depend on."""
+        return deciding_results(self.model_dump())
 
     def differences(self, other: Self) -> Iterator[str]:
-        """Each setting that differs, as "name: this value, not the other".
+        """Each setting that differs, as "name this value, not the other".
 
         Releases that outline differently still measure alike, so their models carry over.
         """
-        theirs = dict(other.flattened()) | {"segmentation_version": self.segmentation_version}
+        if not self.segmenter.is_same(other.segmenter):
+            if str(self.segmenter) == str(other.segmenter):
+                yield f"outlines from another version of {self.segmenter}"
+            else:
+                yield f"outlines from {self.segmenter}, not from {other.segmenter}"
+        theirs = dict(other.flattened())
         for name, value in self.flattened():
-            if value != theirs[name]:
+            if value != theirs[name] and name not in ("segmenter", "segmentation_version"):
                 yield f"{name.replace('_', ' ')} {value}, not {theirs[name]}"
 
     def flattened(self) -> Iterator[tuple[str, Any]]:
+        """Every value with its name, those within groups included."""
         for name, value in self:
             yield from value if name in GROUPS else [(name, value)]
+
+
+def deciding_results(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """A recipe's values as they enter digests.
+
+    Imported masks count by their own pixels, whatever their source is called. The built-in
+    segmenter goes unnamed, as in format 1, so that the results stored then stay current.
+    """
+    values = dict(recipe)
+    name = values.pop("segmenter", {}).get("name", BUILT_IN.name)
+    if name != BUILT_IN.name and not values.get("given"):
+        values["segmenter"] = name
+    return values

@@ -1,1 +1,102 @@
-"""The segmenters that a recipe can name."""
+"""The segmenters that a recipe can name. Importing this module loads no image library."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.segmentation.settings import (
+    SEGMENTATION_VERSION,
+    CellSettings,
+    NucleiSettings,
+)
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from napari_cellpheno.spacing import Spacing
+
+    Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class SegmentationOptions:
+    """What a segmenter is told, besides the images.
+
+    Attributes
+    ----------
+    nuclei_channel, cells_channel
+        The channels that show nuclei and, if any does, whole cells.
+    nuclei, cells
+        The user's settings.
+    spacing
+        The (z, y, x) size of a voxel in µm, or None for flat images.
+    """
+
+    nuclei_channel: str
+    cells_channel: str | None
+    nuclei: NucleiSettings
+    cells: CellSettings
+    spacing: Spacing
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    """A method of segmentation.
+
+    Attributes
+    ----------
+    name
+        What the recipe stores, and what users type.
+    description
+        A phrase for messages and the report.
+    version
+        Raised whenever the same images and settings would give other masks.
+    segment
+        From a field's images by channel, to label images of "Nuclei", "Cells" or both.
+        Cells are grown from nuclei that come alone. It is called from several threads at once.
+    calibrate
+        From a few fields of a plate, to the settings with their automatic values filled in.
+    """
+
+    name: str
+    description: str
+    version: int
+    segment: Callable[[Arrays, SegmentationOptions], Arrays]
+    calibrate: Callable[[Sequence[Arrays], SegmentationOptions], NucleiSettings]
+
+
+def _segment_built_in(images: Arrays, options: SegmentationOptions) -> Arrays:
+    from napari_cellpheno.segmentation.nuclei.segment import segment_nuclei
+
+    dna = images[options.nuclei_channel]
+    return {"Nuclei": segment_nuclei(dna, spacing=options.spacing, **dict(options.nuclei))}
+
+
+def _calibrate_built_in(fields: Sequence[Arrays], options: SegmentationOptions) -> NucleiSettings:
+    from napari_cellpheno.segmentation.calibration import calibrate
+
+    dna = [images[options.nuclei_channel] for images in fields]
+    return calibrate(dna, options.nuclei, spacing=options.spacing)
+
+
+BUILT_IN = Segmenter(
+    name="built-in",
+    description="the built-in segmentation",
+    version=SEGMENTATION_VERSION,
+    segment=_segment_built_in,
+    calibrate=_calibrate_built_in,
+)
+
+SEGMENTERS = {segmenter.name: segmenter for segmenter in [BUILT_IN]}
+
+
+def segmenter_named(name: str) -> Segmenter:
+    """The registry's segmenter of that name, or a refusal that lists the others."""
+    if name not in SEGMENTERS:
+        raise CellphenoError(
+            f'There is no segmenter "{name}". Choose from: {", ".join(SEGMENTERS)}.'
+        )
+    return SEGMENTERS[name]

@@ -15,9 +15,9 @@ from napari_cellpheno.demo.job import start_sample, start_stacks_sample
 from napari_cellpheno.demo.plate import WELLS
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.scan import scan
+from napari_cellpheno.plates.sampling import sample_fields
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project, is_project, open_anything
-from napari_cellpheno.project.inputs.plates import sample_fields
 from napari_cellpheno.widgets.canvas.channels import channel_layers
 
 LayerData: TypeAlias = list[Any]

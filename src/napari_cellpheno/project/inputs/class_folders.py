@@ -6,11 +6,16 @@ import numpy as np
 
 from napari_cellpheno import plates
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project.inputs import masks as given
+from napari_cellpheno.project.inputs.masks import use_masks
 from napari_cellpheno.project.inputs.plates import add_plate
 from napari_cellpheno.project.labels.labels import Labels
+from napari_cellpheno.project.recipe import SegmenterId
 from napari_cellpheno.project.storage.field_files import Mask
 from napari_cellpheno.project.storage.records import FieldRecord
+
+_WHOLE_IMAGE = SegmenterId(
+    kind="collection", name="whole image", description="the whole of each image"
+)
 
 
 def add_collection(labels: Labels, folder: Path, progress: Progress) -> list[str]:
@@ -30,7 +35,7 @@ def add_collection(labels: Labels, folder: Path, progress: Progress) -> list[str
         # A pixel short of the edge, or it would count as cut by it.
         return {"Cells": np.pad(inner, [(0, 0)] * len(planes) + [(1, 1)] * 2)}
 
-    problems = given.use_masks(catalog, whole_image, progress)
+    problems = use_masks(catalog, whole_image, _WHOLE_IMAGE, progress)
     with labels.history.step(f"Import {folder.name}") as edit:
         for field in catalog.fields(plate_id):
             if field.name in classes and not labels.stored(field.id):

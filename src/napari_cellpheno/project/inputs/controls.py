@@ -10,9 +10,9 @@ from napari_cellpheno.results.stats.plate_design import ROLES, Role, roles_in
 
 def roles_of(catalog: Catalog, plate_id: int) -> dict[str, Role]:
     """The role of each imaged well, in plate order."""
-    said = roles_in(catalog.plate(plate_id).plate_map) | _marks(catalog, plate_id)
-    query = "SELECT well FROM fields WHERE plate_id = ? AND well != '' ORDER BY position"
-    return {well: said.get(well, "sample") for (well,) in catalog.store.rows(query, [plate_id])}
+    marks = catalog.plate_table.value(plate_id, "roles")
+    roles = roles_in(catalog.plate(plate_id).plate_map) | marks
+    return {well: roles.get(well, "sample") for well in catalog.field_table.wells(plate_id)}
 
 
 def controls_of(catalog: Catalog, plate_id: int) -> tuple[list[str], list[str]]:
@@ -35,11 +35,7 @@ def mark_controls(catalog: Catalog, plate_id: int, wells: Iterable[str], role: R
             f"{catalog.plate(plate_id).name} has no images of {', '.join(absent)}. "
             "Mark only wells that were imaged."
         )
-    with catalog.store.transaction():
-        marks = _marks(catalog, plate_id) | dict.fromkeys(named, role)
+    with catalog.transaction():
+        marks = catalog.plate_table.value(plate_id, "roles") | dict.fromkeys(named, role)
         kept = {well: mark for well, mark in marks.items() if mark}
-        catalog.store.set_setting(f"roles {plate_id}", kept)
-
-
-def _marks(catalog: Catalog, plate_id: int) -> dict[str, Role]:
-    return catalog.store.setting(f"roles {plate_id}") or {}
+        catalog.plate_table.set_value(plate_id, "roles", kept)

@@ -24,13 +24,16 @@ NO_IMAGES = "Table without images"
 
 _IMAGE = ["plate", "well", "site", "field", "image_number"]
 _IDENTIFIERS = [*_IMAGE, "cell", "x", "y"]
-_GRID_STEP, _GRID_WIDTH, _DOT_RADIUS = 16, 64, 5
+_GRID_STEP = 16
+_GRID_WIDTH = 64
+_DOT_RADIUS = 5
 _LARGEST_POSITION = 30_000
 
 
 def read_placed(catalog: Catalog, source: Path) -> pd.DataFrame:
     """`plates.read_cell_table`, with every cell at a pixel of a field that the project can find."""
-    table, known = plates.read_cell_table(source), catalog.plates()
+    table = plates.read_cell_table(source)
+    known = catalog.plates()
     if all(plate.source.layout == NO_IMAGES for plate in known):
         _invent_places(table, source)
     elif len(known) == 1 and table["plate"].nunique() == 1:
@@ -41,14 +44,14 @@ def read_placed(catalog: Catalog, source: Path) -> pd.DataFrame:
             f"{source} lacks a position in pixels for some cells, so they cannot be shown on the "
             "images. Add x and y columns, or give the table without a plate."
         )
-    while (twins := table.duplicated([*_IMAGE, "x", "y"])).any():
-        table.loc[twins, "x"] += (
-            table[twins].groupby([*_IMAGE, "x", "y"], dropna=False).cumcount() + 1
-        )
+    pixel = [*_IMAGE, "x", "y"]
+    while (repeated := table.duplicated(pixel)).any():
+        table.loc[repeated, "x"] += table[repeated].groupby(pixel, dropna=False).cumcount() + 1
     return table
 
 
 def _invent_places(table: pd.DataFrame, source: Path) -> None:
+    """Name the plates and fields that a table leaves unnamed, and put unplaced cells on a grid."""
     table["plate"] = table["plate"].replace("", source.stem)
     table["field"] = table["field"].where(
         table["field"] != "", "image " + table["image_number"].astype(str)
@@ -59,18 +62,21 @@ def _invent_places(table: pd.DataFrame, source: Path) -> None:
 
 
 def use_table(catalog: Catalog, source: Path, progress: Progress) -> list[str]:
-    """A project with no images gets a dot for each cell in their place. Returns notes."""
+    """Take the project's features from a table, and return notes on what did not match.
+
+    A project with no images gets a dot for each cell in their place.
+    """
     progress("Reading the table", 0, 0)
     table = read_placed(catalog, source)
     columns = _agreed_columns(catalog, source, table)
     if all(plate.source.layout == NO_IMAGES for plate in catalog.plates()):
         for name, rows in table[_IDENTIFIERS].groupby("plate", sort=False):
-            add_plate(catalog, _draw_plate(catalog.store.folder, str(name), rows, progress))
+            add_plate(catalog, _draw_plate(catalog.folder, str(name), rows, progress))
     matched, unmatched = _match(catalog, source, table)
-    for field, index in reported(list(matched.items()), "Taking in the table", progress):
-        _give_cells(catalog, field, _cells(table.loc[index], columns))
-    with catalog.store.transaction():
-        catalog.store.set_setting("table_columns", columns)
+    for field, index in reported(list(matched.items()), "Importing the table", progress):
+        _store_cells(catalog, field, _cells(table.loc[index], columns))
+    with catalog.transaction():
+        catalog.set_setting("table_columns", columns)
         catalog.set_recipe(catalog.recipe.changed(table=digest(columns)))
     note = f"{len(unmatched)} images of {source.name} are not in the project, such as "
     return [f"{note}{unmatched[0]}."] if unmatched else []
@@ -81,7 +87,7 @@ def _agreed_columns(catalog: Catalog, source: Path, table: pd.DataFrame) -> tupl
     columns = tuple(name for name in table.columns if name not in _IDENTIFIERS)
     if not (catalog.plates() and catalog.recipe.table):
         return columns
-    earlier = tuple(catalog.store.setting("table_columns"))
+    earlier = tuple(catalog.setting("table_columns"))
     if differing := sorted(set(columns) ^ set(earlier)):
         raise CellphenoError(
             f"{source} and the table already in this project differ in {len(differing)} columns, "
@@ -99,7 +105,8 @@ def _images(table: pd.DataFrame) -> Iterator[tuple[Any, pd.Index]]:
 def _match(
     catalog: Catalog, source: Path, table: pd.DataFrame
 ) -> tuple[dict[FieldRecord, pd.Index], list[str]]:
-    finder, unmatched = FieldFinder(catalog, source), []
+    finder = FieldFinder(catalog, source)
+    unmatched = []
     matched: dict[FieldRecord, pd.Index] = {}
     for first, rows in _images(table):
         if not (found := finder.find(first, single=True)):
@@ -125,19 +132,20 @@ def _cells(rows: pd.DataFrame, columns: tuple[str, ...]) -> Cells:
     return Cells(numbers, x, y, np.zeros(len(rows), bool), columns, values)
 
 
-def _give_cells(catalog: Catalog, field: FieldRecord, cells: Cells) -> None:
-    given = digest_arrays(
+def _store_cells(catalog: Catalog, field: FieldRecord, cells: Cells) -> None:
+    arrays = digest_arrays(
         {"cell": cells.numbers, "x": cells.x, "y": cells.y, "values": cells.values}
     )
-    if (given := digest(given, cells.columns)) != field.given_cells:
-        cells.write(catalog.path(field._replace(given_cells=given), "given_cells"))
-        with catalog.store.transaction() as database:
-            query = "UPDATE fields SET given_cells = ?, recipe = NULL WHERE id = ?"
-            database.execute(query, [given, field.id])
+    imported = digest(arrays, cells.columns)
+    if imported != field.imported_cells:
+        cells.write(catalog.path(field._replace(imported_cells=imported), "imported_cells"))
+        catalog.field_table.set_input(field.id, "imported_cells", imported)
 
 
 def _draw_plate(folder: Path, name: str, table: pd.DataFrame, progress: Progress) -> plates.Plate:
-    root, fields = folder / "images" / digest(name), []
+    """A plate whose images show a dot for each of the table's cells."""
+    root = folder / "images" / digest(name)
+    fields = []
     for first, rows in reported(list(_images(table)), "Drawing cells as dots", progress):
         places = table.loc[rows, ["x", "y"]].to_numpy(int)
         image = np.zeros(places.max(axis=0)[::-1] + _GRID_STEP, np.uint8)
@@ -150,3 +158,12 @@ def _draw_plate(folder: Path, name: str, table: pd.DataFrame, progress: Progress
         fields.append(plates.Field(first.field, first.well, site, 1, (source,)))
     fields.sort(key=lambda field: plates.parse_well(field.well) if field.well else (0, 0))
     return plates.Plate(name, root, NO_IMAGES, ("Positions",), tuple(fields))
+
+
+def files_read(source: Path) -> list[Path]:
+    """A table's own path, and the tables of each CellProfiler run that it belongs to or holds."""
+    if source.is_dir():
+        image_tables = source.glob("**/*Image.csv")
+    else:
+        image_tables = source.parent.glob("*Image.csv")
+    return [source, *(table for each in image_tables for table in each.parent.glob("*.csv"))]

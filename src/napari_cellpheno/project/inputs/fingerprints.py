@@ -3,16 +3,13 @@
 Labels must never land on other images, so this goes by the pixels of a few fields, not by names.
 """
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
-from typing import Any
-
-from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates import Field, Plate
+from napari_cellpheno.plates import Plate
+from napari_cellpheno.plates.sampling import Sample
 from napari_cellpheno.project.digests import digest_arrays
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import PlateRecord
@@ -24,18 +21,23 @@ class OtherImages(CellphenoError):
     """A labelled plate's folder now holds another experiment under the same names."""
 
 
-def fingerprint(samples: Iterable[tuple[Field, Mapping[str, NDArray[Any]]]]) -> str:
-    return json.dumps({field.name: digest_arrays(images) for field, images in samples})
+def fingerprint(samples: Iterable[Sample]) -> dict[str, str]:
+    """The digest of each sampled field's pixels, by the field's name."""
+    return {field.name: digest_arrays(images) for field, images in samples}
 
 
 def known_as(catalog: Catalog, plate: Plate) -> PlateRecord | None:
-    """A removed plate has no claim on its folder: other images there are another plate."""
+    """The project's record of a plate, if it has one.
+
+    A removed plate has no claim on its folder: other images there are another plate.
+    """
     removed = (k for k in catalog.plates(removed=True) if not has_other_pixels(catalog, k, plate))
     known = chain(catalog.plates(), removed)
     return next((each for each in known if _is_same(catalog, each, plate)), None)
 
 
 def has_other_pixels(catalog: Catalog, known: PlateRecord, plate: Plate) -> bool:
+    """Whether `plate` has fields that were fingerprinted for `known`, all with other pixels."""
     agreement = _agreement(catalog, known, plate)
     return bool(agreement) and not any(agreement)
 
@@ -54,7 +56,7 @@ def _is_same(catalog: Catalog, known: PlateRecord, plate: Plate) -> bool:
     if is_labelled and len(agreement) > 1 and not any(agreement):
         raise OtherImages(
             f"{plate.root} holds other images than those that were labelled in "
-            f"{catalog.store.folder}. Give them a project of their own. If they show the same "
+            f"{catalog.folder}. Give them a project of their own. If they show the same "
             "cells, export the labels from this project and import them there."
         )
     return True
@@ -62,8 +64,8 @@ def _is_same(catalog: Catalog, known: PlateRecord, plate: Plate) -> bool:
 
 def _agreement(catalog: Catalog, known: PlateRecord, plate: Plate) -> list[bool]:
     """For each fingerprinted field that `plate` has, whether its pixels are the same."""
-    [(stored,)] = catalog.store.rows("SELECT fingerprint FROM plates WHERE id = ?", [known.id])
-    digests, agreement = json.loads(stored), []
+    digests = catalog.plate_table.value(known.id, "fingerprint")
+    agreement = []
     for field in (field for field in plate.fields if field.name in digests):
         with suppress(CellphenoError):
             agreement.append(digest_arrays(plate.read_field(field)) == digests[field.name])

@@ -1,12 +1,13 @@
 """Attaching a plate map to a project's plates."""
 
-import json
 from pathlib import Path
+from typing import Any
 
 from napari_cellpheno import plates
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import PlateRecord
+from napari_cellpheno.wording import first_few
 
 _WELLS_NAMED = 8
 
@@ -15,7 +16,8 @@ def set_plate_map(catalog: Catalog, file: Path, targets: list[PlateRecord]) -> l
     """Replace the map of each plate that the file describes. Returns what did not match."""
     table = plates.read_plate_map(file)
     named = table["Plate"].str.casefold()
-    maps, notes = {}, []
+    maps: dict[int, dict[Any, Any]] = {}
+    notes = []
     for plate in targets:
         rows = table[named.isin(["", plate.name.casefold()])].sort_values("Plate", kind="stable")
         rows = rows.drop(columns="Plate").drop_duplicates("Well", keep="last").set_index("Well")
@@ -32,13 +34,11 @@ def set_plate_map(catalog: Catalog, file: Path, targets: list[PlateRecord]) -> l
             f"{file} describes no well of {names}. Check its wells and, if it has a plate column, "
             "that the names there are these."
         )
-    with catalog.store.transaction() as database:
+    with catalog.transaction():
         for plate_id, plate_map in maps.items():
-            query = "UPDATE plates SET plate_map = ? WHERE id = ?"
-            database.execute(query, [json.dumps(plate_map), plate_id])
+            catalog.plate_table.set_value(plate_id, "plate_map", plate_map)
     return notes
 
 
 def _note(what: str, wells: list[str]) -> list[str]:
-    more = f" and {len(wells) - _WELLS_NAMED} more" if len(wells) > _WELLS_NAMED else ""
-    return [f"{what}: {', '.join(wells[:_WELLS_NAMED])}{more}."] if wells else []
+    return [f"{what}: {first_few(wells, _WELLS_NAMED)}."] if wells else []

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
-from napari_cellpheno.project.storage.catalog import IN_USE
-from napari_cellpheno.project.storage.database import Store
+from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Place
 
 
 class AuditCell(NamedTuple):
-    """It was drawn from the `stratum_cells` cells that one model called one phenotype.
+    """One cell of the audit, and the user's answer.
 
-    `design` digests that model and the `design_fields` fields that were then measured. An answer
+    It was drawn from the `stratum_cells` cells that one model called one phenotype. `design` is
+    the digest of that model and of the `design_fields` fields that were then measured. An answer
     with no phenotype means "none of these".
     """
 
@@ -32,15 +32,14 @@ class AuditCell(NamedTuple):
         return Place(self.field_id, self.x, self.y, self.z)
 
 
-def read_audit(store: Store, *, removed: bool = False) -> list[AuditCell]:
-    """On the plates in use or else the `removed` ones, in the order in which to answer them."""
-    query = f"""SELECT audit.* FROM audit JOIN fields ON fields.id = field_id
-        WHERE ({IN_USE}) != ? ORDER BY audit.id"""
-    return list(map(AuditCell._make, store.rows(query, [removed])))
+def read_audit(catalog: Catalog, *, removed: bool = False) -> list[AuditCell]:
+    """The cells on plates in use, or else on `removed` ones, in the order of answering."""
+    return [AuditCell(**row) for row in catalog.label_tables.audited_cells(removed=removed)]
 
 
-def audited_places(store: Store) -> dict[int, tuple[Place, ...]]:
+def audited_places(catalog: Catalog) -> dict[int, tuple[Place, ...]]:
+    """Where the audit's cells are, by field id."""
     by_field = defaultdict(list)
-    for field_id, *point in store.rows("SELECT field_id, x, y, z FROM audit ORDER BY id"):
-        by_field[field_id].append(Place(field_id, *point))
+    for cell in read_audit(catalog):
+        by_field[cell.field_id].append(cell.place)
     return {field_id: tuple(places) for field_id, places in by_field.items()}

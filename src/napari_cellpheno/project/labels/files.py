@@ -17,6 +17,7 @@ from napari_cellpheno.project.labels.matching import has_whole_label
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Place
 from napari_cellpheno.project.storage.records import FieldRecord
+from napari_cellpheno.wording import first_few
 
 NO_LABEL = "(no label)"
 """In a table, the phenotype of a cell that its whole well's label does not apply to."""
@@ -24,7 +25,17 @@ NO_LABEL = "(no label)"
 
 @dataclass(frozen=True)
 class ImportReport:
-    """`unmatched` explains each row that was left out. `stray` labels are kept for review."""
+    """What an import of labels did.
+
+    Attributes
+    ----------
+    cells, fields
+        How many single cells and how many whole fields were labelled.
+    stray
+        How many labels are on no cell or disagree. They are kept for review.
+    unmatched
+        An explanation for each row that was left out.
+    """
 
     cells: int
     fields: int
@@ -37,7 +48,7 @@ class ImportReport:
         if self.stray:
             text += f" {self.stray:,} labels are on no cell or disagree; they are kept for review."
         if self.unmatched:
-            text += f" {len(self.unmatched):,} rows were left out: {_first_few(self.unmatched)}."
+            text += f" {len(self.unmatched):,} rows were left out: {first_few(self.unmatched, 3)}."
         return text
 
 
@@ -54,7 +65,7 @@ class FieldFinder:
             self._by_well[field.plate_id, field.well].append(field)
 
     def find(self, row: Any, *, single: bool) -> list[FieldRecord]:
-        """Refuses to choose between plates or, if `single`, between fields."""
+        """The fields of one row. Refuses to choose between plates or, if `single`, fields."""
         found = [
             field
             for plate_id, name in self._plates.items()
@@ -93,7 +104,7 @@ def import_labels(labels: Labels, table: pd.DataFrame, file: Path) -> ImportRepo
     if not points and not whole:
         example = labels.catalog.fields()[0]
         raise CellphenoError(
-            f"No row of {file} matches this project: {_first_few(unmatched)}. "
+            f"No row of {file} matches this project: {first_few(unmatched, 3)}. "
             f"Its first field is {example.name} on the plate {example.plate}."
         )
     with labels.history.step(f"Import {file.name}") as edit:
@@ -136,10 +147,6 @@ def _match(
                     f'calls "{earlier}", in {field}. Remove one of the two.'
                 )
     return points, whole, unmatched
-
-
-def _first_few(problems: list[str]) -> str:
-    return ", ".join(problems[:3]) + (", …" if problems[3:] else "")
 
 
 def label_table(labels: Labels) -> pa.Table:

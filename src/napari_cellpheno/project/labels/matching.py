@@ -1,20 +1,20 @@
-"""The user's labels. A label belongs to a place in a field, so it outlives any segmentation."""
+"""Matching labels with cells. A label belongs to a place, so it outlives any segmentation."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from napari_cellpheno.project.storage.database import Store
 from napari_cellpheno.project.storage.field_files import Mask, Place
 from napari_cellpheno.project.storage.history import Edit
 
 
 @dataclass(frozen=True)
 class Label:
-    """With no place, it labels every cell of the field that has no label of its own.
+    """The phenotype that the user gave to a place in a field.
 
-    With no phenotype, it exempts one cell from that.
+    With no place, it labels every cell of the field that has no label of its own. With no
+    phenotype, it exempts one cell from that.
     """
 
     id: int
@@ -33,7 +33,10 @@ class Stray:
 
 @dataclass(frozen=True)
 class FieldLabels:
-    """One field's labels, matched with its present cells."""
+    """One field's labels, matched with its present cells.
+
+    `whole` is the phenotype id of the whole field, and `own` that of each cell with its own label.
+    """
 
     whole: int | None = None
     own: dict[int, int | None] = field(default_factory=dict)
@@ -41,7 +44,7 @@ class FieldLabels:
 
     @classmethod
     def match(cls, labels: Iterable[Label], cell_at: Callable[[Place], int]) -> Self:
-        """`cell_at` gives the number of the cell at a place, or 0."""
+        """Match labels with cells. `cell_at` gives the number of the cell at a place, or 0."""
         whole = None
         by_cell = defaultdict(list)
         for label in labels:
@@ -49,14 +52,16 @@ class FieldLabels:
                 whole = label.phenotype_id
             else:
                 by_cell[cell_at(label.place)].append(label)
-        strays = [Stray(hit, "is on no cell") for hit in by_cell.pop(0, []) if hit.phenotype_id]
+        strays = [
+            Stray(label, "is on no cell") for label in by_cell.pop(0, []) if label.phenotype_id
+        ]
         own: dict[int, int | None] = {}
-        for cell, hits in by_cell.items():
-            said = {hit.phenotype_id for hit in hits if hit.phenotype_id}
-            own[cell] = next(iter(said)) if len(said) == 1 else None
-            if len(said) > 1:
+        for cell, on_cell in by_cell.items():
+            phenotype_ids = {label.phenotype_id for label in on_cell if label.phenotype_id}
+            own[cell] = next(iter(phenotype_ids)) if len(phenotype_ids) == 1 else None
+            if len(phenotype_ids) > 1:
                 reason = "shares its cell with a label of another phenotype"
-                strays += [Stray(hit, reason) for hit in hits if hit.phenotype_id]
+                strays += [Stray(label, reason) for label in on_cell if label.phenotype_id]
         return cls(whole, own, strays)
 
     def of(self, numbers: Iterable[int]) -> list[int]:
@@ -64,18 +69,8 @@ class FieldLabels:
         return [self.own.get(number, self.whole) or 0 for number in numbers]
 
 
-def read_labels(store: Store, field_id: int | None = None) -> dict[int, tuple[Label, ...]]:
-    """Labels by field, oldest first: all of them, or one field's."""
-    condition, values = ("", []) if field_id is None else ("WHERE field_id = ?", [field_id])
-    by_field = defaultdict(list)
-    query = f"SELECT * FROM labels {condition} ORDER BY id"
-    for label_id, owner, x, y, phenotype_id, z in store.rows(query, values):
-        place = None if x is None else Place(owner, x, y, z)
-        by_field[owner].append(Label(label_id, owner, place, phenotype_id))
-    return {owner: tuple(labels) for owner, labels in by_field.items()}
-
-
 def has_whole_label(labels: Iterable[Label]) -> bool:
+    """Whether any of a field's labels applies to all of it."""
     return any(label.place is None and label.phenotype_id for label in labels)
 
 
@@ -104,7 +99,8 @@ def write_labels(
     for place, phenotype_id in wanted.items():
         if place not in settled and (phenotype_id or under_whole):
             z = None if place.z is None else float(place.z)
-            edit.insert("labels", place.field_id, float(place.x), float(place.y), phenotype_id, z)
+            point = {"x": float(place.x), "y": float(place.y), "z": z}
+            edit.insert("labels", field_id=place.field_id, phenotype_id=phenotype_id, **point)
 
 
 def write_whole_label(
@@ -113,7 +109,7 @@ def write_whole_label(
     """Label a whole field, or with None take that label away."""
     for label in existing:
         if label.place is None:
-            edit.update("labels", label.id, "phenotype_id", phenotype_id)
+            edit.update("labels", label.id, phenotype_id=phenotype_id)
             return
     if phenotype_id:
-        edit.insert("labels", field_id, None, None, phenotype_id, None)
+        edit.insert("labels", field_id=field_id, phenotype_id=phenotype_id)

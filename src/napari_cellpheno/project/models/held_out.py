@@ -37,7 +37,7 @@ def held_out_posteriors(
     A well is absent if some phenotype would have no example left without its fold.
     """
     fields = [[(field.id, field.features) for field in well] for well in wells]
-    path = catalog.store.folder / "models" / "held-out.npz"
+    path = catalog.folder / "models" / "held-out.npz"
     if (kept := _load(path, key := digest(model.digest, examples.digest, fields))) is not None:
         return kept
     well_of = {field.id: number for number, well in enumerate(wells) for field in well}

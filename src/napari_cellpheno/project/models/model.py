@@ -19,10 +19,10 @@ from napari_cellpheno.files import replacing
 from napari_cellpheno.parallel import no_inner_threads
 from napari_cellpheno.project.digests import digest, digest_arrays
 from napari_cellpheno.project.labels.phenotypes import Phenotype
-from napari_cellpheno.project.recipe import Optics, Recipe
+from napari_cellpheno.project.recipe import Optics, Recipe, SegmenterId
 from napari_cellpheno.project.storage.field_files import Cells
 
-MODEL_FORMAT_VERSION = 1
+MODEL_FORMAT_VERSION = 2
 
 _VALIDATION_ARRAYS = ("classes", "truth", "probabilities", "scored", "units")
 _LARGEST_BYTES = 4 << 30
@@ -176,7 +176,7 @@ class Model:
             text = archive.read("model.json")
         if _Version.model_validate_json(text).format > MODEL_FORMAT_VERSION:
             raise ValueError("a newer napari-cellpheno saved it; upgrade to open it")
-        header = _Header.model_validate_json(text)
+        header = _migrated(_Header.model_validate_json(text))
         with np.load(path, allow_pickle=False) as members:
             prefix = "estimator."
             arrays = {n.removeprefix(prefix): members[n] for n in members if n.startswith(prefix)}
@@ -189,6 +189,16 @@ class Model:
         return cls(
             fitted, header.final, header.phenotypes, header.columns, header.origin, validation
         )
+
+
+def _migrated(header: _Header) -> _Header:
+    """A header in today's format. Format 1 did not say what made imported masks."""
+    origin = header.origin
+    if header.format == 1 and origin.recipe.given:
+        segmenter = SegmenterId(kind="unknown", name=origin.project, description="imported masks")
+        recipe = origin.recipe.changed(segmenter=segmenter)
+        header.origin = dataclasses.replace(origin, recipe=recipe)
+    return header
 
 
 class _Version(pydantic.BaseModel):

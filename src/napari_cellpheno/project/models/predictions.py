@@ -16,7 +16,8 @@ from napari_cellpheno.project.digests import digest
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Cells, reading, rows_of, write_parquet
-from napari_cellpheno.project.storage.records import FieldRecord, result_path
+from napari_cellpheno.project.storage.folder import field_path
+from napari_cellpheno.project.storage.records import FieldRecord
 
 _MOST_FIELDS_PER_JOB = 32
 
@@ -37,12 +38,12 @@ class _Batch:
         updated = [_with_digest(field, self.model) for field in self.fields]
         names = [phenotype.name for phenotype in self.model.phenotypes]
         for field in updated:
-            cells = Cells.read(result_path(self.folder, "features", field.id, field.features))
+            cells = Cells.read(field_path(self.folder, "features", field.id, field.features))
             rows = pa.FixedSizeListArray.from_arrays(
                 self.model.probabilities(cells).ravel(), len(names)
             )
             write_parquet(
-                result_path(self.folder, "predictions", field.id, field.predictions),
+                field_path(self.folder, "predictions", field.id, field.predictions),
                 pa.table({"cell": cells.numbers, "probabilities": rows}),
                 phenotypes=names,
             )
@@ -86,7 +87,7 @@ class Predictions:
         needed = [field for field in fields if not self._is_stored(field)]
         done, size = len(fields) - len(needed), min(1 + len(needed) // 16, _MOST_FIELDS_PER_JOB)
         batches = (needed[start : start + size] for start in range(0, len(needed), size))
-        jobs = (_Batch(self._catalog.store.folder, self.model, batch) for batch in batches)
+        jobs = (_Batch(self._catalog.folder, self.model, batch) for batch in batches)
         progress("Classifying", done, len(fields))
         with closing(in_parallel(_Batch.run, jobs, workers, scheduler)) as finished:
             for job, updated in finished:
@@ -100,11 +101,7 @@ class Predictions:
         )
 
     def _record(self, batch: list[tuple[FieldRecord, FieldRecord]]) -> None:
-        with self._catalog.store.transaction() as database:
-            database.executemany(
-                "UPDATE fields SET predictions = ? WHERE id = ?",
-                [(new.predictions, new.id) for _, new in batch],
-            )
+        self._catalog.field_table.set_predictions(new for _, new in batch)
         for old, new in batch:
             if old.predictions not in (None, new.predictions):
                 with suppress(OSError):

@@ -16,6 +16,7 @@ from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.models.model import Model, Origin, StoredEstimator
 from napari_cellpheno.project.models.training_set import TrainingSet, TrainingSetCache
 from napari_cellpheno.project.recipe import Recipe
+from napari_cellpheno.wording import first_few
 
 
 class TooFewLabels(CellphenoError):
@@ -26,14 +27,13 @@ class Models:
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
         self._catalog = labels.catalog
-        self._store = labels.catalog.store
         self._examples = TrainingSetCache(labels)
         self._load = lru_cache(maxsize=2)(lambda path, version: Model.load(path))
 
     @property
     def ignored(self) -> dict[str, Any]:
         """The "families" and "channels" that are measured but not learnt from; and any "but"."""
-        return self._store.setting("ignored") or {"families": [], "channels": []}
+        return self._catalog.setting("ignored") or {"families": [], "channels": []}
 
     def ignore(
         self, *, families: Sequence[str] = (), channels: Sequence[str] = (), but: str | None = None
@@ -42,7 +42,7 @@ class Models:
         ignored: dict[str, Any] = {"families": list(families), "channels": list(channels)}
         ignored |= {"but": but} if but else {}
         self._columns(ignored)
-        self._store.set_setting("ignored", ignored)
+        self._catalog.set_setting("ignored", ignored)
 
     def columns(self) -> tuple[str, ...]:
         """The features that models learn from."""
@@ -51,7 +51,7 @@ class Models:
     def _columns(self, ignored: dict[str, Any]) -> tuple[str, ...]:
         recipe, optics = self._catalog.recipe, self._catalog.optics
         if recipe.table:
-            return tuple(features.feature_columns(self._store.setting("table_columns")))
+            return tuple(features.feature_columns(self._catalog.setting("table_columns")))
         families = tuple(f for f in recipe.features.families if f not in ignored["families"])
         kept = recipe.with_settings(families=families) if families else None
         if kept and (columns := _learnable(kept, optics.channels, tuple(ignored["channels"]))):
@@ -76,7 +76,7 @@ class Models:
         if len(examples.phenotypes) < 2:
             raise self._too_few(examples)
         X, y, wells, fields = examples.X, examples.y, examples.wells, examples.fields
-        identity, catalog = self._store.setting("identity"), self._catalog
+        identity, catalog = self._catalog.setting("identity"), self._catalog
         origin = Origin(identity, examples.digest, catalog.recipe, catalog.optics)
         groups = classifiers.choose_groups(y, wells, fields)[1]
         progress(f"Fitting the {entry.title}", 0, 0)
@@ -106,7 +106,7 @@ class Models:
         return TooFewLabels("No cell is labelled. Label at least one each of two phenotypes.")
 
     def path(self, *, final: bool) -> Path:
-        return self._store.folder / "models" / ("final.npz" if final else "linear.npz")
+        return self._catalog.folder / "models" / ("final.npz" if final else "linear.npz")
 
     def keep(self, model: Model) -> None:
         model.save(self.path(final=model.final))
@@ -131,28 +131,41 @@ class Models:
         stale = any(self.path(final=final).exists() for final in (True, False))
         cause = "was measured again since it was trained" if stale else "has no model yet"
         raise CellphenoError(
-            f"{self._store.folder} {cause}. Train one: `cellpheno train PROJECT --final`."
+            f"{self._catalog.folder} {cause}. Train one: `cellpheno train PROJECT --final`."
         )
 
     def is_current(self, model: Model) -> bool:
         """Whether the model has learnt from the labels as they are now."""
         return model.origin.labels in (None, self._examples.digest(self.ignored))
 
-    def adopt(self, model: Model, source: Path) -> Model:
-        """Make another project's model the final one here. Phenotypes are matched by name."""
+    def caveats(self) -> list[str]:
+        """What a reader of the results must know about them."""
+        caveats = []
+        model = self.best()
+        if model is None:
+            caveats.append("No model fits these cells yet, so none has a phenotype. Train one.")
+        elif not self.is_current(model):
+            caveats.append(f"The {model.title} is out of date: labels have changed. Fit it again.")
+        if failed := [field for field in self._catalog.fields() if field.state == "failed"]:
+            caveats.append(f"These fields failed and are left out: {first_few(failed)}.")
+        return caveats
+
+    def adopt(self, model: Model, source: Path, *, same_segmenter: bool = False) -> Model:
+        """Make another project's model the final one here. Phenotypes are matched by name.
+
+        With `same_segmenter`, the user vouches that both projects' imported masks were made alike.
+        """
         if source.resolve().parent == self.path(final=True).parent:
             model = model.renamed(self._labels.phenotypes.all())
-        if incompatibility := model.incompatibility(self._catalog.recipe, self._catalog.optics):
-            same_images = not model.incompatibility(model.origin.recipe, self._catalog.optics)
-            raise CellphenoError(
-                f"The model {source} does not apply: {incompatibility}. "
-                + (
-                    "Measure them its way: `cellpheno run PLATE -o PROJECT --like MODEL`."
-                    if same_images
-                    else "Train a model on images like these."
-                )
-            )
-        identity, known = self._store.setting("identity"), self._labels.phenotypes
+        recipe, theirs = self._catalog.recipe, model.origin.recipe.segmenter
+        if same_segmenter and recipe.given and model.origin.recipe.given:
+            segmenter = recipe.segmenter.also_known_as(theirs.name, *theirs.aliases)
+            recipe = recipe.changed(segmenter=segmenter)
+        if reason := model.incompatibility(recipe, self._catalog.optics):
+            remedy = self._remedy(model, recipe)
+            raise CellphenoError(f"The model {source} does not apply: {reason}. {remedy}")
+        self._catalog.set_recipe(recipe)
+        identity, known = self._catalog.setting("identity"), self._labels.phenotypes
         # Even a copy of this project may have given its ids to other phenotypes.
         with self._labels.history.step(f"Add the phenotypes of {source.name}") as edit:
             phenotypes = tuple(known.add_within(edit, each.name) for each in model.phenotypes)
@@ -161,6 +174,21 @@ class Models:
             model = dataclasses.replace(model, phenotypes=phenotypes, origin=origin)
         model.save(self.path(final=True))
         return model.renamed(self._labels.phenotypes.all())
+
+    def _remedy(self, model: Model, recipe: Recipe) -> str:
+        """What to do about a model that does not apply to cells measured by `recipe`."""
+        theirs = model.origin.recipe
+        if model.incompatibility(theirs, self._catalog.optics):
+            return "Train a model on images like these."
+        if recipe.segmenter.is_same(theirs.segmenter) or not (recipe.given or theirs.given):
+            return "Measure them its way: `cellpheno run PLATE -o PROJECT --like MODEL`."
+        remedy = "Outline them its way, or train a model on these outlines."
+        if recipe.given and theirs.given:
+            remedy += (
+                " If one program with the same settings made both projects' masks, say so with "
+                "--same-segmenter (in Python, same_segmenter=True)."
+            )
+        return remedy
 
 
 @lru_cache(maxsize=8)

@@ -93,7 +93,7 @@ class TrainingSetCache:
         )
 
     def _labelled(self) -> list[_Labelled]:
-        stored, audited = self._labels.by_field(), audited_places(self._catalog.store)
+        stored, audited = self._labels.by_field(), audited_places(self._catalog)
         return [
             _Labelled(field, stored[field.id], audited.get(field.id, ()))
             for field in self._catalog.labelled_fields()

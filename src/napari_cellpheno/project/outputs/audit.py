@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -35,10 +35,10 @@ class Audit:
     called: CallCache
 
     def cells(self) -> list[AuditCell]:
-        return read_audit(self.labels.catalog.store)
+        return read_audit(self.labels.catalog)
 
     def _set_aside(self) -> list[AuditCell]:
-        return read_audit(self.labels.catalog.store, removed=True)
+        return read_audit(self.labels.catalog, removed=True)
 
     def waiting(self) -> list[AuditCell]:
         """Answer them in this order: the audit is then a fair sample wherever you stop."""
@@ -54,10 +54,8 @@ class Audit:
                         f'{answer!r} is no answer. Give a phenotype, "other" or "unclear".'
                     )
                 named = answer.id if isinstance(answer, Phenotype) else None
-                edit.update("audit", cell.id, "phenotype_id", named)
-                edit.update(
-                    "audit", cell.id, "state", "unclear" if answer == "unclear" else "answered"
-                )
+                state = "unclear" if answer == "unclear" else "answered"
+                edit.update("audit", cell.id, phenotype_id=named, state=state)
 
     def discard(self) -> None:
         with self.labels.history.step("Discard the audit") as edit:
@@ -70,8 +68,8 @@ class Audit:
         """Add up to `count` unlabelled cells that no edge cuts. Returns how many there were."""
         if not 1 <= count <= MOST_AT_ONCE:
             raise CellphenoError(f"Cannot audit {count} cells. Ask for 1 to {MOST_AT_ONCE:,}.")
-        called, store = self.called.of(model, fields, progress), self.labels.catalog.store
-        labelled, audited = self.labels.by_field(), audited_places(store)
+        called = self.called.of(model, fields, progress)
+        labelled, audited = self.labels.by_field(), audited_places(self.labels.catalog)
         best = np.concatenate([called[field.id].calls.best for field in fields])
         eligible = ~np.concatenate([called[field.id].on_border for field in fields])
         taken = np.zeros_like(eligible)
@@ -96,11 +94,11 @@ class Audit:
             at, stratum = np.searchsorted(starts, index, "right") - 1, int(best[index])
             cells = self.labels.catalog.cells(fields[at], features=False)
             [place] = cells.places(fields[at].id, [index - starts[at]])
-            where = place.field_id, place.x, place.y, place.z
-            drawn.append((*where, design, len(fields), stratum, int(sizes[stratum])))
+            row = {"design": design, "design_fields": len(fields), "stratum": stratum}
+            drawn.append(asdict(place) | row | {"stratum_cells": int(sizes[stratum])})
         with self.labels.history.step(f"Draw {len(drawn)} cells to audit") as edit:
             for row in drawn:
-                edit.insert("audit", *row, "waiting", None)
+                edit.insert("audit", state="waiting", **row)
         return len(drawn)
 
     def result(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.project.inputs.plates import SAMPLED_PIXELS, scattered
+from napari_cellpheno.plates.sampling import SAMPLED_PIXELS, scattered
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import projected
 from napari_cellpheno.project.storage.records import FieldRecord

@@ -2,19 +2,51 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.labels.matching import has_whole_label
-from napari_cellpheno.project.models.call_cache import FieldCalls
+from napari_cellpheno.project.models.call_cache import CallCache, FieldCalls
+from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.settings import ResultSettings
 
 Quantity: TypeAlias = Callable[[FieldRecord], tuple[float, float]]
 """A field's share of the well's numerator and denominator."""
+
+
+class HeatmapQuantity(NamedTuple):
+    """What a heatmap shows. `of` names the phenotype of a fraction, or the feature of a mean."""
+
+    kind: Literal["cells", "labels", "fraction", "mean"]
+    of: str = ""
+
+
+def plate_values(
+    labels: Labels,
+    calls: CallCache,
+    plate_id: int,
+    shown: HeatmapQuantity,
+    model: Model | None,
+    settings: ResultSettings,
+) -> Iterator[tuple[str, float]]:
+    """The value of each well of a plate. A phenotype that the model lacks has none."""
+    fields = labels.catalog.fields(plate_id)
+    names = [phenotype.name for phenotype in model.phenotypes] if model else []
+    match shown.kind:
+        case "cells":
+            return well_values(fields, cells_per_field)
+        case "labels":
+            return well_values(fields, labels_in_well(labels, fields))
+        case "mean":
+            return well_values(fields, mean_of(labels.catalog, shown.of))
+        case "fraction" if model and shown.of in names:
+            position = names.index(shown.of)
+            return well_values(fields, fraction_of(calls.reader(model), position, settings))
+    return iter(())
 
 
 def well_values(fields: Sequence[FieldRecord], quantity: Quantity) -> Iterator[tuple[str, float]]:

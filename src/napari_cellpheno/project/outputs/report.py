@@ -3,20 +3,20 @@
 import platform
 from collections.abc import Iterator
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.models.training import Models
+from napari_cellpheno.project.outputs.images import Pictures
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.results.figures.composites import as_png, montage
 from napari_cellpheno.results.report.screen import Classifier, Report
 from napari_cellpheno.results.settings import ResultSettings
-
-if TYPE_CHECKING:
-    from napari_cellpheno.project.project import Project
+from napari_cellpheno.results.stats.assay import Assay
+from napari_cellpheno.results.stats.audit import AuditResult
 
 _TYPICAL = 8
 _LIBRARIES = (
@@ -30,11 +30,16 @@ _LIBRARIES = (
 )
 
 
-def gather_report(project: "Project", settings: ResultSettings, progress: Progress) -> Report:
-    model, catalog, results = project.models.required(), project.catalog, project.results
-    assay = results.assay(model=model, progress=progress, **dict(settings))
-    warnings, typical = project.caveats(), {}
-    pictures = results.pictures(min_confidence=settings.min_confidence, progress=progress)
+def gather_report(
+    catalog: Catalog,
+    models: Models,
+    assay: Assay,
+    audit: AuditResult | None,
+    pictures: Pictures,
+    progress: Progress,
+) -> Report:
+    model, settings = models.required(), assay.settings
+    warnings, typical = models.caveats(), {}
     try:
         for k, each in reported(list(enumerate(model.phenotypes)), "Cutting out cells", progress):
             if crops := pictures.typical(k, _TYPICAL):
@@ -43,15 +48,15 @@ def gather_report(project: "Project", settings: ResultSettings, progress: Progre
         warnings.append(f"Typical cells cannot be shown. {error}")
     colours = {phenotype.name: phenotype.colour for phenotype in model.phenotypes}
     return Report(
-        title=project.folder.name.removesuffix(".cellpheno"),
+        title=catalog.folder.name.removesuffix(".cellpheno"),
         assay=assay,
         classifier=Classifier(model.title, model.summary, colours, model.validation),
-        audit=results.audit_result(model=model, progress=progress, **dict(settings)),
+        audit=audit,
         typical=typical,
         warnings=warnings,
         problems=pd.DataFrame(_problems(catalog), columns=["Plate", "Field", "Counted", "Problem"]),
         measurement=_measurement(catalog, model),
-        settings=dict(_settings(project, model, settings)),
+        settings=dict(_settings(catalog, models, model, settings)),
         versions={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
     )
 
@@ -71,7 +76,7 @@ def _measurement(catalog: Catalog, model: Model) -> str:
     if recipe.table:
         return f"Cells and {len(model.columns):,} features were taken from an imported table."
     if recipe.given:
-        outlines = f"Outlines of {' and '.join(recipe.given).lower()} were imported."
+        outlines = f"Outlines of {' and '.join(recipe.given).lower()} came from {recipe.segmenter}."
     else:
         cells = f"in {recipe.cells_channel}" if recipe.cells_channel else "by distance from them"
         outlines = f"Nuclei were segmented in {recipe.nuclei_channel}, and cells {cells}."
@@ -80,14 +85,14 @@ def _measurement(catalog: Catalog, model: Model) -> str:
 
 
 def _settings(
-    project: "Project", model: Model, settings: ResultSettings
+    catalog: Catalog, models: Models, model: Model, settings: ResultSettings
 ) -> Iterator[tuple[str, str]]:
-    optics, described = project.catalog.optics, model.fitted.description
+    optics, described = catalog.optics, model.fitted.description
     values = [
         ("channels", optics.channels),
         ("pixel size (µm)", optics.pixel_size_um or "unknown"),
-        *project.catalog.recipe.flattened(),
-        *((f"ignored {kind}", names) for kind, names in project.models.ignored.items()),
+        *catalog.recipe.flattened(),
+        *((f"ignored {kind}", names) for kind, names in models.ignored.items()),
         ("classifier", model.fitted.name),
         *((f"classifier {n}", v) for n, v in described.items() if n in ("C", "gamma")),
         ("model digest", model.digest),

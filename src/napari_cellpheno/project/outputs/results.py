@@ -1,7 +1,7 @@
 """`Results`: from a project's classified cells to wells, hits, the audit, exports and a report."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
@@ -13,11 +13,15 @@ import pyarrow as pa
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, reported, silent
 from napari_cellpheno.project.inputs import controls
+from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.models.call_cache import CallCache, FieldCalls
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.predictions import Predictions
+from napari_cellpheno.project.models.training import Models
+from napari_cellpheno.project.outputs import heatmap_values
 from napari_cellpheno.project.outputs.audit import Audit
 from napari_cellpheno.project.outputs.cell_table import CellTable, Metadata
+from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.results.stats.calls import Calls
@@ -26,7 +30,6 @@ from napari_cellpheno.table_files import check_table_name, write_table
 
 if TYPE_CHECKING:  # statistics and plotting load when they are first needed
     from napari_cellpheno.project.outputs.images import Pictures, Target
-    from napari_cellpheno.project.project import Project
     from napari_cellpheno.results.stats.assay import Assay
     from napari_cellpheno.results.stats.audit import AuditResult
     from napari_cellpheno.results.stats.counts import Tally
@@ -45,11 +48,36 @@ class Results:
     Results come from the project's best model, unless a `model` is given.
     """
 
-    def __init__(self, project: "Project") -> None:
-        self._project = project
-        self._catalog = project.catalog
-        self._called = CallCache(project.catalog)
-        self.audit = Audit(project.labels, self._called)
+    def __init__(self, catalog: Catalog, labels: Labels, models: Models) -> None:
+        self._catalog = catalog
+        self._labels = labels
+        self._models = models
+        self._called = CallCache(catalog)
+        self.audit = Audit(labels, self._called)
+
+    @property
+    def settings(self) -> ResultSettings:
+        """The settings that the project has stored."""
+        return ResultSettings.checked(**(self._catalog.setting("results") or {}))
+
+    def configure(self, **changes: Any) -> None:
+        """Change the stored settings."""
+        with self._catalog.transaction():
+            self._catalog.set_setting("results", self.settings.changed(**changes).model_dump())
+
+    def well_values(
+        self,
+        plate_id: int,
+        quantity: heatmap_values.HeatmapQuantity,
+        *,
+        model: Model | None = None,
+        **settings: Any,
+    ) -> Iterator[tuple[str, float]]:
+        """One number for each well of a plate, as a heatmap shows it. Wells come one at a time."""
+        chosen = self.settings.changed(**settings)
+        return heatmap_values.plate_values(
+            self._labels, self._called, plate_id, quantity, model or self._models.best(), chosen
+        )
 
     def roles(self, plate_id: int) -> dict[str, Role]:
         return controls.roles_of(self._catalog, plate_id)
@@ -86,7 +114,7 @@ class Results:
         """Wells against their controls: see its `quality`, `hits` and `dose_responses`."""
         from napari_cellpheno.results.stats.assay import Assay
 
-        chosen, model = ResultSettings.checked(**settings), model or self._project.models.required()
+        chosen, model = ResultSettings.checked(**settings), model or self._models.required()
         tally = self.tally(model=model, progress=progress, **settings)
         return Assay(tally, chosen, self._held_out(model, tally, chosen, progress))
 
@@ -103,7 +131,7 @@ class Results:
                 wells[row].append(field)
         if model.origin.labels is None or not wells:
             return {}
-        examples = self._project.models.examples()
+        examples = self._models.examples()
         learnt = {place.field_id for place in examples.places}
         used = {row: each for row, each in wells.items() if any(f.id in learnt for f in each)}
         if not used:
@@ -142,11 +170,11 @@ class Results:
         The file is CSV, Parquet or, always with features, AnnData (.h5ad).
         """
         threshold = ResultSettings.checked(min_confidence=min_confidence).min_confidence
-        path, model = self._project.export_path(file), self._project.models.best()
-        as_anndata, fields = path.suffix.lower() == ".h5ad", self._project.measured_fields()
+        path, model = self._catalog.export_path(file), self._models.best()
+        as_anndata, fields = path.suffix.lower() == ".h5ad", self._catalog.measured_fields()
         predictions = Predictions(self._catalog, model) if model else None
         table = CellTable(
-            self._project.labels,
+            self._labels,
             predictions,
             features=features or as_anndata,
             min_confidence=threshold,
@@ -197,7 +225,7 @@ class Results:
         self, file: File, name: TableName, by: Sequence[str] = (), **options: Any
     ) -> int:
         """Write a `table` as CSV or Parquet, and count its rows."""
-        check_table_name(path := self._project.export_path(file))
+        check_table_name(path := self._catalog.export_path(file))
         rows = pa.Table.from_pandas(self.table(name, by, **options), preserve_index=False)
         return write_table(path, [rows.replace_schema_metadata()])
 
@@ -233,29 +261,32 @@ class Results:
         """Names files in a folder for pictures. Among a plate's images they would pass for some."""
         root = Path(folder).expanduser().resolve()
         for plate in self._catalog.plates() + self._catalog.plates(removed=True):
-            images, own = plate.source.root.resolve(), self._project.folder
+            images, own = plate.source.root.resolve(), self._catalog.folder
             if root.is_relative_to(images) and not (
                 root.is_relative_to(own) and own.is_relative_to(images)
             ):
                 raise CellphenoError(
                     f"{root} is among the images of {plate.name}. Export to a folder elsewhere."
                 )
-        return lambda name: self._project.export_path(root / name)
+        return lambda name: self._catalog.export_path(root / name)
 
     def report(self, file: File, *, progress: Progress = silent, **settings: Any) -> None:
         """Write the screen's results as one HTML file that needs no other."""
         from napari_cellpheno.project.outputs.report import gather_report
 
-        path = self._project.export_path(file)
+        path = self._catalog.export_path(file)
         if path.suffix.lower() not in (".html", ".htm"):
             raise CellphenoError(f"Cannot save a report as {file}. End its name in .html.")
-        report = gather_report(self._project, ResultSettings.checked(**settings), progress)
+        assay = self.assay(progress=progress, **settings)
+        audit = self.audit_result(progress=progress, **settings)
+        pictures = self.pictures(min_confidence=assay.settings.min_confidence, progress=progress)
+        report = gather_report(self._catalog, self._models, assay, audit, pictures, progress)
         progress("Drawing the report", 0, 0)
         report.page().save(path)
 
     def _classified(
         self, model: Model | None, progress: Progress
     ) -> tuple[Model, Sequence[FieldRecord], dict[int, FieldCalls]]:
-        fields = self._project.measured_fields()
-        model = model or self._project.models.required()
+        fields = self._catalog.measured_fields()
+        model = model or self._models.required()
         return model, fields, self._called.of(model, fields, progress)

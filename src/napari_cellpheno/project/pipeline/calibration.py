@@ -1,6 +1,5 @@
 """What is estimated once for a whole plate, and kept so that added wells change nothing."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,39 +14,41 @@ from napari_cellpheno import segmentation
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.plates import Plate
+from napari_cellpheno.plates.sampling import sample_fields, scattered
 from napari_cellpheno.project.digests import digest
-from napari_cellpheno.project.inputs.plates import sample_fields, scattered
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.segmentation.registry import segmenter_named
 
 _FIELDS_FOR_SIZE = 6
-_FIELDS_FOR_LIGHT = 24
+_FIELDS_FOR_ILLUMINATION = 24
 
 
 @dataclass
 class Calibration:
-    """Plain values, as stored.
+    """The corrections that all fields of a plate share, as plain values.
 
-    `light` has the illumination model of each unevenly lit channel. `controls` has the centre and
-    the spread of every column among the negative controls' cells, or nothing.
+    `illumination` has the model of each unevenly lit channel. `controls` has the centre and the
+    spread of every column among the negative controls' cells, or nothing.
     """
 
-    light: dict[str, Any] = field(default_factory=dict)
+    illumination: dict[str, Any] = field(default_factory=dict)
     controls: list[list[float]] = field(default_factory=list)
     digest: str = field(init=False)
 
     def __post_init__(self) -> None:
-        self.digest = digest(self.light, self.controls)
+        self.digest = digest(self.illumination, self.controls)
 
-    def evenly_lit(self, channel: str, image: NDArray[Any]) -> NDArray[Any]:
-        """Integers become the fractions of their maximum that features take them for anyway."""
-        if channel not in self.light:
+    def corrected(self, channel: str, image: NDArray[Any]) -> NDArray[Any]:
+        """An image with its illumination corrected, as fractions of its type's full scale."""
+        if channel not in self.illumination:
             return image
-        corrected = segmentation.correct_illumination(image, self.light[channel])
+        corrected = segmentation.correct_illumination(image, self.illumination[channel])
         corrected /= dtype_limits(image)[1]
         return corrected
 
     def normalised(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Features as robust z-scores of the controls, if the plate is normalised."""
         if not self.controls:
             return values
         centre, spread = np.array(self.controls, np.float32)
@@ -55,14 +56,16 @@ class Calibration:
         return normalised
 
 
-class Estimates:
+class PlateEstimates:
     """A plate's estimates, each made again only when what it comes from has changed."""
 
     def __init__(self, catalog: Catalog, plate_id: int) -> None:
-        self._catalog, self._plate_id = catalog, plate_id
+        self._catalog = catalog
+        self._plate_id = plate_id
         self._known: dict[str, dict[str, Any]] = {}
 
     def estimated(self, name: str, made_from: object, estimate: Callable[[], Any]) -> Any:
+        """The estimate of that name: the known one if it was `made_from` the same, else a new."""
         key = digest(made_from)
         for known in (self._stored(), self._known):
             if known.get(name, {}).get("from") == key:
@@ -73,47 +76,46 @@ class Estimates:
         return self._known[name]["value"]
 
     def _stored(self) -> dict[str, Any]:
-        query = "SELECT calibration FROM plates WHERE id = ?"
-        [(stored,)] = self._catalog.store.rows(query, [self._plate_id])
-        return dict(json.loads(stored or "{}"))
+        return self._catalog.plate_table.value(self._plate_id, "calibration")
 
     def is_kept(self, name: str, made_from: object) -> bool:
+        """Whether the project has stored that estimate, made from the same."""
         return bool(self._stored().get(name, {}).get("from") == digest(made_from))
 
     def keep(self) -> None:
         """Store what was estimated. A preview stores nothing."""
-        with self._catalog.store.transaction() as database:
-            query = "UPDATE plates SET calibration = ? WHERE id = ?"
-            database.execute(query, [json.dumps(self._stored() | self._known), self._plate_id])
+        with self._catalog.transaction():
+            estimates = self._stored() | self._known
+            self._catalog.plate_table.set_value(self._plate_id, "calibration", estimates)
 
-    def sized(self, recipe: Recipe) -> Recipe:
+    def calibrated(self, recipe: Recipe) -> Recipe:
         """The recipe with the nuclei's automatic settings filled in."""
 
         def estimate() -> dict[str, Any]:
-            plate, whole = self._catalog.whole_plate(self._plate_id), recipe.stack.whole_stacks
-            spacing = recipe.stack.spacing(plate) if whole else None
-            samples = sample_fields(plate, _FIELDS_FOR_SIZE, stack=whole)
-            dna = [images[recipe.nuclei_channel] for _, images in samples]
-            return segmentation.calibrate(dna, recipe.nuclei, spacing=spacing).model_dump()
+            plate = self._catalog.whole_plate(self._plate_id)
+            options = recipe.segmentation_options(plate)
+            samples = sample_fields(plate, _FIELDS_FOR_SIZE, stack=recipe.stack.whole_stacks)
+            fields = [images for _, images in samples]
+            return segmenter_named(recipe.segmenter.name).calibrate(fields, options).model_dump()
 
         if recipe.given:
             return recipe
-        made_from = recipe.model_dump(
-            include={"nuclei_channel", "nuclei", "stack", "segmentation_version"}
-        )
-        sized = recipe.with_settings(**self.estimated("nuclei", made_from, estimate))
-        if (
-            sized.nuclei.polarity == "dark"
-            and not sized.cells_channel
-            and sized.cells.reach is None
-        ):
-            return sized.with_settings(reach=0)  # in a smear the dark objects are whole cells
-        return sized
+        relevant = {"segmenter", "segmentation_version", "nuclei_channel", "nuclei", "stack"}
+        made_from = {name: value for name, value in recipe.for_masks().items() if name in relevant}
+        recipe = recipe.with_settings(**self.estimated("nuclei", made_from, estimate))
+        is_smear = recipe.nuclei.polarity == "dark" and not recipe.cells_channel
+        if is_smear and recipe.cells.reach is None:
+            return recipe.with_settings(reach=0)  # the dark objects are whole cells
+        return recipe
 
-    def light(self, recipe: Recipe, workers: int | None) -> dict[str, Any]:
+    def illumination(self, recipe: Recipe, workers: int | None) -> dict[str, Any]:
+        """The illumination model of each unevenly lit channel, if the recipe corrects for it."""
+
         def estimate() -> dict[str, Any]:
             plate = self._catalog.whole_plate(self._plate_id)
-            models = in_parallel(lambda name: _light_of(plate, name), plate.channels, workers)
+            models = in_parallel(
+                lambda name: _illumination_of(plate, name), plate.channels, workers
+            )
             return {name: m.tolist() for name, m in models if np.ptp(m, axis=(1, 2)).any()}
 
         if recipe.table or recipe.stack.whole_stacks or not recipe.plate.even_light:
@@ -121,10 +123,10 @@ class Estimates:
         return dict(self.estimated("light", recipe.feature_version, estimate))
 
 
-def _light_of(plate: Plate, channel: str) -> NDArray[np.float32]:
+def _illumination_of(plate: Plate, channel: str) -> NDArray[np.float32]:
     def readable() -> Iterator[NDArray[Any]]:
         for each in scattered(plate.fields):
             with suppress(CellphenoError):  # reported when the field itself is measured
                 yield plate.read(each, channel)
 
-    return segmentation.estimate_illumination(islice(readable(), _FIELDS_FOR_LIGHT))
+    return segmentation.estimate_illumination(islice(readable(), _FIELDS_FOR_ILLUMINATION))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from napari_cellpheno.files import WriteError
 from napari_cellpheno.plates import Field, Plate
 from napari_cellpheno.project.digests import digest, digest_arrays, digest_files
 from napari_cellpheno.project.pipeline.calibration import Calibration
-from napari_cellpheno.project.pipeline.seed_points import anchors, territories
+from napari_cellpheno.project.pipeline.seed_points import mask_from_points, seed_points
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.field_files import (
     Cells,
@@ -25,27 +25,18 @@ from napari_cellpheno.project.storage.field_files import (
     read_masks,
     write_masks,
 )
-from napari_cellpheno.project.storage.records import FieldRecord, Result, result_path
+from napari_cellpheno.project.storage.folder import FieldFile, field_path
+from napari_cellpheno.project.storage.records import FieldRecord, Outcome
 from napari_cellpheno.segmentation.quality import saturated_fraction
+from napari_cellpheno.segmentation.registry import segmenter_named
 from napari_cellpheno.spacing import Spacing
 
 Images = Mapping[str, NDArray[Any]]
 
 
-class Outcome(NamedTuple):
-    """What the database records of a field's measuring."""
-
-    files: str | None = None
-    masks: str | None = None
-    features: str | None = None
-    cells: int | None = None
-    quality: str | None = None
-    error: str | None = None
-
-
 @dataclass(frozen=True)
 class FieldJob:
-    """`recipe` is calibrated for this field's plate."""
+    """All that a worker needs to measure one field. `recipe` is calibrated for its plate."""
 
     folder: Path
     record: FieldRecord
@@ -56,7 +47,7 @@ class FieldJob:
     pixel_types: Mapping[str, str]
 
     def run(self) -> Outcome:
-        """Whatever is wrong with this field is its outcome, and spares the rest of the plate."""
+        """Segment and measure the field. Its errors are its outcome, and spare other fields."""
         try:
             return self._run()
         except WriteError:
@@ -68,12 +59,12 @@ class FieldJob:
             return Outcome(error=f"Cannot analyse {file} ({error!r}). Check that it opens.")
 
     def read(self) -> dict[str, NDArray[Any]]:
+        """The field's images, by channel."""
         images = self.plate.read_field(self.field, stack=self.recipe.stack.whole_stacks)
         for source in self.field.sources:
             found = images.get(source.channel)
-            if found is not None and found.dtype.name != (
-                usual := self.pixel_types[source.channel]
-            ):
+            usual = self.pixel_types.get(source.channel)
+            if found is not None and found.dtype.name != usual:
                 raise CellphenoError(
                     f"{self.plate.root / source.files[0]} has {found.dtype.name} pixels where the "
                     f"project has {usual}, so it cannot be compared. Save it as {usual}."
@@ -90,12 +81,17 @@ class FieldJob:
 
     def _run(self) -> Outcome:
         files = digest_files(self.plate.files(self.field))
-        images, record = self.read(), self.record
-        sources = digest_arrays(images), record.corrected or record.given, record.given_cells
+        images = self.read()
+        record = self.record
+        sources = (
+            digest_arrays(images),
+            record.corrected or record.imported_masks,
+            record.imported_cells,
+        )
         masks_digest = digest(sources, self.recipe.for_masks())
-        features_digest = digest(masks_digest, self.recipe.model_dump(), self.calibration.digest)
-        masks_path = result_path(self.folder, "masks", record.id, masks_digest)
-        cells_path = result_path(self.folder, "features", record.id, features_digest)
+        features_digest = digest(masks_digest, self.recipe.for_features(), self.calibration.digest)
+        masks_path = field_path(self.folder, "masks", record.id, masks_digest)
+        cells_path = field_path(self.folder, "features", record.id, features_digest)
         if masks_path.exists():
             masks = read_masks(masks_path)
         else:
@@ -113,60 +109,60 @@ class FieldJob:
 
     def _measure(self, images: Images, masks: Masks) -> Cells:
         if self.recipe.table:
-            cells = self._given_cells()
+            cells = self._imported_cells()
             on_border = np.isin(cells.numbers, segmentation.touching_border(masks["Cells"]))
             cells = replace(cells, on_border=on_border)
         else:
-            even = {
-                name: self.calibration.evenly_lit(name, image) for name, image in images.items()
+            corrected = {
+                name: self.calibration.corrected(name, image) for name, image in images.items()
             }
-            cells = measure(even, masks, self.recipe, self.recipe.stack.spacing(self.plate))
+            cells = measure(corrected, masks, self.recipe, self.recipe.stack.spacing(self.plate))
         return replace(cells, values=self.calibration.normalised(cells.values))
 
     def segment(self, images: Images) -> dict[str, Mask]:
-        """Masks that the user gave or corrected come before ours."""
-        recipe, masks = self.recipe, self._given(images)
-        spacing = recipe.stack.spacing(self.plate) if recipe.stack.whole_stacks else None
+        """The field's masks. Those that the user imported or corrected come first."""
+        options = self.recipe.segmentation_options(self.plate)
+        masks = self._user_masks(images)
+        if not masks:
+            masks = dict(segmenter_named(self.recipe.segmenter.name).segment(images, options))
         if "Cells" not in masks:
-            if "Nuclei" not in masks:
-                dna = images[recipe.nuclei_channel]
-                masks["Nuclei"] = segmentation.segment_nuclei(
-                    dna, spacing=spacing, **dict(recipe.nuclei)
-                )
-            body = images[recipe.cells_channel] if recipe.cells_channel else None
+            body = images[options.cells_channel] if options.cells_channel else None
             masks["Cells"] = segmentation.segment_cells(
-                body, masks["Nuclei"], spacing=spacing, **dict(recipe.cells)
+                body, masks["Nuclei"], spacing=options.spacing, **dict(options.cells)
             )
         elif "Nuclei" in masks:
             masks["Nuclei"] = segmentation.match_nuclei(masks["Cells"], masks["Nuclei"])
-        return (
-            {"Cells": territories(masks["Cells"], self._given_cells())} if recipe.table else masks
-        )
+        if self.recipe.table:
+            return {"Cells": mask_from_points(masks["Cells"], self._imported_cells())}
+        return masks
 
-    def _given_cells(self) -> Cells:
-        if (given := self.record.given_cells) is None:
+    def _imported_cells(self) -> Cells:
+        imported = self.record.imported_cells
+        if imported is None:
             raise CellphenoError(f"The table of cells has no row for {self.record}.")
-        return Cells.read(result_path(self.folder, "given_cells", self.record.id, given))
+        return Cells.read(field_path(self.folder, "imported_cells", self.record.id, imported))
 
-    def _given(self, images: Images) -> dict[str, Mask]:
-        kind: Result = "corrected" if self.record.corrected else "given"
-        own = getattr(self.record, kind)
-        given = read_masks(result_path(self.folder, kind, self.record.id, own)) if own else {}
-        if missing := [name for name in self.recipe.given if name not in given]:
+    def _user_masks(self, images: Images) -> dict[str, Mask]:
+        kind: FieldFile = "corrected" if self.record.corrected else "imported_masks"
+        stored = getattr(self.record, kind)
+        masks = read_masks(field_path(self.folder, kind, self.record.id, stored)) if stored else {}
+        if missing := [name for name in self.recipe.given if name not in masks]:
             raise CellphenoError(
-                f"{self.record} has no mask of {missing[0].lower()}. Add one beside the others."
+                f"{self.record} has no mask of {missing[0].lower()} from {self.recipe.segmenter}. "
+                "Import masks again, with one for this field."
             )
         shape = images[self.recipe.nuclei_channel].shape
-        for mask in given.values():
+        for mask in masks.values():
             if mask.shape != shape:
                 raise CellphenoError(
                     f"The mask of {self.record} has shape {mask.shape} and its images {shape}. "
                     "Give a mask made from these images, at their size."
                 )
-        return given
+        return masks
 
 
 def measure(images: Images, masks: Masks, recipe: Recipe, spacing: Spacing) -> Cells:
+    """The features of a field's cells, as the recipe asks for them."""
     objects = dict(masks)
     if "Cytoplasm" in recipe.objects:
         objects["Cytoplasm"] = segmentation.cytoplasm(masks["Cells"], masks["Nuclei"])
@@ -179,7 +175,7 @@ def measure(images: Images, masks: Masks, recipe: Recipe, spacing: Spacing) -> C
     on_border = np.isin(numbers, segmentation.touching_border(masks["Cells"]))
     with np.errstate(over="ignore"):
         values = table.to_numpy(np.float32)
-    x, y, *z = anchors(masks, numbers)
+    x, y, *z = seed_points(masks, numbers)
     return Cells(numbers, x, y, on_border, tuple(table.columns.tolist()), values, *z)
 
 

@@ -11,21 +11,23 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import PARTIAL_SUFFIX
 from napari_cellpheno.parallel import in_long_run, in_parallel
 from napari_cellpheno.plates import Plate
+from napari_cellpheno.plates.sampling import scattered
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.inputs.controls import controls_of
-from napari_cellpheno.project.inputs.plates import scattered
-from napari_cellpheno.project.pipeline.calibration import Calibration, Estimates
-from napari_cellpheno.project.pipeline.field_job import FieldJob, Images, Outcome, columns_measured
+from napari_cellpheno.project.pipeline.calibration import Calibration, PlateEstimates
+from napari_cellpheno.project.pipeline.field_job import FieldJob, Images, columns_measured
 from napari_cellpheno.project.pipeline.normalisation import control_statistics
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Mask
-from napari_cellpheno.project.storage.records import FieldRecord, Result
+from napari_cellpheno.project.storage.folder import FieldFile
+from napari_cellpheno.project.storage.records import FieldRecord, Outcome
+from napari_cellpheno.wording import counted
 
 _CONTROL_FIELDS = 24
 _ABANDONED_AFTER_S = 3600
 _RECORD_EVERY_S = 0.5
-_RESULTS: tuple[Result, ...] = ("masks", "features")
+_RESULTS: tuple[FieldFile, ...] = ("masks", "features")
 _STEP = "Segmenting and measuring"
 _MIXED = (
     " Earlier fields keep the outlines of an older release. To outline all alike, delete the "
@@ -37,7 +39,17 @@ Finished = tuple[FieldJob, Outcome]
 
 @dataclass(frozen=True)
 class RunReport:
-    """The state of the whole project after a run. A failed field has no count of cells."""
+    """The state of the whole project after a run.
+
+    Attributes
+    ----------
+    measured, reused
+        How many fields are measured, and how many of those needed no work.
+    cells
+        How many cells they hold.
+    failed
+        The fields that could not be measured. Each has its `error`.
+    """
 
     measured: int
     reused: int
@@ -47,10 +59,13 @@ class RunReport:
     """Whether fields were added to ones that an earlier release outlined."""
 
     def __str__(self) -> str:
-        text = f"{self.cells:,} cells in {self.measured:,} field{'s' * (self.measured != 1)}"
-        text += f" ({self.reused:,} were already measured)" if self.reused else ""
+        text = f"{self.cells:,} cells in {counted(self.measured, 'field')}"
+        if self.reused:
+            text += f" ({self.reused:,} were already measured)"
         text += f"; {len(self.failed):,} more failed." if self.failed else "."
-        return text + _MIXED * self.mixed
+        if self.mixed:
+            text += _MIXED
+        return text
 
 
 class Preview(NamedTuple):
@@ -62,19 +77,28 @@ class Preview(NamedTuple):
 
 
 class Runner:
+    """Plans a project's field jobs, runs them in parallel and records their outcomes."""
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._store = catalog.store
-        self._estimates = cache(lambda plate_id: Estimates(catalog, plate_id))
+        self._estimates = cache(lambda plate_id: PlateEstimates(catalog, plate_id))
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> Preview:
-        sized = self._estimates(field.plate_id).sized(recipe)
-        job = self._jobs(field.plate_id, sized, Calibration())(field)
+        """Segment one field as `run` would, storing nothing."""
+        calibrated = self._estimates(field.plate_id).calibrated(recipe)
+        job = self._jobs(field.plate_id, calibrated, Calibration())(field)
         images = job.read()
         return Preview(images, job.segment(images), job.recipe)
 
     def check(self, recipe: Recipe) -> None:
         """Refuse settings that no field could be measured with, before they make anything stale."""
+        for plate in self._catalog.plates() if recipe.given else ():
+            if not any(f.imported_masks or f.corrected for f in self._catalog.fields(plate.id)):
+                raise CellphenoError(
+                    f"{plate.name} has no masks, and the rest of {self._catalog.folder} is "
+                    f"outlined by {recipe.segmenter}. Give it masks made the same way (--masks, or "
+                    "`use_segmenter` in Python), or segment every plate here (--our-own)."
+                )
         if recipe == self._catalog.recipe:
             return
         for plate in self._catalog.plates():
@@ -88,8 +112,9 @@ class Runner:
         workers: int | None,
         scheduler: str | None = None,
     ) -> int:
-        """Returns how many of the fields needed no work."""
-        recipe, recipe_digest = self._catalog.recipe, self._catalog.recipe_digest
+        """Segment and measure those of the fields that need it. Returns how many did not."""
+        recipe = self._catalog.recipe
+        recipe_digest = self._catalog.recipe_digest
         progress("Looking at the plate", 0, 0)
         archived = {each.id for each in self._catalog.plates() if not each.source.root.exists()}
         tried = [f for f in fields if not (f.state == "failed" and f.plate_id in archived)]
@@ -125,23 +150,30 @@ class Runner:
     def _jobs(
         self, plate_id: int, recipe: Recipe, calibration: Calibration
     ) -> Callable[[FieldRecord], FieldJob]:
-        folder, catalog = self._store.folder, self._catalog
-        plate, types = catalog.source(plate_id), catalog.optics.pixel_types
-        return lambda f: FieldJob(
-            folder, f, plate, catalog.described(f), recipe, calibration, types
-        )
+        """The function that makes the job for any field of a plate."""
+        catalog = self._catalog
+        plate = catalog.source(plate_id)
+        pixel_types = catalog.optics.pixel_types
+
+        def job(field: FieldRecord) -> FieldJob:
+            source = catalog.described(field)
+            return FieldJob(catalog.folder, field, plate, source, recipe, calibration, pixel_types)
+
+        return job
 
     def _prepare(
         self, plate_id: int, recipe: Recipe, workers: int | None
     ) -> Callable[[FieldRecord], FieldJob]:
+        """`_jobs`, after estimating and storing what the plate's fields share."""
         plate = _reachable(self._catalog.source(plate_id))
         estimates = self._estimates(plate_id)
-        sized, calibration = estimates.sized(recipe), Calibration(estimates.light(recipe, workers))
+        calibrated = estimates.calibrated(recipe)
+        calibration = Calibration(estimates.illumination(recipe, workers))
 
         def measure_controls() -> list[list[float]]:
             wells = controls_of(self._catalog, plate_id)[0]
             fields = scattered([f for f in self._catalog.fields(plate_id) if f.well in wells])
-            jobs = map(self._jobs(plate_id, sized, calibration), fields[:_CONTROL_FIELDS])
+            jobs = map(self._jobs(plate_id, calibrated, calibration), fields[:_CONTROL_FIELDS])
             measured = in_parallel(FieldJob.cells, jobs, workers)
             return control_statistics([cells for _, cells in measured if cells], plate.name)
 
@@ -150,7 +182,7 @@ class Runner:
             controls = estimates.estimated("controls", made_from, measure_controls)
             calibration = replace(calibration, controls=controls)
         estimates.keep()
-        return self._jobs(plate_id, sized, calibration)
+        return self._jobs(plate_id, calibrated, calibration)
 
     def _controls_key(self, plate_id: int) -> object:
         return sorted(controls_of(self._catalog, plate_id)[0]), self._catalog.recipe_digest
@@ -159,10 +191,7 @@ class Runner:
         """Fields that were normalised to other wells than today's controls become pending."""
         for plate in self._catalog.plates() if self._catalog.recipe.plate.normalise else ():
             if not self._estimates(plate.id).is_kept("controls", self._controls_key(plate.id)):
-                with self._store.transaction() as database:
-                    database.execute(
-                        "UPDATE fields SET recipe = NULL WHERE plate_id = ?", [plate.id]
-                    )
+                self._catalog.field_table.expire(plate.id)
 
     def _is_done(self, field: FieldRecord) -> bool:
         stored = field.measured and all(self._catalog.path(field, r).exists() for r in _RESULTS)
@@ -170,9 +199,10 @@ class Runner:
 
     @contextmanager
     def _recording(self, recipe_digest: str) -> Iterator[Callable[[Finished], None]]:
-        """A disk commits fewer times a second than workers finish fields, so they share commits.
+        """A function that records finished fields, several to a commit.
 
-        A kill in between loses no work: the next run finds those fields' files.
+        A disk commits fewer times a second than workers finish fields. A kill in between loses
+        no work: the next run finds those fields' files.
         """
         batch: list[Finished] = []
         due = 0.0
@@ -192,27 +222,23 @@ class Runner:
 
     def _record(self, batch: list[Finished], recipe_digest: str) -> None:
         replaced = []
-        with self._store.transaction() as database:
+        with self._catalog.transaction():
             for job, outcome in batch:
                 field = job.record
-                # If the masks were corrected meanwhile, this outcome is already out of date.
-                recorded = database.execute(
-                    """UPDATE fields SET files = ?, masks = ?, features = ?, cells = ?, quality = ?,
-                    error = ?, recipe = ? WHERE id = ? AND given IS ? AND corrected IS ?""",
-                    [*outcome, recipe_digest, field.id, field.given, field.corrected],
-                ).rowcount
-                replaced += [
-                    self._catalog.path(field, result)
-                    for result in (_RESULTS if recorded and not outcome.error else ())
-                    if getattr(field, result) not in (None, getattr(outcome, result))
-                ]
+                recorded = self._catalog.field_table.set_outcome(field, outcome, recipe_digest)
+                if recorded and not outcome.error:
+                    replaced += [
+                        self._catalog.path(field, kind)
+                        for kind in _RESULTS
+                        if getattr(field, kind) not in (None, getattr(outcome, kind))
+                    ]
         for path in replaced:
             with suppress(OSError):  # Windows refuses while a window is reading it
                 path.unlink()
 
     def sweep(self) -> None:
         """Delete the half-written files of runs that were killed."""
-        for partial in self._store.folder.glob(f"*/*/.*{PARTIAL_SUFFIX}"):
+        for partial in self._catalog.folder.glob(f"*/*/.*{PARTIAL_SUFFIX}"):
             with suppress(OSError):
                 if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER_S:
                     partial.unlink()

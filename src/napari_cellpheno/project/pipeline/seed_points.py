@@ -11,7 +11,7 @@ from napari_cellpheno.project.storage.field_files import Cells, Mask, Masks
 _DISC_RADIUS = 5
 
 
-def anchors(masks: Masks, numbers: NDArray[np.int64]) -> list[NDArray[np.int32]]:
+def seed_points(masks: Masks, numbers: NDArray[np.int64]) -> list[NDArray[np.int32]]:
     """x, y and in a stack z of a pixel inside each cell: in its nucleus, if it has one.
 
     A label put there is still in that cell when the outlines change. `numbers` ascend.
@@ -44,7 +44,7 @@ def _inner_pixels(mask: Mask, numbers: NDArray[np.int64]) -> NDArray[np.int32]:
     return centres
 
 
-def territories(outlines: Mask, cells: Cells) -> Mask:
+def mask_from_points(outlines: Mask, cells: Cells) -> Mask:
     """A mask for cells known as points: the outline that holds just that point, else a disc."""
     height, width = outlines.shape
     if ((cells.x >= width) | (cells.y >= height)).any():

@@ -1,154 +1,198 @@
-"""Looking up a project's plates and fields, and reading what belongs to a field."""
+"""`Catalog`: the owner of a project's database, and the way to each field's files."""
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
 
 from napari_cellpheno import segmentation
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import Field, Plate
 from napari_cellpheno.project.digests import digest, digest_files
-from napari_cellpheno.project.recipe import Optics, Recipe
-from napari_cellpheno.project.storage.database import Store
+from napari_cellpheno.project.recipe import Optics, Recipe, deciding_results
+from napari_cellpheno.project.storage.database import Database, create_database
 from napari_cellpheno.project.storage.field_files import Cells, Mask, Place, read_masks
-from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord, Result, result_path
+from napari_cellpheno.project.storage.field_table import FieldTable
+from napari_cellpheno.project.storage.folder import FieldFile, field_path, is_project
+from napari_cellpheno.project.storage.history import History
+from napari_cellpheno.project.storage.label_tables import LabelTables
+from napari_cellpheno.project.storage.plate_table import PlateTable
+from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord
 
-PLATE_JSON = TypeAdapter(Plate)
-FIELD_JSON = TypeAdapter(Field)
-
-REMOVED = "removed plate "
-"""Followed by a plate's id, the name of the setting that marks it as removed."""
-_REMOVED_IDS = f"SELECT id FROM plates WHERE '{REMOVED}' || id IN (SELECT name FROM settings)"
-IN_USE = f"plate_id NOT IN ({_REMOVED_IDS})"
-"""The SQL condition that a field's plate is not removed."""
-
-_FIELDS = """
-SELECT fields.id, plate_id, plates.name, fields.name, well, site, time,
-    CASE WHEN recipe IS NOT ? THEN 'pending' WHEN error IS NULL THEN 'measured' ELSE 'failed' END,
-    given, corrected, given_cells, files, masks, features, predictions, cells, error
-FROM fields JOIN plates ON plates.id = plate_id
-"""
+SettingName: TypeAlias = Literal[
+    "identity", "optics", "recipe", "table_columns", "ignored", "inputs", "results"
+]
+"""What a project keeps once, each as a JSON value."""
 
 
 class Catalog:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    """A project's plates and fields, and each field's images, masks and cells.
+
+    All SQL is in the tables that it holds, so no other package knows the schema.
+    """
+
+    def __init__(self, folder: Path, *, create: bool = False, read_only: bool = False) -> None:
+        if create and not is_project(folder):
+            create_database(folder)
+        self.folder = folder
+        self._database = Database(folder, read_only=read_only)
+        self.plate_table = PlateTable(self._database, folder)
+        self.field_table = FieldTable(self._database, lambda: self.recipe_digest)
+        self.label_tables = LabelTables(self._database)
+        self.history = History(self._database)
         self._cell_mask = lru_cache(maxsize=2)(lambda path: read_masks(path, "Cells")["Cells"])
-        self._all_fields = lru_cache(maxsize=1)(lambda writes: self._fields(IN_USE, []))
+
+    def close(self) -> None:
+        self._database.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All of the block's changes reach the disk, or none. Inner blocks join the outer one."""
+        with self._database.transaction():
+            yield
+
+    def setting(self, name: SettingName) -> Any:
+        """A value that the project keeps; None if it has not been set."""
+        rows = self._database.rows("SELECT value FROM settings WHERE name = ?", [name])
+        return json.loads(rows[0]["value"]) if rows else None
+
+    def set_setting(self, name: SettingName, value: object) -> None:
+        statement = "REPLACE INTO settings (name, value) VALUES (?, ?)"
+        self._database.write(statement, [name, json.dumps(value)])
 
     @property
     def recipe(self) -> Recipe:
+        """How the project's fields are segmented and measured."""
         return Recipe.model_validate(self._required("recipe"))
 
     def set_recipe(self, recipe: Recipe) -> None:
-        """Fields measured another way become pending."""
+        """Store the recipe. Fields that were measured another way become pending."""
         if recipe != self.recipe:
-            self.store.set_setting("recipe", recipe.model_dump())
+            self.set_setting("recipe", recipe.model_dump())
 
     @property
     def recipe_digest(self) -> str:
-        # Of the stored text, so that a later release's new settings make nothing stale.
-        return digest(self.store.setting("recipe"))
+        """The digest of the recipe as stored, so that a release's new settings expire nothing."""
+        return digest(deciding_results(self.setting("recipe") or {}))
 
     @property
     def optics(self) -> Optics:
+        """The channels, pixel size and pixel types that all of the project's plates have."""
         return Optics.model_validate(self._required("optics"))
 
-    def _required(self, name: str) -> Any:
-        if (value := self.store.setting(name)) is None:
+    def _required(self, name: SettingName) -> Any:
+        value = self.setting(name)
+        if value is None:
             raise CellphenoError(
-                f"{self.store.folder} has no plate yet. Add one: `cellpheno run PLATE -o PROJECT`."
+                f"{self.folder} has no plate yet. Add one: `cellpheno run PLATE -o PROJECT`."
             )
         return value
 
     def plates(self, *, removed: bool = False) -> list[PlateRecord]:
-        """Those in use, or else those that were removed."""
-        query = f"SELECT id FROM plates WHERE (id IN ({_REMOVED_IDS})) = ? ORDER BY id"
-        return [self.plate(each) for (each,) in self.store.rows(query, [removed])]
+        """The project's plates, in the order of adding.
+
+        Parameters
+        ----------
+        removed
+            List those that were removed, in place of those in use.
+        """
+        return [self.plate(plate_id) for plate_id in self.plate_table.ids(removed=removed)]
 
     def plate(self, plate_id: int) -> PlateRecord:
-        query = f"SELECT plate_map, id IN ({_REMOVED_IDS}) FROM plates WHERE id = ?"
-        [(plate_map, removed)] = self.store.rows(query, [plate_id])
-        return PlateRecord(plate_id, self.source(plate_id), json.loads(plate_map), bool(removed))
+        """The plate with that id."""
+        table = self.plate_table
+        plate_map = table.value(plate_id, "plate_map")
+        return PlateRecord(plate_id, self.source(plate_id), plate_map, table.is_removed(plate_id))
 
     def plate_named(self, name: str, *, removed: bool = False) -> PlateRecord:
+        """The plate with that name, among those in use or else the removed ones."""
         known = {plate.name: plate for plate in self.plates(removed=removed)}
         if name not in known:
             kind = "removed plate" if removed else "plate"
             remedy = f"Give one of: {', '.join(known)}." if known else "It has none."
-            raise CellphenoError(f'{self.store.folder} has no {kind} "{name}". {remedy}')
+            raise CellphenoError(f'{self.folder} has no {kind} "{name}". {remedy}')
         return known[name]
 
     def source(self, plate_id: int) -> Plate:
         """The plate, without its fields, rooted where its images are now."""
-        [(name, description, relative)] = self.store.rows(
-            "SELECT name, description, relative_root FROM plates WHERE id = ?", [plate_id]
-        )
-        plate = dataclasses.replace(PLATE_JSON.validate_json(description), name=name)
-        beside = (self.store.folder / relative).resolve()
-        inside = beside.is_relative_to(self.store.folder)
-        if inside or (not plate.root.exists() and beside.exists()):
-            return dataclasses.replace(plate, root=beside)  # they moved with the project
-        return plate
+        return self.plate_table.source(plate_id)
 
     def whole_plate(self, plate_id: int) -> Plate:
-        query = "SELECT description FROM fields WHERE plate_id = ? ORDER BY position"
-        fields = (FIELD_JSON.validate_json(row[0]) for row in self.store.rows(query, [plate_id]))
-        return dataclasses.replace(self.source(plate_id), fields=tuple(fields))
+        """`source`, with the plate's fields."""
+        return dataclasses.replace(self.source(plate_id), fields=self.field_table.sources(plate_id))
 
     def fields(self, plate_id: int | None = None) -> list[FieldRecord]:
-        """In plate order: those of every plate in use, or one plate's."""
-        if plate_id is not None:
-            return self._fields("plate_id = ?", [plate_id])
-        # A large screen takes a tenth of a second to list, so it is kept until anyone writes.
-        [writes] = self.store.rows("SELECT total_changes(), * FROM pragma_data_version")
-        return list(self._all_fields(writes))
+        """The project's fields, in plate order.
+
+        Parameters
+        ----------
+        plate_id
+            List one plate's fields. By default those of every plate in use are listed.
+        """
+        if plate_id is None:
+            return self.field_table.in_use()
+        return self.field_table.of_plate(plate_id)
+
+    def measured_fields(self) -> list[FieldRecord]:
+        """The fields that results come from. Refuses while some have not been tried."""
+        fields = self.fields()
+        if pending := sum(field.state == "pending" for field in fields):
+            raise CellphenoError(
+                f"{pending:,} of the {len(fields):,} fields in {self.folder} are not measured with "
+                "its present settings. Segment and measure them first (`cellpheno run`)."
+            )
+        if measured := [field for field in fields if field.measured]:
+            return measured
+        raise CellphenoError(f"No field of {self.folder} could be measured. Check its images.")
 
     def ids_with_cells(self) -> list[int]:
-        """Of the measured fields that hold any, in plate order."""
-        query = f"""SELECT id FROM fields WHERE recipe IS ? AND error IS NULL AND cells > 0
-            AND {IN_USE} ORDER BY plate_id, position"""
-        return [field_id for (field_id,) in self.store.rows(query, [self.recipe_digest])]
+        """The ids of the measured fields that hold any cell, in plate order."""
+        return self.field_table.ids_with_cells()
 
     def labelled_fields(self) -> list[FieldRecord]:
-        return self._fields(f"fields.id IN (SELECT field_id FROM labels) AND {IN_USE}", [])
+        """The fields in use that have a label, in plate order."""
+        return self.field_table.labelled()
 
     def field(self, field_id: int) -> FieldRecord:
-        found = self._fields("fields.id = ?", [field_id])
-        if not found:
-            raise CellphenoError(f"{self.store.folder} has no field {field_id}. Open it again.")
-        return found[0]
-
-    def _fields(self, condition: str, values: Sequence[object]) -> list[FieldRecord]:
-        query = f"{_FIELDS} WHERE {condition} ORDER BY plate_id, position"
-        return list(map(FieldRecord._make, self.store.rows(query, [self.recipe_digest, *values])))
+        """The field with that id, as it is now."""
+        found = self.field_table.with_id(field_id)
+        if found is None:
+            raise CellphenoError(f"{self.folder} has no field {field_id}. Open it again.")
+        return found
 
     def described(self, field: FieldRecord) -> Field:
-        [(description,)] = self.store.rows(
-            "SELECT description FROM fields WHERE id = ?", [field.id]
-        )
-        return FIELD_JSON.validate_json(description)
+        """The field as its plate describes it: with the files that hold its pixels."""
+        return self.field_table.source(field.id)
 
     def quality_flags(self, plate_id: int) -> dict[int, tuple[str, ...]]:
-        """By field id, what is wrong with the images of a plate's doubtful fields."""
-        query = "SELECT id, quality FROM fields WHERE plate_id = ? AND quality IS NOT NULL"
-        scores = {
-            field_id: json.loads(text) for field_id, text in self.store.rows(query, [plate_id])
-        }
+        """What is wrong with the images of a plate's doubtful fields, by field id."""
+        scores = self.field_table.quality_scores(plate_id)
         flags = segmentation.flag_fields(list(scores.values()))
         return {field_id: found for field_id, found in zip(scores, flags, strict=True) if found}
 
-    def path(self, field: FieldRecord, result: Result) -> Path:
-        return result_path(self.store.folder, result, field.id, getattr(field, result))
+    def path(self, field: FieldRecord, kind: FieldFile) -> Path:
+        """The path of one of a field's files."""
+        return field_path(self.folder, kind, field.id, getattr(field, kind))
 
     def images(self, field: FieldRecord) -> dict[str, NDArray[Any]]:
-        """By channel: (z, y, x) if the recipe keeps stacks whole, else (y, x)."""
+        """A field's images.
+
+        Parameters
+        ----------
+        field
+            One of `fields`.
+
+        Returns
+        -------
+        dict
+            An array for each channel: (z, y, x) if the recipe keeps stacks whole, else (y, x).
+        """
         whole = self.recipe.stack.whole_stacks
         return self.source(field.plate_id).read_field(self.described(field), stack=whole)
 
@@ -158,6 +202,18 @@ class Catalog:
         return digest_files(files) not in (None, field.files)
 
     def masks(self, field: FieldRecord) -> dict[str, Mask]:
+        """A field's label images.
+
+        Parameters
+        ----------
+        field
+            One of `fields` that is measured.
+
+        Returns
+        -------
+        dict
+            "Cells" and, if there are any, "Nuclei". A nucleus has the number of its cell.
+        """
         return read_masks(self.path(_measured(field), "masks"))
 
     def cell_mask(self, field: FieldRecord) -> Mask:
@@ -166,10 +222,33 @@ class Catalog:
         return mask
 
     def cell_at(self, field: FieldRecord, place: Place) -> int:
+        """The number of the cell at a place; 0 if there is none."""
         return place.cell_in(self.cell_mask(field))
 
     def cells(self, field: FieldRecord, *, features: bool = True) -> Cells:
+        """A field's table of cells.
+
+        Parameters
+        ----------
+        field
+            One of `fields` that is measured.
+        features
+            Read the features too. Numbers and positions alone are much quicker to read.
+        """
         return Cells.read(self.path(_measured(field), "features"), features=features)
+
+    def protect(self, *files: str | PathLike[str]) -> None:
+        """Remember files as the user's inputs, which no export may replace."""
+        inputs = {*(self.setting("inputs") or ()), *(str(Path(file).resolve()) for file in files)}
+        self.set_setting("inputs", sorted(inputs))
+
+    def export_path(self, file: str | PathLike[str]) -> Path:
+        """The absolute path of an export, or a refusal if that is one of the user's inputs."""
+        path = Path(file).expanduser().resolve()
+        inputs = map(Path, self.setting("inputs") or [])
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise CellphenoError(f"{path} is one of this project's inputs. Export to another name.")
+        return path
 
 
 def _measured(field: FieldRecord) -> FieldRecord:

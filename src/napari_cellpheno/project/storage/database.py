@@ -1,98 +1,21 @@
-"""The project's SQLite file: its schema, its version and its transactions."""
+"""The connection to a project's SQLite file: opening, migrating, queries and transactions."""
 
-import json
 import sqlite3
 import threading
-import uuid
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import PARTIAL_SUFFIX, WriteError, replacing
+from napari_cellpheno.project.storage.folder import DATABASE_NAME, backup_path, is_project
+from napari_cellpheno.project.storage.migrations import FORMAT_VERSION, format_of, migrate
 
-FORMAT_VERSION = 1
-DATABASE_NAME = "project.sqlite"
-
-# AUTOINCREMENT keeps an id from ever being given twice: models and the history refer to ids.
-_SCHEMA = f"""
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE plates (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    name TEXT NOT NULL UNIQUE,
-    description TEXT,
-    relative_root TEXT,
-    fingerprint TEXT,
-    plate_map TEXT NOT NULL DEFAULT '{{}}',
-    calibration TEXT
-);
-CREATE TABLE fields (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    plate_id INTEGER NOT NULL REFERENCES plates,
-    position INTEGER NOT NULL,
-    name TEXT NOT NULL,
-    well TEXT NOT NULL,
-    site INTEGER NOT NULL,
-    time INTEGER NOT NULL,
-    description TEXT NOT NULL,
-    given TEXT,
-    corrected TEXT,
-    given_cells TEXT,
-    recipe TEXT,
-    files TEXT,
-    masks TEXT,
-    features TEXT,
-    predictions TEXT,
-    cells INTEGER,
-    error TEXT,
-    quality TEXT,
-    UNIQUE (plate_id, name)
-);
-CREATE TABLE phenotypes (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    name TEXT NOT NULL UNIQUE,
-    colour TEXT NOT NULL
-);
-CREATE TABLE labels (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    field_id INTEGER NOT NULL REFERENCES fields,
-    x REAL,
-    y REAL,
-    phenotype_id INTEGER REFERENCES phenotypes DEFERRABLE INITIALLY DEFERRED,
-    z REAL
-);
-CREATE INDEX labels_by_field ON labels (field_id);
-CREATE TABLE audit (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    field_id INTEGER NOT NULL REFERENCES fields,
-    x REAL NOT NULL,
-    y REAL NOT NULL,
-    z REAL,
-    design TEXT NOT NULL,
-    design_fields INTEGER NOT NULL,
-    stratum INTEGER NOT NULL,
-    stratum_cells INTEGER NOT NULL,
-    state TEXT NOT NULL CHECK (state IN ('waiting', 'answered', 'unclear')),
-    phenotype_id INTEGER REFERENCES phenotypes DEFERRABLE INITIALLY DEFERRED
-);
-CREATE TABLE history (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-    action TEXT NOT NULL,
-    changes TEXT NOT NULL,
-    undone INTEGER NOT NULL DEFAULT 0
-);
-"""
+_WAIT_FOR_LOCK_S = 20
 
 
-def is_project(folder: Path) -> bool:
-    return (folder / DATABASE_NAME).is_file()
-
-
-def create_store(folder: Path) -> None:
+def create_database(folder: Path) -> None:
     """Make `folder` a project, unless it already holds something else."""
     # Hidden files are a file manager's, or what a killed first attempt left behind.
     if folder.is_file() or any(
@@ -103,60 +26,132 @@ def create_store(folder: Path) -> None:
             f"{folder} already holds other data, so it cannot become a project. "
             "Name a new or empty folder."
         )
-    with replacing(folder / DATABASE_NAME) as partial:
-        try:
-            with closing(sqlite3.connect(partial)) as database, database:
-                database.executescript(f"BEGIN; {_SCHEMA}")
-                identity = json.dumps(uuid.uuid4().hex)
-                database.execute("INSERT INTO settings VALUES ('identity', ?)", [identity])
-        except sqlite3.OperationalError as error:
-            raise WriteError.of(folder, error) from error
+    with _new_file(folder / DATABASE_NAME) as connection, connection:
+        connection.execute("BEGIN")
+        migrate(connection)
 
 
-class Store:
-    """One connection, shared by threads. Other processes may have the same file open."""
+class Database:
+    """One connection, shared by threads. Other processes may have the same file open.
 
-    def __init__(self, folder: Path) -> None:
+    A file in an older format is copied to `backups/` and then migrated. If it cannot be written,
+    or with `read_only`, it stays as it is, and a copy in memory is migrated and read.
+    """
+
+    def __init__(self, folder: Path, *, read_only: bool = False) -> None:
         if not is_project(folder):
             raise CellphenoError(
                 f"{folder} is not a project: it has no {DATABASE_NAME}. "
                 "Make one with `cellpheno run PLATE -o PROJECT`."
             )
-        self.folder = folder
         self._path = folder / DATABASE_NAME
         self._lock = threading.RLock()
-        # The default rollback journal, unlike WAL, is safe on network shares.
+        self._cannot_write = ""
+        if read_only:
+            self._cannot_write = f"Cannot write {self._path}: it was opened only to be read."
         with self._reading():
-            self._database = sqlite3.connect(
-                self._path, timeout=20, isolation_level=None, check_same_thread=False
-            )
-        self._close = weakref.finalize(self, self._database.close)
+            self._use(_connect(self._path))
         try:
-            self._check_version()
-        except CellphenoError:
+            if self._checked_format() < FORMAT_VERSION:
+                self._migrate()
+        except BaseException:
             self.close()
             raise
-        self._database.execute("PRAGMA foreign_keys = ON")
-
-    def _check_version(self) -> None:
-        [(version,)] = self.rows("PRAGMA user_version")
-        if version > FORMAT_VERSION:
-            raise CellphenoError(
-                f"{self.folder} was saved by a newer napari-cellpheno (format {version}; this one "
-                f"reads up to {FORMAT_VERSION}). Upgrade napari-cellpheno to open it."
-            )
-        if version < 1:
-            raise CellphenoError(
-                f"{self._path} holds no project. Restore it from a backup, or start a new project."
-            )
+        self._connection.execute("PRAGMA foreign_keys = ON")
 
     def close(self) -> None:
         with self._lock:
             self._close()
 
-    def rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+    def rows(self, query: str, values: Sequence[object] = ()) -> list[sqlite3.Row]:
+        """The rows that a query selects."""
         with self._lock, self._reading():
-            return self._database.execute(query, values).fetchall()
+            return self._connection.execute(query, values).fetchall()
+
+    def write(self, statement: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
+        """Execute one statement, in the open transaction or else in one of its own."""
+        with self.transaction() as connection:
+            return connection.execute(statement, values)
+
+    def insert(self, table: str, row: dict[str, object]) -> int:
+        """Add a row, given by column, and return its id."""
+        marks = ", ".join("?" for _ in row)
+        statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})"
+        row_id = self.write(statement, list(row.values())).lastrowid
+        assert row_id is not None
+        return row_id
+
+    def update(self, table: str, row_id: int, **values: object) -> None:
+        """Set some columns of one row."""
+        assignments = ", ".join(f"{column} = ?" for column in values)
+        self.write(f"UPDATE {table} SET {assignments} WHERE id = ?", [*values.values(), row_id])
+
+    def revision(self) -> tuple[int, ...]:
+        """A value that changes whenever this connection or another writes."""
+        [counters] = self.rows("SELECT total_changes(), data_version FROM pragma_data_version")
+        return tuple(counters)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """All of the block's writes reach the disk, or none. Inner blocks join the outer one."""
+        with self._lock:
+            if self._cannot_write:
+                raise WriteError(self._cannot_write)
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            try:
+                with self._connection:
+                    self._connection.execute("BEGIN IMMEDIATE")
+                    yield self._connection
+            except sqlite3.OperationalError as error:
+                raise WriteError.of(self._path, error) from error
+
+    def _use(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._close = weakref.finalize(self, connection.close)
+
+    def _checked_format(self) -> int:
+        with self._reading():
+            version = format_of(self._connection)
+        if version > FORMAT_VERSION:
+            raise CellphenoError(
+                f"{self._path.parent} was saved by a newer napari-cellpheno (format {version}; "
+                f"this one reads up to {FORMAT_VERSION}). Upgrade napari-cellpheno to open it."
+            )
+        if version < 1:
+            raise CellphenoError(
+                f"{self._path} holds no project. Restore it from a backup, or start a new project."
+            )
+        return version
+
+    def _migrate(self) -> None:
+        with self._reading():
+            try:
+                self._migrate_file()
+            except WriteError as error:
+                self._cannot_write = self._cannot_write or (
+                    f"{error} The project must be upgraded before it can be changed, so open it "
+                    "again first."
+                )
+                self._migrate_in_memory()
+
+    def _migrate_file(self) -> None:
+        with self.transaction() as connection:
+            # Read again under the lock: another process may have migrated it meanwhile.
+            version = self._checked_format()
+            if version < FORMAT_VERSION:
+                backup = backup_path(self._path.parent, version)
+                with closing(_connect(self._path)) as original, _new_file(backup) as copy:
+                    original.backup(copy)
+                migrate(connection)
+
+    def _migrate_in_memory(self) -> None:
+        copy = _connect(":memory:")
+        self._connection.backup(copy)
+        self._close()
+        self._use(copy)
+        migrate(copy)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -168,24 +163,22 @@ class Store:
                 "if it is damaged, restore it from a backup."
             ) from error
 
-    @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """All of the block's writes reach the disk, or none. Inner blocks join the outer one."""
-        with self._lock:
-            if self._database.in_transaction:
-                yield self._database
-                return
-            try:
-                with self._database:
-                    self._database.execute("BEGIN IMMEDIATE")
-                    yield self._database
-            except sqlite3.OperationalError as error:
-                raise WriteError.of(self._path, error) from error
 
-    def setting(self, name: str) -> Any:
-        found = self.rows("SELECT value FROM settings WHERE name = ?", [name])
-        return json.loads(found[0][0]) if found else None
+def _connect(path: Path | str) -> sqlite3.Connection:
+    # The default rollback journal, unlike WAL, is safe on network shares.
+    connection = sqlite3.connect(
+        path, timeout=_WAIT_FOR_LOCK_S, isolation_level=None, check_same_thread=False
+    )
+    connection.row_factory = sqlite3.Row
+    return connection
 
-    def set_setting(self, name: str, value: object) -> None:
-        with self.transaction() as database:
-            database.execute("REPLACE INTO settings VALUES (?, ?)", [name, json.dumps(value)])
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[sqlite3.Connection]:
+    """An empty database that appears at `path`, whole, when the block ends."""
+    with replacing(path) as partial:
+        try:
+            with closing(_connect(partial)) as connection:
+                yield connection
+        except sqlite3.OperationalError as error:
+            raise WriteError.of(path, error) from error

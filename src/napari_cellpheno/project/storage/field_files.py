@@ -29,7 +29,20 @@ _ALL = slice(None)
 class Place:
     """A point of a field, in pixels from the centre of its top left pixel.
 
-    `z` counts a stack's planes from 0, and is None for a place on a flat or projected image.
+    Parameters
+    ----------
+    field_id
+        The `id` of one of `project.catalog.fields()`.
+    x, y
+        The column and the row.
+    z
+        A stack's plane, from 0; None for a place on a flat or projected image.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> Place(field_id=1, x=2, y=0).cell_in(np.array([[0, 4, 7], [0, 4, 4]]))
+    7
     """
 
     field_id: int
@@ -55,7 +68,19 @@ class Place:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """A row for each cell. `x`, `y` and in a stack `z` are well inside it: its label goes there."""
+    """The measured cells of one field, with a row for each.
+
+    Attributes
+    ----------
+    numbers
+        Each cell's number in the masks.
+    x, y, z
+        A pixel well inside each cell, where its label goes. `z` is None for flat images.
+    on_border
+        Whether the edge of the field cuts the cell.
+    columns, values
+        The names of the features, and their values with shape (cells, features).
+    """
 
     numbers: NDArray[np.int64]
     x: NDArray[np.int32]
@@ -74,6 +99,7 @@ class Cells:
         return np.column_stack([axis for axis in (self.x, self.y, self.z) if axis is not None])
 
     def take(self, rows: Rows) -> Self:
+        """Some of the cells."""
         places = self.numbers[rows], self.x[rows], self.y[rows], self.on_border[rows]
         z = None if self.z is None else self.z[rows]
         return type(self)(*places, self.columns, self.values[rows], z)
@@ -83,6 +109,7 @@ class Cells:
         return self.values[rows].take(_positions(self.columns, columns), axis=1)
 
     def places(self, field_id: int, rows: Rows = _ALL) -> list[Place]:
+        """The places of some cells, or of all."""
         return [Place(field_id, *point) for point in self.points[rows].astype(float).tolist()]
 
     def write(self, path: Path) -> None:
@@ -94,12 +121,13 @@ class Cells:
             "y": self.y,
             "on_border": self.on_border,
         }
-        places |= {} if self.z is None else {"z": self.z}
+        if self.z is not None:
+            places["z"] = self.z
         write_parquet(path, pa.table(places | {"features": features}), features=self.columns)
 
     @classmethod
     def read(cls, path: Path, *, features: bool = True) -> Self:
-        """Without `features`, the table has no columns and is much quicker to read."""
+        """The cells in a file. Without `features` they have no columns, and are read quickly."""
         places = ["cell", "x", "y", "on_border"]
         with reading(path), pq.ParquetFile(path) as file:
             table = file.read(None if features else [*places, "z"], use_threads=False)
@@ -129,6 +157,7 @@ def _names(stored: bytes) -> tuple[str, ...]:
 
 
 def write_parquet(path: Path, table: pa.Table, **names: Sequence[str]) -> None:
+    """Write a field's table, with lists of `names` as JSON in the file's metadata."""
     # Measured floats neither repeat nor compress.
     options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
     with (
@@ -146,10 +175,12 @@ def rows_of(table: pa.Table, column: str, width: int) -> NDArray[np.float32]:
 
 
 def projected(image: NDArray[Any]) -> NDArray[Any]:
+    """The maximum projection of a stack; a flat image as it is."""
     return image.max(axis=0) if image.ndim == 3 else image
 
 
 def write_masks(path: Path, masks: Masks) -> None:
+    """Write label images as one TIFF, with a page or a stack for each."""
     narrowest = np.uint16 if max(mask.max() for mask in masks.values()) < 1 << 16 else np.uint32
     stack = np.stack(list(masks.values()), dtype=narrowest, casting="unsafe")
     with replacing(path) as partial:
@@ -165,9 +196,11 @@ def write_masks(path: Path, masks: Masks) -> None:
 
 
 def read_masks(path: Path, only: str | None = None) -> dict[str, Mask]:
+    """The label images in a file, by kind of object: all, or `only` one."""
     with reading(path), tifffile.TiffFile(path) as file:
         shaped: Any = file.shaped_metadata
-        names, (_, *shape) = shaped[0]["objects"], shaped[0]["shape"]
+        names = shaped[0]["objects"]
+        shape = shaped[0]["shape"][1:]
         planes = len(file.pages) // len(names)
         return {
             name: file.asarray(slice(n * planes, (n + 1) * planes), maxworkers=1)

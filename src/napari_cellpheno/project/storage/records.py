@@ -1,7 +1,6 @@
 """Plates and fields as the project's database knows them."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from napari_cellpheno.plates import Plate
@@ -9,12 +8,22 @@ from napari_cellpheno.plates import Plate
 PlateMap: TypeAlias = dict[str, dict[str, str]]
 """Variable -> well -> value."""
 
-Result: TypeAlias = Literal["given", "corrected", "given_cells", "masks", "features", "predictions"]
-
 
 @dataclass(frozen=True)
 class PlateRecord:
-    """`source` lists no fields: those are `FieldRecord`s."""
+    """One plate of a project.
+
+    Attributes
+    ----------
+    id
+        Its permanent number.
+    source
+        Its name, folder and channels. It lists no fields: those are `FieldRecord`s.
+    plate_map
+        What is in its wells, by variable and then by well.
+    removed
+        Whether it is left out of training and results.
+    """
 
     id: int
     source: Plate
@@ -33,9 +42,24 @@ class PlateRecord:
 
 
 class FieldRecord(NamedTuple):
-    """`given` to `predictions` are digests: of what the user supplied, and of our results.
+    """One field of a project.
 
-    A field is "measured" or "failed" only under the present recipe, and otherwise "pending".
+    Attributes
+    ----------
+    id, plate_id
+        The permanent numbers of the field and of its plate.
+    plate, name, well, site, time
+        Where and when it was imaged.
+    state
+        "measured" or "failed" under the present recipe, and otherwise "pending".
+    imported_masks, corrected, imported_cells
+        The digests of the masks and the table that the user supplied, if any.
+    files
+        The digest of its image files' sizes and times, when it was measured.
+    masks, features, predictions
+        The digests of its results.
+    cells, error
+        How many cells it has, or why it failed.
     """
 
     id: int
@@ -46,9 +70,9 @@ class FieldRecord(NamedTuple):
     site: int
     time: int
     state: Literal["pending", "measured", "failed"]
-    given: str | None
+    imported_masks: str | None
     corrected: str | None
-    given_cells: str | None
+    imported_cells: str | None
     files: str | None
     masks: str | None
     features: str | None
@@ -64,7 +88,13 @@ class FieldRecord(NamedTuple):
         return f"{self.plate} {self.name}"
 
 
-def result_path(folder: Path, result: Result, field_id: int, digest: str | None) -> Path:
-    """A result is named after what it was made from, so its file never changes once written."""
-    suffix = ".tif" if result in ("given", "corrected", "masks") else ".parquet"
-    return folder / result / f"{field_id // 1000:03}" / f"{field_id}-{digest}{suffix}"
+class Outcome(NamedTuple):
+    """What measuring a field came to: the digests of `FieldRecord` and its cells, or an error."""
+
+    files: str | None = None
+    masks: str | None = None
+    features: str | None = None
+    cells: int | None = None
+    quality: str | None = None
+    """JSON: the focus score and the fraction of saturated pixels."""
+    error: str | None = None

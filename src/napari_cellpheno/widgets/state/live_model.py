@@ -17,8 +17,6 @@ from napari_cellpheno.widgets.state.field_view import FieldView
 from napari_cellpheno.widgets.state.overlay import encode
 from napari_cellpheno.widgets.state.session import Session
 
-_RESULT_SETTINGS = "results"
-
 
 @dataclass(frozen=True, eq=False)
 class Learnt:
@@ -96,12 +94,12 @@ class Learning(QObject):
     def result_settings(self) -> ResultSettings:
         """What the Results dock last chose for the project, at the confidence threshold."""
         project = self._session.project
-        kept = (project and project.catalog.store.setting(_RESULT_SETTINGS)) or {}
-        return ResultSettings.checked(**kept, min_confidence=self.threshold)
+        kept = (project and project.catalog.setting("results")) or {}
+        return ResultSettings.checked(**kept).changed(min_confidence=self.threshold)
 
     def choose_for_results(self, name: str, value: object) -> None:
         kept = self.result_settings.changed(**{name: value}).model_dump(exclude={"min_confidence"})
-        self._session.edit(lambda p: p.catalog.store.set_setting(_RESULT_SETTINGS, kept))
+        self._session.edit(lambda p: p.catalog.set_setting("results", kept))
 
     def _forget(self) -> None:
         self.learnt, self.wants_final, self.hidden = None, True, frozenset()

@@ -15,6 +15,7 @@ from napari_cellpheno.segmentation.settings import (
 from napari_cellpheno.settings import Settings, setting
 
 if TYPE_CHECKING:
+    from napari_cellpheno.features import FeatureColumn
     from napari_cellpheno.plates import Plate
 
 
@@ -202,6 +203,19 @@ class Recipe(Settings):
     def objects(self) -> Sequence[str]:
         """The kinds of object that are measured."""
         return ("Cells",) if self.given == ("Cells",) else ("Nuclei", "Cells", "Cytoplasm")
+
+    def dna_among(self, channels: Sequence[str]) -> str | None:
+        """The channel that location features take for DNA. A lone channel is the protein's."""
+        is_known = self.nuclei_channel in channels and len(channels) > 1
+        return self.nuclei_channel if is_known else None
+
+    def declared_columns(self, channels: Sequence[str]) -> Sequence["FeatureColumn"]:
+        """The features that these channels would give, or a refusal if none can be measured."""
+        from napari_cellpheno.features import declared_columns
+
+        ndim = 3 if self.stack.whole_stacks else 2
+        dna = self.dna_among(channels)
+        return declared_columns(channels, self.objects, self.features, ndim=ndim, dna=dna)
 
     def with_settings(self, **values: Any) -> Self:
         """A copy with settings of any group replaced, by their own names."""

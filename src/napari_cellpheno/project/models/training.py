@@ -195,10 +195,7 @@ class Models:
 def _learnable(
     recipe: Recipe, channels: tuple[str, ...], ignored: tuple[str, ...]
 ) -> tuple[str, ...]:
-    from napari_cellpheno.project.pipeline.field_job import columns_measured
-
-    # A channel's name can be part of any other word, so ignored ones are measured under a mark.
-    marked = {channel: channel + "\0" * (channel in ignored) for channel in channels}
-    recipe = recipe.changed(nuclei_channel=marked[recipe.nuclei_channel])
-    columns = columns_measured(recipe, tuple(marked.values()))
-    return tuple(name for name in features.feature_columns(columns) if "\0" not in name)
+    """The features of a recipe that read no ignored channel."""
+    columns = recipe.declared_columns(channels)
+    kept = (column.name for column in columns if set(column.channels).isdisjoint(ignored))
+    return tuple(features.feature_columns(kept))

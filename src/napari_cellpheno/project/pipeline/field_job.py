@@ -167,7 +167,7 @@ def measure(images: Images, masks: Masks, recipe: Recipe, spacing: Spacing) -> C
     if "Cytoplasm" in recipe.objects:
         objects["Cytoplasm"] = segmentation.cytoplasm(masks["Cells"], masks["Nuclei"])
     objects = {name: objects[name] for name in recipe.objects}
-    dna = recipe.nuclei_channel if recipe.nuclei_channel in images and len(images) > 1 else None
+    dna = recipe.dna_among(list(images))
     table = features.measure_cells(
         images, objects, spacing=spacing, dna=dna, **dict(recipe.features)
     )
@@ -177,11 +177,3 @@ def measure(images: Images, masks: Masks, recipe: Recipe, spacing: Spacing) -> C
         values = table.to_numpy(np.float32)
     x, y, *z = seed_points(masks, numbers)
     return Cells(numbers, x, y, on_border, tuple(table.columns.tolist()), values, *z)
-
-
-def columns_measured(recipe: Recipe, channels: tuple[str, ...]) -> tuple[str, ...]:
-    """The names of the features, which depend on no pixel."""
-    spacing = (1.0, 1.0, 1.0) if recipe.stack.whole_stacks else (1.0, 1.0)
-    blank = np.zeros((1,) * len(spacing), np.int32)
-    masks = {"Nuclei": blank, "Cells": blank}
-    return measure(dict.fromkeys(channels, blank), masks, recipe, spacing).columns

@@ -15,7 +15,7 @@ from napari_cellpheno.plates.sampling import scattered
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.inputs.controls import controls_of
 from napari_cellpheno.project.pipeline.calibration import Calibration, PlateEstimates
-from napari_cellpheno.project.pipeline.field_job import FieldJob, Images, columns_measured
+from napari_cellpheno.project.pipeline.field_job import FieldJob, Images
 from napari_cellpheno.project.pipeline.normalisation import control_statistics
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
@@ -103,7 +103,7 @@ class Runner:
             return
         for plate in self._catalog.plates():
             recipe.stack.spacing(_reachable(plate.source))
-        columns_measured(recipe, self._catalog.optics.channels)
+        recipe.declared_columns(self._catalog.optics.channels)
 
     def run(
         self,

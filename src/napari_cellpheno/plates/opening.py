@@ -1,4 +1,4 @@
-"""From whatever the user points at to plates."""
+"""Opening plates: from a folder, store, image or table to its `Plate` objects."""
 
 import dataclasses
 import re
@@ -32,6 +32,7 @@ from napari_cellpheno.plates.formats.registry import file_format_names
 from napari_cellpheno.plates.paths import base_name, file_stem, natural_key
 from napari_cellpheno.plates.plate import Plate, Skipped
 from napari_cellpheno.plates.wells import as_well
+from napari_cellpheno.wording import first_few
 
 _PLAIN = "Plain images"
 _BELOW_PLATE = re.compile(r"(?:timepoint.?[0-9]+/)?[^/]+$", re.IGNORECASE)
@@ -39,10 +40,45 @@ _NO_WELL = "no well in its name"
 
 
 def open_plate(path: str | PathLike[str], *, pattern: str | None = None) -> Plate:
-    """Index the one plate at `path`. See `open_plates`."""
+    """Index the one plate at a path, leaving the pixels on disk.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A plate's folder, an OME-Zarr store, one image file, or a CellProfiler
+        load_data table.
+    pattern : str, optional
+        How the files are named, if they are not recognised: placeholders, as in
+        ``{well}_s{site}_{channel}``, or a regular expression with groups of those names.
+
+    Returns
+    -------
+    Plate
+
+    Raises
+    ------
+    CellphenoError
+        If the path holds no images, or several plates.
+
+    See Also
+    --------
+    open_plates : The same for a folder of several plates.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> import tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("B02_s1_DNA", "B02_s1_Actin", "B03_s1_DNA", "B03_s1_Actin"):
+    ...         tifffile.imwrite(f"{folder}/{name}.tif", np.zeros((6, 8), np.uint16))
+    ...     plate = open_plate(folder)
+    >>> plate.wells, plate.channels
+    (('B02', 'B03'), ('Actin', 'DNA'))
+    """
     plates = open_plates(path, pattern=pattern)
     if len(plates) > 1:
-        names = ", ".join(plate.name for plate in plates[:5]) + (", ..." if plates[5:] else "")
+        names = first_few([plate.name for plate in plates])
         raise CellphenoError(
             f"{path} holds {len(plates)} plates ({names}). Open one of them, or use open_plates."
         )
@@ -50,16 +86,38 @@ def open_plate(path: str | PathLike[str], *, pattern: str | None = None) -> Plat
 
 
 def open_plates(path: str | PathLike[str], *, pattern: str | None = None) -> list[Plate]:
-    """Index every plate at `path`, leaving the pixels on disk.
+    """Index every plate at a path, leaving the pixels on disk.
 
     Parameters
     ----------
-    path
-        A plate's folder, a folder of plates, an OME-Zarr store, one image file, or a
-        CellProfiler load_data table.
-    pattern
+    path : str or path-like
+        A folder of one or more plates, an OME-Zarr store, one image file, or a CellProfiler
+        load_data table.
+    pattern : str, optional
         How the files are named, if they are not recognised: placeholders, as in
         ``{well}_s{site}_{channel}``, or a regular expression with groups of those names.
+
+    Returns
+    -------
+    list of Plate
+        One or more, sorted by their names, of which no two are alike.
+
+    Raises
+    ------
+    CellphenoError
+        If the path holds no images, or two files belong to the same well, site and channel.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> import tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("day1-B02", "day2-B02"):
+    ...         tifffile.imwrite(f"{folder}/{name}.tif", np.zeros((6, 8), np.uint16))
+    ...     plates = open_plates(folder, pattern="{plate}-{well}")
+    >>> [plate.name for plate in plates]
+    ['day1', 'day2']
     """
     given = Path(path).expanduser().resolve()
     if not given.exists():
@@ -76,6 +134,7 @@ def open_plates(path: str | PathLike[str], *, pattern: str | None = None) -> lis
 
 
 def _open_file(path: Path, pattern: str | None) -> Plate:
+    """The plate of one image file, which may hold many fields."""
     listing = Listing()
     listing.add(path.name, path.name)
     if not listing.images:
@@ -89,7 +148,7 @@ def _open_file(path: Path, pattern: str | None) -> Plate:
 
 
 def _file_by_pattern(path: Path, pattern: str) -> Plate:
-    """The pattern may describe the folders above the file too."""
+    """The plate of one file, by a user's pattern, which may describe its folders too."""
     entry = user_entry(*pattern_values(compile_pattern(pattern), path.as_posix()))
     if entry is None:
         raise CellphenoError(f"The pattern {pattern} does not fit {path}. Compare the two.")
@@ -106,20 +165,27 @@ def _open_folder(root: Path, pattern: str | None) -> list[Plate]:
         plates = _by_layout(root, listing)
     listing.skipped += _orphan_indexes(root, listing, plates)
     if not plates:
-        reasons = Counter(skipped.reason for skipped in listing.skipped)
-        examples = {skipped.reason: skipped.path for skipped in reversed(listing.skipped)}
-        why = "".join(
-            f" Skipped {examples[r]}: {r.rstrip('.')}." for r, _ in reasons.most_common(3)
-        )
         raise CellphenoError(
-            f"{root} holds no images to open.{why} "
+            f"{root} holds no images to open.{_commonest_reasons(listing.skipped)} "
             f"Choose a folder of {file_format_names()} files, or an OME-Zarr plate."
         )
     return _assign_skipped(plates, root, listing.skipped)
 
 
+def _commonest_reasons(skipped: Sequence[Skipped]) -> str:
+    """A sentence for each of the three commonest reasons for skipping, with its first file."""
+    counts = Counter(each.reason for each in skipped)
+    first_file = {each.reason: each.path for each in reversed(skipped)}
+    return "".join(
+        f" Skipped {first_file[reason]}: {reason.rstrip('.')}."
+        for reason, _ in counts.most_common(3)
+    )
+
+
 def _by_layout(root: Path, listing: Listing) -> list[Plate]:
-    plates, loose = [], {}
+    """The plates of a folder: stores, exports and wells in names, or else plain images."""
+    plates = []
+    without_wells = {}
     for store in listing.stores:
         try:
             plates.append(_open_store(root / store))
@@ -127,38 +193,35 @@ def _by_layout(root: Path, listing: Listing) -> list[Plate]:
             if not store:
                 raise
             listing.skipped.append(Skipped(store, str(error)))
-    beside = defaultdict(list)
+    others_by_folder = defaultdict(list)
     for path in listing.others:
         folder = _BELOW_PLATE.sub("", path, count=1)
-        beside[folder].append(path[len(folder) :])
+        others_by_folder[folder].append(path[len(folder) :])
     for folder, images in group_by_plate(listing.images).items():
-        others = beside[folder]
+        others = others_by_folder[folder]
         if layout := recognise(images, others):
             found, unmatched = instrument_plates(root / folder, layout, images, others)
         elif entries := entries_with_wells(images):
             found = _assemble_each(root / folder, "Wells in names", entries)
             unmatched = _unmatched(images, entries, _NO_WELL)
         else:
-            loose[folder] = images
+            without_wells[folder] = images
             continue
-        plates += _named(found)
-        listing.skipped += [
-            Skipped(folder + each_skipped.path, each_skipped.reason) for each_skipped in unmatched
-        ]
+        plates += _with_names(found)
+        listing.skipped += _in_folder(folder, unmatched)
     if not plates:
-        return _without_wells(root, loose, listing)
-    listing.skipped += [Skipped(f + path, _NO_WELL) for f, paths in loose.items() for path in paths]
+        return _plain_plates(root, without_wells, listing)
+    for folder, images in without_wells.items():
+        listing.skipped += [Skipped(folder + path, _NO_WELL) for path in images]
     return plates
 
 
-def _without_wells(root: Path, folders: dict[str, list[str]], listing: Listing) -> list[Plate]:
-    """Folders of plain images make one plate if they share their channels, else one each."""
+def _plain_plates(root: Path, folders: dict[str, list[str]], listing: Listing) -> list[Plate]:
+    """The plates of images with no wells: one if the folders' channels agree, else one each."""
     entries = {folder: entries_without_wells(images) for folder, images in folders.items()}
     for folder, each in entries.items():
         unmatched = _unmatched(folders[folder], each, "no channel in its name")
-        listing.skipped += [
-            Skipped(folder + each_skipped.path, each_skipped.reason) for each_skipped in unmatched
-        ]
+        listing.skipped += _in_folder(folder, unmatched)
     plates = [
         assemble(root / folder, _PLAIN, each, PlateMetadata()) for folder, each in entries.items()
     ]
@@ -169,10 +232,11 @@ def _without_wells(root: Path, folders: dict[str, list[str]], listing: Listing) 
             for entry in each
         ]
         plates = [assemble(root, _PLAIN, merged, PlateMetadata())]
-    return [named for plate in plates for named in _named({"": plate})]
+    return [named for plate in plates for named in _with_names({"": plate})]
 
 
 def _by_pattern(root: Path, listing: Listing, pattern: str) -> list[Plate]:
+    """The plates of a folder, by a user's pattern."""
     regex = compile_pattern(pattern)
     folders = defaultdict(list)  # those above what the pattern describes are plates
     for path in listing.images:
@@ -186,10 +250,11 @@ def _by_pattern(root: Path, listing: Listing, pattern: str) -> list[Plate]:
             f"Compare it with a name such as {listing.images[0]}."
         )
     found = (_assemble_each(root / folder, "Pattern", each) for folder, each in folders.items())
-    return [plate for each in found for plate in _named(each, "plate" in regex.groupindex)]
+    return [plate for each in found for plate in _with_names(each, "plate" in regex.groupindex)]
 
 
 def _open_store(store: Path) -> Plate:
+    """The plate of an OME-Zarr store, which holds wells or a single image."""
     metadata = PlateMetadata(plate_name(store))
     with reading(store):
         attributes = ome_zarr.group_attributes(store)
@@ -216,6 +281,7 @@ def _open_store(store: Path) -> Plate:
 
 
 def _assemble_each(root: Path, layout: str, entries: Iterable[IndexEntry]) -> dict[str, Plate]:
+    """A plate for each plate name among the entries, by that name."""
     by_plate = defaultdict(list)
     for entry in entries:
         by_plate[entry.plate].append(entry)
@@ -223,24 +289,30 @@ def _assemble_each(root: Path, layout: str, entries: Iterable[IndexEntry]) -> di
 
 
 def _unmatched(paths: Sequence[str], entries: Iterable[IndexEntry], reason: str) -> list[Skipped]:
+    """The paths that have no entry, as skipped files."""
     matched = {entry.path for entry in entries}
     return [Skipped(path, reason) for path in paths if path not in matched]
 
 
-def _named(by_prefix: dict[str, Plate], by_choice: bool = False) -> list[Plate]:
-    """A plate takes its instrument's name or its folder's; its prefix if it shares the folder."""
-    return [
-        dataclasses.replace(
-            plate,
-            name=(prefix if by_choice or len(by_prefix) > 1 else plate.name)
-            or plate_name(plate.root),
-        )
-        for prefix, plate in by_prefix.items()
-    ]
+def _in_folder(folder: str, skipped: Iterable[Skipped]) -> list[Skipped]:
+    return [Skipped(folder + each.path, each.reason) for each in skipped]
+
+
+def _with_names(by_prefix: dict[str, Plate], prefer_prefix: bool = False) -> list[Plate]:
+    """The plates of one folder, each with a name.
+
+    That is the prefix of its files if it shares the folder, else the instrument's or the folder's.
+    """
+    use_prefix = prefer_prefix or len(by_prefix) > 1
+    named = []
+    for prefix, plate in by_prefix.items():
+        name = prefix if use_prefix else plate.name
+        named.append(dataclasses.replace(plate, name=name or plate_name(plate.root)))
+    return named
 
 
 def _with_unique_names(plates: Sequence[Plate], root: Path) -> list[Plate]:
-    """Plates of one name are told apart by their folders."""
+    """The plates in order of name, with their folders added to any names that clash."""
     counts = Counter(plate.name.casefold() for plate in plates)
     named: dict[str, Plate] = {}
     for plate in plates:
@@ -256,12 +328,13 @@ def _with_unique_names(plates: Sequence[Plate], root: Path) -> list[Plate]:
 
 def _orphan_indexes(root: Path, listing: Listing, plates: Sequence[Plate]) -> list[Skipped]:
     """Instruments' indexes that belong to no plate, because none of their images is there."""
-    orphans, homes = {}, {export_folder(plate.root) for plate in plates}
-    above = {parent for home in homes for parent in home.parents}
+    orphans = {}
+    export_folders = {export_folder(plate.root) for plate in plates}
+    above = {parent for home in export_folders for parent in home.parents}
     for layout in LAYOUTS:
         for path in sidecars_in(layout, listing.others):
             folder = (root / path).parent
-            if folder in above or not homes.isdisjoint((folder, *folder.parents)):
+            if folder in above or not export_folders.isdisjoint((folder, *folder.parents)):
                 continue
             found = read_metadata(folder, layout, [base_name(path)])
             if found.listed:

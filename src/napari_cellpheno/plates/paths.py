@@ -1,4 +1,7 @@
-"""Paths as text. Those written in a file come from another machine and are never opened."""
+"""Paths handled as text.
+
+Those written in a file come from another machine, and are matched to local files, never opened.
+"""
 
 import re
 import unicodedata
@@ -13,7 +16,7 @@ _DIGITS = re.compile(r"([0-9]{1,30})")
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:
-    """Sorts img2 before img10, whatever the case."""
+    """A sort key that puts img2 before img10, whatever the case."""
     parts = _DIGITS.split(text.casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], text
 
@@ -37,6 +40,7 @@ def path_endings(path: str) -> list[str]:
 
 
 def base_name(path: str) -> str:
+    """The last part of a path written with slashes of either kind."""
     return path.replace("\\", "/").rpartition("/")[2]
 
 
@@ -52,20 +56,25 @@ def relocate(stored: Iterable[str], present: Iterable[str]) -> dict[str, str]:
     A file goes to the path that fits it best, so that a plate whose images are absent never
     borrows another plate's images of the same names.
     """
-    by_ending, whole = defaultdict(list), {path_key(file): file for file in present}
-    for file in whole.values():
+    by_key = {path_key(file): file for file in present}
+    by_ending = defaultdict(list)
+    for file in by_key.values():
         for ending in path_endings(file):
             by_ending[ending].append(file)
     candidates: dict[str, list[tuple[int, str]]] = defaultdict(list)
     ambiguous = {}
     for path in dict.fromkeys(stored):
-        if ending := next((end for end in path_endings(path) if end in by_ending), ""):
-            if len(by_ending[ending]) == 1 or ending in whole:
-                candidates[whole.get(ending, by_ending[ending][0])].append((len(ending), path))
-            else:
-                ambiguous[ending] = path
+        ending = next((end for end in path_endings(path) if end in by_ending), "")
+        if not ending:
+            continue
+        if len(by_ending[ending]) == 1 or ending in by_key:
+            file = by_key.get(ending, by_ending[ending][0])
+            candidates[file].append((len(ending), path))
+        else:
+            ambiguous[ending] = path
     for ending, path in ambiguous.items():
-        if len(free := [file for file in by_ending[ending] if file not in candidates]) > 1:
+        free = [file for file in by_ending[ending] if file not in candidates]
+        if len(free) > 1:
             raise CellphenoError(
                 f"{path} could be {free[0]} or {free[1]}. Give a folder that holds only one."
             )
@@ -73,6 +82,7 @@ def relocate(stored: Iterable[str], present: Iterable[str]) -> dict[str, str]:
 
 
 def _best_candidate(file: str, candidates: list[tuple[int, str]]) -> str:
+    """The stored path that has the longest ending in common with a file. A tie is an error."""
     (length, path), *others = sorted(candidates, reverse=True)
     if others and others[0][0] == length:
         raise CellphenoError(

@@ -18,7 +18,28 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Field:
-    """One position at one time. Its name does not change when the plate gains other fields."""
+    """One imaged position of a plate at one time point.
+
+    Attributes
+    ----------
+    name : str
+        Such as "B02_s1", or "B02_s1_t2" for a later time point. It does not change when the plate
+        gains other fields.
+    well : str
+        Such as "B02"; "" for images that have no wells.
+    site : int
+        The position within the well, numbered as the files number it.
+    time : int
+        The time point; the first is usually 1.
+    sources : tuple of Source
+        Where each channel is stored.
+
+    Examples
+    --------
+    >>> field = Field("B02_s1", "B02", 1, 1, (Source("DNA", ("B02_s1_DNA.tif",)),))
+    >>> [source.channel for source in field.sources]
+    ['DNA']
+    """
 
     name: str
     well: str
@@ -29,7 +50,20 @@ class Field:
 
 @dataclass(frozen=True)
 class Skipped:
-    """A file that is no part of any field, and why."""
+    """A file that is no part of any field, and why.
+
+    Attributes
+    ----------
+    path : str
+        The POSIX path from the plate's root, or the name that the instrument lists.
+    reason : str
+        In words for the user.
+
+    Examples
+    --------
+    >>> Skipped("B02_s1_thumb.tif", "thumbnail").reason
+    'thumbnail'
+    """
 
     path: str
     reason: str
@@ -37,7 +71,47 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Plate:
-    """The fields of one plate, in plate order. Pixels are read on request, from any thread."""
+    """The fields of one plate, as `open_plate` finds them.
+
+    Pixels stay on disk until they are read, which any thread may do.
+
+    Attributes
+    ----------
+    name : str
+        The instrument's name for the plate, or else its folder's.
+    root : Path
+        The folder from which the paths of its files start.
+    layout : str
+        How the files were recognised, such as "Harmony" or "Wells in names".
+    channels : tuple of str
+        The names of the channels, in the instrument's order.
+    fields : tuple of Field
+        In plate order: by row, column, site and time.
+    pixel_size_um : float or None
+        The width of a pixel in µm, if the files state it.
+    skipped : tuple of Skipped
+        The files that were left out.
+    notes : tuple of str
+        What the user should know, such as that stacks are projected.
+    z_step_um : float or None
+        The distance between the planes of a z-stack in µm, if the files state it.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> import tifffile
+    >>> from napari_cellpheno.plates import open_plate
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for z in (1, 2, 3):
+    ...         tifffile.imwrite(f"{folder}/B02_s1_z{z}_DNA.tif", np.full((6, 8), z, np.uint16))
+    ...     plate = open_plate(folder)
+    ...     [field] = plate.find_fields("B02_s1")
+    ...     projection = plate.read(field, "DNA")
+    ...     stack = plate.read(field, "DNA", stack=True)
+    >>> projection.shape, int(projection.max()), stack.shape
+    ((6, 8), 3, (3, 6, 8))
+    """
 
     name: str
     root: Path
@@ -58,14 +132,52 @@ class Plate:
         return tuple(dict.fromkeys(field.well for field in self.fields if field.well))
 
     def read(self, field: Field, channel: str, *, stack: bool = False) -> NDArray[Any]:
-        """One channel of a field in the file's own dtype: 2D, or (z, y, x) with `stack`."""
+        """The image of one channel of a field.
+
+        Parameters
+        ----------
+        field : Field
+            One of `fields`.
+        channel : str
+            One of `channels`.
+        stack : bool, default False
+            Whether to keep the planes of a z-stack instead of projecting them by their maximum.
+
+        Returns
+        -------
+        ndarray of shape (y, x), or (z, y, x) with `stack`
+            In the file's own dtype.
+
+        Raises
+        ------
+        CellphenoError
+            If the file is missing or damaged, or `stack` is asked of a single plane.
+        """
         from napari_cellpheno.plates.formats.reading import read_source  # loads NumPy
 
         source = self._source(field, channel)
         return read_source(self.root, source, stack=stack, layout=self.layout)
 
     def read_field(self, field: Field, *, stack: bool = False) -> dict[str, NDArray[Any]]:
-        """Every channel of a field, all of one size."""
+        """The images of every channel of a field.
+
+        Parameters
+        ----------
+        field : Field
+            One of `fields`.
+        stack : bool, default False
+            Whether to keep the planes of a z-stack instead of projecting them by their maximum.
+
+        Returns
+        -------
+        dict of str to ndarray
+            What `read` gives for each channel, in the order of `channels`.
+
+        Raises
+        ------
+        CellphenoError
+            If a channel cannot be read, or the channels differ in size.
+        """
         images = {channel: self.read(field, channel, stack=stack) for channel in self.channels}
         if len({image.shape for image in images.values()}) > 1:
             sizes = ", ".join(
@@ -79,11 +191,33 @@ class Plate:
         return images
 
     def files(self, field: Field) -> list[Path]:
-        """The files that hold a field."""
+        """The files from which a field's 2D images are read.
+
+        Parameters
+        ----------
+        field : Field
+            One of `fields`.
+
+        Returns
+        -------
+        list of Path
+            Each file once, even if it holds several channels.
+        """
         return [self.root / file for file in _file_names(field)]
 
     def find_fields(self, text: str) -> list[Field]:
-        """The fields with this name, or with a file of this name; folder and extension optional."""
+        """The fields that a name refers to.
+
+        Parameters
+        ----------
+        text : str
+            The name of a field or of one of its files. Case, folder and extension are optional.
+
+        Returns
+        -------
+        list of Field
+            Empty if none fits; several if the file holds several fields or its name recurs.
+        """
         named = self._by_name.get(text.strip())
         if named:
             return [named]
@@ -98,6 +232,7 @@ class Plate:
 
     @cached_property
     def _by_alias(self) -> dict[str, list[Field]]:
+        """The fields by each ending of their files' paths, with and without the extension."""
         fields = defaultdict(list)
         for field in self.fields:
             endings = {end for file in _file_names(field) for end in path_endings(file)}
@@ -122,8 +257,9 @@ class Plate:
 
 
 def _size(shape: tuple[int, ...]) -> str:
-    return f"{shape[-1]} × {shape[-2]}" + (f" in {shape[0]} planes" if len(shape) == 3 else "")
+    size = f"{shape[-1]} × {shape[-2]}"
+    return f"{size} in {shape[0]} planes" if len(shape) == 3 else size
 
 
-def _file_names(field: Field) -> dict[str, None]:
-    return dict.fromkeys(file for source in field.sources for file in source.files)
+def _file_names(field: Field) -> list[str]:
+    return list(dict.fromkeys(file for source in field.sources for file in source.files))

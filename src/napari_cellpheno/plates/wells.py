@@ -1,4 +1,4 @@
-"""Wells, in every spelling."""
+"""The names of wells, in every spelling, and the sizes of standard plates."""
 
 import functools
 import re
@@ -29,7 +29,28 @@ _NUMBERED = re.compile(
 
 
 def parse_well(text: str) -> tuple[int, int]:
-    """Row and column, from 1, of a well such as "B02", "b2", "B - 2", "r02c02" or "AF48"."""
+    """The row and column of a well.
+
+    Parameters
+    ----------
+    text : str
+        The well in any usual spelling, such as "B02", "b2", "B - 2", "r02c02" or "AF48".
+
+    Returns
+    -------
+    row, column : int
+        Both counted from 1.
+
+    Raises
+    ------
+    CellphenoError
+        If no plate of up to 3456 wells has such a well.
+
+    Examples
+    --------
+    >>> parse_well("B03"), parse_well("r02c03")
+    ((2, 3), (2, 3))
+    """
     position = _position(text)
     if position is None:
         raise CellphenoError(f"{text!r} is not a well. Write a row and a column, such as B02.")
@@ -37,14 +58,50 @@ def parse_well(text: str) -> tuple[int, int]:
 
 
 def well_name(row: int, column: int) -> str:
-    """The name used throughout, such as "B02", for a row and column counted from 1."""
+    """The name of the well in a row and column, spelled as in every table and export.
+
+    Parameters
+    ----------
+    row, column : int
+        Both counted from 1. The rows after Z are AA, AB and so on.
+
+    Returns
+    -------
+    str
+        The row's letters and the column in two digits.
+
+    Raises
+    ------
+    CellphenoError
+        If the position lies outside a plate of 48 × 72 wells.
+
+    Examples
+    --------
+    >>> well_name(2, 3), well_name(32, 48)
+    ('B03', 'AF48')
+    """
     if not _on_a_plate(row, column):
         raise CellphenoError(f"No plate has a well in row {row}, column {column}.")
     return f"{_ROWS[row - 1]}{column:02d}"
 
 
 def plate_shape(wells: Iterable[str]) -> tuple[int, int]:
-    """Rows and columns of the smallest standard plate (6 to 3456 wells) that holds `wells`."""
+    """The size of the smallest standard plate (6 to 3456 wells) that holds some wells.
+
+    Parameters
+    ----------
+    wells : iterable of str
+        Wells in any spelling that `parse_well` takes. Empty names are ignored.
+
+    Returns
+    -------
+    rows, columns : int
+
+    Examples
+    --------
+    >>> plate_shape(["B02", "G11"])
+    (8, 12)
+    """
     positions = [parse_well(well) for well in wells if well]
     return next(
         (rows, columns)
@@ -76,13 +133,15 @@ def _on_a_plate(row: int, column: int) -> bool:
 
 
 def _position(text: str) -> tuple[int, int] | None:
+    """The row and column that a text spells, or None if it is no well."""
     text = text.strip().strip("\"'")
     if match := _NUMBERED.fullmatch(text):
         row, column = int(match[1]), int(match[2])
     elif match := _LETTERED.fullmatch(text):
         row, column = row_number(match[1]), int(match[2])
         if match[3]:  # Yokogawa: a 96-well position, then a place among its 4 × 4 wells
-            row, column = 4 * (row - 1) + row_number(match[3]), 4 * (column - 1) + int(match[4])
+            row = 4 * (row - 1) + row_number(match[3])
+            column = 4 * (column - 1) + int(match[4])
     else:
         return None
     return (row, column) if _on_a_plate(row, column) else None

@@ -1,10 +1,11 @@
-"""From the claims of files to a plate: channels, fields and z-stacks."""
+"""Building a plate from the index of its files: channels, fields and z-stacks."""
 
 import dataclasses
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.index import FieldKey, IndexEntry, PlateMetadata
@@ -31,63 +32,89 @@ _MERGED = ("", "merge", "merged", "composite", "rgb")
 _MAX_FRAMES = 100_000
 
 
+class _Channel(NamedTuple):
+    """A channel of the plate, and its position in the file, or None if it is the whole file."""
+
+    name: str
+    position: int | None
+
+
 def assemble(
     root: Path, layout: str, entries: Sequence[IndexEntry], metadata: PlateMetadata
 ) -> Plate:
-    """Build a plate, reading a few headers. Its name is the instrument's, or "" if it gave none."""
+    """Build a plate, reading a few headers. Its name is the instrument's, or "" if it gave none.
+
+    Throughout this module a label is a channel as the file names give it. The files of one label
+    may hold several of the plate's channels.
+    """
     by_channel = _without_extra_channels(_by_channel(entries, metadata), metadata)
     count = _HEADERS_OF_STACKS if len(by_channel) == 1 else _HEADERS_PER_CHANNEL
     headers = {label: _headers(root, each, count) for label, each in by_channel.items()}
     typical = {label: _typical(found.values()) for label, found in headers.items()}
     channels = _channels(root, headers, typical, metadata)
-    sources: dict[FieldKey, list[Source]] = defaultdict(list)
     # Pages that a file does not name as channels are planes, once its name gives the channel.
-    depth = max(s.planes * max(len(s.channels) // len(channels[c]), 1) for c, s in typical.items())
+    depth = max(
+        series.planes * max(len(series.channels) // len(channels[label]), 1)
+        for label, series in typical.items()
+    )
+    sources: dict[FieldKey, list[Source]] = defaultdict(list)
     deepest: list[IndexEntry] = []
-    projected = False
+    has_projections = False
     for label, each in by_channel.items():
         for single, planes in stacks(each):
-            entry, whole = single or planes[0], stack_files(single, planes)
             if planes:
-                projected = projected or single is not None
-                depth, deepest = (
-                    max(depth, 1 if single else len(planes)),
-                    max(deepest, planes, key=len),
-                )
-            _add_sources(sources, entry, whole, channels[label], headers[label].get(entry.path))
-    names = tuple(name for each in channels.values() for name, _ in each)
+                deepest = max(deepest, planes, key=len)
+                if single:
+                    has_projections = True
+                else:
+                    depth = max(depth, len(planes))
+            entry = single or planes[0]
+            header = headers[label].get(entry.path)
+            _add_sources(sources, entry, stack_files(single, planes), channels[label], header)
+    names = tuple(channel.name for each in channels.values() for channel in each)
     fields = _fields(sources)
-    if projected:
-        metadata.notes.append(
-            "z-stacks are projected by the instrument, whose projections are used"
-        )
-    if depth > 1:
-        metadata.notes.append(f"z-stacks of {depth} planes are projected, unless kept whole")
-    if incomplete := [field.name for field in fields if len(field.sources) < len(names)]:
-        metadata.notes.append(
-            f"fields that lack a channel: {len(incomplete)}, from {incomplete[0]}"
-        )
     sizes = (series.pixel_size_um for series in typical.values())
-    size = metadata.pixel_size_um or next(filter(None, sizes), None)
     steps = (series.z_step_um for series in typical.values() if depth > 1)
-    step = z_step(root, deepest, metadata) or next(filter(None, steps), None)
-    skipped, notes = tuple(metadata.skipped), tuple(metadata.notes)
-    return Plate(metadata.name, root, layout, names, fields, size, skipped, notes, step)
+    return Plate(
+        name=metadata.name,
+        root=root,
+        layout=layout,
+        channels=names,
+        fields=fields,
+        pixel_size_um=metadata.pixel_size_um or next(filter(None, sizes), None),
+        skipped=tuple(metadata.skipped),
+        notes=(*metadata.notes, *_notes(fields, len(names), depth, has_projections)),
+        z_step_um=z_step(root, deepest, metadata) or next(filter(None, steps), None),
+    )
+
+
+def _notes(
+    fields: Sequence[Field], channel_count: int, depth: int, has_projections: bool
+) -> Iterator[str]:
+    """What the user should know about the plate's stacks and missing channels."""
+    if has_projections:
+        yield "z-stacks are projected by the instrument, whose projections are used"
+    if depth > 1:
+        yield f"z-stacks of {depth} planes are projected, unless kept whole"
+    incomplete = [field.name for field in fields if len(field.sources) < channel_count]
+    if incomplete:
+        yield f"fields that lack a channel: {len(incomplete)}, from {incomplete[0]}"
 
 
 def _by_channel(
     entries: Sequence[IndexEntry], metadata: PlateMetadata
 ) -> dict[str, list[IndexEntry]]:
-    """Claims by channel, in order. A channel taken in two steps of a protocol is two channels."""
+    """The entries by label, in the order of the channels.
+
+    A channel taken in two steps of a protocol is two channels.
+    """
     spellings: dict[str, list[IndexEntry]] = defaultdict(list)
     for entry in entries:
         spellings[entry.channel.lower()].append(entry)
     groups: dict[str, list[IndexEntry]] = defaultdict(list)
     for each in spellings.values():
         label = Counter(entry.channel for entry in each).most_common(1)[0][0]
-        if len({entry.step for entry in each}) > 1 and len(
-            {(c.field_key, c.z) for c in each}
-        ) < len(each):
+        if _taken_in_several_steps(each):
             for entry in each:
                 groups[f"{label} {entry.step}"].append(entry)
         else:
@@ -99,6 +126,13 @@ def _by_channel(
         return listed.get(entry.channel, len(listed)), entry.rank, natural_key(label)
 
     return {label: groups[label] for label in sorted(groups, key=order)}
+
+
+def _taken_in_several_steps(entries: Sequence[IndexEntry]) -> bool:
+    """Whether different steps of the protocol imaged the same plane of a field in one channel."""
+    if len({entry.step for entry in entries}) < 2:
+        return False
+    return len({(entry.field_key, entry.z) for entry in entries}) < len(entries)
 
 
 def _without_extra_channels(
@@ -127,13 +161,12 @@ def _without_extra_channels(
 
 
 def _refuse_copies(entry: IndexEntry, by_channel: dict[str, list[IndexEntry]]) -> None:
-    """A "DNA copy", or a rare "DNA_retaken", beside DNA is a rival for its place, not a channel."""
+    """Refuse a "DNA copy", or a rare "DNA_retaken", beside DNA: it is no channel of its own."""
     for label, others in by_channel.items():
-        extends = label and re.match(rf"{re.escape(label)}[\W_]", entry.channel)
-        if extends and (
-            duplicate := next((c for c in others if c.field_key == entry.field_key), None)
-        ):
-            raise duplicate_error(duplicate.path, entry.path)
+        if label and re.match(rf"{re.escape(label)}[\W_]", entry.channel):
+            for other in others:
+                if other.field_key == entry.field_key:
+                    raise duplicate_error(other.path, entry.path)
 
 
 def _headers(
@@ -149,9 +182,13 @@ def _headers(
                 continue  # reported when its field is read
 
     sample = dict(read(evenly_spaced(entries, count)))
-    if len(entries) > count and any(len(h) > 1 or h[0].frames > 1 for h in sample.values()):
+    if len(entries) > count and not all(map(_holds_one_field, sample.values())):
         return dict(read(entries))
     return sample
+
+
+def _holds_one_field(header: Sequence[SeriesHeader]) -> bool:
+    return len(header) == 1 and header[0].frames <= 1
 
 
 def _typical(headers: Iterable[list[SeriesHeader]]) -> SeriesHeader:
@@ -169,28 +206,30 @@ def _channels(
     headers: dict[str, dict[str, list[SeriesHeader]]],
     typical: dict[str, SeriesHeader],
     metadata: PlateMetadata,
-) -> dict[str, list[tuple[str, int | None]]]:
-    """For each channel of the file names, the channels it holds: a name and a place in the file."""
+) -> dict[str, list[_Channel]]:
+    """The plate's channels that the files of each label hold."""
     (label, series), *others = typical.items()
     if not others and not metadata.channels:
         if len(series.channels) > 1 and not (label and series.guessed):
             numbered = [f"ch{i}" for i in range(1, len(series.channels) + 1)]
             names = _distinct(series.channels, numbered)
-            return {label: [(name, index) for index, name in enumerate(names)]}
+            return {label: [_Channel(name, index) for index, name in enumerate(names)]}
         if (
             len(series.channels) == 1
             and not is_stain(label)
             and _any_coloured(root, headers[label])
         ):
-            return {label: [(name, index) for index, name in enumerate(COLOURS)]}
+            return {label: [_Channel(name, index) for index, name in enumerate(COLOURS)]}
     given = [_given_name(label, series, metadata) for label, series in typical.items()]
     names = _distinct(given, [label or "Image" for label in typical])
-    return {label: [(name, None)] for label, name in zip(typical, names, strict=True)}
+    return {label: [_Channel(name, None)] for label, name in zip(typical, names, strict=True)}
 
 
 def _given_name(label: str, series: SeriesHeader, metadata: PlateMetadata) -> str:
+    """A channel's name from the instrument, the file's name or its header; "" if none has one."""
     if label in metadata.channels:
         return metadata.channels[label]
+    # ch1, channel1, w1, d0 and the like
     numbered = label[:1].isalpha() and label.lower().lstrip("chanelwd")[:1].isdecimal()
     if label and not numbered:
         return label
@@ -207,6 +246,7 @@ def _distinct(names: Sequence[str], labels: Sequence[str]) -> list[str]:
 
 
 def _any_coloured(root: Path, headers: dict[str, list[SeriesHeader]]) -> bool:
+    """Whether any of a sample of the files is more than grey."""
     stored_as_colour = [path for path, header in headers.items() if header[0].colour]
     for path in evenly_spaced(stored_as_colour, _COLOUR_SAMPLES):
         try:
@@ -220,17 +260,19 @@ def _any_coloured(root: Path, headers: dict[str, list[SeriesHeader]]) -> bool:
 def _add_sources(
     sources: dict[FieldKey, list[Source]],
     entry: IndexEntry,
-    whole: StackFiles,
-    channels: Sequence[tuple[str, int | None]],
+    stack: StackFiles,
+    channels: Sequence[_Channel],
     header: list[SeriesHeader] | None,
 ) -> None:
     """Add a file's channels to its field, or to one field for each of its series and frames."""
-    files, planes = whole
+    files, planes = stack
     if entry.part or not header or (len(header) == 1 and header[0].frames == 1):
         held = sources[entry.field_key]
         for name, index in channels:
-            part = entry.part and dataclasses.replace(entry.part, channel=name, files=files)
-            held.append(part or Source(name, files, index, 0, 0, planes))
+            if entry.part:
+                held.append(dataclasses.replace(entry.part, channel=name, files=files))
+            else:
+                held.append(Source(name, files, index, 0, 0, planes))
         return
     sites: Counter[str] = Counter()
     for series in header:
@@ -240,14 +282,15 @@ def _add_sources(
         field = "" if well else entry.field
         for frame in range(min(series.frames, _MAX_FRAMES)):
             held = sources[well, field, site, entry.time + frame]
-            if duplicate := next(
-                (source for source in held if source.channel == channels[0][0]), None
-            ):
-                raise duplicate_error(duplicate.files[0], entry.path)
+            for source in held:
+                if source.channel == channels[0].name:
+                    raise duplicate_error(source.files[0], entry.path)
             held += [Source(name, files, i, series.number, frame, planes) for name, i in channels]
 
 
 def _fields(sources: dict[FieldKey, list[Source]]) -> tuple[Field, ...]:
+    """The fields, named and in plate order. Those with no well are numbered as sites."""
+
     def order(field_key: FieldKey) -> tuple[object, ...]:
         well, name, site, time = field_key
         return (0, parse_well(well), site, time) if well else (1, natural_key(name), site, time)
@@ -261,6 +304,7 @@ def _fields(sources: dict[FieldKey, list[Source]]) -> tuple[Field, ...]:
             name = f"{well or name}_s{site}"
         if not well:
             site = numbers.setdefault(name, len(numbers) + 1)
-        name += f"_t{time}" if time != 1 else ""
+        if time != 1:
+            name += f"_t{time}"
         fields.append(Field(name, well, site, time, tuple(sources[field_key])))
     return tuple(fields)

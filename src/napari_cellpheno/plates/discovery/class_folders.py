@@ -30,10 +30,36 @@ _SEPARATOR = re.compile(r"([\W_]+)")
 def open_classes(folder: str | PathLike[str]) -> tuple[Plate, dict[str, str]]:
     """Index a folder that has a subfolder of single-cell images for each class.
 
+    Parameters
+    ----------
+    folder : str or path-like
+        The folder above those of the classes, or above ``train`` and ``test`` folders of them.
+
     Returns
     -------
-    Plate, dict
-        A plate with no wells and a field for each cell, and each field's class by its name.
+    plate : Plate
+        A plate with no wells, and a field for each cell.
+    classes : dict of str to str
+        The class of each field, by the field's name.
+
+    Raises
+    ------
+    CellphenoError
+        If there are fewer than two classes, or they differ in their channels.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> import numpy as np
+    >>> import tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("Golgi", "Nucleolus"):
+    ...         Path(folder, name).mkdir()
+    ...         tifffile.imwrite(Path(folder, name, "1.tif"), np.zeros((6, 8), np.uint16))
+    ...     plate, classes = open_classes(folder)
+    >>> classes
+    {'Golgi/1.tif': 'Golgi', 'Nucleolus/1.tif': 'Nucleolus'}
     """
     root = Path(folder).expanduser().resolve()
     listing = scan(root)
@@ -46,7 +72,8 @@ def open_classes(folder: str | PathLike[str]) -> tuple[Plate, dict[str, str]]:
             f"{root} holds {found}. Choose a folder with a subfolder of cell images for each of "
             "two or more classes."
         )
-    entries, class_of = [], {}
+    entries = []
+    class_of = {}
     for prefix, each in _cells(root, folders).items():
         for entry in each:
             entries.append(entry._replace(path=prefix + entry.path, field=prefix + entry.field))
@@ -80,14 +107,17 @@ def _class_folders(paths: Sequence[str], prefix: str = "") -> dict[str, list[str
 
 
 def _cells(root: Path, folders: Mapping[str, list[str]]) -> dict[str, list[IndexEntry]]:
-    """Each class's claims, under channel names that all classes share."""
+    """Each class's entries, under channel names that all classes share."""
     entries = {
         folder: _by_channel_folder(paths) or entries_without_wells(paths)
         for folder, paths in folders.items()
     }
-    channels = {folder: {c.channel.lower() for c in each} for folder, each in entries.items()}
-    every, shared = set.union(*channels.values()), set.intersection(*channels.values())
-    if not any(map(is_stain, every)) and (every != shared or _count_cells(entries)):
+    channels = {
+        folder: {entry.channel.lower() for entry in each} for folder, each in entries.items()
+    }
+    every = set.union(*channels.values())
+    shared = set.intersection(*channels.values())
+    if not any(map(is_stain, every)) and (every != shared or _channels_number_cells(entries)):
         return {folder: unpaired(paths) for folder, paths in folders.items()}
     if every == shared:
         return entries
@@ -103,21 +133,26 @@ def _cells(root: Path, folders: Mapping[str, list[str]]) -> dict[str, list[Index
             "Give every class the same ones, as in cell1_dna.tif and cell1_protein.tif."
         )
     return {  # each class names the channel after its own protein
-        folder: [c if c.channel.lower() in shared else c._replace(channel="Protein") for c in each]
+        folder: [
+            entry if entry.channel.lower() in shared else entry._replace(channel="Protein")
+            for entry in each
+        ]
         for folder, each in entries.items()
     }
 
 
-def _count_cells(entries: Mapping[str, list[IndexEntry]]) -> bool:
-    """Whether c1, c2, ... count cells: channels recur, and nearly every field has them all."""
-    fields = {(folder, c.field, c.channel) for folder, each in entries.items() for c in each}
+def _channels_number_cells(entries: Mapping[str, list[IndexEntry]]) -> bool:
+    """Whether c1, c2, ... number the cells: true channels recur in nearly every field."""
+    fields = {
+        (folder, entry.field, entry.channel) for folder, each in entries.items() for entry in each
+    }
     sizes = Counter(field[:2] for field in fields)
     most = max(sizes.values())
     return len(sizes) == len(entries) or 5 * sum(n < most for n in sizes.values()) > len(sizes)
 
 
 def _by_channel_folder(paths: Sequence[str]) -> list[IndexEntry]:
-    """Claims for dna/a--2.tif with prot/a--1.tif, whose names may differ in one way throughout."""
+    """Entries for dna/a--2.tif with prot/a--1.tif, whose names may differ in one way throughout."""
     folders: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for path in paths:
         folder, _, name = path.partition("/")
@@ -128,21 +163,26 @@ def _by_channel_folder(paths: Sequence[str]) -> list[IndexEntry]:
     columns = [
         [set(each) for each in zip(*names.values(), strict=False)] for names in folders.values()
     ]
-    marks = {
+    channel_words = {
         i
         for i, each in enumerate(zip(*columns, strict=False))
         if all(len(words) == 1 for words in each) and len(set.union(*each)) > 1
     }
     entries = [
-        without_plane(IndexEntry(path, channel=folder, field=_without(words, marks)))
+        without_plane(IndexEntry(path, channel=folder, field=_without(words, channel_words)))
         for folder, names in folders.items()
         for path, words in names.items()
     ]
     repeats = len({(entry.channel, entry.field, entry.z) for entry in entries}) < len(entries)
-    paired = sum(n > 1 for n in Counter((c.field, c.z) for c in entries).values())
+    paired = sum(n > 1 for n in Counter((entry.field, entry.z) for entry in entries).values())
     return entries if 2 * paired > max(map(len, folders.values())) and not repeats else []
 
 
-def _without(words: Sequence[str], marks: set[int]) -> str:
-    kept = (word for i, word in enumerate(words) if i not in marks and i + 1 not in marks)
+def _without(words: Sequence[str], channel_words: set[int]) -> str:
+    """A cell's name: its file's words without those that differ by channel."""
+    kept = (
+        word
+        for i, word in enumerate(words)
+        if i not in channel_words and i + 1 not in channel_words
+    )
     return "".join(kept).strip("_-. ") or "cell"

@@ -26,6 +26,7 @@ def export_folder(root: Path) -> Path:
 
 
 def plate_name(root: Path) -> str:
+    """The name that a plate takes from its folder."""
     name = export_folder(root).name
     return re.sub(r"(\.ome)?\.zarr$", "", name or root.name, flags=re.IGNORECASE) or "plate"
 
@@ -51,10 +52,12 @@ def group_by_plate(images: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _leading_wells(text: str) -> set[str]:
+    """The wells that the start of a text could spell."""
     return {as_well(match["well"]) for match in well_candidates(text) if not match.start()}
 
 
 def _in_well_folders(paths: Sequence[str]) -> bool:
+    """Whether the first folders of the paths are wells."""
     folders = [
         path.partition("/")[0] for path in evenly_spaced(paths, _NAMES_PER_FOLDER) if "/" in path
     ]
@@ -62,7 +65,7 @@ def _in_well_folders(paths: Sequence[str]) -> bool:
 
 
 def _plate_folder(parts: list[str], file_names: Sequence[str]) -> list[str]:
-    """Climb out of the folders of wells, sites, channels, planes and time points."""
+    """The folders down to the plate's, without those of wells, sites, channels, z and time."""
     for end in range(len(parts), 0, -1):
         if depth := _well_folders(parts[:end], file_names):
             parts = parts[: end - depth]
@@ -76,6 +79,7 @@ def _plate_folder(parts: list[str], file_names: Sequence[str]) -> list[str]:
 
 
 def _is_part(name: str) -> bool:
+    """Whether a folder's name gives only a site, channel, plane or time point."""
     return bool(tokens(name)) and all(token.kind in _PARTS for token in tokens(name))
 
 

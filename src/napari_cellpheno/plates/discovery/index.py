@@ -1,4 +1,4 @@
-"""What layouts produce: each file's claim to a place, and what the instrument adds."""
+"""The index of a plate while it is built: an entry for each file, and the plate's metadata."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
@@ -7,11 +7,11 @@ from napari_cellpheno.plates.formats.base import Source
 from napari_cellpheno.plates.plate import Skipped
 
 FieldKey: TypeAlias = tuple[str, str, int, int]
-"""Well, name where there is no well, site and time."""
+"""What identifies a field: its well, its name where there is no well, its site and its time."""
 
 
 class IndexEntry(NamedTuple):
-    """The place of one image file."""
+    """The well, site, time, channel and plane to which one image file belongs."""
 
     path: str
     well: str = ""
@@ -33,6 +33,7 @@ class IndexEntry(NamedTuple):
 
     @property
     def field_key(self) -> FieldKey:
+        """What the entries of one field have in common."""
         return self.well, self.field, self.site, self.time
 
 
@@ -47,6 +48,7 @@ class PlateMetadata:
     heights: dict[tuple[int, int], float | None] = field(default_factory=dict)
     """Where planes were taken, in µm, by the numbers of their channel and their plane."""
     columns: int = 0
+    """How many columns of wells the plate has; 0 if unknown."""
     listed: list[str] = field(default_factory=list)
     """The names of the images that should exist."""
     skipped: list[Skipped] = field(default_factory=list)

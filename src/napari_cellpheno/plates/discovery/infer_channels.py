@@ -25,7 +25,8 @@ def entries_without_wells(paths: Sequence[str]) -> list[IndexEntry]:
     best: list[IndexEntry] = []
     for part in _parts(depth):
         if len(best) < len(paths) and _names_channels(sample, part):
-            best = max(best, _paired([c for path in paths if (c := _entry(path, part))]), key=len)
+            entries = filter(None, (_entry(path, part) for path in paths))
+            best = max(best, _paired(list(entries)), key=len)
     return best if 2 * len(best) > len(paths) else unpaired(paths)
 
 
@@ -70,7 +71,7 @@ def _names_channels(paths: Sequence[str], part: slice) -> bool:
 
 
 def _paired(entries: Sequence[IndexEntry]) -> list[IndexEntry]:
-    """The claims whose channel occurs beside another, if most fields have several channels."""
+    """The entries whose channel occurs beside another, if most fields have several channels."""
     channels = defaultdict(set)
     for entry in entries:
         channels[entry.field].add(entry.channel.lower())
@@ -85,20 +86,26 @@ def _paired(entries: Sequence[IndexEntry]) -> list[IndexEntry]:
 
 
 def _entry(path: str, part: slice) -> IndexEntry | None:
-    """The field is named by what is left without the channel and the plane."""
-    stem, z = tagged_stem(path), None
+    """A file's entry if `part` of its words is its channel.
+
+    The field is named by what is left without the channel and the plane.
+    """
+    stem = tagged_stem(path)
+    z = None
     named = tokens(stem)[part]
     if not named:
         return None
     channel = stem[named[0].start : named[-1].end]
     for token in reversed(tokens(stem)):
         if token.kind == "z" or token in named or token.text == channel:
-            z = number_in(token.text) if token.kind == "z" else z
+            if token.kind == "z":
+                z = number_in(token.text)
             stem = _without(stem, token)
     return IndexEntry(path, channel=channel, z=z, field=stem.strip(SEPARATORS) or "field")
 
 
 def _without(stem: str, token: Token) -> str:
+    """A name without one of its words and the separator beside it."""
     before, after = stem[: token.start], stem[token.end :]
     at_start = before[-1:] in ("", "/")
     return before + after.lstrip(SEPARATORS) if at_start else before.rstrip("_-. ") + after

@@ -1,4 +1,4 @@
-"""Places for files whose names follow no instrument's scheme, worked out from all the names."""
+"""Inferring wells, sites and channels from file names that follow no instrument's scheme."""
 
 import functools
 import re
@@ -44,23 +44,25 @@ class _ParsedName:
     values: dict[str, str]
 
     def site(self) -> Hashable:
+        """What is known so far of the file's position, whatever its channel."""
         get = self.values.get
         return self.well, get("plate"), get("site"), get("z"), get("time")
 
-    def place(self) -> Hashable:
+    def key(self) -> Hashable:
+        """All that is known so far, which no two files may share in the end."""
         return self.site(), self.values.get("channel")
 
 
 def entries_with_wells(paths: Sequence[str]) -> list[IndexEntry]:
-    """Claims for the files that have a well in their path; none unless most do.
+    """Entries for the files that have a well in their path; none unless most do.
 
     Tags such as s1 or ch2 speak for themselves. Any other part of a name matters only if it
-    tells apart files that would otherwise share a place, so treatments and dates do no harm.
+    tells apart files that would otherwise be duplicates, so treatments and dates do no harm.
     """
-    place = choose_well([tagged_stem(path) for path in evenly_spaced(paths, SAMPLED_NAMES)])
-    if place is None:
+    locator = choose_well([tagged_stem(path) for path in evenly_spaced(paths, SAMPLED_NAMES)])
+    if locator is None:
         return []
-    names = [name for path in paths if (name := _cut(path, place))]
+    names = [name for path in paths if (name := _cut(path, locator))]
     _find_time_points(names)
     _find_channel_words(names)
     _find_bare_numbers(names)
@@ -70,9 +72,10 @@ def entries_with_wells(paths: Sequence[str]) -> list[IndexEntry]:
     return [entry_from(name.values, name.path, name.well) for name in names]
 
 
-def _cut(path: str, place: WellLocator) -> _ParsedName | None:
+def _cut(path: str, locator: WellLocator) -> _ParsedName | None:
+    """A name cut at its well, with its tagged numbers read; None if it has no well."""
     stem = tagged_stem(path)
-    if not (match := place.find(stem)):
+    if not (match := locator.find(stem)):
         return None
     head, tail = stem[: match.start()], stem[match.end() :]
     if "/" in tail:  # a folder per well, whose files may name it again
@@ -83,10 +86,10 @@ def _cut(path: str, place: WellLocator) -> _ParsedName | None:
 
 
 def _distinguishes(names: Sequence[_ParsedName], parts: Sequence[str]) -> bool:
-    """Whether a part differs between any files that so far have the same place."""
+    """Whether a part differs between any files that nothing else tells apart so far."""
     seen: dict[Hashable, str] = {}
     pairs = zip(names, parts, strict=True)
-    return any(seen.setdefault(name.place(), part) != part for name, part in pairs)
+    return any(seen.setdefault(name.key(), part) != part for name, part in pairs)
 
 
 def _find_time_points(names: Sequence[_ParsedName]) -> None:
@@ -105,6 +108,7 @@ def _find_time_points(names: Sequence[_ParsedName]) -> None:
 
 
 def _time_order(match: re.Match[str]) -> tuple[float, str]:
+    """A sort key for a time: its minutes, then any finer units as they are written."""
     unit = (match["unit"] or "d")[0].lower()
     finer = match.string[match.end("unit") : match.end()] if match["unit"] else ""
     return float(match["days"] or match["count"]) * _MINUTES[unit], finer
@@ -133,7 +137,8 @@ def _find_channel_words(names: Sequence[_ParsedName]) -> None:
         if not labels:
             continue
         pairs = {(name.values.get("channel"), labels[getattr(name, side)]) for name in names}
-        tags, words = {tag for tag, _ in pairs}, {word for _, word in pairs}
+        tags = {tag for tag, _ in pairs}
+        words = {word for _, word in pairs}
         if None not in tags and not (len(pairs) == len(tags) == len(words) and all(words)):
             return  # the tags number the channels, and the words are not their names
         for name in names:
@@ -166,11 +171,14 @@ def _channel_labels(sites: set[frozenset[str]], needs_stain: bool) -> dict[str, 
     labels = {}
     for text, each in words.items():
         kept = [word for word in each if word.text.lower() in chosen]
-        between = [t for t in tokens(text) if kept and kept[0].start < t.start < kept[-1].start]
+        if not kept:
+            labels[text] = ""
+            continue
+        between = [token for token in tokens(text) if kept[0].start < token.start < kept[-1].start]
         if any(token not in each for token in between):
             labels[text] = "_".join(word.text for word in kept)
         else:
-            labels[text] = text[kept[0].start : kept[-1].end] if kept else ""
+            labels[text] = text[kept[0].start : kept[-1].end]
     return labels
 
 
@@ -199,9 +207,9 @@ def _find_bare_numbers(names: Sequence[_ParsedName]) -> None:
     if not count:
         return
     # A dose in some names only shifts the rest, so the numbers may line up from the right.
-    places = [name.place() for name in names]
+    keys = [name.key() for name in names]
     ends = [each[:count] for each in numbers], [each[-count:] for each in numbers]
-    aligned = max(ends, key=lambda end: len(set(zip(places, end, strict=True))))
+    aligned = max(ends, key=lambda end: len(set(zip(keys, end, strict=True))))
     for column, texts in enumerate(zip(*aligned, strict=True), 1):
         # A lone site keeps its number, so that its name stands when other sites are added.
         lone_site = free[:1] == ["site"] and column == count and _is_site(names, texts)
@@ -212,11 +220,13 @@ def _find_bare_numbers(names: Sequence[_ParsedName]) -> None:
 
 
 def _is_site(names: Sequence[_ParsedName], texts: Sequence[str]) -> bool:
+    """Whether each well has a single short number there, which may be its only site."""
     pairs = {(name.well, text) for name, text in zip(names, texts, strict=True)}
     return len(pairs) == len(dict(pairs)) and all(t.isdecimal() and len(t) < 4 for _, t in pairs)
 
 
 def _head_without_channel(name: _ParsedName) -> str:
+    """The text before the well, without tags and channel: the name of a plate."""
     head = name.head
     for token in reversed(tokens(head)):
         tagged = token.kind in _TAGGED[1:] and name.values.get(token.kind) == token.text

@@ -1,4 +1,4 @@
-"""Readers of instruments' metadata files. Each adds what it finds to a `Metadata`."""
+"""Readers of instruments' metadata files. Each adds its findings to a `PlateMetadata`."""
 
 import csv
 import json
@@ -17,6 +17,7 @@ _IMAGES_WITH_HEIGHTS = 2000
 
 
 def harmony_index(path: Path, found: PlateMetadata) -> None:
+    """Harmony's Index.xml: the plate's name, channels, scale, heights and list of images."""
     # Version 5 describes the channel in every Image, later versions once in an Entry.
     for element in elements(path, "PlateID", "Entry", "Image"):
         if not len(element):
@@ -35,12 +36,14 @@ def harmony_index(path: Path, found: PlateMetadata) -> None:
 
 
 def imagexpress_htd(path: Path, found: PlateMetadata) -> None:
+    """MetaXpress's .HTD file: the names of the channels."""
     for row in csv.reader(path.read_text("latin-1").splitlines(), skipinitialspace=True):
         if len(row) > 1 and (wave := re.fullmatch(r"WaveName([0-9]+)", row[0])):
             found.channels[int(wave[1])] = row[1].strip()
 
 
 def imagexpress_jdce(path: Path, found: PlateMetadata) -> None:
+    """The .jdce file of an ImageXpress HCS.ai: channels and scale."""
     protocol = json.loads(path.read_bytes())["ImageStack"]["AutoLeadAcquisitionProtocol"]
     found.pixel_size_um = micrometres(protocol.get("ObjectiveCalibration", {}).get("PixelWidth"))
     for number, wave in enumerate(protocol.get("Wavelengths", ())):
@@ -48,6 +51,7 @@ def imagexpress_jdce(path: Path, found: PlateMetadata) -> None:
 
 
 def yokogawa_records(path: Path, found: PlateMetadata) -> None:
+    """Yokogawa's MeasurementData.mlf: the images, their heights, and the fields that failed."""
     for element in elements(path, "MeasurementRecord"):
         text = (element.text or "").strip()
         if text.lower().endswith((".tif", ".tiff", ".png")):
@@ -62,6 +66,7 @@ def yokogawa_records(path: Path, found: PlateMetadata) -> None:
 
 
 def yokogawa_detail(path: Path, found: PlateMetadata) -> None:
+    """Yokogawa's MeasurementDetail.mrf: the scale, and the plate's number of columns."""
     for element in elements(path, "MeasurementChannel", "MeasurementDetail"):
         values = attributes(element)
         size = micrometres(values.get("HorizontalPixelDimension"))
@@ -70,12 +75,14 @@ def yokogawa_detail(path: Path, found: PlateMetadata) -> None:
 
 
 def yokogawa_setting(path: Path, found: PlateMetadata) -> None:
+    """Yokogawa's .mes file: the names of the channels."""
     for channel in map(attributes, elements(path, "Channel")):
         if "Ch" in channel:
             found.channels[int(channel["Ch"])] = channel.get("Target", "")
 
 
 def incell_xdce(path: Path, found: PlateMetadata) -> None:
+    """IN Cell's .xdce file: channels, scale and list of images."""
     for element in elements(path, "ObjectiveCalibration", "Wavelength", "Image"):
         filters = [element.find(f"{{*}}{kind}Filter") for kind in ("Excitation", "Emission")]
         pair = " - ".join(each.get("name", "") for each in filters if each is not None)
@@ -87,6 +94,7 @@ def incell_xdce(path: Path, found: PlateMetadata) -> None:
 
 
 def scanr_ome(path: Path, found: PlateMetadata) -> None:
+    """ScanR's metadata.ome.xml: channels, scale and list of images."""
     for pixels in elements(path, "Pixels"):
         size = micrometres(pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeXUnit", "um"))
         found.pixel_size_um = found.pixel_size_um or size
@@ -98,6 +106,7 @@ def scanr_ome(path: Path, found: PlateMetadata) -> None:
 
 
 def scanr_descriptor(path: Path, found: PlateMetadata) -> None:
+    """ScanR's experiment_descriptor.xml: the scale, and the plate's number of columns."""
     # LabVIEW names each element after the type of its value.
     for element in elements(path, "DBL", "SGL", "I16", "I32", "U8", "U16", "U32"):
         name, value = text_of(element, "Name"), text_of(element, "Val")

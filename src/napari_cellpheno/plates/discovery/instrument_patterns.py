@@ -1,7 +1,7 @@
 """Every instrument's layout: a pattern for its file names, and readers for its metadata.
 
-A pattern's groups are those of a user's own pattern (see `patterns`), and also: `rank`, the
-channel's place; `step`, the protocol step; `number`, a well counted along the rows; `region`.
+A pattern's groups are those of a user's own pattern (see `name_patterns`), and also: `rank`, the
+channel's order; `step`, the protocol step; `number`, a well counted along the rows; `region`.
 """
 
 import re
@@ -17,12 +17,15 @@ from napari_cellpheno.plates.formats.instrument_quirks import SCANR
 
 @dataclass(frozen=True)
 class InstrumentLayout:
+    """How one instrument names its images, and which files beside them describe the plate."""
+
     name: str
     pattern: str
     """Matches a whole file name, without its extension and whatever its case."""
     sidecars: Mapping[str, Callable[[Path, PlateMetadata], None]] = field(default_factory=dict)
     """Readers, by how the lower-case name of their file ends."""
     first_time: int = 1
+    """The number that the instrument gives to its first time point."""
     needs_sidecar: bool = False
     """Whether the names alone are too ordinary to tell the instrument by."""
 

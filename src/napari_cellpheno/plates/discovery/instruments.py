@@ -1,4 +1,4 @@
-"""The one mechanism behind every instrument's layout."""
+"""Recognising an instrument's export by its file names, and indexing it by that layout."""
 
 import contextlib
 import functools
@@ -44,7 +44,7 @@ def recognise(images: Sequence[str], others: Sequence[str]) -> InstrumentLayout 
 
 
 def _misreads_wells(layout: InstrumentLayout, stems: Sequence[str]) -> bool:
-    """Whether it takes the tag of B02_f01_w1 for the well, or misses the well of B2_s1_w1."""
+    """Whether a layout takes the tag of B02_f01_w1 for the well, or misses that of B2_s1_w1."""
     locator = choose_well(stems)
     for stem in filter(_WAVELENGTH.search, stems):
         matches = layout.regex.fullmatch(stem), locator and locator.find(stem)
@@ -55,6 +55,7 @@ def _misreads_wells(layout: InstrumentLayout, stems: Sequence[str]) -> bool:
 
 
 def sidecars_in(layout: InstrumentLayout, others: Sequence[str]) -> list[str]:
+    """The paths that are metadata files of a layout."""
     return [path for path in others if path.lower().endswith(tuple(layout.sidecars))]
 
 
@@ -82,7 +83,7 @@ def instrument_plates(
 def read_metadata(
     root: Path, layout: InstrumentLayout, others: Sequence[str], prefix: str = ""
 ) -> PlateMetadata:
-    """Read a layout's metadata files. One that is damaged costs its contents, not the plate."""
+    """What a layout's metadata files say. A damaged one is reported, and the rest are used."""
     paths = [root / path for path in sidecars_in(layout, others)]
     if is_image_folder(root.name):
         with contextlib.suppress(OSError):
@@ -97,8 +98,12 @@ def read_metadata(
         try:
             reader(path, metadata)
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            told = isinstance(error, CellphenoError)
-            problem = str(error) if told else f"{path.name} is damaged ({error}). Export it again."
+            is_explained = isinstance(error, CellphenoError)
+            problem = (
+                str(error)
+                if is_explained
+                else f"{path.name} is damaged ({error}). Export it again."
+            )
             metadata.skipped.append(Skipped(path.name, problem))
             metadata.notes.append(f"{path.name} is unreadable, so names or scale may be missing")
     return metadata
@@ -107,6 +112,7 @@ def read_metadata(
 def _matches(
     layout: InstrumentLayout, paths: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, str | None] | None]]:
+    """Each path with the groups that the layout finds in it, or None if it does not fit."""
     fullmatch = layout.regex.fullmatch
     for path in paths:
         folder, _, name = path.rpartition("/")
@@ -135,9 +141,10 @@ def _entries(
     files: Sequence[tuple[str, dict[str, str | None]]],
     metadata: PlateMetadata,
 ) -> list[IndexEntry]:
+    """The entries of the files that fit a layout. Those with impossible wells are skipped."""
     numbers = [int(values.get("number") or 0) for _, values in files if not values.get("well")]
     if numbers and not metadata.columns:
-        metadata.columns = 12 if max(numbers) <= 96 else 24 if max(numbers) <= 384 else 48
+        metadata.columns = _assumed_columns(max(numbers))
         metadata.notes.append(
             f"wells are numbered and no file gives the plate's size: {metadata.columns} columns "
             "are assumed"
@@ -151,8 +158,16 @@ def _entries(
     return entries
 
 
+def _assumed_columns(last_well: int) -> int:
+    """The columns of the smallest plate of 96, 384 or 1536 wells that has a well's number."""
+    if last_well <= 96:
+        return 12
+    return 24 if last_well <= 384 else 48
+
+
 @functools.lru_cache(maxsize=4096)
 def _well(name: str | None, number: str | None, columns: int) -> str:
+    """A well from its name, or from its number counted along the rows; "" if there is none."""
     if name or not number or columns < 1:
         return as_well(name or "")
     row, column = divmod(int(number) - 1, columns)
@@ -165,7 +180,7 @@ def _absent_entries(
     images: Sequence[str],
     metadata: PlateMetadata,
 ) -> list[IndexEntry]:
-    """Report images that are listed but absent, and claim those that leave a hole in a field.
+    """Report images that are listed but absent, and index those that leave a hole in a field.
 
     A channel or plane that is absent from the whole plate was left out on purpose.
     """
@@ -180,12 +195,15 @@ def _absent_entries(
         return []
     metadata.skipped += [Skipped(name, "listed by the instrument, but absent") for name in absent]
     metadata.notes.append(f"{len(absent)} of the {len(names)} listed images are absent")
-    folders = {(c.plate, c.well, c.site, c.time): c.path.rpartition("/")[0] for c in entries}
+    folders = {
+        (entry.plate, entry.well, entry.site, entry.time): entry.path.rpartition("/")[0]
+        for entry in entries
+    }
     planes = {(entry.channel, entry.z) for entry in entries}
     listed = [(name, values) for name, values in _matches(layout, absent) if values]
-    return [
-        entry._replace(path=f"{folders[key]}/{entry.path}".lstrip("/"))
-        for entry in _entries(layout, listed, PlateMetadata(columns=metadata.columns))
-        if (key := (entry.plate, entry.well, entry.site, entry.time)) in folders
-        and (entry.channel, entry.z) in planes
-    ]
+    holes = []
+    for entry in _entries(layout, listed, PlateMetadata(columns=metadata.columns)):
+        folder = folders.get((entry.plate, entry.well, entry.site, entry.time))
+        if folder is not None and (entry.channel, entry.z) in planes:
+            holes.append(entry._replace(path=f"{folder}/{entry.path}".lstrip("/")))
+    return holes

@@ -1,4 +1,4 @@
-"""CellProfiler's load_data tables."""
+"""Plates from CellProfiler's load_data tables, which list the images of each field."""
 
 import re
 from collections import Counter, defaultdict
@@ -31,11 +31,12 @@ def open_load_data(path: Path) -> list[Plate]:
         raise CellphenoError(
             f"{path} is not a load_data table: it has no FileName_ column. Open the plate's folder."
         )
-    channels = list(dict.fromkeys(m[1] for name in table.header if (m := FILE_COLUMN.match(name))))
+    file_columns = filter(None, map(FILE_COLUMN.match, table.header))
+    channels = list(dict.fromkeys(match[1] for match in file_columns))
     rows = list(table.rows)
     entries = _entries(table, rows, channels)
-    here = relocate((entry.path for entry in entries), scan(path.parent).images)
-    if not here:
+    local_paths = relocate((entry.path for entry in entries), scan(path.parent).images)
+    if not local_paths:
         example = f", such as {base_name(entries[0].path)}," if entries else ""
         raise CellphenoError(
             f"The images that {path} lists{example} are absent from its folder. "
@@ -45,10 +46,19 @@ def open_load_data(path: Path) -> list[Plate]:
     for entry in entries:
         by_plate[entry.plate].append(entry)
     sizes = {table.cell(row, "plate"): _pixel_size(_values(table, row)) for row in rows}
-    present = {name: each for name, each in by_plate.items() if any(c.path in here for c in each)}
+    present = {
+        name: each
+        for name, each in by_plate.items()
+        if any(entry.path in local_paths for entry in each)
+    }
     notes = [f"no image of plate {name} is present" for name in by_plate if name not in present]
     return [
-        _plate(path, each, here, PlateMetadata(name, pixel_size_um=sizes[name], notes=list(notes)))
+        _plate(
+            path,
+            each,
+            local_paths,
+            PlateMetadata(name, pixel_size_um=sizes[name], notes=list(notes)),
+        )
         for name, each in present.items()
     ]
 
@@ -63,10 +73,12 @@ def stored_path(values: Mapping[str, str], channel: str) -> str:
 
 
 def is_image(path: str) -> bool:
+    """Whether a path has the extension of a format that can be read."""
     return path.rpartition(".")[2].lower() in BY_EXTENSION
 
 
 def _values(table: TextTable, row: Row) -> dict[str, str]:
+    """A row's cells by their headings, in lower case and without "Image_"."""
     names = (name.lower().removeprefix("image_") for name in table.header)
     return dict(zip(names, row.cells, strict=False))
 
@@ -76,15 +88,18 @@ def _pixel_size(values: Mapping[str, str]) -> float | None:
 
 
 def _entries(table: TextTable, rows: Sequence[Row], channels: Sequence[str]) -> list[IndexEntry]:
+    """An entry for each image of each row. Rows with no site are numbered within their well."""
     entries = []
     counts: Counter[tuple[str, ...]] = Counter()
     for row in rows:
-        values, plate, well = _values(table, row), table.cell(row, "plate"), table.well(row)
+        values = _values(table, row)
+        plate = table.cell(row, "plate")
+        well = table.well(row)
         site = table.cell(row, "site") or table.cell(row, "field")
         time, z = integer_text(table.cell(row, "time")), integer_text(table.cell(row, "z"))
         counts[plate, well, time, z] += 1
         paths = {name: path for name in channels if is_image(path := stored_path(values, name))}
-        field_key = IndexEntry(
+        of_row = IndexEntry(
             "",
             well,
             number_in(site) if site else counts[plate, well, time, z],
@@ -97,7 +112,7 @@ def _entries(table: TextTable, rows: Sequence[Row], channels: Sequence[str]) -> 
             field = "" if well else base_name(next(iter(paths.values())))
             rank = channels.index(name)
             entries.append(
-                field_key._replace(path=path, channel=name, field=field, rank=rank, part=part)
+                of_row._replace(path=path, channel=name, field=field, rank=rank, part=part)
             )
     return entries
 
@@ -113,18 +128,26 @@ def _part(values: Mapping[str, str], channel: str, shared: bool) -> Source | Non
 
 
 def _plate(
-    table: Path, entries: Sequence[IndexEntry], here: Mapping[str, str], found: PlateMetadata
+    table: Path,
+    entries: Sequence[IndexEntry],
+    local_paths: Mapping[str, str],
+    metadata: PlateMetadata,
 ) -> Plate:
-    """Fields and channels with no image at all are left out; other absences fail when read."""
-    present = [entry for entry in entries if entry.path in here]
+    """One plate of a table.
+
+    Fields and channels with no image at all are left out; other absences fail when read.
+    """
+    present = [entry for entry in entries if entry.path in local_paths]
     field_keys = {entry.field_key for entry in present}
-    found.name = found.name or plate_name(table.parent)
-    found.channels = {c.channel: c.channel for c in sorted(present, key=lambda entry: entry.rank)}
-    absent = [base_name(entry.path) for entry in entries if entry.path not in here]
-    found.skipped = [Skipped(name, f"listed in {table.name}, but absent") for name in absent]
+    metadata.name = metadata.name or plate_name(table.parent)
+    metadata.channels = {
+        entry.channel: entry.channel for entry in sorted(present, key=lambda entry: entry.rank)
+    }
+    absent = [base_name(entry.path) for entry in entries if entry.path not in local_paths]
+    metadata.skipped = [Skipped(name, f"listed in {table.name}, but absent") for name in absent]
     kept = [
-        entry._replace(path=here.get(entry.path, f"(absent)/{base_name(entry.path)}"))
+        entry._replace(path=local_paths.get(entry.path, f"(absent)/{base_name(entry.path)}"))
         for entry in entries
-        if entry.field_key in field_keys and entry.channel in found.channels
+        if entry.field_key in field_keys and entry.channel in metadata.channels
     ]
-    return assemble(table.parent, "CellProfiler load_data", kept, found)
+    return assemble(table.parent, "CellProfiler load_data", kept, metadata)

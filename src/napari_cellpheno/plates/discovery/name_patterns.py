@@ -1,4 +1,4 @@
-"""Name patterns, an instrument's or a user's own, and the places that they give to files."""
+"""Name patterns, an instrument's or a user's own, and the index entries that they give."""
 
 import functools
 import re
@@ -33,7 +33,20 @@ _NUMBER = re.compile(r"\d{1,18}")
 
 @dataclass(frozen=True)
 class PatternMatch:
-    """What a pattern finds in one file's name; `values` is empty if it does not match."""
+    """What a pattern finds in one file's name.
+
+    Attributes
+    ----------
+    path : str
+        The POSIX path of the image from the folder that was searched.
+    values : dict of str to str
+        The text found for each placeholder; empty if the pattern does not fit.
+
+    Examples
+    --------
+    >>> PatternMatch("B02_s1.tif", {"well": "B02", "site": "1"}).values["well"]
+    'B02'
+    """
 
     path: str
     values: dict[str, str]
@@ -42,8 +55,40 @@ class PatternMatch:
 def match_pattern(
     folder: str | PathLike[str], pattern: str, limit: int = 200
 ) -> list[PatternMatch]:
-    """Try a pattern on the first `limit` images of a folder, for a preview as the user types."""
-    regex, root = compile_pattern(pattern), Path(folder).expanduser()
+    """Try a pattern on the names of a folder's images, to preview it before opening the plate.
+
+    Parameters
+    ----------
+    folder : str or path-like
+        The folder to search, with all below it. No image is opened.
+    pattern : str
+        Placeholders, as in ``{well}_s{site}_{channel}``, or a regular expression with groups of
+        those names.
+    limit : int, default 200
+        How many images to try.
+
+    Returns
+    -------
+    list of PatternMatch
+        One for each image tried, whether or not the pattern fits it.
+
+    Raises
+    ------
+    CellphenoError
+        If the pattern is malformed, or the folder cannot be listed.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Path(folder, "day3_b2_LAMP1.tif").touch()
+    ...     [match] = match_pattern(folder, "*_{well}_{channel}")
+    >>> match.values
+    {'well': 'B02', 'channel': 'LAMP1'}
+    """
+    regex = compile_pattern(pattern)
+    root = Path(folder).expanduser()
     changed = root.stat().st_mtime_ns if root.exists() else 0
     matches = []
     for path in _images(root, changed)[:limit]:
@@ -57,7 +102,7 @@ def match_pattern(
 
 @functools.lru_cache(maxsize=1)
 def _images(root: Path, changed: int) -> list[str]:
-    """Listed again when the folder has changed, rather than at every keystroke."""
+    """The images of a folder, listed again when it has changed and not at every keystroke."""
     listing = scan(root)
     listing.set_aside_derived_images()
     return listing.images
@@ -88,10 +133,12 @@ def _role(name: str) -> str:
 
 
 def _expand(pattern: str) -> str:
+    """The regular expression for a pattern of placeholders and wildcards."""
     parts = re.split(r"(\{\w*\}|\*+|\?)", pattern)
     if sum(part.startswith("*") for part in parts) > _MAX_WILDCARDS:
         raise CellphenoError(f"Use at most {_MAX_WILDCARDS} * in the pattern {pattern}.")
-    source, named = "^", set()
+    source = "^"
+    named = set()
     for i, part in enumerate(parts):
         role = _role(part[1:-1])
         if i % 2 == 0:
@@ -121,7 +168,7 @@ def pattern_values(regex: re.Pattern[str], path: str) -> tuple[str, dict[str, st
 
 
 def user_entry(path: str, values: Mapping[str, str]) -> IndexEntry | None:
-    """The place that a user's pattern gives to a file, if it gives one."""
+    """The entry that a user's pattern gives to a file, if it gives one."""
     if not values:
         return None
     well = as_well(values.get("well", "")) or well_at(
@@ -139,6 +186,7 @@ def user_entry(path: str, values: Mapping[str, str]) -> IndexEntry | None:
 
 
 def _without(path: str, channel: str) -> str:
+    """A field's name: the path of one of its files without the channel."""
     if not channel:
         return path
     before, _, after = file_stem(path).rpartition(channel)
@@ -148,21 +196,25 @@ def _without(path: str, channel: str) -> str:
 def entry_from(
     values: Mapping[str, str | None], path: str, well: str, first_time: int = 1
 ) -> IndexEntry:
-    """A claim from the groups of a pattern."""
+    """A file's entry from the groups of a pattern, whose time points count from `first_time`."""
     get = values.get
     site, time, z, rank, region = get("site"), get("time"), get("z"), get("rank"), get("region")
+    site_number = number_in(site) if site else 1
+    if region:
+        site_number += _SITES_PER_REGION * (int(region) - 1)
     channel = get("channel") or ""
+    if len(channel) < 3 and channel.isdecimal():
+        channel = f"ch{channel}"
     return IndexEntry(
         path,
         well,
-        (number_in(site) if site else 1) + (_SITES_PER_REGION * (int(region) - 1) if region else 0),
-        number_in(time) + 1 - first_time if time else 1,
-        f"ch{channel}" if len(channel) < 3 and channel.isdecimal() else channel,
-        number_in(z) if z else None,
-        get("plate") or "",
-        "",
-        int(rank) if rank else 0,
-        get("step") or "",
+        site_number,
+        time=number_in(time) + 1 - first_time if time else 1,
+        channel=channel,
+        z=number_in(z) if z else None,
+        plate=get("plate") or "",
+        rank=int(rank) if rank else 0,
+        step=get("step") or "",
     )
 
 

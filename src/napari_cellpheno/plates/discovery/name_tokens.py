@@ -14,6 +14,7 @@ SAMPLED_NAMES = 300
 MAX_CHANNELS = 60
 SEPARATORS = "_-. /"
 
+# The spellings by which a stain is cut out of a file name. What it stains is for `stains` to say.
 _STAIN = (
     r"(?:alexa(?:[ _-]?fluor)?|af|atto|hoechst|cy|draq)[ _-]?(?:[0-9]{3,5}|[2-7](?![0-9]))"
     r"|texas[ _-]?red|tx[ _-]?red|far[ _-]?red|bright[ _-]?field|phase(?:[ _-]?contrast)?"
@@ -51,6 +52,8 @@ _MICRO_MANAGER = re.compile(r"img_([0-9]{9})_([^/]*)_([0-9]{3})$")
 
 
 class Token(NamedTuple):
+    """One word of a name, and where it stands in that name."""
+
     kind: str
     """plate, site, channel, z or time for a tagged number; otherwise stain, number or word."""
     text: str
@@ -65,6 +68,7 @@ def tagged_stem(path: str) -> str:
 
 
 def is_stain(text: str) -> bool:
+    """Whether any word of a text is the name of a stain or a filter, of whatever kind."""
     return any(token.kind == "stain" for token in tokens(text))
 
 
@@ -86,7 +90,8 @@ def tokens(text: str) -> tuple[Token, ...]:
 
 def well_candidates(text: str) -> list[re.Match[str]]:
     """Whatever could be a well; the group "well" of each is its text. R1_C2 holds C2 as well."""
-    found, start = [], 0
+    found = []
+    start = 0
     while match := _WELL.search(text, start):
         found.append(match)
         start = match.end() if match["row"] else match.start("well") + 1
@@ -97,12 +102,15 @@ class WellLocator(NamedTuple):
     """Where the names of a plate have their well: by its word, or else by its candidate's slot."""
 
     word: int
+    """Which word of a name it is; negative if counted from the end."""
     slot: int
+    """Which of a name's `well_candidates` it usually is."""
     lettered: bool
     """As B02 is, and r02c02 is not."""
     capitals: bool
 
     def find(self, stem: str) -> re.Match[str] | None:
+        """The well in one name, if it has one."""
         candidates = well_candidates(stem)
         placed = [match for match in candidates if self.word in _word_numbers(match)]
         alike = (m for m in placed + candidates[self.slot :] if bool(m["row"]) == self.lettered)
@@ -128,9 +136,11 @@ def choose_well(stems: Sequence[str]) -> WellLocator | None:
         slots, matches = zip(*found, strict=True)
         [(slot, _)] = Counter(slots).most_common(1)
         locator = WellLocator(word, slot, lettered, all(m["well"].isupper() for m in matches))
+        if 4 * len(matches) < len(stems):
+            continue
+        evidence = _evidence(slot, matches)
         if (
-            4 * len(matches) >= len(stems)
-            and any((evidence := _evidence(slot, matches))[:3])
+            (evidence.explicit or evidence.varying_rows or evidence.row_plausibility)
             and 2 * sum(locator.find(stem) is not None for stem in stems) > len(stems)
             and not _are_channels(matches, stems)
         ):
@@ -154,23 +164,48 @@ def _are_channels(matches: Sequence[re.Match[str]], stems: Sequence[str]) -> boo
     )
 
 
-def _evidence(slot: int, matches: Sequence[re.Match[str]]) -> tuple[int, ...]:
+class _WellEvidence(NamedTuple):
+    """Why a part of the names may be the well. Compared as a tuple: the strongest comes first."""
+
+    explicit: bool
+    """It is spelled as only a well is: WellB02 or r02c02."""
+    varying_rows: int
+    """How many names have it, if its letter varies between them; otherwise 0."""
+    row_plausibility: int
+    """From 0 for a letter that usually tags something else, to 3 for an ordinary row."""
+    varying_wells: bool
+    padded: bool
+    """Its number always has two digits or more."""
+
+
+def _evidence(slot: int, matches: Sequence[re.Match[str]]) -> _WellEvidence:
     first = matches[0]
     rows = {match["row"] or "" for match in matches}
     padded = all(len(match["column"] or "") > 1 for match in matches)
-    row = first["row"] or ""
-    if row == "C" and not padded and first.string[first.end() :].startswith("-"):
-        likely = 0  # ImageJ names the channels that it splits C1-, C2-
-    elif row in ("F", "P") and len(first["column"]) > 2:
-        likely = 0
-    elif row.islower():
-        leading = padded and row <= "p" and first.string[: first.start()][-1:] in ("", "/")
-        likely = int(leading or row not in "cdfmnprstvwxyz")
-    elif row in "STWXYZ" or (row > "O" and not padded):
-        before_site = any(token.kind == "site" for token in tokens(first.string[first.end() :]))
-        likely = int(padded and before_site and len(rows) > 1)
-    else:
-        likely = 1 if row > "O" else 2 if row in "CF" and slot else 3
-    varies = len({row.lower() for row in rows} - set("stwxyz")) > 1
-    differs = len({match["well"] for match in matches}) > 1
-    return bool(first["explicit"]) or not row, varies * len(matches), likely, differs, padded
+    rows_vary = len({row.lower() for row in rows} - set("stwxyz")) > 1
+    return _WellEvidence(
+        explicit=bool(first["explicit"]) or not first["row"],
+        varying_rows=len(matches) if rows_vary else 0,
+        row_plausibility=_row_plausibility(first, slot, padded, several_rows=len(rows) > 1),
+        varying_wells=len({match["well"] for match in matches}) > 1,
+        padded=padded,
+    )
+
+
+def _row_plausibility(match: re.Match[str], slot: int, padded: bool, several_rows: bool) -> int:
+    """How much a candidate's letter looks like a row and not like a tag, from 0 to 3."""
+    row = match["row"] or ""
+    before, after = match.string[: match.start()], match.string[match.end() :]
+    if row == "C" and not padded and after.startswith("-"):
+        return 0  # ImageJ names the channels that it splits C1-, C2-
+    if row in ("F", "P") and len(match["column"]) > 2:
+        return 0
+    if row.islower():
+        leading = padded and row <= "p" and before[-1:] in ("", "/")
+        return int(leading or row not in "cdfmnprstvwxyz")
+    if row in "STWXYZ" or (row > "O" and not padded):
+        before_site = any(token.kind == "site" for token in tokens(after))
+        return int(padded and before_site and several_rows)
+    if row > "O":
+        return 1
+    return 2 if row in "CF" and slot else 3

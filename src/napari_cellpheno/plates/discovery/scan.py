@@ -26,6 +26,7 @@ _NOT_DATA = {
     r"|/(?:flatfieldcorrection|ffc_profile)/",
 }
 _ANY_NOT_DATA = re.compile("|".join(f"({pattern})" for pattern in _NOT_DATA.values()))
+# A quick first test, which every path that matches the above passes.
 _NOT_DATA_HINTS = re.compile(
     r"thumb|overlay|outline|o[0-9]\.|mask|labels|seg|truth|flows|cp_|c_|flatf"
 )
@@ -37,11 +38,13 @@ class Listing:
 
     images: list[str] = field(default_factory=list)
     stores: list[str] = field(default_factory=list)
-    """Zarr stores, which are not entered; "" if the folder itself is one."""
+    """Folders in an image format (Zarr), which are not entered; "" is the folder itself."""
     others: list[str] = field(default_factory=list)
+    """Files that are not images, such as the instrument's metadata."""
     skipped: list[Skipped] = field(default_factory=list)
 
     def add(self, path: str, name: str) -> None:
+        """Sort one file by its name, which is the last part of `path`."""
         lower = name.lower()
         extension = lower.rpartition(".")[2]
         if lower[0] == "." or lower in _SYSTEM_FILES:
@@ -58,7 +61,8 @@ class Listing:
 
     def set_aside_derived_images(self) -> None:
         """Skip thumbnails, overlays, masks and correction images."""
-        reasons, kept = list(_NOT_DATA), []
+        reasons = list(_NOT_DATA)
+        kept = []
         for path in self.images:
             lower = path.lower()
             match = _NOT_DATA_HINTS.search(lower) and _ANY_NOT_DATA.search(f"/{lower}")
@@ -70,12 +74,16 @@ class Listing:
 
 
 def printable(path: str) -> str:
+    """A path with "?" for any byte that is not Unicode."""
     return path.encode(errors="replace").decode()
 
 
 def scan(root: Path) -> Listing:
     """List a folder and all below it, except projects. Links are followed, each folder once."""
-    listing, seen, pending, count = Listing(), set(), [""], 0
+    listing = Listing()
+    seen = set()
+    pending = [""]
+    count = 0
     while pending:
         prefix = pending.pop()
         try:
@@ -92,7 +100,8 @@ def scan(root: Path) -> Listing:
                 Skipped(printable(prefix), f"cannot be opened: {error.strerror}")
             )
             continue
-        if (count := count + len(entries)) > MAX_FILES:
+        count += len(entries)
+        if count > MAX_FILES:
             raise CellphenoError(f"{root} holds over {MAX_FILES:,} files. Open a folder within it.")
         if any(name in BY_MARKER_FILE for name, _ in entries):
             listing.stores.append(prefix.rstrip("/"))
@@ -100,10 +109,12 @@ def scan(root: Path) -> Listing:
         for name, is_folder in entries:
             if not is_folder:
                 listing.add(prefix + name, name)
-        pending += [f"{prefix}{name}/" for name, d in reversed(entries) if d and _may_enter(name)]
+        folders = [name for name, is_folder in entries if is_folder and _may_enter(name)]
+        pending += [f"{prefix}{name}/" for name in reversed(folders)]
     return listing
 
 
 def _may_enter(name: str) -> bool:
+    """Whether a folder is neither hidden, the system's nor a project."""
     lower = name.lower()
     return not (lower[0] == "." or lower.endswith(".cellpheno") or lower in _SYSTEM_FOLDERS)

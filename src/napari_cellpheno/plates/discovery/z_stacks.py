@@ -12,17 +12,18 @@ from napari_cellpheno.plates.discovery.name_patterns import number_in
 from napari_cellpheno.plates.formats.reading import read_header
 
 StackFiles: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
+"""The `files` and the `planes` of a `Source`."""
 
 
 def stacks(entries: Sequence[IndexEntry]) -> Iterator[tuple[IndexEntry | None, list[IndexEntry]]]:
-    """For each place in one channel, its image that is no plane, and its planes in order."""
+    """For each field of one channel, its image that is no plane, and its planes in order."""
     field_keys: dict[FieldKey, dict[int | None, IndexEntry]] = defaultdict(dict)
     for entry in entries:
         duplicate = field_keys[entry.field_key].setdefault(entry.z, entry)
         if duplicate is not entry:
             raise duplicate_error(duplicate.path, entry.path)
     for planes in field_keys.values():
-        if len(planes) == 1:  # most places, of which there may be millions
+        if len(planes) == 1:  # most fields, of which there may be millions
             yield planes.popitem()[1], []
         else:
             yield planes.pop(None, None), sorted(planes.values(), key=lambda plane: plane.z or 0)
@@ -32,12 +33,12 @@ def stack_files(single: IndexEntry | None, planes: Sequence[IndexEntry]) -> Stac
     """The files to project and, where they are others, the files to stack."""
     if single and not planes:
         return (single.path,), ()
-    files = whole = tuple([plane.path for plane in planes])
-    if len(planes) > 2 and (gap := _first_gap(planes)):
-        whole = (*files[:gap], "", *files[gap:])
+    files = tuple([plane.path for plane in planes])
+    gap = _first_gap(planes) if len(planes) > 2 else 0
+    stack = (*files[:gap], "", *files[gap:]) if gap else files
     if single:
-        return (single.path,), whole
-    return files, () if whole is files else whole
+        return (single.path,), stack
+    return files, stack if gap else ()
 
 
 def z_step(root: Path, planes: Sequence[IndexEntry], metadata: PlateMetadata) -> float | None:
@@ -52,6 +53,7 @@ def z_step(root: Path, planes: Sequence[IndexEntry], metadata: PlateMetadata) ->
 
 
 def duplicate_error(first: str, second: str) -> CellphenoError:
+    """The error for two files of one well, site and channel."""
     return CellphenoError(
         f"{first} and {second} claim the same well, site and channel. "
         "Move one of them away, or give a name pattern that tells them apart."
@@ -59,6 +61,7 @@ def duplicate_error(first: str, second: str) -> CellphenoError:
 
 
 def _strides(planes: Sequence[IndexEntry]) -> list[int]:
+    """The differences between the numbers of successive planes."""
     return [(after.z or 0) - (plane.z or 0) for plane, after in itertools.pairwise(planes)]
 
 
@@ -70,6 +73,7 @@ def _first_gap(planes: Sequence[IndexEntry]) -> int:
 
 
 def _height(root: Path, plane: IndexEntry, metadata: PlateMetadata) -> float | None:
+    """The height of a plane in µm, from the instrument's index or else the file's header."""
     listed = metadata.heights.get((number_in(plane.channel), plane.z or 0))
     try:
         return read_header(root / plane.path)[0].z_um if listed is None else listed

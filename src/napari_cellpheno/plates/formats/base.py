@@ -125,12 +125,12 @@ def height(value: str | float | None, unit: str = "um") -> float | None:
 
 
 def channel_names(names: Sequence[str], count: int) -> tuple[str, ...]:
-    """The file's names if it has one for each channel."""
+    """The file's names if it has one for each channel, or else "" for each."""
     return tuple(name.strip() for name in names) if len(names) == count else ("",) * count
 
 
 def check_size(*shape: int) -> None:
-    """Refuse a plane before any memory is set aside for it."""
+    """Refuse an empty or oversized plane, before any memory is set aside for it."""
     if min(shape) < 1 or math.prod(shape) > MAX_PIXELS:
         raise CellphenoError(
             f"its header claims {' × '.join(map(str, shape))} pixels, "
@@ -139,9 +139,10 @@ def check_size(*shape: int) -> None:
 
 
 def axis_ranges(axes: str, shape: Sequence[int], source: Source) -> list[range]:
-    """What to take along each axis for `source`. What is left but Y and X is depth.
+    """The indices to take along each axis of an image for `source`.
 
-    C is channels, S is the samples of a colour (perhaps with transparency), and T is time.
+    C is channels, S is the samples of a colour (perhaps with transparency), and T is time. Any
+    other axis but Y and X is depth, and is taken whole.
     """
     sizes = dict(zip(axes, shape, strict=True))
     taken = {"T": range(source.frame, source.frame + 1), "S": range(1)}

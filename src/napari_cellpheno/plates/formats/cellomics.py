@@ -14,18 +14,24 @@ _HEADER = struct.Struct("<4xii2xH36x")  # width, height, bits per pixel
 
 
 def read_header(path: Path) -> list[SeriesHeader]:
+    """One image of one unnamed channel, which is all that such a file holds."""
     return [SeriesHeader()]
 
 
 def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
+    """The file's single plane."""
     data = path.read_bytes()
-    inflater = zlib.decompressobj() if path.suffix.lower() == ".c01" else None
-    header = inflater.decompress(data[4:], _HEADER.size) if inflater else data[: _HEADER.size]
+    compressed = path.suffix.lower() == ".c01"
+    inflater = zlib.decompressobj()
+    header = inflater.decompress(data[4:], _HEADER.size) if compressed else data[: _HEADER.size]
     width, height, bits = _HEADER.unpack(header)
     check_size(width, height)
     dtype = np.dtype("u1" if bits <= 8 else "<u2")
     size = width * height * dtype.itemsize
-    body = inflater.decompress(inflater.unconsumed_tail, size) if inflater else data[_HEADER.size :]
+    if compressed:
+        body = inflater.decompress(inflater.unconsumed_tail, size)
+    else:
+        body = data[_HEADER.size :]
     if len(body) < size:
         raise CellphenoError("it is truncated, holding fewer pixels than its header claims")
     plane = np.frombuffer(body, dtype, width * height).reshape(height, width).copy()

@@ -50,6 +50,7 @@ def well_images(well: Path) -> Iterator[tuple[str, int, int]]:
 
 
 def read_header(path: Path) -> list[SeriesHeader]:
+    """The header of the group's first multiscale image."""
     found = group_attributes(path)
     multiscale = found["multiscales"][0]
     array, axes = _finest_level(path, multiscale)
@@ -68,6 +69,7 @@ def read_header(path: Path) -> list[SeriesHeader]:
 
 
 def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
+    """Pixels from the finest level of the image's pyramid."""
     import numpy as np
     import zarr
 
@@ -91,19 +93,22 @@ def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
 
 
 def _finest_level(path: Path, multiscale: dict[str, Any]) -> tuple[Path, str]:
-    axes = "".join(
-        axis.upper()
-        if isinstance(axis, str)
-        else _AXES.get(axis.get("type"), axis["name"][0].upper())
-        for axis in multiscale.get("axes", _OLD_AXES)
-    )
+    """The array at full resolution, and its axes as letters such as "TCZYX"."""
+    axes = "".join(map(_axis_letter, multiscale.get("axes", _OLD_AXES)))
     return path / member_path(multiscale["datasets"][0]["path"]), axes
 
 
-def _pixel_size(multiscale: dict[str, Any], x: int) -> float | None:
-    axis = multiscale.get("axes", _OLD_AXES)[x]
+def _axis_letter(axis: str | dict[str, Any]) -> str:
+    if isinstance(axis, str):  # before version 0.4 an axis was only a name
+        return axis.upper()
+    return _AXES.get(axis.get("type", ""), str(axis["name"][0]).upper())
+
+
+def _pixel_size(multiscale: dict[str, Any], position: int) -> float | None:
+    """The size of a voxel along one axis in µm, if a scale and a unit are given."""
+    axis = multiscale.get("axes", _OLD_AXES)[position]
     scales = [
-        step["scale"][x]
+        step["scale"][position]
         for holder in (multiscale, multiscale["datasets"][0])
         for step in holder.get("coordinateTransformations", ())
         if "scale" in step

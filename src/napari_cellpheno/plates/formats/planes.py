@@ -15,7 +15,10 @@ MAX_VOXELS = 2_000_000_000
 
 
 class StackError(CellphenoError):
-    """A sound file that cannot be kept as a stack. The message follows the file's name."""
+    """The error for an intact file that cannot be read as a z-stack.
+
+    Its message continues a sentence that starts with the file's name.
+    """
 
 
 def planes_of(array: PixelArray, axes: str, taken: Sequence[range]) -> Iterator[PixelArray]:
@@ -67,6 +70,7 @@ def stacked(planes: Iterable[PixelArray], count: int) -> PixelArray:
 
 
 def check_same_shape(shape: tuple[int, ...], other: tuple[int, ...]) -> None:
+    """Refuse two planes of one stack that differ in size."""
     if shape != other:
         raise CellphenoError("the planes of its z-stack differ in size")
 

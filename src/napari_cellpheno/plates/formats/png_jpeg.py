@@ -12,11 +12,13 @@ _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
 
 
 def read_header(path: Path) -> list[SeriesHeader]:
+    """One image, in grey or in colour."""
     with PIL.Image.open(path, formats=_FORMATS) as picture:
         return [SeriesHeader(colour=picture.mode == "P" or len(picture.getbands()) >= 3)]
 
 
 def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
+    """One colour of the image, or the brightest of its colours at each pixel."""
     with PIL.Image.open(path, formats=_FORMATS) as picture:
         check_size(*picture.size)
         if picture.format == "PNG" and picture.mode in ("RGB", "RGBA", "P"):

@@ -24,6 +24,7 @@ from napari_cellpheno.plates.formats.tiff_metadata import description, ome_image
 
 # An axis that the file does not name is channels up to this length, and z beyond it.
 _MAX_UNNAMED_CHANNELS = 8
+_COLOUR_SPACES = (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
 
 
 class _SeriesPages(NamedTuple):
@@ -34,12 +35,14 @@ class _SeriesPages(NamedTuple):
     """The axes once a short one that has no name is taken for channels."""
     shape: tuple[int, ...]
     outer: int
+    """How many of the leading axes run over pages."""
     number: int
     offsets: list[int]
     """Where each page is described; 0 for one that is absent."""
 
 
 def read_header(path: Path) -> list[SeriesHeader]:
+    """A header for each series of the file, except previews."""
     with _open(path) as tiff:
         stacks = _stacks(tiff)
         described = ome_images(tiff) if stacks[0].kind == "ome" else []
@@ -67,6 +70,7 @@ def read_header(path: Path) -> list[SeriesHeader]:
 
 
 def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
+    """Pixels of one series, decoding only the pages that hold them."""
     with _open(path) as tiff:
         first = tiff.pages.first
         whole_file = (source.index, source.series, source.frame) == (None, 0, 0)
@@ -83,7 +87,10 @@ def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
 
 @functools.lru_cache(maxsize=16)
 def _pages(path: Path, changed: int, size: int) -> list[_SeriesPages]:
-    """Where each series lies. Remembered, as a file of many fields is slow to interpret."""
+    """Where each series lies, cached because a file of many fields is slow to interpret.
+
+    `changed` and `size` serve only to tell the cache that the file is a new one.
+    """
     with _open(path) as tiff:
         return [
             _SeriesPages(
@@ -92,23 +99,28 @@ def _pages(path: Path, changed: int, size: int) -> list[_SeriesPages]:
                 stack.shape,
                 _outer_axes(stack),
                 number,
-                []
-                if stack.is_truncated
-                else [page.offset if page is not None else 0 for page in stack],
+                [] if stack.is_truncated else _page_offsets(stack),
             )
             for number, stack in enumerate(_stacks(tiff))
         ]
 
 
+def _page_offsets(stack: tifffile.TiffPageSeries) -> list[int]:
+    return [0 if page is None else page.offset for page in stack]
+
+
 def _planes(
     tiff: tifffile.TiffFile, pages: _SeriesPages, axes: str, taken: list[range]
 ) -> Iterator[PixelArray]:
+    """The planes of a series that lie within `taken`, one at a time."""
+
     def decode(number: int) -> PixelArray:
         _require(pages.offsets[number] > 0)
         tiff.filehandle.seek(pages.offsets[number])
         return _decode(tifffile.TiffPage(tiff, number))
 
-    shape, outer = pages.shape, pages.outer
+    shape = pages.shape
+    outer = pages.outer
     if not pages.offsets:  # ImageJ stacks over 4 GB describe only their first plane
         mapped = tifffile.memmap(tiff.filehandle.path, series=pages.number, mode="r")
         yield from map(np.array, planes_of(mapped, axes, taken))
@@ -127,13 +139,14 @@ def _open(path: Path) -> tifffile.TiffFile:
 
 
 def _check_last_page(tiff: tifffile.TiffFile) -> None:
-    """tifffile passes over a last page that points at another, which a cut stack has."""
+    """Refuse a truncated stack, whose last page points at another. tifffile lets that pass."""
     if tiff.pages.is_multipage or tiff.is_shaped or tiff.is_imagej or tiff.is_ome:
         tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
         _require(not any(tiff.filehandle.read(tiff.tiff.offsetsize)))
 
 
 def _stacks(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
+    """The file's series, once it is known to be complete and safe to interpret."""
     _check_last_page(tiff)
     first = tiff.pages.first
     check_size(first.imagelength, first.imagewidth)
@@ -155,9 +168,10 @@ def _axes(
     stack: tifffile.TiffPageSeries, tiff: tifffile.TiffFile, *, unnamed_channels: bool
 ) -> str:
     """The stack's axes, with S kept for colour alone and C given to whichever holds channels."""
-    page, axes = stack.keyframe, stack.axes
+    page = stack.keyframe
+    axes = stack.axes
     if "S" in axes and "C" not in axes:
-        coloured = page.photometric in (2, 6) or any(page.extrasamples)
+        coloured = page.photometric in _COLOUR_SPACES or any(page.extrasamples)
         # tifffile marks any array of three or four planes as a colour image.
         array = tiff.is_shaped and (
             axes[-1] != "S" or (stack.shape[-1], page.bitspersample) > (4, 8)
@@ -184,11 +198,13 @@ def _decode(page: tifffile.TiffPage) -> PixelArray:
     _require(max(ends) <= page.parent.filehandle.size and any(page.databytecounts))
     _require(len(ends) >= math.prod(page.chunked) or page.is_contiguous)
     _require(
-        page.compression != 1 or 8 * sum(page.databytecounts) >= page.size * page.bitspersample
+        page.compression != tifffile.COMPRESSION.NONE
+        or 8 * sum(page.databytecounts) >= page.size * page.bitspersample
     )
     return page.asarray(maxworkers=1)
 
 
 def _require(complete: bool) -> None:
+    """Refuse the file as truncated unless `complete`."""
     if not complete:
         raise CellphenoError("it is truncated, holding fewer pixels than its header claims")

@@ -13,7 +13,9 @@ from napari_cellpheno.plates.wells import well_at
 
 
 def ome_images(tiff: tifffile.TiffFile) -> list[SeriesHeader]:
-    images, wells = {}, {}
+    """The channel names, scale and well of each image in a file's OME-XML."""
+    images = {}
+    wells = {}
     for element in elements(tiff.pages.first.description.encode(), "Image", "Well"):
         pixels = element.find("{*}Pixels")
         if pixels is not None:
@@ -29,7 +31,10 @@ def ome_images(tiff: tifffile.TiffFile) -> list[SeriesHeader]:
         for image in element.iterfind("{*}WellSample/{*}ImageRef"):
             row, column = (str(int(element.get(key, 0)) + 1) for key in ("Row", "Column"))
             wells[image.get("ID")] = well_at(row, column)
-    return [dataclasses.replace(image, well=wells.get(id, "")) for id, image in images.items()]
+    return [
+        dataclasses.replace(image, well=wells.get(image_id, ""))
+        for image_id, image in images.items()
+    ]
 
 
 def description(tiff: tifffile.TiffFile) -> SeriesHeader:
@@ -53,6 +58,7 @@ def description(tiff: tifffile.TiffFile) -> SeriesHeader:
 
 
 def _metaxpress(description: bytes) -> SeriesHeader:
+    """The channel, scale and height in MetaXpress's description."""
     found = {
         prop.get("id"): prop.get("value", "")
         for prop in elements(description, "prop", "custom-prop")
@@ -69,6 +75,7 @@ def _metaxpress(description: bytes) -> SeriesHeader:
 
 
 def _gen5(description: bytes) -> SeriesHeader:
+    """The scale in the description that Gen5 writes for a Cytation."""
     found = {}
     for root in elements(description, "BTIImageMetaData"):
         for name in ("ImageWidthMicrons", "PixelWidth"):

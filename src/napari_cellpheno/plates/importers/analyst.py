@@ -23,6 +23,8 @@ _IMAGE_POSITION = {2: 0, 3: 1, 4: 0, 5: 1}
 
 
 class _TrainingRow(NamedTuple):
+    """One labelled object of a training set."""
+
     phenotype: str
     numbers: list[str]
     """Image and object, then x and y if the file has them."""
@@ -30,22 +32,47 @@ class _TrainingRow(NamedTuple):
 
 
 def read_training_set(path: str | PathLike[str], cell_table: pd.DataFrame) -> pd.DataFrame:
-    """Read a training set (.txt or .csv) into what `read_labels` returns.
+    r"""Read a training set of CellProfiler Analyst as labels.
 
     Parameters
     ----------
-    cell_table
+    path : str or path-like
+        The training set, as .txt or .csv.
+    cell_table : DataFrame
         From `read_cell_table`, for the CellProfiler run on which the set was made. Positions in
         the set are used if it has them, as they stay true when objects are numbered anew.
+
+    Returns
+    -------
+    DataFrame
+        A row for each labelled cell, with the columns that `read_labels` returns.
+
+    Raises
+    ------
+    CellphenoError
+        If the set is empty, or names an image or object that `cell_table` lacks.
+
+    Examples
+    --------
+    >>> from napari_cellpheno.plates import read_cell_table
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cells, training = Path(folder, "cells.csv"), Path(folder, "training.txt")
+    ...     header = "ImageNumber,ObjectNumber,Well,x,y,Area"
+    ...     _ = cells.write_text(f"{header}\n1,7,B02,40,25,310\n", encoding="utf-8")
+    ...     _ = training.write_text("mitotic 1 7\n", encoding="utf-8")
+    ...     labels = read_training_set(training, read_cell_table(cells))
+    >>> labels[["well", "x", "y", "phenotype"]].to_numpy().tolist()
+    [['B02', 40.0, 25.0, 'mitotic']]
     """
     file = Path(path)
     examples = list(_from_table(file)) or list(_from_lines(file))
     if not examples:
         raise CellphenoError(f"{file} labels nothing. Choose a CellProfiler Analyst training set.")
     places = cell_table[["image_number", "cell", "plate", "well", "site", "field", "x", "y"]]
-    images = dict(
-        list(places[places["image_number"].isin(_images(examples))].groupby("image_number"))
-    )
+    labelled = places[places["image_number"].isin(_images(examples))]
+    images = dict(list(labelled.groupby("image_number")))
     return label_frame(_label(file, example, images) for example in examples)
 
 
@@ -54,6 +81,7 @@ def _images(examples: list[_TrainingRow]) -> set[int]:
 
 
 def _label(path: Path, example: _TrainingRow, images: Mapping[Any, pd.DataFrame]) -> LabelRow:
+    """The label for one object, placed by the cells of its image."""
     image, number, *position = map(int, example.numbers)
     cells = images.get(image)
     if cells is not None and len(cells[["plate", "well", "site", "field"]].drop_duplicates()) > 1:
@@ -75,6 +103,8 @@ def _label(path: Path, example: _TrainingRow, images: Mapping[Any, pd.DataFrame]
 
 
 def _from_table(path: Path) -> Iterator[_TrainingRow]:
+    """The objects of a training set that was saved as a table, if it was."""
+
     def is_header(cells: list[str]) -> bool:
         return {"image_number", "phenotype"} <= find_roles(cells).keys()
 
@@ -91,6 +121,7 @@ def _from_table(path: Path) -> Iterator[_TrainingRow]:
 
 
 def _from_lines(path: Path) -> Iterator[_TrainingRow]:
+    """The objects of a training set that was saved as text."""
     with reading_table(path):
         lines = path.read_text(encoding=text_encoding(path)).lstrip("\ufeff").splitlines()
     for line, text in enumerate(lines, 1):

@@ -27,18 +27,42 @@ _NOT_A_MEASUREMENT = re.compile(
 
 
 def read_cell_table(path: str | PathLike[str]) -> pd.DataFrame:
-    """Read CellProfiler's output (its CSV folder, or SQLite) or a plain table of features.
+    r"""Read cells that another program measured.
+
+    Parameters
+    ----------
+    path : str or path-like
+        CellProfiler's output (its folder of CSV files, one of those, or its SQLite file), or any
+        table with a row for each cell that `read_table` reads.
 
     Returns
     -------
     DataFrame
         A row for each cell: text in `plate`, `well` and `field` ("" where absent); numbers in
-        `site`, `x` and `y` (NaN where absent); integers in `image_number` and `cell`; and then the
-        features as float32. Positions and object numbers are not features.
+        `site`, and in `x` and `y` as the table gives them (NaN where absent); integers in
+        `image_number` and `cell`; and then the measurements as float32. Positions and object
+        numbers are not among those.
+
+    Raises
+    ------
+    CellphenoError
+        If the table has no cells, or no measurements.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = Path(folder, "cells.csv")
+    ...     _ = file.write_text("Well,x,y,Area\nb2,40,25,310\nb2,90,60,280\n", encoding="utf-8")
+    ...     cells = read_cell_table(file)
+    >>> cells[["well", "cell", "Area"]].to_numpy().tolist()
+    [['B02', 1, 310.0], ['B02', 2, 280.0]]
     """
     file = Path(path)
     table = read_output(file)
-    table = read_table(file) if table is None else table
+    if table is None:
+        table = read_table(file)
     table = table.rename(columns=str).reset_index(drop=True)
     features = [
         name
@@ -54,6 +78,7 @@ def read_cell_table(path: str | PathLike[str]) -> pd.DataFrame:
 
 
 def _identifiers(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that say which cell each row is, and where."""
     roles = {role: table[name] for role, name in role_columns(table).items()}
     blank = pd.Series("", table.index, dtype=str)
     plate, field, site = (
@@ -65,9 +90,8 @@ def _identifiers(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     if "site" not in roles and (well != "").all() and field.str.isdecimal().all():
         field, site = blank, field  # a "field" that counts within its well
     found = pd.DataFrame({"plate": plate, "well": well})
-    found["site"] = site.map({s: number_in(s) if s else np.nan for s in site.unique()}).astype(
-        float
-    )
+    site_numbers = {text: number_in(text) if text else np.nan for text in site.unique()}
+    found["site"] = site.map(site_numbers).astype(float)
     found["field"] = field if (field != "").any() else _image_files(table)
     found["x"], found["y"] = (_position(table, roles, axis) for axis in "xy")
     images = (
@@ -84,11 +108,13 @@ def _identifiers(path: Path, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _integers(column: pd.Series | None, default: pd.Series) -> pd.Series:
+    """A column as integers, or `default` if it is absent or not all numbers."""
     numbers = default if column is None else pd.to_numeric(column, errors="coerce")
     return (numbers if np.isfinite(numbers).all() else default).astype("int64")
 
 
 def _wells(path: Path, names: pd.Series, rows: pd.Series, columns: pd.Series) -> pd.Series:
+    """Each row's well, from its name or else from its row and column."""
     written = names + "\n" + rows + "\n" + columns
     wells = {}
     for text in written.unique():
@@ -101,9 +127,10 @@ def _wells(path: Path, names: pd.Series, rows: pd.Series, columns: pd.Series) ->
 
 def _image_files(table: pd.DataFrame) -> pd.Series:
     """The first image that CellProfiler names, with its folder only if names alone are repeated."""
-    channel = next((m[1] for name in table.columns if (m := FILE_COLUMN.match(name))), None)
-    if channel is None:
+    first = next(filter(None, map(FILE_COLUMN.match, table.columns)), None)
+    if first is None:
         return pd.Series("", table.index, dtype=str)
+    channel = first[1]
     keys = [f"{kind}_{channel}".lower() for kind in ("FileName", "PathName", "URL")]
     names = {
         key: name for name in table.columns if (key := name.lower().removeprefix("image_")) in keys
@@ -113,12 +140,12 @@ def _image_files(table: pd.DataFrame) -> pd.Series:
     distinct = parts.drop_duplicates().itertuples(index=False)
     paths = [stored_path(dict(zip(names, row, strict=True)), channel) for row in distinct]
     short = [base_name(path) for path in paths]
-    return groups.map(dict(enumerate(short if len(set(short)) == len(short) else paths))).astype(
-        str
-    )
+    shown = short if len(set(short)) == len(short) else paths
+    return groups.map(dict(enumerate(shown))).astype(str)
 
 
 def _position(table: pd.DataFrame, roles: dict[str, pd.Series], axis: str) -> pd.Series:
+    """Each cell's x or y: the column of that name, or else a centre, the nucleus's first."""
     centres = [name for name in table.columns if name.lower().endswith(f"_center_{axis}")]
     centres.sort(key=lambda name: ("nuc" not in name.lower(), "Location" not in name))
     column = roles.get(axis, table[centres[0]] if centres else pd.Series(np.nan, table.index))

@@ -76,31 +76,34 @@ def _header(path: Path) -> str:
 def _combined(path: Path) -> pd.DataFrame:
     """A combined table in the form of a database's Per_Object."""
     table = read_under_two_headers(path)
-    table = table.rename(columns=lambda c: re.sub(r"^Image_|^.+_(?=Metadata_)", "", c))
+    table = table.rename(columns=lambda column: re.sub(r"^Image_|^.+_(?=Metadata_)", "", column))
     table = table.loc[:, ~table.columns.duplicated()]
-    numbers = table.pop(next(c for c in table.columns if c.endswith("_ObjectNumber")))
+    numbers = table.pop(
+        next(column for column in table.columns if column.endswith("_ObjectNumber"))
+    )
     for name in dict.fromkeys(next(iter(read_sheets(path)[""])).cells):
-        own = [c for c in table.columns if c.startswith(f"{name}_")]
+        own = [column for column in table.columns if column.startswith(f"{name}_")]
         if name != "Image" and name + _NUMBER not in table:
             table = table.assign(**{name + _NUMBER: numbers.where(table[own].notna().any(axis=1))})
     return table
 
 
 def _csv_output(image: Path, only: Path | None = None) -> pd.DataFrame:
+    """The cells of the run to which an Image.csv belongs, from all its objects or `only` one."""
     prefix = image.name[: -len("Image.csv")]
     beside = [only] if only else sorted(image.parent.glob("[!.]*.csv"))
-    objects = {
-        path.stem.removeprefix(prefix): (_combined if _is_combined(path) else read_table)(path)
-        for path in beside
-        if path.name.startswith(prefix)
-        and not _NOT_OBJECTS.fullmatch(path.stem.removeprefix(prefix))
-        and "ObjectNumber" in _header(path)
-        and path != image
-    }
+    objects = {}
+    for path in beside:
+        name = path.stem.removeprefix(prefix)
+        if path == image or not path.name.startswith(prefix) or _NOT_OBJECTS.fullmatch(name):
+            continue
+        if "ObjectNumber" in _header(path):
+            objects[name] = _combined(path) if _is_combined(path) else read_table(path)
     return _join(only or image.parent, read_table(image), objects)
 
 
 def _database(path: Path) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The table of images in a SQLite file, and its tables of objects by name."""
     # The empty host keeps the address valid for a network share that the user chose.
     address = re.sub(r"^file://(?!/)", "file:////", path.resolve().as_uri())
     with contextlib.closing(sqlite3.connect(f"{address}?mode=ro", uri=True)) as database:
@@ -118,16 +121,20 @@ def _database(path: Path) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
                 f"{path} has {len(images)} Per_Image tables. Choose the database of one "
                 "CellProfiler run."
             )
-        kinds = {name.removeprefix(images[0][1]).removeprefix("Per_"): name for name in names}
-        return read(images[0][0]), {
+        image_table, prefix = images[0].group(0, 1)
+        kinds = {name.removeprefix(prefix).removeprefix("Per_"): name for name in names}
+        return read(image_table), {
             kind: read(name)
             for kind, name in kinds.items()
-            if name != images[0][0] and not _NOT_OBJECTS.fullmatch(kind)
+            if name != image_table and not _NOT_OBJECTS.fullmatch(kind)
         }
 
 
 def _join(path: Path, images: pd.DataFrame, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """Nuclei, cells and cytoplasms must all exist; other objects add columns where they do."""
+    """A row for each cell, with its objects side by side and its image's metadata.
+
+    Nuclei, cells and cytoplasms must all exist; other objects add columns where they do.
+    """
     keys = [key for key in _IMAGE_KEYS if key in images]
     objects = {
         name: part
@@ -138,19 +145,22 @@ def _join(path: Path, images: pd.DataFrame, tables: dict[str, pd.DataFrame]) -> 
     if not objects:
         raise CellphenoError(f"{path} holds no table of objects. Export them from CellProfiler.")
     first, *waiting = sorted(objects, key=lambda name: _precedence(name, objects[name]))
-    cells, joined = objects[first], [first]
+    cells = objects[first]
+    joined = [first]
     while link := next(_links(objects, joined, waiting), None):
-        name, ours, theirs = link
+        name, cells_column, own_column = link
         table = objects[name]
-        if table.duplicated([*keys, theirs]).any():  # several to a cell, such as speckles
-            table = table.groupby([*keys, theirs], as_index=False).mean(numeric_only=True)
+        if table.duplicated([*keys, own_column]).any():  # several to a cell, such as speckles
+            table = table.groupby([*keys, own_column], as_index=False).mean(numeric_only=True)
         table = table[[*keys, *(column for column in table.columns if column not in cells)]]
         how: Literal["inner", "left"] = "inner" if name.lower() in _COMPARTMENTS else "left"
-        cells = cells.merge(table, how, left_on=[*keys, ours], right_on=[*keys, theirs])
+        cells = cells.merge(table, how, left_on=[*keys, cells_column], right_on=[*keys, own_column])
         joined.append(name)
         waiting.remove(name)
     described = images[[*keys, *_descriptions(images)]].drop_duplicates(keys)
-    cells = cells.drop(columns=[c for c in described.columns if c in cells and c not in keys])
+    cells = cells.drop(
+        columns=[column for column in described.columns if column in cells and column not in keys]
+    )
     cells = cells.rename(columns={first + _NUMBER: "ObjectNumber"})
     return described.merge(cells, "right", on=keys).sort_values([*keys, "ObjectNumber"])
 
@@ -165,16 +175,19 @@ def _objects(kind: str, table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[
         table = table.drop(columns=_NUMBER[1:], errors="ignore")
         table = table.rename(columns={"ObjectNumber": _NUMBER[1:]})
         shared = (*keys, "Metadata_", f"{kind}_")
-        table = table.rename(columns=lambda c: c if c.startswith(shared) else f"{kind}_{c}")
+        table = table.rename(
+            columns=lambda column: column if column.startswith(shared) else f"{kind}_{column}"
+        )
         names = [kind]
     for name in names:
         longer = tuple(f"{other}_" for other in names if other.startswith(f"{name}_"))
-        own = [c for c in table.columns if c.startswith((f"{name}_", "Metadata_"))]
+        own = [column for column in table.columns if column.startswith((f"{name}_", "Metadata_"))]
         part = table[[*keys, *(column for column in own if not column.startswith(longer))]]
         yield name, part[pd.to_numeric(part[name + _NUMBER]) > 0]
 
 
 def _precedence(name: str, table: pd.DataFrame) -> tuple[int, bool, int]:
+    """A sort key for objects: compartments first, then those with no parent, then the commonest."""
     order = (*_COMPARTMENTS, name.lower()).index(name.lower())
     return order, any("_Parent_" in column for column in table.columns), -len(table)
 

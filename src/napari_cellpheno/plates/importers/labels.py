@@ -30,6 +30,8 @@ _AXIS = re.compile(r"(?<![A-Za-z])[xy](?![a-z])|[XY](?![a-z])")
 
 
 class LabelRow(NamedTuple):
+    """One label as a file gives it: a row of what `read_labels` returns."""
+
     plate: str
     well: str
     site: float
@@ -42,19 +44,42 @@ class LabelRow(NamedTuple):
 
 
 def label_frame(labels: Iterable[LabelRow]) -> pd.DataFrame:
+    """Labels as a DataFrame whose columns have the same types even if it is empty."""
     frame = pd.DataFrame(list(labels), columns=list(LabelRow._fields))
     return frame.astype(dict(LabelRow.__annotations__))
 
 
 def read_labels(path: str | PathLike[str]) -> pd.DataFrame:
-    """Read rows of field + x, y + phenotype, or of well + phenotype.
+    r"""Read a file of labels for single cells or for whole wells.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A CSV, TSV, Parquet or spreadsheet file. Each row has a phenotype, and either a field or a
+        well with x and y, or a well alone. An exported table of cells is such a file.
 
     Returns
     -------
     DataFrame
-        Text in `plate`, `well`, `field` and `phenotype` ("" where absent), numbers in `site`,
-        `x`, `y` and `z` (NaN where absent), and the file's `line`. Rows with no phenotype are left
-        out.
+        Text in `plate`, `well`, `field` and `phenotype` ("" where absent); numbers in `site`, in
+        `x` and `y` (pixels) and in `z` (the plane, from 0), with NaN where absent; and the file's
+        `line`. Rows with no phenotype are left out.
+
+    Raises
+    ------
+    CellphenoError
+        If the file labels nothing, or a row does not say where its label belongs.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = Path(folder, "labels.csv")
+    ...     _ = file.write_text("image,x,y,class\nB02_s1,40,25,mitotic\n", encoding="utf-8")
+    ...     labels = read_labels(file)
+    >>> labels[["field", "x", "y", "phenotype"]].to_numpy().tolist()
+    [['B02_s1', 40.0, 25.0, 'mitotic']]
     """
     file = Path(path)
     found = (
@@ -73,6 +98,7 @@ def read_labels(path: str | PathLike[str]) -> pd.DataFrame:
 
 
 def _is_relevant(column: str) -> bool:
+    """Whether a column may bear on labels. The features of a Parquet export need not be read."""
     return bool(find_roles([column]) or _AXIS.search(column))
 
 
@@ -82,13 +108,15 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _labels(table: TextTable) -> Iterable[LabelRow]:
+    """The labels of the rows that have a phenotype."""
     _check_header(table)
     rows = list(table.rows)
     table = _without_object_labels(table, rows)
     rows = [row for row in rows if table.cell(row, "phenotype")]
     mark = file_mark(table.path, (table.cell(row, axis) for row in rows for axis in "xyz"))
     for row in rows:
-        well, field, site = table.well(row), table.cell(row, "field"), table.cell(row, "site")
+        well = table.well(row)
+        field, site = table.cell(row, "field"), table.cell(row, "site")
         if (
             well and not site and integer_text(field).isdecimal()
         ):  # a "field" that counts within its well
@@ -109,9 +137,12 @@ def _labels(table: TextTable) -> Iterable[LabelRow]:
 
 
 def _without_object_labels(table: TextTable, rows: list[Row]) -> TextTable:
-    """In our export, Label is the user's phenotype. In scikit-image's, it numbers the objects."""
+    """The table, with a Label column of numbers beside a phenotype taken for the cells' numbers.
+
+    In an export, Label is the user's phenotype. In scikit-image's tables it numbers the objects.
+    """
     label = table.roles["phenotype"]
-    others = find_roles([name * (column_key(name) != "label") for name in table.header])
+    others = find_roles(["" if column_key(name) == "label" else name for name in table.header])
     numbers = all(integer_text(cell_at(row, label)).isdecimal() for row in rows)
     if numbers and "cell" not in others and others.get("phenotype", label) != label:
         return replace(table, roles=others | {"cell": label})
@@ -119,6 +150,7 @@ def _without_object_labels(table: TextTable, rows: list[Row]) -> TextTable:
 
 
 def _check_header(table: TextTable) -> None:
+    """Refuse repeated columns, and coordinates under names that are not recognised."""
     keys = [column_key(name) for name in table.header]
     for position in table.roles.values():
         if keys.count(keys[position]) > 1:
@@ -138,6 +170,7 @@ def _check_header(table: TextTable) -> None:
 
 
 def _coordinate(table: TextTable, row: Row, axis: str, mark: str) -> float:
+    """A row's x, y or z; NaN if it has none."""
     text = table.cell(row, axis)
     if text.lower() in MISSING:
         return math.nan
@@ -153,6 +186,7 @@ def _coordinate(table: TextTable, row: Row, axis: str, mark: str) -> float:
 
 
 def _site(table: TextTable, row: Row, text: str) -> float:
+    """The number in a site such as "3" or "s3"; NaN if there is no site."""
     if text.lower() in MISSING:
         return math.nan
     match = re.fullmatch(r"[A-Za-z_ ]*([0-9]{1,9})", integer_text(text))

@@ -32,15 +32,51 @@ _WORD_STARTS = re.compile(r"(?:^|(?<=[\W_]))[^\W_]")
 
 @dataclass(frozen=True)
 class MaskSource:
-    """One label image: a file, or a label group of an OME-Zarr store."""
+    """Where one label image is stored: a file, or a label group of an OME-Zarr store.
+
+    Attributes
+    ----------
+    path : Path
+        The file or the group.
+    frame : int
+        The time point within it, from 0.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> import numpy as np
+    >>> import tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = Path(folder, "mask.tif")
+    ...     tifffile.imwrite(file, np.array([[255, 0, 255], [255, 0, 0]], np.uint8))
+    ...     MaskSource(file).read().tolist()
+    [[1, 0, 2], [1, 0, 0]]
+    """
 
     path: Path
     frame: int = 0
 
     def read(self, shape: tuple[int, ...] | None = None) -> NDArray[np.int32]:
-        """Object numbers, with 0 for the background; checked against the field's `shape`.
+        """The label image.
 
         Masks that are black and white, or in colour, are numbered by their connected regions.
+
+        Parameters
+        ----------
+        shape : tuple of int, optional
+            The field's (y, x) size, which the mask must have. OME-Zarr labels from a coarser
+            level of the pyramid are enlarged to it.
+
+        Returns
+        -------
+        ndarray of int32, shape (y, x)
+            Object numbers, with 0 for the background.
+
+        Raises
+        ------
+        CellphenoError
+            If the file is a stack, a JPEG or no mask, or is of another size.
         """
         with reading(self.path):
             image_format = format_of(self.path)
@@ -61,20 +97,21 @@ class MaskSource:
         return labels if shape is None or shape == labels.shape else self._enlarged(labels, shape)
 
     def _numbered(self, samples: Sequence[PixelArray]) -> NDArray[np.int32]:
+        """Object numbers from a mask's one grey plane, or its red, green and blue ones."""
         from skimage.measure import label
 
         values = samples[0]
         coloured = any(not np.array_equal(values, other) for other in samples[1:])
         if coloured:
             values = np.stack(samples, -1).astype(np.int64) @ (1 << 32, 1 << 16, 1)
-        elif not (values.min() >= 0 and float(values.max()) < 2**31 and _is_whole(values)):
+        elif not (values.min() >= 0 and float(values.max()) < 2**31 and _has_only_integers(values)):
             raise CellphenoError(f"{self.path} is not a mask. Save object numbers, from 1 upwards.")
         top = values.max()
         binary = top in (1, 255, 65535) and not np.any((values != 0) & (values != top))
         return np.asarray(label(values) if coloured or binary else values, np.int32)
 
     def _enlarged(self, labels: NDArray[np.int32], shape: tuple[int, ...]) -> NDArray[np.int32]:
-        """OME-Zarr labels may belong to a coarser level of the image's pyramid."""
+        """OME-Zarr labels of a coarser pyramid level at the field's size. Others are refused."""
         factor = round(shape[0] / labels.shape[0])
         sizes = list(zip(shape, labels.shape, strict=True))
         if (
@@ -89,11 +126,13 @@ class MaskSource:
         return labels[np.ix_(*(np.minimum(np.arange(n) // factor, m - 1) for n, m in sizes))]
 
 
-def _is_whole(values: PixelArray) -> bool:
+def _has_only_integers(values: PixelArray) -> bool:
     return values.dtype.kind != "f" or np.array_equal(values, np.floor(values))
 
 
 class _MaskMatch(NamedTuple):
+    """A mask, and the field to which it belongs."""
+
     field: Field
     source: MaskSource
     extra: str
@@ -103,10 +142,39 @@ class _MaskMatch(NamedTuple):
 
 
 def find_masks(plate: Plate, folder: str | PathLike[str]) -> dict[str, dict[str, MaskSource]]:
-    """The masks under `folder`, by field name and then by "Nuclei" or "Cells".
+    """Match the masks that another program saved to the fields of a plate.
 
-    A mask is named after its field or one of its images, with any prefix or suffix. Fields with no
-    mask are left out.
+    Parameters
+    ----------
+    plate : Plate
+        A plate from `open_plate`.
+    folder : str or path-like
+        A folder of 2D PNG or TIFF masks, or an OME-Zarr store with labels. A mask is named after
+        its field or one of its images, with any prefix or suffix.
+
+    Returns
+    -------
+    dict of str to dict of str to MaskSource
+        The masks by field name, in plate order, and then by "Nuclei" or "Cells". Fields with no
+        mask are left out.
+
+    Raises
+    ------
+    CellphenoError
+        If the folder has no mask of the plate, or two of the same objects in one field.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> import tifffile
+    >>> from napari_cellpheno.plates import open_plate
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("B02_s1_DNA", "B02_s1_DNA_cp_masks"):
+    ...         tifffile.imwrite(f"{folder}/{name}.tif", np.zeros((6, 8), np.uint16))
+    ...     masks = find_masks(open_plate(folder), folder)
+    >>> masks["B02_s1"]["Nuclei"].path.name
+    'B02_s1_DNA_cp_masks.tif'
     """
     root = Path(folder).expanduser().resolve()
     listing = scan(root)
@@ -115,12 +183,13 @@ def find_masks(plate: Plate, folder: str | PathLike[str]) -> dict[str, dict[str,
     found = [mask for store in stores for mask in _in_store(plate, store)]
     found = found or _in_files(plate, root, listing.images)
     if not found:
-        pickled = any(name.endswith("_seg.npy") for name in listing.others)
+        caution = ""
+        if any(name.endswith("_seg.npy") for name in listing.others):
+            caution = "Its _seg.npy files could run code, and are never opened. "
+        example = file_stem(base_name(plate.fields[0].sources[0].files[0]))
         raise CellphenoError(
-            f"{root} holds no mask of {plate.name}. "
-            + ("Its _seg.npy files could run code, and are never opened. " if pickled else "")
-            + "Save PNG or TIFF masks named after the images, such as "
-            f"{file_stem(base_name(plate.fields[0].sources[0].files[0]))}_masks.tif."
+            f"{root} holds no mask of {plate.name}. {caution}"
+            f"Save PNG or TIFF masks named after the images, such as {example}_masks.tif."
         )
     masks: dict[str, dict[str, MaskSource]] = defaultdict(dict)
     for mask, name in zip(found, _object_names(found), strict=True):
@@ -134,6 +203,7 @@ def find_masks(plate: Plate, folder: str | PathLike[str]) -> dict[str, dict[str,
 
 
 def _in_store(plate: Plate, store: Path) -> Iterator[_MaskMatch]:
+    """The label groups that an OME-Zarr store has for the plate's fields."""
     for field in plate.fields:
         group = store / field.sources[0].files[0] / "labels"
         if group.is_dir():
@@ -149,6 +219,7 @@ def _in_store(plate: Plate, store: Path) -> Iterator[_MaskMatch]:
 
 
 def _in_files(plate: Plate, root: Path, paths: Sequence[str]) -> list[_MaskMatch]:
+    """The image files that are masks of the plate, matched by name or else by well and site."""
     own = {file for field in plate.fields for file in plate.files(field)}
     paths = [path for path in paths if root / path not in own]
     # Plates share the names of their fields, so a folder or prefix of this plate's name decides.
@@ -161,6 +232,7 @@ def _in_files(plate: Plate, root: Path, paths: Sequence[str]) -> list[_MaskMatch
 
 
 def _without_pictures(found: Iterable[_MaskMatch | None]) -> list[_MaskMatch]:
+    """The matches that are not outlines, overlays, flow fields or the like."""
     return [mask for mask in found if mask and not _NOT_A_MASK.search(mask.extra)]
 
 
@@ -191,6 +263,7 @@ def _by_name(plate: Plate, root: Path, path: str) -> _MaskMatch | None:
 
 
 def _by_well(plate: Plate, root: Path, paths: Sequence[str]) -> Iterator[_MaskMatch]:
+    """The masks whose names give the well, site and time of a field."""
     fields = {(field.well, field.site, field.time): field for field in plate.fields}
     for entry in entries_with_wells(paths):
         if field := fields.get((entry.well, entry.site, entry.time)):

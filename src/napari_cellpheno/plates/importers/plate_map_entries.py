@@ -18,8 +18,10 @@ class MapEntry(NamedTuple):
 
 
 def variable_name(heading: str) -> str:
-    """Exports add the prefix Metadata_ themselves."""
-    return " ".join((heading[9:] if heading.lower().startswith("metadata_") else heading).split())
+    """A heading without the prefix Metadata_, which exports add themselves."""
+    if heading.lower().startswith("metadata_"):
+        heading = heading[len("metadata_") :]
+    return " ".join(heading.split())
 
 
 def is_plate_title(text: str) -> bool:
@@ -29,7 +31,11 @@ def is_plate_title(text: str) -> bool:
 
 def as_plates(parts: dict[str, list[MapEntry]]) -> list[MapEntry]:
     """Join sheets or grids. They are plates if their titles say so, or if they repeat wells."""
-    counts = Counter(key for part in parts.values() for key in {entry[:3] for entry in part})
+    counts = Counter(
+        key
+        for part in parts.values()
+        for key in {(entry.plate, entry.well, entry.variable) for entry in part}
+    )
     titled = sum(is_plate_title(title) for title, part in parts.items() if part) > 1
     apart = titled or any(count > 1 for count in counts.values())
     return [

@@ -31,6 +31,7 @@ class _GridLine(NamedTuple):
 
 def column_runs(cells: Sequence[str]) -> Iterator[range]:
     """The stretches of a row that count upwards, as the top of a grid does, perhaps with gaps."""
+    # Text counts as a negative number, which no run includes.
     numbers = [
         int(text) if (text := integer_text(c)).isdecimal() and len(text) < 3 else -9 for c in cells
     ]
@@ -46,7 +47,8 @@ def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[MapEntry]:
     """Every grid of a sheet. Its variable is in the corner, or else in the title above."""
     plates: dict[str, list[MapEntry]] = defaultdict(list)
     taken: set[tuple[int, int]] = set()
-    title, unnamed = "", 0
+    title = ""
+    unnamed = 0
     grids = []
     for i, top in enumerate(rows):
         for run in column_runs(top.cells):
@@ -56,24 +58,34 @@ def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[MapEntry]:
                 continue
             taken.update(itertools.product(range(i, i + len(body) + 1), range(side, run.stop)))
             grids.append((i, run, body))
-            above = cell_at(rows[i - 1], side) or cell_at(rows[i - 1], side + 1) if i else ""
-            above = "" if (i - 1, side) in taken else above
+            above = ""
+            if i > 0 and (i - 1, side) not in taken:
+                above = cell_at(rows[i - 1], side) or cell_at(rows[i - 1], side + 1)
             corner = top.cells[side] if run.start else ""
-            corner = "" if column_key(corner) in _NO_NAME else corner
+            if column_key(corner) in _NO_NAME:
+                corner = ""
             if is_plate_title(corner or above):
-                title, unnamed = corner or above, 0
-                corner, above = "", above if corner else ""
-            if corner:
-                title = above or title
+                title = corner or above
+                unnamed = 0
+                variable = above if corner else ""
             else:
-                unnamed += not above
-                name = "Value" if is_plate_title(sheet) else sheet or "Value"
-                corner = above or name + (f" {unnamed}" if unnamed > 1 else "")
+                if corner and above:
+                    title = above
+                variable = corner or above
+            if not variable:
+                unnamed += 1
+                variable = _default_variable(sheet, unnamed)
             columns = [integer_text(top.cells[position]) for position in run]
-            plates[title] += _entries(body, side, columns, variable_name(corner))
+            plates[title] += _entries(body, side, columns, variable_name(variable))
     for grid in grids:
         _check_uncut(path, rows, taken, *grid)
     return as_plates(plates)
+
+
+def _default_variable(sheet: str, number: int) -> str:
+    """The variable of a plate's first, second, ... grid that names none."""
+    name = sheet if sheet and not is_plate_title(sheet) else "Value"
+    return name if number == 1 else f"{name} {number}"
 
 
 def _check_uncut(
@@ -84,18 +96,19 @@ def _check_uncut(
     run: range,
     body: Sequence[_GridLine],
 ) -> None:
-    """Refuse a grid that goes on just beyond a gap, a note or a slip of the pen."""
-    side, end = max(run.start - 1, 0), top + len(body) + 1
-    last_row, last_column = row_number(body[-1].letter), int(integer_text(rows[top].cells[run[-1]]))
-    onward = [
-        (i, side, f"row {letter}")
-        for i, row in enumerate(rows[end : end + 2], end)
-        if 0 < row_number(letter := cell_at(row, side)) - last_row <= 2 and row.cells[side + 1 :]
-    ] + [
-        (top, position, f"column {number}")
-        for position, number in enumerate(rows[top].cells[run.stop : run.stop + 2], run.stop)
-        if integer_text(number) in (str(last_column + 1), str(last_column + 2))
-    ]
+    """Refuse a grid that goes on just beyond a gap, a note or a typing error."""
+    side = max(run.start - 1, 0)
+    end = top + len(body) + 1
+    last_row = row_number(body[-1].letter)
+    last_column = int(integer_text(rows[top].cells[run[-1]]))
+    onward = []
+    for i, row in enumerate(rows[end : end + 2], end):
+        letter = cell_at(row, side)
+        if 0 < row_number(letter) - last_row <= 2 and row.cells[side + 1 :]:
+            onward.append((i, side, f"row {letter}"))
+    for position, number in enumerate(rows[top].cells[run.stop : run.stop + 2], run.stop):
+        if integer_text(number) in (str(last_column + 1), str(last_column + 2)):
+            onward.append((top, position, f"column {number}"))
     for i, position, part in onward:
         if (i, position) not in taken:
             raise CellphenoError(
@@ -107,6 +120,7 @@ def _check_uncut(
 def _entries(
     body: Sequence[_GridLine], side: int, columns: list[str], name: str
 ) -> Iterator[MapEntry]:
+    """The values in the lines of one grid, whose letters are in the column `side`."""
     for row, plate, letter, depth in body:
         variable = f"{name} line {depth + 1}" if depth else name
         for position, column in enumerate(columns, side + 1):
@@ -120,7 +134,8 @@ def _body(path: Path, rows: Sequence[Row], top: int, side: int) -> list[_GridLin
     lines: list[_GridLine] = []
     starts: dict[tuple[str, str], int] = {}
     for i in range(top + 1, len(rows)):
-        row, last = rows[i], lines[-1] if lines else None
+        row = rows[i]
+        last = lines[-1] if lines else None
         letter = cell_at(row, side)
         plate = (cell_at(row, side - 1) or (last.plate if last else "")) if by_plate else ""
         if last and _begins_another(rows, i, top, side):
@@ -146,7 +161,8 @@ def _body(path: Path, rows: Sequence[Row], top: int, side: int) -> list[_GridLin
 
 def _begins_another(rows: Sequence[Row], i: int, top: int, side: int) -> bool:
     """Whether a line is the top of the next grid, whose variable may be named like a row: "N"."""
-    cells, letter = rows[i].cells, cell_at(rows[i], side)
+    cells = rows[i].cells
+    letter = cell_at(rows[i], side)
     above, below = (row_number(cell_at(rows[j], side)) for j in (i - 1, min(i + 1, len(rows) - 1)))
     if (above and row_number(letter) == above + 1) or not any(column_runs(cells)):
         return False

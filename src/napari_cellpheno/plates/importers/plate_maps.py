@@ -41,13 +41,35 @@ _MAP_NAMES = ("platemapname", "platemap", "layout", "map")
 
 
 def read_plate_map(path: str | PathLike[str]) -> pd.DataFrame:
-    """Read a long table, stacked grids, a list of barcodes and their maps, or Harmony's layout.
+    r"""Read a plate map: what each well was treated with.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A CSV, TSV, Parquet or spreadsheet file with a row for each well, with grids drawn as the
+        plate looks, or with barcodes and the names of their maps; or Harmony's assay layout (XML).
 
     Returns
     -------
     DataFrame
         A row for each well, in plate order: `Plate` ("" for every plate), `Well`, and a column
-        of text for each variable, "" where it has no value.
+        of text for each variable, "" where it has no value. Numbers have decimal points.
+
+    Raises
+    ------
+    CellphenoError
+        If the file is no plate map, or gives a well two values of one variable.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = Path(folder, "map.csv")
+    ...     _ = file.write_text("Dose,1,2\nA,0,0.1\nB,1,10\n", encoding="utf-8")
+    ...     plate_map = read_plate_map(file)
+    >>> plate_map[["Well", "Dose"]].to_numpy().tolist()
+    [['A01', '0'], ['A02', '0.1'], ['B01', '1'], ['B02', '10']]
     """
     file = Path(path)
     harmony = file.suffix.lower() == ".xml"
@@ -80,7 +102,33 @@ def read_plate_map(path: str | PathLike[str]) -> pd.DataFrame:
 
 
 def find_plate_map(plate: Plate) -> Path | None:
-    """The map that Harmony exported with a plate, if there is just one and it holds any value."""
+    """Find the plate map that Harmony exported with a plate.
+
+    Parameters
+    ----------
+    plate : Plate
+        A plate from `open_plate`.
+
+    Returns
+    -------
+    Path or None
+        The file in the export's ``Assaylayout`` folder, for `read_plate_map`. None unless exactly
+        one file there holds any value.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> from napari_cellpheno.plates import Plate
+    >>> well = "<Well><Row>2</Row><Col>3</Col><Value>DMSO</Value></Well>"
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = Path(folder, "Assaylayout", "screen.xml")
+    ...     file.parent.mkdir()
+    ...     _ = file.write_text(f"<Layer><Name>Drug</Name>{well}</Layer>", encoding="utf-8")
+    ...     plate = Plate("P1", Path(folder, "Images"), "Harmony", channels=(), fields=())
+    ...     find_plate_map(plate).name
+    'screen.xml'
+    """
     found = sorted(export_folder(plate.root).glob("[Aa]ssay[Ll]ayout/[!.]*.[Xx][Mm][Ll]"))
     try:
         filled = [path for path in found if list(_harmony(path))]
@@ -90,6 +138,7 @@ def find_plate_map(plate: Plate) -> Path | None:
 
 
 def _harmony(path: Path) -> Iterator[MapEntry]:
+    """The values of Harmony's assay layout, in which each layer is a variable."""
     for layer in elements(path, "Layer"):
         for element in layer.iterfind("{*}Well"):
             well = well_at(text_of(element, "Row"), text_of(element, "Col"))
@@ -98,6 +147,7 @@ def _harmony(path: Path) -> Iterator[MapEntry]:
 
 
 def _table_entries(path: Path, follow_barcodes: bool = True) -> list[MapEntry]:
+    """The values on every sheet of a file, with numbers written with decimal points."""
     sheets = {}
     for name, each in read_sheets(path).items():
         rows = list(each)
@@ -119,8 +169,10 @@ def _table_entries(path: Path, follow_barcodes: bool = True) -> list[MapEntry]:
         variable: column_mark(path, values) or fallback for variable, values in by_variable.items()
     }
     return [
-        e._replace(value=plain_number(e.value, marks[e.variable], f"{path}, line {e.line}"))
-        for e in entries
+        entry._replace(
+            value=plain_number(entry.value, marks[entry.variable], f"{path}, line {entry.line}")
+        )
+        for entry in entries
     ]
 
 
@@ -133,11 +185,10 @@ def _is_long_header(cells: list[str]) -> bool:
 
 
 def _long(table: TextTable) -> Iterator[MapEntry]:
-    roles = (
-        "plate",
-        "well",
-        *(("row", "column") if {"row", "column"} <= table.roles.keys() else ()),
-    )
+    """The values of a table that has a row for each well."""
+    roles = ["plate", "well"]
+    if {"row", "column"} <= table.roles.keys():
+        roles += ["row", "column"]
     identifying = {table.roles.get(role) for role in roles}
     variables = {
         position: variable_name(name)
@@ -160,7 +211,10 @@ def _long(table: TextTable) -> Iterator[MapEntry]:
 
 
 def _plates(names: list[str]) -> list[str]:
-    """A plate named only on its first row is that of the rows below. Other blanks mean all."""
+    """The plate of each row.
+
+    A plate named only on its first row is that of the rows below. Other blanks mean every plate.
+    """
     given = [name for name in names if name]
     if len(set(given)) == len(given) > 1 and names[0]:
         return list(itertools.accumulate(names, lambda above, name: name or above, initial=""))[1:]
@@ -168,7 +222,7 @@ def _plates(names: list[str]) -> list[str]:
 
 
 def _under_titles(entries: list[MapEntry], titles: Sequence[Row]) -> list[MapEntry]:
-    """Tables one below the other, under "Plate 1" and "Plate 2"."""
+    """The values of tables one below the other, given to plates by titles such as "Plate 2"."""
     parts = defaultdict(list)
     for entry in entries:
         above = bisect.bisect(titles, entry.line, key=lambda title: title.line)
@@ -187,14 +241,7 @@ def _by_barcode(table: TextTable) -> Iterator[MapEntry]:
     for row in table.rows:
         name = base_name(cell_at(row, position))
         if name not in maps:
-            found = [
-                path
-                for path in sorted(
-                    table.path.parent.rglob(f"{glob.escape(name)}*" if name else ".")
-                )
-                if name in (path.name, path.stem)
-                and path.suffix.lower() in (".csv", ".tsv", ".txt", *SPREADSHEETS)
-            ]
+            found = _maps_named(table.path.parent, name)
             if len(found) != 1:
                 raise CellphenoError(
                     f"{table.where(row)} names the map {name!r}, and {len(found)} files beside or "
@@ -202,3 +249,15 @@ def _by_barcode(table: TextTable) -> Iterator[MapEntry]:
                 )
             maps[name] = _table_entries(found[0], follow_barcodes=False)
         yield from (entry._replace(plate=table.cell(row, "plate")) for entry in maps[name])
+
+
+def _maps_named(folder: Path, name: str) -> list[Path]:
+    """The tables in a folder or below it that have a name, with or without their extension."""
+    if not name:
+        return []
+    return [
+        path
+        for path in sorted(folder.rglob(f"{glob.escape(name)}*"))
+        if name in (path.name, path.stem)
+        and path.suffix.lower() in (".csv", ".tsv", ".txt", *SPREADSHEETS)
+    ]

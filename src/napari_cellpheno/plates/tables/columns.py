@@ -68,6 +68,7 @@ def find_roles(header: Sequence[str]) -> dict[str, int]:
 
 
 def has_wells(roles: dict[str, int]) -> bool:
+    """Whether the columns give wells, by name or by row and column."""
     return "well" in roles or {"row", "column"} <= roles.keys()
 
 
@@ -78,7 +79,7 @@ def integer_text(text: str) -> str:
 
 @dataclass(frozen=True)
 class TextTable:
-    """The rows below a header. They can be gone through once."""
+    """A header, the roles of its columns, and the rows below it, which can be read once."""
 
     path: Path
     header: list[str]
@@ -86,9 +87,11 @@ class TextTable:
     rows: Iterator[Row]
 
     def cell(self, row: Row, role: str) -> str:
+        """A row's text in the column that plays a role, or ""."""
         return cell_at(row, self.roles.get(role))
 
     def where(self, row: Row) -> str:
+        """The file and line of a row, for messages."""
         return f"{self.path}, line {row.line}"
 
     def well(self, row: Row) -> str:
@@ -105,6 +108,7 @@ class TextTable:
 
 
 def cell_at(row: Row, position: int | None) -> str:
+    """A row's text in a column; "" if the row is shorter or there is no such column."""
     return row.cells[position] if position is not None and position < len(row.cells) else ""
 
 
@@ -125,10 +129,12 @@ def find_table(
 
 
 def table_under(path: Path, header: Row, rows: Iterator[Row]) -> TextTable:
+    """The table of the rows that follow a header."""
     return TextTable(path, header.cells, find_roles(header.cells), _body(path, header, rows))
 
 
 def _body(path: Path, header: Row, rows: Iterator[Row]) -> Iterator[Row]:
+    """The rows of data, without remarks and repeats of the header."""
     first = next(position for position, name in enumerate(header.cells) if name)
     for row in rows:
         text = lone_text(row) if any(row.cells[: first + 1]) else ""
@@ -144,14 +150,20 @@ def _body(path: Path, header: Row, rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def file_mark(path: Path, values: Iterable[str]) -> str:
-    """The decimal mark that a file's values prove, or else the one that its separator implies."""
-    typed = path.suffix.lower() in SPREADSHEETS + PARQUET
-    return column_mark(path, values) or (
-        ";" if not typed and dialect(path).separator == ";" else ""
-    )
+    """The decimal mark that a file's values prove, or else ";" if that is its separator.
+
+    See `plain_number` for the meaning of each mark.
+    """
+    mark = column_mark(path, values)
+    if mark or path.suffix.lower() in SPREADSHEETS + PARQUET:
+        return mark
+    return ";" if dialect(path).separator == ";" else ""
 
 
 def column_mark(path: Path, values: Iterable[str]) -> str:
-    """The mark that values prove. A spreadsheet's true numbers have points regardless."""
+    """The decimal mark that a column's values prove.
+
+    In a spreadsheet, true numbers have points even if its texts have commas.
+    """
     mark = decimal_mark(values)
     return ";" if mark == "," and path.suffix.lower() in SPREADSHEETS + PARQUET else mark

@@ -43,10 +43,38 @@ _NO_NUMBER = ["NaN", *(spelt for word in MISSING for spelt in (word, word.upper(
 
 
 def read_table(path: str | PathLike[str]) -> pd.DataFrame:
-    """Read CSV, TSV, Parquet or a spreadsheet's first filled sheet, below any titles.
+    r"""Read any table as a DataFrame, skipping titles above its header.
 
-    Columns of numbers are numeric, with NaN where a value is missing. Other columns are text, with
-    "" there; so are plates, wells, fields, phenotypes and codes such as 007, however they look.
+    The encoding, the separator and the decimal mark of a text file are detected.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A CSV, TSV or Parquet file, or a spreadsheet, of which the first filled sheet is read.
+
+    Returns
+    -------
+    DataFrame
+        Columns of numbers are numeric, with NaN where a value is missing. Other columns are text,
+        with "" there; so are plates, wells, fields, phenotypes and codes such as 007, however they
+        look. Parquet keeps its own types.
+
+    Raises
+    ------
+    CellphenoError
+        If the file is empty or damaged, repeats a heading, or has a number that could be read in
+        two ways, such as a lone 1,250.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = Path(folder, "doses.csv")
+    ...     _ = file.write_text("Well;Dose\nB02;0,5\nB03;2\n", encoding="utf-8")
+    ...     table = read_table(file)
+    >>> table["Dose"].tolist()
+    [0.5, 2.0]
     """
     file = Path(path)
     if file.suffix.lower() in PARQUET:
@@ -93,6 +121,7 @@ def _header_index(rows: Sequence[Row]) -> int:
 
 
 def _frame(table: TextTable) -> pd.DataFrame:
+    """A table of text as a DataFrame. Its first rows decide how the rest are parsed."""
     named = {position: name for position, name in enumerate(table.header) if name}
     if repeated := [name for name, count in Counter(named.values()).items() if count > 1]:
         raise CellphenoError(f"{table.path} has two columns named {repeated[0]}. Rename one.")
@@ -125,6 +154,7 @@ def _is_numeric(values: Iterable[str]) -> bool:
 
 
 def _is_text(name: str, values: Iterable[str]) -> bool:
+    """Whether a column stays text although it may look like numbers."""
     return bool(find_roles([name]).keys() & _TEXT_ROLES) or any(
         map(_LEADING_ZERO.fullmatch, values)
     )
@@ -137,7 +167,8 @@ def _parse_quickly(
 
     None if any row needs a closer look: one that is too long, a remark, or has text for a number.
     """
-    found, positions = dialect(table.path), range(len(table.header))
+    found = dialect(table.path)
+    positions = range(len(table.header))
     missing: dict[Any, list[str]] = {p: _NO_NUMBER if p in numbers else [""] for p in positions}
     with table.path.open(encoding=found.encoding, newline="") as stream:
         for _ in range(line - 1):
@@ -168,6 +199,7 @@ def _parse_quickly(
 
 
 def _typed(column: "pd.Series[str]", is_text: bool, mark: str, path: Path, name: str) -> pd.Series:
+    """A column as integers or floats if all its values are numbers, and otherwise as text."""
     if column.dtype.kind in "iuf":
         return column
     column = column.fillna("").astype(str)
@@ -182,10 +214,10 @@ def _typed(column: "pd.Series[str]", is_text: bool, mark: str, path: Path, name:
         except ValueError:
             pass
         else:
-            whole = all(
+            are_integers = all(
                 isinstance(number, int) and abs(number) < 2**63 for number in numbers.values()
             )
-            return column.map(numbers).astype("int64" if whole else "float64")
+            return column.map(numbers).astype("int64" if are_integers else "float64")
     return column.map(texts).astype(str)
 
 

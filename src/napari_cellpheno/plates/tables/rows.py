@@ -1,10 +1,11 @@
-"""Tables as people save them: CSV, TSV, spreadsheets and Parquet."""
+"""The rows of a CSV, TSV, spreadsheet or Parquet file, as text."""
 
 import contextlib
 import csv
 import datetime
 import io
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -26,12 +27,16 @@ _GUARDED = ("'=", "'+", "'-", "'@")
 
 
 class Row(NamedTuple):
+    """The cells of one row, and its line in the file, from 1."""
+
     line: int
     cells: list[str]
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a text table is written."""
+
     encoding: str
     separator: str
 
@@ -61,7 +66,8 @@ def read_sheets(path: Path, wanted: Callable[[str], bool] = bool) -> dict[str, I
     if suffix in SPREADSHEETS:
         with reading_table(path):
             return _spreadsheet(path)
-    return {"": _tidy(path, _parquet_rows(path, wanted) if suffix in PARQUET else _text_rows(path))}
+    rows = _parquet_rows(path, wanted) if suffix in PARQUET else _text_rows(path)
+    return {"": _tidy(path, rows)}
 
 
 def text_encoding(path: Path) -> str:
@@ -92,6 +98,7 @@ def _decoded_head(path: Path) -> tuple[str, str]:
 
 
 def _text_rows(path: Path) -> Iterator[Row]:
+    """The rows of a text table. A quotation mark that never closes is an error."""
     found = dialect(path)
     with path.open(encoding=found.encoding, newline="") as stream:
         lines = itertools.chain([stream.readline().lstrip("\ufeff")], stream, ["\n", _END])
@@ -119,16 +126,19 @@ def _parquet_rows(path: Path, wanted: Callable[[str], bool]) -> Iterator[Row]:
 
 
 def _spreadsheet(path: Path) -> dict[str, Iterable[Row]]:
+    """The rows of each sheet, with a merged cell's value in every cell that it covers."""
     from python_calamine import CalamineWorkbook
 
     sheets: dict[str, Iterable[Row]] = {}
-    data, can_merge = io.BytesIO(path.read_bytes()), path.suffix.lower() != ".ods"
+    data = io.BytesIO(path.read_bytes())
+    can_merge = path.suffix.lower() != ".ods"
     with CalamineWorkbook.from_filelike(data) as workbook:
         for name in workbook.sheet_names:
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=can_merge)
             grid = [list(map(as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
             # Only the first cell of a merged block holds the value that the user sees in all.
-            for (top, left), (bottom, right) in (can_merge and sheet.merged_cell_ranges) or ():
+            merged = sheet.merged_cell_ranges if can_merge else None
+            for (top, left), (bottom, right) in merged or ():
                 for cells in grid[top : bottom + 1]:
                     cells.extend([""] * (right + 1 - len(cells)))
                     cells[left : right + 1] = [grid[top][left]] * (right + 1 - left)
@@ -137,10 +147,12 @@ def _spreadsheet(path: Path) -> dict[str, Iterable[Row]]:
 
 
 def _tidy(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows that are not empty, trimmed and without their empty cells at the end."""
     with reading_table(path):
         for line, cells in rows:
             joined = "".join(cells)  # most rows need trimming alone, which is quicker
-            tidied = list(map(str.strip if joined.isascii() and "'" not in joined else tidy, cells))
+            is_plain = joined.isascii() and "'" not in joined
+            tidied = list(map(str.strip if is_plain else tidy, cells))
             while tidied and not tidied[-1]:
                 tidied.pop()
             if tidied:
@@ -156,7 +168,7 @@ def tidy(cell: str) -> str:
 def as_text(value: object) -> str:
     """A typed cell as it would read in a CSV file."""
     if isinstance(value, float):
-        return "" if value != value else f"{value:.15g}"
+        return "" if math.isnan(value) else f"{value:.15g}"
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     return "" if value is None else str(value)

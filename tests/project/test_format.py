@@ -1,30 +1,48 @@
 """Projects stored by a release must open, whole, in every later one.
 
-Each `formats/N.zip` was saved by the release that introduced format N, from a corner of the
-synthetic plate, with that release's own export beside it. They are never made again.
+Each archive in `formats/` was saved by a release, in the format that its name starts with, from a
+corner of the synthetic plate, with that release's own export beside it. They are never made again.
 """
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from skimage.measure import label
 
-from napari_cellpheno import Project
+from napari_cellpheno import CellphenoError, Project
 from napari_cellpheno.project import load_model
+from napari_cellpheno.project.storage import migrations
 from napari_cellpheno.segmentation import SEGMENTATION_VERSION
 
 
-@pytest.mark.parametrize("version", [1])
-def test_a_stored_project_opens_whole(version, tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / "formats" / f"{version}.zip", tmp_path)
-    expected = pd.read_csv(tmp_path / "expected.csv")
+def unpack(name, folder):
+    shutil.unpack_archive(Path(__file__).parent / "formats" / f"{name}.zip", folder)
+    return folder
+
+
+def stored(database):
+    """A database's format, and all that it holds."""
+    with closing(sqlite3.connect(database)) as connection:
+        return migrations.format_of(connection), list(connection.iterdump())
+
+
+def assert_exports_as_released(project, tmp_path):
+    expected = pd.read_csv(project.folder / "expected.csv")
+    project.results.export_cells(tmp_path / "now.csv", features=True)
+    now = pd.read_csv(tmp_path / "now.csv")
+    pd.testing.assert_frame_equal(now[expected.columns], expected, atol=1e-5)
+    assert project.caveats() == []
+
+
+def test_a_stored_project_opens_whole(tmp_path):
+    unpack("1", tmp_path)
     with Project.open(tmp_path) as project:
         shutil.rmtree(tmp_path / "predictions")  # so that the stored model has to work
-        project.results.export_cells(tmp_path / "now.csv", features=True)
-        now = pd.read_csv(tmp_path / "now.csv")
-        pd.testing.assert_frame_equal(now[expected.columns], expected, atol=1e-5)
-        assert project.caveats() == []
+        assert_exports_as_released(project, tmp_path)
         assert project.models.saved(final=False).validation.held_out == "wells"
         assert len(project.results.audit.waiting()) == 5
         first = project.catalog.fields()[0]
@@ -37,12 +55,78 @@ def test_a_stored_project_opens_whole(version, tmp_path):
         while project.history.undo():
             pass
         assert not project.labels.by_field()
+        while project.history.redo():
+            pass
+        assert project.labels.by_field() == labels
+
+
+@pytest.mark.parametrize("name", ["1", "1-imported"])
+def test_a_migrated_project_needs_no_work_and_exports_the_same_after_it(name, tmp_path):
+    with Project.open(unpack(name, tmp_path / "old")) as project:
+        results = sorted(project.folder.glob("*/000/*"))
+        assert project.run().measured == 3
+        project.classify()
+        assert sorted(project.folder.glob("*/000/*")) == results
+        assert_exports_as_released(project, tmp_path)
+
+
+def test_what_format_1_kept_among_its_settings_is_migrated(tmp_path):
+    with Project.open(unpack("1-imported", tmp_path)) as project:
+        [plate], [removed] = project.catalog.plates(), project.catalog.plates(removed=True)
+        assert (plate.name, removed.name) == ("plate", "spare")
+        assert project.results.roles(plate.id) == dict.fromkeys(["B05", "B06", "C05"], "negative")
+        assert project.results.settings.false_discovery_rate == 0.1
+        assert project.history.undo() == "Rename Large"
+        assert [phenotype.name for phenotype in project.phenotypes.all()] == ["Small", "Large"]
+
+
+def test_masks_of_unrecorded_origin_are_known_again_by_their_pixels(tmp_path):
+    with Project.open(unpack("1-imported", tmp_path / "old")) as project:
+        project.use_segmenter(lambda images: {"Nuclei": label(images["DNA"] > 60)})
+        assert project.run().reused == 3
+        assert_exports_as_released(project, tmp_path)
+        project.use_segmenter(lambda images: {"Nuclei": label(images["DNA"] > 80)})
+        assert project.models.best() is None
+
+
+def test_the_database_is_copied_and_then_marked_as_newer_than_format_1(tmp_path):
+    before = stored(unpack("1", tmp_path) / "project.sqlite")
+    for _ in range(2):
+        Project.open(tmp_path).close()
+    assert before[0] == 1
+    assert stored(tmp_path / "backups" / "project-format-1.sqlite") == before
+    assert stored(tmp_path / "project.sqlite")[0] == migrations.FORMAT_VERSION > 1
+
+
+def test_a_migration_that_fails_changes_nothing(tmp_path, monkeypatch):
+    before = stored(unpack("1", tmp_path) / "project.sqlite")
+
+    def interrupt(connection):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(migrations, "_name_history_values", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        Project.open(tmp_path)
+    assert stored(tmp_path / "project.sqlite") == before
+
+
+@pytest.mark.parametrize("on_request", [True, False])
+def test_a_project_that_may_not_be_written_is_read_as_it_is(on_request, tmp_path):
+    folder = unpack("1", tmp_path / "old")
+    before = stored(folder / "project.sqlite")
+    if not on_request:
+        (folder / "backups").touch()  # no copy can be kept, as on a read-only share
+    with Project.open(folder, read_only=on_request) as project:
+        assert_exports_as_released(project, tmp_path)
+        with pytest.raises(CellphenoError, match="Cannot write"):
+            project.phenotypes.add("New")
+    assert load_model(folder).final
+    assert stored(folder / "project.sqlite") == before
 
 
 @pytest.fixture
 def first_release(tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / "formats" / "1.zip", tmp_path / "old")
-    with Project.open(tmp_path / "old") as project:
+    with Project.open(unpack("1", tmp_path / "old")) as project:
         yield project
 
 
@@ -71,4 +155,5 @@ def test_an_old_model_classifies_cells_that_are_outlined_today(first_release, tm
         project.run(project.recipe_with(like=load_model(tmp_path / "model.npz").origin.recipe))
         project.classify(tmp_path / "model.npz")
         new = project.results.tally().wells()[old.columns]
+    # Outlines differ between the releases, and one cell is several per cent of these few.
     assert (new - old).abs().sum(axis=None) <= 0.15 * old.sum(axis=None)

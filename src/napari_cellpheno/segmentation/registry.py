@@ -55,8 +55,8 @@ class Segmenter:
     version
         Raised whenever the same images and settings would give other masks.
     segment
-        From a field's images by channel, to label images of "Nuclei", "Cells" or both.
-        Cells are grown from nuclei that come alone. It is called from several threads at once.
+        From a field's images by channel, to label images of "Nuclei" and perhaps "Cells".
+        Cells that it leaves out are grown from the nuclei. Several threads call it at once.
     calibrate
         From a few fields of a plate, to the settings with their automatic values filled in.
     """

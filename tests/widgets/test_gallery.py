@@ -6,8 +6,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 from napari_cellpheno import Place
+from napari_cellpheno.classifiers import LearningCurve
 from napari_cellpheno.project.models.queries import Fetch
-from napari_cellpheno.widgets.phenotypes.learning_curve import Insights
+from napari_cellpheno.widgets.phenotypes.learning_curve import LearningCurveDialog, verdict_on
 from tests.widgets.user import CONTROL, LEFT
 
 
@@ -110,7 +111,17 @@ def test_labelling_accepting_undoing_and_jumping(user, gallery):
     user.wait(lambda: tiles[0].picture != picture)
 
 
-def test_heatmap_and_insights_follow_the_model(user, labelled):
+@pytest.mark.parametrize(
+    ("scores", "answer"),
+    [([0.7, 0.76, 0.82], "Probably"), ([0.96, 0.98, 0.998], "Little"), ([0.8, 0.8, 0.8], "Little")],
+)
+def test_more_labels_are_advised_only_while_there_is_room_to_gain(scores, answer):
+    scores = np.array(scores)
+    curve = LearningCurve(np.array([25, 50, 100]), scores, scores, np.column_stack([scores] * 2))
+    assert verdict_on(curve).startswith(answer)
+
+
+def test_heatmap_and_learning_curve_follow_the_model(user, labelled):
     user.open(labelled.folder)
     navigator = user.plate.navigator
     for title in ("Labelled cells", "Cells_AreaShape_Eccentricity", "Fraction of Mitotic"):
@@ -125,9 +136,9 @@ def test_heatmap_and_insights_follow_the_model(user, labelled):
                 ("B09", "B06") if "Mit" in title else ("D09", "D07")
             )
 
-    user.press(user.go_to("Phenotypes").insights_button)
-    insights = user.phenotypes.findChild(Insights)
-    assert insights.chart.curve.labels[-1] == len(user.learning.learnt.examples.y)
-    assert "Tubulin" in insights.drivers.toPlainText()
-    user.press(insights.choices["channels"]["Tubulin"].native)
-    assert "Tubulin" not in "".join(user.learning.shown.columns) + insights.drivers.toPlainText()
+    user.press(user.go_to("Phenotypes").learning_curve_button)
+    dialog = user.phenotypes.findChild(LearningCurveDialog)
+    assert dialog.chart.curve.labels[-1] == len(user.learning.learnt.examples.y)
+    assert "Tubulin" in dialog.drivers.toPlainText()
+    user.press(dialog.choices["channels"]["Tubulin"].native)
+    assert "Tubulin" not in "".join(user.learning.shown.columns) + dialog.drivers.toPlainText()

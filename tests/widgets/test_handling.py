@@ -3,12 +3,33 @@
 import shutil
 
 import numpy as np
+import pytest
 import tifffile
+from app_model.types import KeyBinding, KeyCode, KeyMod, OperatingSystem, _constants
 from qtpy.QtCore import QPoint, QPointF, Qt
 from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import QApplication, QScrollArea
 
-from tests.widgets.user import PLAIN
+from tests.widgets.user import CONTROL, PLAIN
+
+
+@pytest.mark.parametrize(
+    ("system", "keys"), [(OperatingSystem.MACOS, "Meta+Z"), (OperatingSystem.WINDOWS, "Ctrl+Z")]
+)
+def test_undo_and_redo_use_the_systems_own_modifier(new_user, project, monkeypatch, system, keys):
+    """Qt reports a Mac's Cmd key as Control, and napari's key library turns that into Meta."""
+    monkeypatch.setattr(_constants, "_CURRENT", system)
+    assert str(KeyBinding.from_int(KeyMod.CtrlCmd | KeyCode.KeyZ)) == keys
+    user = new_user()
+    user.open(project.folder)
+    user.add_phenotypes("A")
+    cells = user.session.view.cells
+    user.click(cells.x[9], cells.y[9])
+    assert user.session.counts.total() == 1
+    user.key(Qt.Key.Key_Z, CONTROL)
+    assert user.session.counts.total() == 0
+    user.key(Qt.Key.Key_Z, CONTROL | Qt.KeyboardModifier.ShiftModifier)
+    assert user.session.counts.total() == 1
 
 
 def test_keys_go_where_the_mouse_is(user, labelled):

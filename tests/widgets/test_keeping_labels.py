@@ -11,7 +11,7 @@ import numpy as np
 from napari_cellpheno import CellphenoError, open_plate
 from napari_cellpheno.project.models.training import Models
 from napari_cellpheno.widgets.canvas.layers import MY_LABELS, PHENOTYPES
-from napari_cellpheno.widgets.plate.dialogs import RemovalQuestion
+from napari_cellpheno.widgets.plate.dialogs import RemovePlateDialog
 from tests.project.test_changes import transposed
 
 CLICKING = """
@@ -97,10 +97,10 @@ def test_removing_a_labelled_plate_asks_first_and_can_be_taken_back(user, labell
     user.press(user.go_to("Phenotypes").gallery_button)
     gallery, counts = user.go_to("Gallery"), user.session.counts
     user.choose(user.go_to("Plate").fill_menu, "Remove this plate")
-    question = user.plate.findChild(RemovalQuestion)
-    assert f"It has {counts.total()} labels" in question.about.text()
+    dialog = user.plate.findChild(RemovePlateDialog)
+    assert f"It has {counts.total()} labels" in dialog.about.text()
     assert len(user.session.fields) == 12
-    user.accept(question)
+    user.accept(dialog)
     assert {field.plate for field in user.session.fields} == {"other"}
     assert user.session.view.field.plate == "other"
     assert not (user.session.counts or gallery.grid.tiles)

@@ -10,7 +10,7 @@ from qtpy.QtCore import Qt
 from napari_cellpheno import open_plate, segment_nuclei
 from napari_cellpheno.demo import job
 from napari_cellpheno.demo.plate import WELLS, write_plate
-from napari_cellpheno.widgets.plate.dialogs import LayersQuestion
+from napari_cellpheno.widgets.plate.dialogs import LayersDialog
 from napari_cellpheno.widgets.reader import get_reader
 from tests.widgets.user import CONTROL
 
@@ -23,7 +23,7 @@ def fields(synthetic):
 
 def use_layers(user):
     user.press(user.go_to("Plate").layers_button)
-    user.accept(user.plate.findChild(LayersQuestion))
+    user.accept(user.plate.findChild(LayersDialog))
 
 
 def test_another_plugins_segmentation_is_labelled_in_place(user, fields):

@@ -2,15 +2,15 @@
 
 import shutil
 import threading
-import time
 
 import numpy as np
 import tifffile
 
 from napari_cellpheno import Project
-from napari_cellpheno.project.pipeline import field_job as measuring
+from napari_cellpheno.project.pipeline import field_job
 from napari_cellpheno.widgets.canvas.layers import MY_LABELS
-from napari_cellpheno.widgets.plate.dialogs import PatternQuestion
+from napari_cellpheno.widgets.plate.dialogs import PatternDialog
+from napari_cellpheno.widgets.state import tasks
 
 
 def test_bad_folders_fields_and_settings(user, synthetic, tmp_path):
@@ -46,17 +46,18 @@ def test_bad_folders_fields_and_settings(user, synthetic, tmp_path):
 
 
 def test_cancel_keeps_what_was_measured_and_closing_mid_job_is_clean(user, synthetic, monkeypatch):
-    allowed, run = threading.Semaphore(0), measuring.FieldJob.run
+    allowed, run = threading.Semaphore(0), field_job.FieldJob.run
 
     def run_when_allowed(job):
         allowed.acquire(timeout=60)
         return run(job)
 
-    monkeypatch.setattr(measuring.FieldJob, "run", run_when_allowed)
+    monkeypatch.setattr(field_job.FieldJob, "run", run_when_allowed)
     monkeypatch.setattr("os.cpu_count", lambda: 1)
+    monkeypatch.setattr(tasks, "_REPORT_EVERY_S", -1)  # every field's progress is reported
     user.open(synthetic.plate)
     user.plate.run_button.click()
-    time.sleep(0.3)  # a report of progress is due again
+    user.process_until(lambda: user.plate.status.job.bar.maximum() == 6)
     allowed.release()
     user.process_until(lambda: user.session.view.cells is not None)
     assert not user.plate.run_button.isEnabled()
@@ -93,9 +94,9 @@ def test_an_unknown_naming_scheme_is_matched_as_the_user_types(user, synthetic, 
     for row, stain in [(2, "DNA"), (2, "Actin"), (3, "DNA"), (3, "Actin")]:
         shutil.copy(synthetic.plate / f"B02_s1_{stain}.tif", tmp_path / f"{stain}~{row}~7.tif")
     user.plate.ask_for_pattern(tmp_path)
-    question = user.plate.findChild(PatternQuestion)
-    question.pattern.setText("{channel}~{row}~{column}")
+    dialog = user.plate.findChild(PatternDialog)
+    dialog.pattern.setText("{channel}~{row}~{column}")
     user.wait()
-    assert "4 of the first 4 images match" in question.matches.toPlainText()
-    user.accept(question)
+    assert "4 of the first 4 images match" in dialog.matches.toPlainText()
+    user.accept(dialog)
     assert [field.well for field in user.session.fields] == ["B07", "C07"]

@@ -75,8 +75,8 @@ class User:
         next(entry for entry in entries if entry.text().startswith(title)).trigger()
         self.wait()
 
-    def accept(self, question):
-        self.press(question.buttons.button(QDialogButtonBox.StandardButton.Ok))
+    def accept(self, dialog):
+        self.press(dialog.buttons.button(QDialogButtonBox.StandardButton.Ok))
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def add_phenotypes(self, *names):

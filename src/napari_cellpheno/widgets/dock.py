@@ -1,4 +1,4 @@
-"""What our docks have in common."""
+"""The base class of the plugin's docks."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -25,7 +25,7 @@ TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.parquet *.xml);;All files (*)"
 
 
 class _WheelGuard(QObject):
-    """Scrolling a panel must not change the settings that pass under the mouse."""
+    """An event filter that keeps scrolling a panel from changing the controls under the mouse."""
 
     def eventFilter(self, control: QObject | None, event: QEvent | None) -> bool:
         passing = isinstance(control, QWidget) and not control.hasFocus()
@@ -36,31 +36,53 @@ class _WheelGuard(QObject):
 
 
 class _Panel(QScrollArea):
+    """A scroll area that leaves all keys to napari, where Page Down shows the next field."""
+
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
-        """Page Down is for the next field."""
         assert event
         event.ignore()
 
 
 class Dock(QWidget):
-    """Docks can be opened and closed in any order: each starts from the session as it is."""
+    """A panel that shares its window's `Workbench` with the other panels.
+
+    Docks can be opened and closed in any order: each starts from the session as it is.
+    """
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
+        self._closed = False
         self.bench = Workbench.of(napari_viewer)
         self.bench.attach(self)
-        self.session, self.learning = self.bench.session, self.bench.learning
-        self.bench.controls.pointer_moved.connect(self._pass_keys_on)
+        self.session = self.bench.session
+        self.learning = self.bench.learning
+        self.bench.bindings.pointer_moved.connect(self._pass_keys_on)
+        self._shared_queues = self.session.long_job, self.session.editing, self.learning.fitting
+        for queue in self._shared_queues:
+            queue.busy_changed.connect(self._delete_if_closed)
+
+    def changeEvent(self, event: QEvent | None) -> None:
+        # napari closes a dock by taking away its parent, which leaves it working out of sight.
+        if event is not None and event.type() == QEvent.Type.ParentChange:
+            self._closed = self.parent() is None
+            self._delete_if_closed()
+        super().changeEvent(event)
+
+    def _delete_if_closed(self) -> None:
+        """Delete a closed dock, with its task queues, once no shared job can report back to it."""
+        if self._closed and not any(queue.busy for queue in self._shared_queues):
+            self.deleteLater()
 
     def _pass_keys_on(self) -> None:
-        """With the mouse on the image, a digit picks a phenotype and must not label a thumbnail."""
+        """Give up the focus, so that with the mouse on the image a digit labels no thumbnail."""
         if self.isAncestorOf(QApplication.focusWidget()):
             take_keys(self)  # it uses no key, so napari gets them all
 
     def lay_out_as_panel(self, content: QLayout, *footer: QWidget | QLayout) -> None:
-        """The content scrolls on a small screen. Messages and the footer stay in sight below it."""
-        inner, scroll = QWidget(), _Panel()
+        """Put the content in a scroll area, with messages and the footer always in sight below."""
+        inner = QWidget()
         inner.setLayout(content)
+        scroll = _Panel()
         scroll.setWidget(inner)
         scroll.setWidgetResizable(True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
@@ -76,19 +98,25 @@ class Dock(QWidget):
         self.setMinimumWidth(400)
 
     def with_folder(self, title: str, use: Callable[[Path], object]) -> None:
+        """Ask for a folder, and pass it to `use` unless the user cancels."""
         if chosen := QFileDialog.getExistingDirectory(self, title):
             use(Path(chosen))
 
     def with_file(self, title: str, kinds: str, use: Callable[[Path], object]) -> None:
+        """Ask for an existing file, and pass it to `use` unless the user cancels."""
         if chosen := QFileDialog.getOpenFileName(self, title, "", kinds)[0]:
             use(Path(chosen))
 
     def with_cell_table(self, use: Callable[[Path], object]) -> None:
+        """Ask for a table of cells, and pass it to `use` unless the user cancels."""
         kinds = "Tables and databases (*.csv *.tsv *.parquet *.sqlite *.db);;All files (*)"
         self.with_file("CellProfiler's Image.csv or database, or a table of cells", kinds, use)
 
     def with_new_file(self, title: str, name: str, use: Callable[[Path], object]) -> None:
-        """`name` is suggested, and its extension is added if the user types none."""
+        """Ask for a file to write, and pass it to `use` unless the user cancels.
+
+        `name` is suggested, and its extension is added if the user types none.
+        """
         if chosen := QFileDialog.getSaveFileName(self, title, name)[0]:
             path = Path(chosen)
             use(path if path.suffix else path.with_suffix(Path(name).suffix))

@@ -12,15 +12,16 @@ from napari_cellpheno.project.outputs.results import PictureKind, TableName
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.common.qt import add_action
 from napari_cellpheno.widgets.dock import Dock
+from napari_cellpheno.wording import counted
 
 Export = Callable[[Project, Path, ResultSettings, Progress], str]
 """Writes a file or fills a folder, and says what it wrote."""
 
 
-def _with_caveats(said: str, project: Project, settings: ResultSettings) -> str:
+def _with_caveats(message: str, project: Project, settings: ResultSettings) -> str:
     threshold = settings.min_confidence
     unsure = [f"Those below {threshold:.0%} are marked as unsure."] if threshold else []
-    return " ".join([said, *unsure, *project.caveats()])
+    return " ".join([message, *unsure, *project.caveats()])
 
 
 def _cells(
@@ -29,14 +30,14 @@ def _cells(
     count = project.results.export_cells(
         file, features=features, min_confidence=settings.min_confidence, progress=progress
     )
-    return _with_caveats(f"Wrote {count:,} cells to {file}.", project, settings)
+    return _with_caveats(f"Wrote {counted(count, 'cell')} to {file}.", project, settings)
 
 
 def _table(
     name: TableName, project: Project, file: Path, settings: ResultSettings, progress: Progress
 ) -> str:
     count = project.results.export_table(file, name, progress=progress, **dict(settings))
-    return _with_caveats(f"Wrote {count:,} rows to {file}.", project, settings)
+    return _with_caveats(f"Wrote {counted(count, 'row')} to {file}.", project, settings)
 
 
 def _pictures(
@@ -54,7 +55,7 @@ def _report(project: Project, file: Path, settings: ResultSettings, progress: Pr
 
 
 def _labels(project: Project, file: Path, settings: ResultSettings, progress: Progress) -> str:
-    return f"Wrote {project.export_labels(file):,} labels to {file}."
+    return f"Wrote {counted(project.export_labels(file), 'label')} to {file}."
 
 
 def _model(project: Project, file: Path, settings: ResultSettings, progress: Progress) -> str:
@@ -84,10 +85,12 @@ EXPORTS: dict[str, tuple[str | None, Export]] = {
 
 
 def ask_and_export(dock: Dock, title: str) -> None:
+    """Ask where one of `EXPORTS` should go, and write it there in the background."""
     name, export = EXPORTS[title]
 
     def write(path: Path) -> None:
-        settings, session = dock.learning.result_settings, dock.session
+        settings = dock.learning.result_settings
+        session = dock.session
         session.start(
             lambda project, progress: export(project, path, settings, progress), session.say
         )
@@ -99,5 +102,6 @@ def ask_and_export(dock: Dock, title: str) -> None:
 
 
 def fill_export_menu(menu: QMenu, dock: Dock) -> None:
+    """Add an entry for each of `EXPORTS`."""
     for title in EXPORTS:
         add_action(menu, f"{title}…", partial(ask_and_export, dock, title))

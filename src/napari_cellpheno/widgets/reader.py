@@ -24,13 +24,16 @@ LayerData: TypeAlias = list[Any]
 
 
 def get_reader(path: str | Sequence[str]) -> Callable[[object], LayerData] | None:
+    """napari's reader for a project or a folder of images, or None for anything else."""
     paths = [path] if isinstance(path, str | Path) else path
-    if len(paths) != 1 or not (folder := Path(paths[0])).is_dir():
+    if len(paths) != 1 or not Path(paths[0]).is_dir():
         return None
+    folder = Path(paths[0])
     if is_project(folder):
         return lambda _: _read_project(folder)
     with suppress(CellphenoError):
-        if (listing := scan(folder)).images or listing.stores:
+        listing = scan(folder)
+        if listing.images or listing.stores:
             return lambda _: _read_plate(folder)
     return None
 
@@ -46,7 +49,8 @@ def _read_plate(folder: Path) -> LayerData:
 def _read_project(folder: Path) -> LayerData:
     _hand_to_docks(lambda _: Project.open(folder))
     with Project.open(folder) as project:
-        recipe, first = project.catalog.recipe, project.catalog.fields()[0]
+        recipe = project.catalog.recipe
+        first = project.catalog.fields()[0]
         plate = project.catalog.whole_plate(first.plate_id)
     if not plate.root.exists():
         return [(None,)]  # the docks say how to find the images again
@@ -55,19 +59,21 @@ def _read_project(folder: Path) -> LayerData:
 
 
 def sample_field() -> LayerData:
+    """One field of the synthetic plate, for File ▸ Open Sample."""
     images, _ = draw_field(np.random.default_rng(0), WELLS[0].shares, 80)
     _hand_to_docks(start_sample)
     return channel_layers(images, *CHANNELS[:2])
 
 
 def sample_stack() -> LayerData:
+    """One of the synthetic z-stacks, for File ▸ Open Sample."""
     images, _ = stacks.draw_well(stacks.WELLS[0], stack=True)
     _hand_to_docks(start_stacks_sample)
     return channel_layers(images, *patterns.CHANNELS[:2])
 
 
 def _hand_to_docks(opener: Callable[[Progress], Project]) -> None:
-    """Once napari has added our layers, the docks replace them with the whole plate."""
+    """Open the project in the docks, once napari has added the layers that they replace."""
     if (viewer := napari.current_viewer()) is not None:
         # Without a window there may be no Qt, and the layers are all that is asked for.
         from qtpy.QtCore import QTimer

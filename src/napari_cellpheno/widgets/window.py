@@ -1,4 +1,4 @@
-"""Opening napari, and our docks in it."""
+"""Opening napari, and the plugin's docks in it."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ _WINDOW_SIZE = (1440, 900)
 
 
 def show_dock(viewer: napari.Viewer, name: str) -> Any:
-    """Open one of our docks if it is not open, and return its widget."""
+    """Open one of the plugin's docks if it is not open, raise it, and return its widget."""
     area = "bottom" if name == "Gallery" else "right"
     dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name, area == "right", area)
     dock.show()
@@ -22,12 +22,14 @@ def show_dock(viewer: napari.Viewer, name: str) -> Any:
 
 
 def show_docks(viewer: napari.Viewer) -> Workbench:
+    """Open the docks that labelling needs, with Plate in front."""
     for name in ("Plate", "Phenotypes", "Plate"):
         show_dock(viewer, name)
     return Workbench.of(viewer)
 
 
 def run_napari(project: Project | None) -> None:
+    """Run napari with the docks open until its window closes, which closes the project too."""
     viewer = napari.Viewer(title="CellPheno")
     viewer.window.resize(*_WINDOW_SIZE)
     bench = show_docks(viewer)

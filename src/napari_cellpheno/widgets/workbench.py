@@ -7,15 +7,18 @@ import napari
 from qtpy.QtWidgets import QApplication, QWidget
 
 from napari_cellpheno.kernel import announcing_compilation
-from napari_cellpheno.widgets.canvas.bindings import Controls
+from napari_cellpheno.widgets.canvas.bindings import Bindings
 from napari_cellpheno.widgets.canvas.layers import Canvas
-from napari_cellpheno.widgets.canvas.mask_editor import Corrections
+from napari_cellpheno.widgets.canvas.mask_editor import MaskEditor
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 
 
 class Workbench:
-    """It lives from the first dock's opening until the last one's, or napari's, closing."""
+    """The session, models and layers behind all the docks of one viewer.
+
+    It lives from the first dock's opening until the last one's, or napari's, closing.
+    """
 
     _open: ClassVar[dict[int, Self]] = {}
 
@@ -24,8 +27,8 @@ class Workbench:
         self.session = Session()
         self.learning = Learning(self.session)
         self.canvas = Canvas(viewer, self.session, self.learning)
-        self.controls = Controls(viewer, self.session, self.learning, self.canvas)
-        self.corrections = Corrections(viewer, self.session, self.canvas)
+        self.bindings = Bindings(viewer, self.session, self.learning, self.canvas)
+        self.mask_editor = MaskEditor(viewer, self.session, self.canvas)
         self._docks = 0
         self._stack = ExitStack()
         self._stack.enter_context(announcing_compilation(self.session.say))
@@ -34,12 +37,14 @@ class Workbench:
 
     @classmethod
     def of(cls, viewer: napari.Viewer) -> Self:
+        """The viewer's workbench, which is made on first use."""
         viewer = getattr(viewer, "__wrapped__", viewer)  # each dock is handed its own proxy
         if id(viewer) not in cls._open:
             cls._open[id(viewer)] = cls(viewer)
         return cls._open[id(viewer)]
 
     def attach(self, dock: QWidget) -> None:
+        """Count a dock as open until it is destroyed."""
         self._docks += 1
         dock.destroyed.connect(lambda: self._detach())
 
@@ -49,9 +54,10 @@ class Workbench:
             self.close()
 
     def close(self) -> None:
+        """Close the session, and give the viewer's mouse and keys back to napari."""
         if self._open.get(id(self.viewer)) is self:
             del self._open[id(self.viewer)]
             self.session.close()
-            self.controls.close()
+            self.bindings.close()
             self.canvas.close()
             self._stack.close()

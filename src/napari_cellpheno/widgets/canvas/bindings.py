@@ -1,11 +1,13 @@
 """Mouse and keys on the canvas, and the text in its corner."""
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import napari
 import numpy as np
+from app_model.types import KeyCode, KeyMod
 from qtpy.QtCore import QObject, Signal
 
 from napari_cellpheno.widgets.canvas.layers import Canvas
@@ -15,6 +17,9 @@ from napari_cellpheno.widgets.state.session import Session
 DIGITS = "1234567890"
 """The keys of the first ten phenotypes."""
 
+PAGE_UP, PAGE_DOWN = ("Fn+↑", "Fn+↓") if sys.platform == "darwin" else ("Page Up", "Page Down")
+"""The keys that change field, as hints name them. A Mac's keyboard has no page keys."""
+
 _CLICK_TRAVEL = 5  # canvas pixels; a hand moves a little even when it only clicks
 _LEFT, _RIGHT = 1, 2
 _POSTERIORS_SHOWN = 3
@@ -22,24 +27,29 @@ _PANNING = "pan_zoom"
 
 
 def key_of(position: int) -> str:
+    """The key of the phenotype at a position in the list; empty after the tenth."""
     return DIGITS[position : position + 1]
 
 
-class Controls(QObject):
+class Bindings(QObject):
+    """The canvas's mouse and key bindings, and the caption in its corner."""
+
     pointer_moved = Signal()
 
     def __init__(
         self, viewer: napari.Viewer, session: Session, learning: Learning, canvas: Canvas
     ) -> None:
         super().__init__()
-        self._viewer, self._session, self._learning = viewer, session, learning
+        self._viewer = viewer
+        self._session = session
+        self._learning = learning
         self._canvas = canvas
         self._hovered: int | None = None
         self._bound: list[Any] = []
-        self._keys: dict[str, Callable[[], None]] = {
+        self._keys: dict[str | int, Callable[[], None]] = {
             **{digit: partial(session.activate, n) for n, digit in enumerate(DIGITS)},
-            "Control-Z": session.undo,
-            "Control-Shift-Z": session.redo,
+            KeyMod.CtrlCmd | KeyCode.KeyZ: session.undo,
+            KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ: session.redo,
             "PageDown": partial(session.step, 1),
             "PageUp": partial(session.step, -1),
         }
@@ -50,9 +60,10 @@ class Controls(QObject):
         viewer.mouse_move_callbacks.append(self._move)
         session.view_changed.connect(self._forget_hover)
         learning.models_changed.connect(self._write)
-        learning.painted_changed.connect(self._write)
+        learning.overlay_changed.connect(self._write)
 
     def close(self) -> None:
+        """Remove every binding from the viewer and its layers."""
         self._viewer.mouse_drag_callbacks.remove(self._press)
         self._viewer.mouse_move_callbacks.remove(self._move)
         for owner in self._bound:
@@ -61,6 +72,7 @@ class Controls(QObject):
                 owner.events.mode.disconnect(self._follow_mode)
 
     def _bind(self, owner: Any) -> None:
+        """Bind the keys on the viewer or a layer, and forget layers that were removed."""
         kept = (each for each in self._bound if each is self._viewer or each in self._viewer.layers)
         self._bound = [*kept, owner]
         self._set_keys(owner, ours=getattr(owner, "mode", _PANNING) == _PANNING)
@@ -68,7 +80,7 @@ class Controls(QObject):
             owner.events.mode.connect(self._follow_mode)
 
     def _follow_mode(self, event: Any) -> None:
-        """While the user paints on a mask of their own, undo and the digits are napari's."""
+        """Leave undo and the digits to napari while the user paints on a mask of their own."""
         self._set_keys(event.source, ours=event.source.mode == _PANNING)
 
     def _set_keys(self, owner: Any, *, ours: bool) -> None:
@@ -76,14 +88,13 @@ class Controls(QObject):
             owner.bind_key(key, _ignoring_owner(action) if ours else None, overwrite=True)
 
     def _press(self, viewer: napari.Viewer, event: Any) -> Iterator[None]:
+        """Label the cell under a click. napari resumes this for each event of a drag."""
         layer = viewer.layers.selection.active
         if self._session.correcting or (layer is not None and layer.mode != _PANNING):
             return
-        start, button, pixel = (
-            np.array(event.pos),
-            event.button,
-            self._canvas.pixel_at(event),
-        )
+        start = np.array(event.pos)
+        button = event.button
+        pixel = self._canvas.pixel_at(event)
         travel = 0.0
         yield
         while event.type == "mouse_move":
@@ -95,7 +106,8 @@ class Controls(QObject):
 
     def _move(self, viewer: napari.Viewer, event: Any) -> None:
         self.pointer_moved.emit()
-        view, pixel = self._session.view, self._canvas.pixel_at(event)
+        view = self._session.view
+        pixel = self._canvas.pixel_at(event)
         hovered = view.row_at(*pixel) if view and pixel else None
         if hovered != self._hovered:
             self._hovered = hovered
@@ -106,7 +118,9 @@ class Controls(QObject):
         self._write()
 
     def _write(self) -> None:
-        view, painted = self._session.view, self._learning.painted
+        """Write the caption: the field, the model, and the hovered cell's posteriors."""
+        view = self._session.view
+        painted = self._learning.painted
         if view is None:
             return
         lines = [" · ".join(filter(None, [str(view.field), self._learning.caption]))]

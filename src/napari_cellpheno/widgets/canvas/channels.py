@@ -14,7 +14,7 @@ from napari_cellpheno.results.figures.composites import DisplaySettings, channel
 from napari_cellpheno.segmentation.channels import UNSTAINED
 
 OWN = "cellpheno"
-"""The key in a layer's metadata that marks it as ours, to be replaced with the next plate."""
+"""The key in a layer's metadata that marks it as the plugin's, to go with its plate."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class Channel:
     colour: int | None = None
 
     def look(self) -> DisplaySettings:
-        layer, ramp = self.layer, np.linspace(0, 1, 256)
+        """The layer's colours, contrast and gamma, for drawing thumbnails that match it."""
+        layer = self.layer
+        ramp = np.linspace(0, 1, 256)
         if self.colour is None:
             colours = layer.colormap.map(ramp)[:, :3]
         else:
@@ -43,8 +45,10 @@ def channel_layers(
     pixel_size_um: float | None = None,
     limits: Limits | None = None,
 ) -> list[tuple[NDArray[Any], dict[str, Any], str]]:
-    """napari's layer data. Without `limits`, the contrast is that of these images."""
-    limits, layers = limits or limits_of([images]), []
+    """napari's layer data for each channel. Without `limits`, contrast suits these images."""
+    limits = limits or limits_of([images])
+    scale = (pixel_size_um, pixel_size_um) if pixel_size_um else ()
+    layers = []
     for channel, (colour, opacity) in channel_colours(list(images), dna, body).items():
         image = images[channel]
         # Added to the stains, transmitted light would tint the whole field.
@@ -59,17 +63,17 @@ def channel_layers(
             "rgb": False,
             "metadata": {OWN: True},
         }
-        layers.append(
-            (image, options | placement((pixel_size_um,) * 2 if pixel_size_um else ()), "image")
-        )
+        layers.append((image, options | placement(scale), "image"))
     return layers
 
 
 def widen_slider(layer: Image) -> None:
-    """napari ends the contrast slider at the first limits, so nothing could be made dimmer."""
-    (low, high), kind = layer.contrast_limits, layer.data.dtype
-    ceiling = np.iinfo(kind).max if kind.kind in "iu" else np.inf
-    layer.contrast_limits_range = min(low, 0), max(high, min(high + 3 * (high - low), ceiling))
+    """Extend a layer's contrast slider past its limits, so that it can be made dimmer."""
+    low, high = layer.contrast_limits
+    dtype = layer.data.dtype
+    ceiling = np.iinfo(dtype).max if dtype.kind in "iu" else np.inf
+    top = min(high + 3 * (high - low), ceiling)
+    layer.contrast_limits_range = min(low, 0), max(high, top)
 
 
 def placement(scale: tuple[float, ...]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from napari_cellpheno.widgets.canvas.channels import (
     widen_slider,
 )
 from napari_cellpheno.widgets.canvas.markers import Marker, draw_markers, marker_layer, markers_of
-from napari_cellpheno.widgets.canvas.user_layers import Borrowed
+from napari_cellpheno.widgets.canvas.user_layers import UserLayers
 from napari_cellpheno.widgets.state.field_view import FieldView
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.overlay import colour_table
@@ -33,20 +33,25 @@ _HELP = "click labels a cell, right click removes its label, digits pick a pheno
 
 
 class Canvas(QObject):
-    """A layer that the user deletes comes back with the next field."""
+    """The napari layers that show one field.
+
+    A layer that the user deletes comes back with the next field.
+    """
 
     look_changed = Signal()
-    """The colour, contrast or visibility of a channel."""
+    """The colour, contrast or visibility of a channel has changed."""
     layer_claimed = Signal(object)
-    """A layer on which our keys should work."""
+    """A layer on which the plugin's keys should work."""
 
     def __init__(self, viewer: napari.Viewer, session: Session, learning: Learning) -> None:
         super().__init__()
-        self._viewer, self._session, self._learning = viewer, session, learning
+        self._viewer = viewer
+        self._session = session
+        self._learning = learning
         self.channels: dict[str, Channel] = {}
         self.layers: dict[str, Any] = {}
         self.placement: dict[str, Any] = {}
-        self._borrowed: Borrowed | None = None
+        self._user_layers: UserLayers | None = None
         self._focus: Place | None = None
         self._shape: tuple[int, ...] = ()
         self._colours: CyclicLabelColormap | None = None
@@ -59,11 +64,12 @@ class Canvas(QObject):
         session.view_changed.connect(self._show_view)
         session.labels_changed.connect(self._show_labels)
         session.clicks_changed.connect(self._show_labels)
-        learning.painted_changed.connect(self._show_predictions)
+        learning.overlay_changed.connect(self._show_predictions)
         learning.style_changed.connect(self._recolour)
         viewer.dims.events.current_step.connect(self._follow_sliders)
 
     def close(self) -> None:
+        """Stop drawing and following the viewer. The layers stay."""
         self._next_step.stop()
         self._viewer.dims.events.current_step.disconnect(self._follow_sliders)
 
@@ -74,26 +80,29 @@ class Canvas(QObject):
     def _clear(self) -> None:
         for layer in [layer for layer in self._viewer.layers if layer.metadata.get(OWN)]:
             self._viewer.layers.remove(layer)
-        self.channels, self.layers, self._borrowed, self._shape = {}, {}, None, ()
+        self.channels = {}
+        self.layers = {}
+        self._user_layers = None
+        self._shape = ()
 
-    def borrow(self, borrowed: Borrowed) -> None:
+    def use_layers(self, user_layers: UserLayers) -> None:
         """Draw over the user's own layers, in place of adding the project's copy of them."""
         assert self._session.project
         names = self._session.project.catalog.optics.channels
-        self._borrowed = borrowed
-        self.channels = dict(zip(names, borrowed.channels.values(), strict=True))
-        self.placement = borrowed.placement()
-        for layer in borrowed.masks.values():
-            layer.visible = False  # its random colours would hide ours
-        for layer in borrowed.layers:
+        self._user_layers = user_layers
+        self.channels = dict(zip(names, user_layers.channels.values(), strict=True))
+        self.placement = user_layers.placement()
+        for layer in user_layers.masks.values():
+            layer.visible = False  # its random colours would hide the overlay
+        for layer in user_layers.layers:
             self.layer_claimed.emit(layer)
-        for image in borrowed.images:
+        for image in user_layers.images:
             self._watch(image)
         self._follow_sliders()
 
     def _follow_sliders(self) -> None:
-        if self._borrowed:
-            field = self._session.fields[self._borrowed.plane_in_view(self._viewer)]
+        if self._user_layers:
+            field = self._session.fields[self._user_layers.plane_in_view(self._viewer)]
             if field.id != self._session.field_id:
                 self._session.show_field(field.id)
 
@@ -104,7 +113,9 @@ class Canvas(QObject):
 
     def pixel_at(self, event: Any) -> tuple[float, ...] | None:
         """The field's x, y and in a stack z under the mouse. In 3D, of the nearest cell there."""
-        dims, layer, view = self._viewer.dims, self.layers.get(OUTLINES), self._session.view
+        dims = self._viewer.dims
+        layer = self.layers.get(OUTLINES)
+        view = self._session.view
         if layer is None or view is None:
             return None
         if layer.ndim == 2 and set(dims.displayed) != {dims.ndim - 2, dims.ndim - 1}:
@@ -125,13 +136,17 @@ class Canvas(QObject):
         self._go_on()
 
     def _go_on(self) -> None:
+        """Take one step of drawing, and schedule the next if there is one."""
         self._session.drawing = next(self._steps, None) is not None
-        (self._next_step.start if self._session.drawing else self._next_step.stop)()
+        if self._session.drawing:
+            self._next_step.start()
+        else:
+            self._next_step.stop()
 
     def _drawing(self, view: FieldView) -> Iterator[object]:
-        """Yields each layer that it adds. That takes napari so long that input is heard between."""
-        if self._borrowed:
-            self._borrowed.show_plane(self._viewer, view.field.site - 1)
+        """Draw a field, yielding each layer added: that is slow, so input is handled between."""
+        if self._user_layers:
+            self._user_layers.show_plane(self._viewer, view.field.site - 1)
         else:
             if placement(view.scale) != self.placement:  # as between stacks and their projections
                 self._clear()
@@ -144,19 +159,22 @@ class Canvas(QObject):
         for name in (OUTLINES, PHENOTYPES, MY_LABELS):
             if not self._has(self.layers.get(name)):
                 yield self._add_layer(name, shape)
-        resized, self._shape, self._drawn = shape != self._shape, shape, view
+        resized = shape != self._shape
+        self._shape = shape
+        self._drawn = view
         self._set_codes(OUTLINES, view.outlines)
         self._show_predictions()
         self._show_labels()
-        if resized and not self._borrowed:
+        if resized and not self._user_layers:
             self._viewer.reset_view()
-        if (place := self._focus) and place.field_id == view.field.id:
+        if self._focus and self._focus.field_id == view.field.id:
+            self._centre_on(self._focus)
             self._focus = None
-            self._centre_on(place)
         self._session.view_drawn.emit()
 
     def _centre_on(self, place: Place) -> None:
-        camera, layer = self._viewer.scene.camera, self.layers[OUTLINES]
+        camera = self._viewer.scene.camera
+        layer = self.layers[OUTLINES]
         self._viewer.reset_view()
         camera.zoom *= max(max(self._shape) / _CLOSE_UP_PIXELS, 1)
         point = layer.data_to_world((place.z or 0, place.y, place.x)[-layer.ndim :])
@@ -165,6 +183,7 @@ class Canvas(QObject):
             self._viewer.dims.set_point(-3, point[0])
 
     def _show_channels(self, view: FieldView) -> Iterator[Image]:
+        """Put a field's images in the channels' layers, yielding each layer that was missing."""
         assert self._session.project
         recipe = self._session.project.catalog.recipe
         shown = {name: each.layer for name, each in self.channels.items() if self._has(each.layer)}
@@ -176,7 +195,8 @@ class Canvas(QObject):
         dna, body = recipe.nuclei_channel, recipe.cells_channel
         described = channel_layers(view.images, dna, body, limits=self._session.limits)
         for index, (image, options, _) in enumerate(described):
-            if (name := options["name"]) in missing:
+            name = options["name"]
+            if name in missing:
                 layer = Image(image, **options | self.placement)
                 widen_slider(layer)
                 self._viewer.layers.insert(min(index, len(self._viewer.layers)), layer)
@@ -187,9 +207,9 @@ class Canvas(QObject):
 
     def _watch(self, layer: Image) -> None:
         for name in ("colormap", "contrast_limits", "gamma", "opacity", "visible"):
-            getattr(layer.events, name).connect(self._tell_of_look)
+            getattr(layer.events, name).connect(self._emit_display_changed)
 
-    def _tell_of_look(self) -> None:
+    def _emit_display_changed(self) -> None:
         self.look_changed.emit()
 
     def _has(self, layer: Any) -> bool:
@@ -199,7 +219,8 @@ class Canvas(QObject):
         options = {"name": name, "metadata": {OWN: True}, "opacity": 1, **self.placement}
         layer: Any
         if name == MY_LABELS:
-            layer, self._markers = marker_layer(shape, **options), []
+            layer = marker_layer(shape, **options)
+            self._markers = []
         else:
             blank = np.zeros(shape, np.uint8 if name == OUTLINES else np.uint16)
             layer = Labels(blank, colormap=CyclicLabelColormap(colors=_OUTLINE_COLOURS), **options)
@@ -216,6 +237,7 @@ class Canvas(QObject):
         return layer if self._has(layer) else self._add_layer(name, self._shape)
 
     def _set_codes(self, name: str, codes: NDArray[Any] | None) -> None:
+        """Replace the pixels of a Labels layer. None blanks it."""
         layer = self._layer(name)
         if layer.data.shape != self._shape:
             layer.data = np.zeros(self._shape, layer.data.dtype)
@@ -245,7 +267,7 @@ class Canvas(QObject):
             self.layers[PHENOTYPES].colormap = self._colours
 
     def _undo_shuffle(self) -> None:
-        """napari's shuffle button would give each phenotype another's colour."""
+        """Restore the overlay's colours after napari's shuffle button has mixed them up."""
         layer = self.layers.get(PHENOTYPES)
         if layer and self._colours and layer.colormap is not self._colours:
             layer.colormap = self._colours

@@ -13,7 +13,7 @@ from napari_cellpheno.widgets.state.field_view import FieldView
 
 
 class Marker(NamedTuple):
-    """`point` is in napari's order of axes."""
+    """A point that shows a label, in napari's order of axes."""
 
     point: tuple[float, ...]
     colour: str
@@ -23,23 +23,31 @@ class Marker(NamedTuple):
 def markers_of(
     view: FieldView, labels: FieldLabels, phenotypes: Sequence[Phenotype], ndim: int
 ) -> list[Marker]:
-    """A disc marks a clicked cell, a square a cell of a labelled well, a cross a stray."""
-    marks: list[tuple[tuple[float, ...], int | None, str]] = []
-    if (cells := view.cells) is not None:
+    """The markers of a field's labels.
+
+    A disc is a clicked cell, a square a cell of a labelled well, and a cross a label to review.
+    """
+    colours = {phenotype.id: phenotype.colour for phenotype in phenotypes}
+    markers = []
+    cells = view.cells
+    if cells is not None:
         rows = np.flatnonzero(np.isin(cells.numbers, list(labels.own)) | bool(labels.whole))
         numbers, points = cells.numbers[rows].tolist(), cells.points[rows].tolist()
         for point, number, phenotype_id in zip(points, numbers, labels.of(numbers), strict=True):
-            symbol = "disc" if number in labels.own else "square"
-            marks += [(at, phenotype_id, symbol) for at in _through(view, point, number)]
-    for label in (stray.label for stray in labels.strays):
-        if at := label.place:
-            marks.append(((at.z or 0, at.y, at.x)[-ndim:], label.phenotype_id, "x"))
-    colours = {phenotype.id: phenotype.colour for phenotype in phenotypes}
-    return [Marker(at, colours[said], symbol) for at, said, symbol in marks if said in colours]
+            if phenotype_id in colours:
+                symbol = "disc" if number in labels.own else "square"
+                for position in _positions(view, point, number):
+                    markers.append(Marker(position, colours[phenotype_id], symbol))
+    for stray in labels.strays:
+        label, place = stray.label, stray.label.place
+        if place and label.phenotype_id in colours:
+            position = (place.z or 0, place.y, place.x)[-ndim:]
+            markers.append(Marker(position, colours[label.phenotype_id], "x"))
+    return markers
 
 
-def _through(view: FieldView, point: list[int], cell: int) -> list[tuple[float, ...]]:
-    """In a stack, a cell is marked in each of its planes."""
+def _positions(view: FieldView, point: list[int], cell: int) -> list[tuple[float, ...]]:
+    """Where a cell is marked: at its point, and in a stack in each of its planes."""
     x, y, *z = point
     if not (z and view.masks):
         return [(y, x)]
@@ -48,6 +56,7 @@ def _through(view: FieldView, point: list[int], cell: int) -> list[tuple[float, 
 
 
 def marker_layer(shape: tuple[int, ...], **options: Any) -> Points:
+    """An empty Points layer with markers sized for a field of that shape."""
     return Points(
         ndim=len(shape),
         size=max(shape) / 55,
@@ -60,6 +69,7 @@ def marker_layer(shape: tuple[int, ...], **options: Any) -> Points:
 
 
 def draw_markers(layer: Points, markers: Sequence[Marker]) -> None:
+    """Replace the layer's points, redrawing it once."""
     # Told of each change, napari would redo the sliders, the points and the thumbnail for each.
     with layer.events.blocker_all():
         layer.data = np.array([each.point for each in markers], float).reshape(-1, layer.ndim)

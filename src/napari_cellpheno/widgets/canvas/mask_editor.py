@@ -13,14 +13,19 @@ from napari_cellpheno.widgets.canvas.layers import OUTLINES, PHENOTYPES, Canvas
 from napari_cellpheno.widgets.state.session import Session
 
 
-class Corrections(QObject):
-    """Strokes are saved on request, and also on leaving the field or closing the window."""
+class MaskEditor(QObject):
+    """Editable copies of a field's masks, as layers.
+
+    Strokes are saved on request, and also on leaving the field or closing the window.
+    """
 
     changed = Signal()
 
     def __init__(self, viewer: napari.Viewer, session: Session, canvas: Canvas) -> None:
         super().__init__()
-        self._viewer, self._session, self._canvas = viewer, session, canvas
+        self._viewer = viewer
+        self._session = session
+        self._canvas = canvas
         self._layers: dict[str, Labels] = {}
         self._before: Any = None
         session.view_changed.connect(self._save_on_leaving)
@@ -28,6 +33,7 @@ class Corrections(QObject):
         session.project_changed.connect(self.discard)  # they were saved on leaving the last one
 
     def begin(self) -> None:
+        """Add the masks of the field in view as layers to paint on."""
         view = self._session.view
         if view is None or view.cells is None or view.masks is None:
             self._session.complain("Segment and measure this field first, then correct it.")
@@ -43,6 +49,7 @@ class Corrections(QObject):
         )
 
     def save(self) -> None:
+        """Store the masks if they were edited, and remove their layers."""
         if not self._layers:
             return
         field: FieldRecord = self._before.field
@@ -55,6 +62,7 @@ class Corrections(QObject):
             self.discard()
 
     def discard(self) -> None:
+        """Remove the layers without storing them."""
         for layer in self._layers.values():
             if layer in self._viewer.layers:
                 self._viewer.layers.remove(layer)

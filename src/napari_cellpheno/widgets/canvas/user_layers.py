@@ -1,4 +1,4 @@
-"""Image and Labels layers that were in the viewer before us."""
+"""The user's own Image and Labels layers, as the source of a project."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,8 +18,11 @@ _MOST_PIXELS = 2_000_000_000
 
 
 @dataclass(frozen=True)
-class Borrowed:
-    """`masks` may hold "Nuclei" and "Cells". Each plane of a stack counts as a field."""
+class UserLayers:
+    """The layers chosen as channels and as masks.
+
+    `masks` may hold "Nuclei" and "Cells". Each plane of a stack counts as a field.
+    """
 
     images: list[Image]
     masks: dict[str, Labels]
@@ -27,7 +30,8 @@ class Borrowed:
     def __post_init__(self) -> None:
         if not self.images:
             raise CellphenoError("Choose at least one Image layer to measure.")
-        if (pixels := sum(_largest(layer).size for layer in self.layers)) > _MOST_PIXELS:
+        pixels = sum(_largest(layer).size for layer in self.layers)
+        if pixels > _MOST_PIXELS:
             raise CellphenoError(
                 f"These layers hold {pixels:,} pixels, and at most {_MOST_PIXELS:,} can be copied "
                 "into a project. Open their folder as a plate instead."
@@ -39,6 +43,7 @@ class Borrowed:
 
     @property
     def channels(self) -> dict[str, Channel]:
+        """The channels by name. A colour image gives three."""
         channels = {}
         for layer in self.images:
             if layer.rgb:
@@ -49,6 +54,7 @@ class Borrowed:
         return channels
 
     def open_project(self, progress: Progress) -> Project:
+        """Copy the pixels into a project, or find the one that already holds these images."""
         images = {}
         for name, channel in self.channels.items():
             pixels = _pixels(channel.layer)
@@ -71,18 +77,21 @@ class Borrowed:
         return tuple(_largest(layer).shape[: layer.ndim - 2])
 
     def plane_in_view(self, viewer: napari.Viewer) -> int:
+        """The index of the plane that the viewer's sliders show, which is that of its field."""
         if not self._planes:
             return 0
         index = np.rint(self.images[0].world_to_data(viewer.dims.point)[:-2]).astype(int)
         return int(np.ravel_multi_index(tuple(index), self._planes, mode="clip"))
 
     def show_plane(self, viewer: napari.Viewer, plane: int) -> None:
+        """Move the viewer's sliders to a plane."""
         if plane != self.plane_in_view(viewer):
             point = self.images[0].data_to_world((*np.unravel_index(plane, self._planes), 0, 0))
             viewer.dims.set_point(range(-len(point), -2), point[:-2])
 
 
 def _largest(layer: Layer) -> Any:
+    """A layer's data at full resolution."""
     return layer.data[0] if layer.multiscale else layer.data
 
 

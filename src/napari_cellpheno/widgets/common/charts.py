@@ -1,4 +1,4 @@
-"""The readouts that are redrawn at every click, painted directly because that takes no time."""
+"""Charts that are redrawn at every click. They use QPainter, as matplotlib would be too slow."""
 
 from collections.abc import Sequence
 
@@ -17,16 +17,18 @@ BLUE, _ORANGE, _GREY = QColor("#3D9BE0"), QColor("#E8762C"), QColor("#999999")
 
 
 def legible_on(background: QColor) -> QColor:
+    """Black or white, whichever is easier to read on the background."""
     brightness = 0.3 * background.redF() + 0.6 * background.greenF() + 0.1 * background.blueF()
     return QColor("black" if brightness > 0.5 else "white")
 
 
 def faded(colour: QColor, opacity: float) -> QColor:
+    """The colour at an opacity from 0 to 1."""
     return QColor(colour.red(), colour.green(), colour.blue(), round(255 * opacity))
 
 
 class Chart(QWidget):
-    """Drawn in the theme's text colour."""
+    """A widget that paints itself in `draw`, with the theme's text colour as `ink`."""
 
     def __init__(self, height: int) -> None:
         super().__init__()
@@ -52,7 +54,7 @@ def set_text_size(painter: QPainter, pixels: float) -> None:
 
 
 class ConfusionMatrix(Chart):
-    """Rows are labels and columns are held-out predictions."""
+    """A clickable confusion matrix. Rows are labels and columns are held-out predictions."""
 
     square_clicked = Signal(object, object)
 
@@ -65,11 +67,14 @@ class ConfusionMatrix(Chart):
     def show_counts(
         self, counts: NDArray[np.intp] | None, phenotypes: Sequence[Phenotype], keys: Sequence[str]
     ) -> None:
-        self.counts, self.phenotypes, self._keys = counts, phenotypes, keys
+        """Show a matrix, with each phenotype's colour and key as its heading."""
+        self.counts = counts
+        self.phenotypes = phenotypes
+        self._keys = keys
         self.update()
 
     def square(self, row: int, column: int) -> QRectF:
-        """Row and column -1 hold the phenotypes' colours."""
+        """The rectangle of one count. Row and column -1 hold the headings."""
         edge = 14
         side = (min(self.width(), self.height()) - 2 * edge) / len(self.phenotypes)
         x, y = (2 * edge + index * side if index >= 0 else edge for index in (column, row))
@@ -91,23 +96,27 @@ class ConfusionMatrix(Chart):
                 painter.fillRect(box, QColor(phenotype.colour))
                 painter.drawText(box, CENTRED, self._keys[index])
         painter.setPen(self.ink)
-        shares = self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
+        fractions = self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
         for (row, column), count in np.ndenumerate(self.counts):
-            box, colour = self.square(row, column), BLUE if row == column else _ORANGE
+            box = self.square(row, column)
+            colour = BLUE if row == column else _ORANGE
             shade = (
-                faded(colour, 0.2 + 0.6 * shares[row, column]) if count else faded(self.ink, 0.06)
+                faded(colour, 0.2 + 0.6 * fractions[row, column])
+                if count
+                else faded(self.ink, 0.06)
             )
             painter.fillRect(box, shade)
             if count:
                 painter.drawText(box, CENTRED, str(count))
 
     def _at(self, event: QMouseEvent | None) -> tuple[int, int] | None:
+        """The row and column under the mouse."""
         if event is None or self.counts is None:
             return None
-        squares = np.ndindex(len(self.phenotypes), len(self.phenotypes))
-        return next(
-            ((r, c) for r, c in squares if self.square(r, c).contains(event.position())), None
-        )
+        for row, column in np.ndindex(len(self.phenotypes), len(self.phenotypes)):
+            if self.square(row, column).contains(event.position()):
+                return row, column
+        return None
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         words = ""
@@ -124,7 +133,7 @@ class ConfusionMatrix(Chart):
 
 
 class ConfidenceChart(Chart):
-    """Figure 5 of Abbas 2014: accuracy, and the share of cells kept, against the threshold."""
+    """Accuracy and the fraction of cells kept against the threshold, as in Abbas 2014, figure 5."""
 
     def __init__(self) -> None:
         super().__init__(170)
@@ -132,23 +141,25 @@ class ConfidenceChart(Chart):
         self.threshold = 0.0
 
     def show_curve(self, curve: ConfidenceCurve | None, threshold: float) -> None:
-        self.curve, self.threshold = curve, threshold
+        self.curve = curve
+        self.threshold = threshold
         self.update()
 
     def _point(self, x: float, y: float) -> QPointF:
         return QPointF(26 + x * (self.width() - 36), 20 + (1 - y) * (self.height() - 38))
 
     def draw(self, painter: QPainter) -> None:
-        if (curve := self.curve) is None:
+        curve = self.curve
+        if curve is None:
             return
         origin, corner = self._point(0, 0), self._point(1, 1)
         painter.fillRect(QRectF(origin, corner), faded(self.ink, 0.06))
         painter.fillRect(QRectF(self._point(curve.vanishes_at, 0), corner), faded(_ORANGE, 0.35))
-        for share in (0, 0.5, 1):
-            left = self._point(0, share)
-            painter.drawText(QRectF(0, left.y() - 7, 24, 14), CENTRED, f"{share * 100:g}")
-        for share, words in ((0, "0"), (0.5, "confidence, %"), (1, "100")):
-            below = self._point(share, 0)
+        for fraction in (0, 0.5, 1):
+            left = self._point(0, fraction)
+            painter.drawText(QRectF(0, left.y() - 7, 24, 14), CENTRED, f"{fraction * 100:g}")
+        for fraction, words in ((0, "0"), (0.5, "confidence, %"), (1, "100")):
+            below = self._point(fraction, 0)
             painter.drawText(QRectF(below.x() - 50, below.y(), 100, 16), CENTRED, words)
         painter.drawLine(self._point(self.threshold, 0), self._point(self.threshold, 1))
         lines = (("accuracy", curve.accuracy, BLUE), ("cells kept", curve.share_kept, _GREY))

@@ -16,28 +16,33 @@ _LEAST_SCALE = 0.7
 
 
 class FigureView(QWidget):
-    """Drawn off the UI thread when first seen, and again when the theme or the width changes."""
+    """A matplotlib figure, rendered off the UI thread.
+
+    It is drawn when first seen, and again when the theme or the width changes.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.picture: QImage | None = None
-        self._lane = session.new_lane()
-        self.destroyed.connect(self._lane.cancel)
+        self._queue = session.new_lane(self)
         self._make: Callable[[], Figure] | None = None
         self._asked: object = None
         self.setFixedHeight(0)
 
     def show_figure(self, make: Callable[[], Figure] | None) -> None:
-        """`make` builds a new figure each time that it is called. None empties the view."""
-        self._make, self._asked = make, None
+        """Show the figure that `make` builds afresh at each call. None empties the view."""
+        self._make = make
+        self._asked = None
         if make is None:
-            self._lane.cancel()
+            self._queue.cancel()
             self.picture = None
         self.setFixedHeight(max(self.height(), 1) if make else 0)
         self._draw_if_changed()
 
     def _draw_if_changed(self) -> None:
-        make, width, ratio = self._make, self.width(), self.devicePixelRatioF()
+        make = self._make
+        width = self.width()
+        ratio = self.devicePixelRatioF()
         ink = self.palette().color(self.foregroundRole()).name()
         if make is None or not self.isVisible() or self._asked == (width, ratio, ink):
             return
@@ -50,7 +55,7 @@ class FigureView(QWidget):
             figure.set_figwidth(width / _DPI / scale)
             return QImage.fromData(rendered(figure, dpi=_DPI * scale * ratio, ink=ink))
 
-        self._lane.submit(draw, self._show, supersede=True)
+        self._queue.submit(draw, self._show, supersede=True)
 
     def _show(self, picture: QImage) -> None:
         self.picture = picture

@@ -17,12 +17,13 @@ _FAILED = QColor("#FF4B3E")
 _VIRIDIS = [QColor.fromRgbF(*colour) for colour in colormaps["viridis"](range(256))]
 
 
-def _colour(share: float) -> QColor:
-    return _VIRIDIS[round(share * (len(_VIRIDIS) - 1))]
+def _colour(fraction: float) -> QColor:
+    return _VIRIDIS[round(fraction * (len(_VIRIDIS) - 1))]
 
 
 def _draw_corner(painter: QPainter, box: QRectF) -> None:
-    corner, side = box.topRight(), box.width() / 2
+    corner = box.topRight()
+    side = box.width() / 2
     path = QPainterPath(corner)
     path.lineTo(corner - QPointF(side, 0))
     path.lineTo(corner + QPointF(0, side))
@@ -30,9 +31,10 @@ def _draw_corner(painter: QPainter, box: QRectF) -> None:
 
 
 class Heatmap(Chart):
-    """A well that was not imaged is a dot, one with no value is grey, a failure is crossed.
+    """A clickable plate whose wells are coloured by their values.
 
-    A red corner marks a well with `flags`, such as a field that is out of focus.
+    A well that was not imaged is a dot, one with no value is grey, and one with a failed field is
+    crossed. A red corner marks a well with `flags`, such as a field that is out of focus.
     """
 
     well_clicked = Signal(str)
@@ -47,6 +49,7 @@ class Heatmap(Chart):
         self._shape = (8, 12)
 
     def show_plate(self, plate: PlateRecord, fields: Sequence[FieldRecord]) -> None:
+        """Lay out the wells of these fields. The widget hides if they are in no well."""
         self._plate = plate
         self._failures = dict.fromkeys((field.well for field in fields if field.well), 0)
         for field in fields:
@@ -57,6 +60,7 @@ class Heatmap(Chart):
         self.update()
 
     def show_values(self, values: dict[str, float]) -> None:
+        """Colour the wells by their values, from the lowest to the highest."""
         self.values = values
         self.update()
 
@@ -67,7 +71,9 @@ class Heatmap(Chart):
         return min(across / columns, down / rows)
 
     def box(self, well: str) -> QRectF:
-        (row, column), side = parse_well(well), self._side
+        """The rectangle of a well."""
+        row, column = parse_well(well)
+        side = self._side
         return QRectF(_MARGIN + (column - 1) * side, _MARGIN + (row - 1) * side, side, side)
 
     def draw(self, painter: QPainter) -> None:
@@ -109,7 +115,8 @@ class Heatmap(Chart):
     def _draw_key(self, painter: QPainter, low: float, high: float) -> None:
         if not self.values:
             return
-        top, middle = _MARGIN + self._shape[0] * self._side + 6, self.width() / 2
+        top = _MARGIN + self._shape[0] * self._side + 6
+        middle = self.width() / 2
         for step in range(60):
             painter.fillRect(QRectF(middle - 60 + 2 * step, top + 2, 3, 10), _colour(step / 59))
         painter.drawText(
@@ -138,5 +145,6 @@ class Heatmap(Chart):
         self.setToolTip(tooltip("\n".join(lines)) if well else "")
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
-        if (well := self._well_at(event)) in self._failures:
+        well = self._well_at(event)
+        if well in self._failures:
             self.well_clicked.emit(well)

@@ -1,10 +1,11 @@
-"""Small pieces that every dock is made of."""
+"""Small Qt widgets and layout helpers that every dock uses."""
 
 import html
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -22,7 +23,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_cellpheno.widgets.state.session import Session
-from napari_cellpheno.widgets.state.tasks import Lane
+from napari_cellpheno.widgets.state.tasks import TaskQueue
 
 _Box = TypeVar("_Box", bound=QBoxLayout)
 
@@ -42,11 +43,17 @@ def text(content: str = "", *, wrap: bool = True) -> QLabel:
 
 
 def tooltip(content: str) -> str:
-    """Qt reads a tooltip as HTML if it looks like HTML."""
+    """Plain text escaped for a tooltip, which Qt reads as HTML if it looks like HTML."""
     return "<qt>" + html.escape(content).replace("\n", "<br>")
 
 
+def shortcut_text(keys: str) -> str:
+    """A shortcut as this system writes it: "Ctrl+Z" is "⌘Z" on macOS."""
+    return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
+
+
 def button(title: str, action: Callable[[], object], help: str = "") -> QPushButton:
+    """A button that calls `action` with no argument, and has `help` as its tooltip."""
     made = QPushButton(title)
     made.setToolTip(tooltip(help) if help else "")
     made.clicked.connect(lambda: action())
@@ -54,6 +61,7 @@ def button(title: str, action: Callable[[], object], help: str = "") -> QPushBut
 
 
 def add_action(menu: QMenu, title: str, action: Callable[[], object]) -> None:
+    """Add a menu entry that shows its title as typed and calls `action` with no argument."""
     added = menu.addAction(title.replace("&", "&&"))
     assert added
     added.triggered.connect(lambda: action())
@@ -70,7 +78,7 @@ def menu_button(title: str, fill: Callable[[QMenu], object]) -> QPushButton:
 
 
 def take_keys(widget: QWidget) -> None:
-    """Keys follow the mouse, except in the middle of typing."""
+    """Give a widget the keyboard focus, unless the user is in the middle of typing."""
     focused = QApplication.focusWidget()
     if not (isinstance(focused, QLineEdit) and focused.text()):
         widget.setFocus()
@@ -95,10 +103,12 @@ def set_choices(box: QComboBox, choices: Iterable[tuple[str, object]], default: 
 
 
 def row(*parts: QWidget | QLayout, stretch: int | None = None) -> QHBoxLayout:
+    """A horizontal layout in which the part at index `stretch` takes the spare room."""
     return _filled(QHBoxLayout(), parts, stretch)
 
 
 def column(*parts: QWidget | QLayout, stretch: int | None = None) -> QVBoxLayout:
+    """A vertical layout in which the part at index `stretch` takes the spare room."""
     return _filled(QVBoxLayout(), parts, stretch)
 
 
@@ -114,18 +124,18 @@ def _filled(layout: _Box, parts: Iterable[QWidget | QLayout], stretch: int | Non
 
 
 class JobBar(QWidget):
-    """A lane's progress and its Cancel button, there only while it works."""
+    """A task queue's progress bar and Cancel button, shown only while it works."""
 
-    def __init__(self, lane: Lane, *, compact: bool = False) -> None:
+    def __init__(self, queue: TaskQueue, *, compact: bool = False) -> None:
         super().__init__()
-        self.step, self.bar = text(wrap=not compact), QProgressBar()
-        self.cancel = button("Cancel", lane.cancel)
-        self.setLayout(
-            (row if compact else column)(self.step, row(self.bar, self.cancel, stretch=0))
-        )
-        self._show_busy(lane.busy)
-        lane.busy_changed.connect(self._show_busy)
-        lane.progressed.connect(self._show_progress)
+        self.step = text(wrap=not compact)
+        self.bar = QProgressBar()
+        self.cancel = button("Cancel", queue.cancel)
+        arrange = row if compact else column
+        self.setLayout(arrange(self.step, row(self.bar, self.cancel, stretch=0)))
+        self._show_busy(queue.busy)
+        queue.busy_changed.connect(self._show_busy)
+        queue.progressed.connect(self._show_progress)
 
     def _show_busy(self, busy: bool) -> None:
         self._show_progress("Working", 0, 0)
@@ -142,11 +152,12 @@ class Status(QWidget):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.message, self.job = text(), JobBar(session.long_job)
+        self.message = text()
+        self.job = JobBar(session.long_job)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.setLayout(column(self.job, self.message))
         self._show("", False)
-        session.said.connect(self._show)
+        session.message_changed.connect(self._show)
 
     def _show(self, message: str, is_error: bool) -> None:
         self.message.setText(message)

@@ -14,6 +14,7 @@ from napari_cellpheno.widgets.common.qt import tooltip
 
 
 def input_for(declared: Declared) -> Any:
+    """The magicgui widget that edits a declared setting."""
     options: dict[str, Any] = {
         "name": declared.name,
         "label": declared.title + (f" ({declared.unit})" if declared.unit else ""),
@@ -40,7 +41,7 @@ def input_for(declared: Declared) -> Any:
 
 
 class RecipeForm:
-    """The two channels, in plain sight, and every other setting behind one fold."""
+    """The form for a recipe: the two channels in plain sight, and the rest behind one fold."""
 
     def __init__(self) -> None:
         self.nuclei = widgets.ComboBox(label="DNA channel", tooltip="Nuclei are found in this.")
@@ -56,17 +57,19 @@ class RecipeForm:
         self.channels = form([self.nuclei, self.cells])
 
     def _offer_families(self) -> None:
-        """Those that apply, each with its time per cell beside that of all the defaults."""
+        """List the feature families that apply, each with its time relative to the defaults'."""
         costs = family_costs(3 if self.inputs["whole_stacks"].value else 2)
-        chooser = self.inputs["families"]
-        chosen = [family for family in chooser.value if family in costs]
-        chooser.choices = [
+        families = self.inputs["families"]
+        chosen = [family for family in families.value if family in costs]
+        families.choices = [
             (f"{family} (time {cost:.2g}×)", family) for family, cost in costs.items()
         ]
-        chooser.value = chosen
+        families.value = chosen
 
     def show_recipe(self, recipe: Recipe, channels: tuple[str, ...]) -> None:
-        self.nuclei.choices, self.cells.choices = channels, (*channels, NO_CHANNEL)
+        """Fill the form from a recipe, offering the project's channels."""
+        self.nuclei.choices = channels
+        self.cells.choices = (*channels, NO_CHANNEL)
         self.nuclei.value = recipe.nuclei_channel
         self.cells.value = recipe.cells_channel or NO_CHANNEL
         values = dict(recipe.flattened())
@@ -75,18 +78,20 @@ class RecipeForm:
         show_values(self._declared, self.inputs, values)
 
     def recipe(self, project: Project) -> Recipe:
-        """Raises CellphenoError if what was typed will not do."""
+        """The recipe that the form describes. Raises CellphenoError if an entry is invalid."""
         values = entered_values(self._declared, self.inputs)
         return project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)
 
 
 def show_values(settings: list[Declared], inputs: dict[str, Any], values: dict[str, Any]) -> None:
+    """Put each setting's value in its input."""
     for declared in settings:
         field, value = inputs[declared.name], values[declared.name]
         field.value = declared.to_text(value) if isinstance(field, widgets.LineEdit) else value
 
 
 def entered_values(settings: list[Declared], inputs: dict[str, Any]) -> dict[str, Any]:
+    """Each setting's value, read from its input."""
     values = {}
     for declared in settings:
         field = inputs[declared.name]
@@ -96,8 +101,10 @@ def entered_values(settings: list[Declared], inputs: dict[str, Any]) -> dict[str
 
 
 def form(inputs: list[Any]) -> QWidget:
+    """A widget that shows magicgui inputs beside their labels."""
     # Not a magicgui Container, which would reset the channels whenever napari's layers change.
-    holder, layout = QWidget(), QFormLayout()
+    holder = QWidget()
+    layout = QFormLayout()
     layout.setContentsMargins(0, 0, 0, 0)
     for field in inputs:
         if isinstance(field, widgets.CheckBox):

@@ -14,6 +14,8 @@ _ROWS_MEASURED = 50
 
 
 class _Model(QAbstractTableModel):
+    """Qt's view of a DataFrame, with values formatted as in the report."""
+
     def __init__(self) -> None:
         super().__init__()
         self.table = pd.DataFrame()
@@ -38,6 +40,8 @@ class _Model(QAbstractTableModel):
 
 
 class TableView(QTableView):
+    """A read-only view of a DataFrame, in which one row can be selected."""
+
     def __init__(self) -> None:
         super().__init__()
         self._model = _Model()
@@ -56,7 +60,7 @@ class TableView(QTableView):
         columns.setMaximumSectionSize(220)
 
     def sizeHint(self) -> QSize:
-        """It takes whatever room is left, and scrolls by itself: its panel need not."""
+        """A small size: the table takes the room that is left, and scrolls by itself."""
         return QSize(200, 4 * _ROW_HEIGHT)
 
     @property
@@ -64,6 +68,7 @@ class TableView(QTableView):
         return self._model.table
 
     def show_table(self, table: pd.DataFrame | None) -> None:
+        """Show a table. None empties the view."""
         self._model.beginResetModel()
         self._model.table = pd.DataFrame() if table is None else table
         self._model.endResetModel()

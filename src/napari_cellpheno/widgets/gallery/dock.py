@@ -16,7 +16,7 @@ from napari_cellpheno.results.figures.composites import DisplaySettings
 from napari_cellpheno.widgets.canvas.bindings import DIGITS
 from napari_cellpheno.widgets.common.qt import JobBar, button, column, row, text, tooltip
 from napari_cellpheno.widgets.dock import Dock
-from napari_cellpheno.widgets.gallery.query_bar import FetchBar
+from napari_cellpheno.widgets.gallery.query_bar import QueryBar
 from napari_cellpheno.widgets.gallery.tiles import Tile, TileGrid, annotate, picture_of
 
 _KEYS = "Digits label · Delete removes · A accepts · Enter shows · S finds similar · F fetches"
@@ -25,12 +25,17 @@ _REDRAW_DELAY_MS = 80
 
 
 class GalleryDock(Dock):
+    """Thumbnails of cells that answer a query, labelled from the keyboard."""
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         session = self.session
-        self._fetching, self._annotating = session.new_lane(), session.new_lane()
-        self._drawing = session.new_lane()
-        self.bar, self.grid, self.hint = FetchBar(session), TileGrid(self._use_key), text(_EMPTY)
+        self._fetching = session.new_lane(self)
+        self._annotating = session.new_lane(self)
+        self._drawing = session.new_lane(self)
+        self.bar = QueryBar(session)
+        self.grid = TileGrid(self._use_key)
+        self.hint = text(_EMPTY)
         self.fetch_button = button("Fetch", self.fetch)
         self.label_button = button(
             "Label", lambda: self._label(session.active), "Give the selection the active phenotype."
@@ -62,15 +67,18 @@ class GalleryDock(Dock):
         self.hint.setText(_EMPTY)
 
     def _drop_removed(self) -> None:
+        """Drop the tiles of plates that were removed."""
         in_use = {field.id for field in self.session.fields}
         if not all(tile.place.field_id in in_use for tile in self.grid.tiles):
             self.grid.show_tiles([t for t in self.grid.tiles if t.place.field_id in in_use])
 
     def fetch_as(self, kind: Fetch, *phenotypes: Phenotype) -> None:
+        """Set the query, and fetch its cells."""
         self.bar.choose(kind, *phenotypes)
         self.fetch()
 
     def fetch(self) -> None:
+        """Fetch the query's cells, once the model has learnt from the labels made so far."""
         self.grid.setFocus()
         self.learning.when_settled(self._fetch)
 
@@ -88,42 +96,48 @@ class GalleryDock(Dock):
         self._show(partial(fetcher.fetch, self.bar.request(like)))
 
     def _show(self, find: Callable[[Progress], list[Place]]) -> None:
-        project, looks, lane = self.session.project, self._looks(), self._fetching
+        """Lay out the cells that `find` returns, and fill in their pictures as they are cropped."""
+        project = self.session.project
+        display = self._display_settings()
+        queue = self._fetching
         assert project
         problems: list[str] = []
 
         def work(progress: Progress) -> None:
-            tiles, done = {place: Tile(place) for place in find(progress)}, 0
+            tiles = {place: Tile(place) for place in find(progress)}
+            done = 0
             progress("Cutting out cells", done, len(tiles))
-            lane.post(partial(self._show_tiles, list(tiles.values())))
+            queue.post(partial(self._show_tiles, list(tiles.values())))
             with closing(crop_cells(project.catalog, list(tiles), problems)) as fields:
                 for crops in fields:
                     for crop in crops:
                         tiles[crop.place].crop = crop
-                        tiles[crop.place].picture = picture_of(crop, looks)
-                    progress("Cutting out cells", done := done + len(crops), len(tiles))
+                        tiles[crop.place].picture = picture_of(crop, display)
+                    done += len(crops)
+                    progress("Cutting out cells", done, len(tiles))
 
         def finish(_: None) -> None:
             self._annotate()
             if problems:
                 self.session.complain(f"Some cells cannot be shown. {problems[0]}")
 
-        lane.cancel()
-        lane.submit(work, finish)
+        queue.cancel()
+        queue.submit(work, finish)
 
     def _show_tiles(self, tiles: list[Tile]) -> None:
         self.grid.show_tiles(tiles)
         self.hint.setText(_KEYS if tiles else "No such cell was found.")
 
-    def _looks(self) -> dict[str, DisplaySettings]:
+    def _display_settings(self) -> dict[str, DisplaySettings]:
         return {name: channel.look() for name, channel in self.bench.canvas.channels.items()}
 
     def _draw_all(self) -> None:
-        tiles, looks = self.grid.tiles, self._looks()
+        tiles = self.grid.tiles
+        display = self._display_settings()
 
         def draw(_: Progress) -> None:
             for tile in tiles:
-                tile.picture = picture_of(tile.crop, looks) if tile.crop else None
+                tile.picture = picture_of(tile.crop, display) if tile.crop else None
 
         self._drawing.submit(draw, lambda _: self.grid.repaint_tiles(), supersede=True)
 
@@ -146,6 +160,7 @@ class GalleryDock(Dock):
         self._assign(dict.fromkeys(self.grid.selected, phenotype))
 
     def accept(self) -> None:
+        """Label each selected, unlabelled cell as it is predicted."""
         known = self.session.phenotypes
         self._assign(
             {t: t.predicted for t in self.grid.selected if t.predicted in known and not t.label}
@@ -167,6 +182,7 @@ class GalleryDock(Dock):
             self.bench.canvas.look_at(tile.place)
 
     def _use_key(self, event: QKeyEvent) -> bool:
+        """Act on a key, and return whether it is one of the gallery's."""
         actions: dict[object, Callable[[], object]] = {
             **{ord(digit): partial(self._label_by_position, n) for n, digit in enumerate(DIGITS)},
             Qt.Key.Key_Delete: partial(self._label, None),
@@ -178,7 +194,7 @@ class GalleryDock(Dock):
             Qt.Key.Key_F: self.fetch,
         }
         action = actions.get(event.key())
-        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:  # to Qt, also Cmd on macOS
             redo = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
             step = self.session.redo if redo else self.session.undo
             action = step if event.key() == Qt.Key.Key_Z else None

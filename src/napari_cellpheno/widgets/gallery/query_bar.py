@@ -1,6 +1,7 @@
-"""The gallery's question: which cells, from where, and how many."""
+"""The gallery's query: which cells, from where, and how many."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from functools import partial
 
 from qtpy.QtWidgets import QWidget
 
@@ -12,18 +13,22 @@ from napari_cellpheno.widgets.state.session import Session
 _COUNTS = (25, 50, 100, 200)
 
 
-class FetchBar(QWidget):
+class QueryBar(QWidget):
+    """The combo boxes that make up a `Request` for cells."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.kind, self.where, self.count = chooser(), chooser(), chooser()
+        self.kind = chooser()
+        self.where = chooser()
+        self.count = chooser()
         self.phenotypes = chooser(), chooser()
         set_choices(self.kind, ((kind.value, kind) for kind in Fetch))
         set_choices(self.count, ((f"{count} cells", count) for count in _COUNTS), default=1)
         self.kind.setMaxVisibleItems(len(Fetch))
         layout = row(self.kind, *self.phenotypes, self.where, self.count)
-        for index, share in enumerate((3, 2, 2, 2, 1)):
-            layout.setStretch(index, share)
+        for index, stretch in enumerate((3, 2, 2, 2, 1)):
+            layout.setStretch(index, stretch)
         self.setLayout(layout)
         self.kind.currentIndexChanged.connect(self._list_phenotypes)
         session.labels_changed.connect(self._list_phenotypes)
@@ -33,49 +38,55 @@ class FetchBar(QWidget):
         self._list_places()
 
     def _list_phenotypes(self) -> None:
+        """Offer the phenotypes in as many boxes as the kind of query takes."""
         kind = self.kind.currentData()
-        if self._listed == (listed := (kind, self._session.phenotypes)):
+        listed = kind, self._session.phenotypes
+        if self._listed == listed:
             return
         self._listed = listed
         choices: list[tuple[str, object]] = [(each.name, each) for each in self._session.phenotypes]
-        choices = [("of any phenotype", None), *choices] if kind is Fetch.LABELLED else choices
+        boxes = kind.phenotypes_needed
+        if kind is Fetch.LABELLED:
+            choices.insert(0, ("of any phenotype", None))
+            boxes = 1
         for index, box in enumerate(self.phenotypes):
             set_choices(box, choices, default=index)
-            box.setVisible(index < kind.phenotypes_needed + (kind is Fetch.LABELLED))
+            box.setVisible(index < boxes)
 
     def _list_places(self) -> None:
-        session = self._session
-
-        def shown(*names: str) -> Callable[[FieldRecord], bool]:
-            return lambda field: (
-                session.view is not None
-                and all(getattr(field, name) == getattr(session.view.field, name) for name in names)
-            )
-
+        """Offer the parts of the screen to search, each as a test of a field."""
         choices: list[tuple[str, object]] = [
             ("whole screen", None),
-            ("this plate", shown("plate_id")),
-            ("this well", shown("plate_id", "well")),
-            ("this field", shown("id")),
+            ("this plate", partial(self._matches_view, ["plate_id"])),
+            ("this well", partial(self._matches_view, ["plate_id", "well"])),
+            ("this field", partial(self._matches_view, ["id"])),
         ]
-        wells_by_value: dict[str, set[tuple[int, str]]] = {}
-        for plate in session.project.catalog.plates() if session.project else ():
+        project = self._session.project
+        wells_by_value: dict[str, set[tuple[int, str]]] = defaultdict(set)
+        for plate in project.catalog.plates() if project else ():
             for variable, values in plate.plate_map.items():
                 for well, value in values.items():
                     if value:
-                        wells_by_value.setdefault(f"{variable}: {value}", set()).add(
-                            (plate.id, well)
-                        )
+                        wells_by_value[f"{variable}: {value}"].add((plate.id, well))
         for title, wells in sorted(wells_by_value.items()):
-            choices.append((title, lambda f, wells=wells: (f.plate_id, f.well) in wells))
+            choices.append((title, partial(_is_in, wells)))
         set_choices(self.where, choices)
 
+    def _matches_view(self, attributes: list[str], field: FieldRecord) -> bool:
+        """Whether a field agrees with the one in view in those attributes."""
+        view = self._session.view
+        if view is None:
+            return False
+        return all(getattr(field, name) == getattr(view.field, name) for name in attributes)
+
     def choose(self, kind: Fetch, *phenotypes: Phenotype) -> None:
+        """Set the kind of query and its phenotypes, as the user would."""
         self.kind.setCurrentIndex(list(Fetch).index(kind))
         for box, phenotype in zip(self.phenotypes, phenotypes, strict=False):
             box.setCurrentIndex(box.findText(phenotype.name))
 
     def request(self, like: Place | None) -> Request:
+        """The query as it is set. `like` is the cell that "Similar" compares with."""
         phenotypes = (box.currentData() for box in self.phenotypes if not box.isHidden())
         wanted = self.where.currentData()
         return Request(
@@ -85,3 +96,7 @@ class FetchBar(QWidget):
             like,
             fields=wanted and list(filter(wanted, self._session.fields)),
         )
+
+
+def _is_in(wells: set[tuple[int, str]], field: FieldRecord) -> bool:
+    return (field.plate_id, field.well) in wells

@@ -27,7 +27,7 @@ _LEAST_LIGHTNESS = 0.68
 
 @dataclass(eq=False)
 class Tile:
-    """Its crop and picture arrive after it is laid out."""
+    """One cell of the gallery. Its crop and picture arrive after it is laid out."""
 
     place: Place
     crop: Crop | None = None
@@ -37,9 +37,9 @@ class Tile:
     confidence: float = 0.0
 
 
-def picture_of(crop: Crop, looks: Mapping[str, DisplaySettings]) -> QImage:
+def picture_of(crop: Crop, display: Mapping[str, DisplaySettings]) -> QImage:
     """The channels blended as in the viewer, with the cell outlined."""
-    pixels = thumbnail(crop.images, crop.inside, looks, SIDE).tobytes()
+    pixels = thumbnail(crop.images, crop.inside, display, SIDE).tobytes()
     return QImage(pixels, SIDE, SIDE, 3 * SIDE, QImage.Format.Format_RGB888).copy()
 
 
@@ -66,7 +66,7 @@ def _legible_on_black(colour: QColor) -> QColor:
 
 
 class _TilePainter(QStyledItemDelegate):
-    """A label is a solid band of colour; a prediction is only coloured text."""
+    """Paints a tile. A label is a solid band of colour; a prediction is only coloured text."""
 
     def __init__(self, grid: "TileGrid") -> None:
         super().__init__(grid)
@@ -79,7 +79,8 @@ class _TilePainter(QStyledItemDelegate):
         self, painter: QPainter | None, option: QStyleOptionViewItem, index: QModelIndex
     ) -> None:
         assert painter
-        tile, box = self._grid.tiles[index.row()], option.rect.adjusted(3, 3, -3, -3)
+        tile = self._grid.tiles[index.row()]
+        box = option.rect.adjusted(3, 3, -3, -3)
         band = QRect(box.left(), box.top() + SIDE, SIDE, _CAPTION)
         painter.save()
         painter.fillRect(box, QColor("black"))
@@ -102,7 +103,10 @@ class _TilePainter(QStyledItemDelegate):
 
 
 class TileGrid(QListWidget):
-    """`on_key` returns whether it used a key; the rest move and select as in any list."""
+    """A wrapping list of tiles.
+
+    `on_key` returns whether it used a key; the rest move and select as in any list.
+    """
 
     def __init__(self, on_key: Callable[[QKeyEvent], bool]) -> None:
         super().__init__()

@@ -18,7 +18,7 @@ from qtpy.QtWidgets import (
 
 from napari_cellpheno.project import Phenotype
 from napari_cellpheno.project.models.queries import Fetch
-from napari_cellpheno.widgets.canvas.bindings import key_of
+from napari_cellpheno.widgets.canvas.bindings import PAGE_DOWN, key_of
 from napari_cellpheno.widgets.common.charts import ConfidenceChart, ConfusionMatrix
 from napari_cellpheno.widgets.common.qt import (
     add_action,
@@ -26,18 +26,22 @@ from napari_cellpheno.widgets.common.qt import (
     column,
     menu_button,
     row,
+    shortcut_text,
     text,
     tooltip,
 )
 from napari_cellpheno.widgets.dock import TABLES, Dock
 from napari_cellpheno.widgets.exports import fill_export_menu
 from napari_cellpheno.widgets.gallery.dock import GalleryDock
-from napari_cellpheno.widgets.phenotypes.learning_curve import Insights
+from napari_cellpheno.widgets.phenotypes.learning_curve import LearningCurveDialog
 from napari_cellpheno.widgets.phenotypes.table import PhenotypeTable
 from napari_cellpheno.widgets.window import show_dock
+from napari_cellpheno.wording import counted
 
 
 class PhenotypeDock(Dock):
+    """The list of phenotypes, the model's cross-validation, and the steps that follow labelling."""
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         session, learning = self.session, self.learning
@@ -63,7 +67,8 @@ class PhenotypeDock(Dock):
         self._show_readouts()
 
     def _labelling(self) -> QWidget:
-        self.table, self.name = PhenotypeTable(self.session, self.learning), QLineEdit()
+        self.table = PhenotypeTable(self.session, self.learning)
+        self.name = QLineEdit()
         self.name.setPlaceholderText("New phenotype")
         self.name.returnPressed.connect(self._add)
         self.add_button = button("Add", self._add)
@@ -75,7 +80,8 @@ class PhenotypeDock(Dock):
 
     def _readouts(self) -> QWidget:
         learning = self.learning
-        self.live, self.final = QRadioButton("Live model"), QRadioButton()
+        self.live = QRadioButton("Live model")
+        self.final = QRadioButton()
         self._sources = QButtonGroup(self)
         for source in (self.live, self.final):
             self._sources.addButton(source)
@@ -83,12 +89,14 @@ class PhenotypeDock(Dock):
         self.fill = QCheckBox("Fill")
         self.fill.setChecked(learning.filled)
         self.fill.toggled.connect(lambda filled: learning.restyle(filled=filled))
-        self.accuracy, self.kept = text(), text()
+        self.accuracy = text()
+        self.kept = text()
         self.accuracy.setToolTip(
             "This scores the cells that you labelled, which are often the hard ones. "
             "The audit in Results measures accuracy on the screen itself."
         )
-        self.matrix, self.curve = ConfusionMatrix(), ConfidenceChart()
+        self.matrix = ConfusionMatrix()
+        self.curve = ConfidenceChart()
         self.matrix.square_clicked.connect(self._show_square)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(0, 100)
@@ -108,16 +116,16 @@ class PhenotypeDock(Dock):
         self.gallery_button = button(
             "Find cells…", lambda: self._gallery().fetch(), "Open the gallery of the whole screen."
         )
-        self.insights_button = button(
+        self.learning_curve_button = button(
             "Would more labels help?…",
-            lambda: Insights(self, self.session, self.learning),
+            lambda: LearningCurveDialog(self, self.session, self.learning),
             "The learning curve, the features that drive each phenotype, and which to use.",
         )
         self.classify_button = button("Fit final model and classify", self.learning.classify)
         results = button("Results ▸", lambda: show_dock(self.bench.viewer, "Results"))
         export = menu_button("Export", self.fill_export_menu)
         return _box(
-            row(self.gallery_button, self.insights_button),
+            row(self.gallery_button, self.learning_curve_button),
             row(self.classify_button, results, export, stretch=0),
         )
 
@@ -149,6 +157,7 @@ class PhenotypeDock(Dock):
         self.with_file("Training set", TABLES, ask_for_table)
 
     def import_labels(self, file: Path, table: Path | None = None) -> None:
+        """Import a file of labels or, with its table of cells, an Analyst training set."""
         self.session.edit(lambda project: project.import_labels(file, table), self.session.say)
 
     def _show_plate_dock(self) -> None:
@@ -169,16 +178,15 @@ class PhenotypeDock(Dock):
         self.hint.setText(self._next_step())
         if session.project:
             history = session.project.history
-            steps = (self.undo_button, history.next_undo), (self.redo_button, history.next_redo)
-            for each, step in steps:
-                each.setEnabled(step is not None)
-                each.setToolTip(tooltip(step or "Nothing"))
+            _offer_step(self.undo_button, history.next_undo, "Ctrl+Z")
+            _offer_step(self.redo_button, history.next_redo, "Ctrl+Shift+Z")
         has_model = learnt is not None and learnt.live is not None
         self.classify_button.setEnabled(has_model and not session.long_job.busy)
-        self.insights_button.setEnabled(session.has_cells)
+        self.learning_curve_button.setEnabled(session.has_cells)
         self.gallery_button.setEnabled(session.has_cells)
 
     def _next_step(self) -> str:
+        """The hint at the top of the panel: what the user should do next."""
         session, learnt = self.session, self.learning.learnt
         if session.project is None:
             return "Open a plate, or use the layers in the viewer, to begin."
@@ -187,11 +195,13 @@ class PhenotypeDock(Dock):
         if session.active is None or len(session.phenotypes) < 2:
             return "Name at least two phenotypes: type a name and press Enter."
         step = f"Click cells that are {session.active.name}. Right-click removes; digits switch"
-        step += "; Page Down shows the next field." if len(session.fields) > 1 else "."
+        if len(session.fields) > 1:
+            step += f"; {PAGE_DOWN} shows the next field"
+        step += "."
         if learnt is None or learnt.live is None:
             return f"{step} Colours appear once two phenotypes have a label."
         if learnt.examples.strays:
-            return f"{step} {len(learnt.examples.strays)} labels need review in the gallery."
+            return f"{step} Review {counted(len(learnt.examples.strays), 'label')} in the gallery."
         return step
 
     def _show_readouts(self) -> None:
@@ -217,7 +227,9 @@ class PhenotypeDock(Dock):
         self._show_threshold()
 
     def _show_threshold(self) -> None:
-        threshold, curve, model = self.learning.threshold, self.curve.curve, self.learning.shown
+        threshold = self.learning.threshold
+        curve = self.curve.curve
+        model = self.learning.shown
         self.curve.show_curve(curve, threshold)
         words = f"{threshold:.0%}"
         if curve and model:
@@ -228,6 +240,12 @@ class PhenotypeDock(Dock):
             first = model.phenotypes[int(curve.first_to_vanish)].name
             words += f". {first} vanishes above {curve.vanishes_at:.1%}."
         self.kept.setText(words)
+
+
+def _offer_step(step_button: QWidget, step: str | None, keys: str) -> None:
+    """Enable Undo or Redo if there is such a step, and name it and its keys in the tooltip."""
+    step_button.setEnabled(step is not None)
+    step_button.setToolTip(tooltip(f"{step} ({shortcut_text(keys)})" if step else "Nothing"))
 
 
 def _box(*parts: QWidget | QLayout) -> QWidget:

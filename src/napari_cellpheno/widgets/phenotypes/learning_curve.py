@@ -1,5 +1,6 @@
-"""One step from the readouts: the learning curve, the driving features, and what to learn from."""
+"""The dialog with the learning curve, the driving features, and the features to learn from."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 
 _DRIVERS_SHOWN = 5
-_WORTHWHILE_GAIN = 0.01
 
 
 class LearningChart(Chart):
@@ -28,13 +28,14 @@ class LearningChart(Chart):
         self.curve: classifiers.LearningCurve | None = None
 
     def draw(self, painter: QPainter) -> None:
-        if (curve := self.curve) is None:
+        curve = self.curve
+        if curve is None:
             return
         along = np.log(curve.labels / curve.labels[0])
         x = 50 + (self.width() - 90) * along / (along[-1] or 1)
 
-        def points(shares: Any) -> list[QPointF]:
-            return list(map(QPointF, x, 16 + (1 - shares) * (self.height() - 40)))
+        def points(fractions: Any) -> list[QPointF]:
+            return list(map(QPointF, x, 16 + (1 - fractions) * (self.height() - 40)))
 
         for point, score, count in zip(
             points(curve.balanced_accuracy), curve.balanced_accuracy, curve.labels, strict=True
@@ -53,29 +54,31 @@ class LearningChart(Chart):
         )
 
 
-class Insights(QDialog):
-    """It follows the live model while it is open."""
+class LearningCurveDialog(QDialog):
+    """Whether more labels would help, and which features the live model uses.
+
+    It follows the live model while it is open.
+    """
 
     def __init__(self, parent: QWidget, session: Session, learning: Learning) -> None:
         super().__init__(parent)
         assert session.project
-        self._session, self._learning = session, learning
+        self._session = session
+        self._learning = learning
+        self._queue = session.new_lane(self)
         self.setWindowTitle("The live model")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.verdict, self.chart, self.drivers = text(), LearningChart(), QPlainTextEdit()
+        self.verdict = text()
+        self.chart = LearningChart()
+        self.drivers = QPlainTextEdit()
         self.drivers.setReadOnly(True)
-        catalog, ignored = session.project.catalog, session.project.models.ignored
+        catalog = session.project.catalog
+        ignored = session.project.models.ignored
         offered = {
             "families": catalog.recipe.features.families,
             "channels": catalog.optics.channels,
         }
-        self.choices = {
-            kind: {
-                n: widgets.CheckBox(text=n.replace("&", "&&"), value=n not in ignored[kind])
-                for n in names
-            }
-            for kind, names in offered.items()
-        }
+        self.choices = {kind: _check_boxes(names, ignored[kind]) for kind, names in offered.items()}
         boxes = [
             column(text(f"Learn from {kind}", wrap=False), *(box.native for box in each.values()))
             for kind, each in self.choices.items()
@@ -98,7 +101,6 @@ class Insights(QDialog):
                 box.changed.connect(self._choose)
         learning.models_changed.connect(self._follow)
         session.project_changed.connect(self.reject)
-        self.finished.connect(learning.studying.cancel)
         self._follow()
         self.show()
 
@@ -107,32 +109,41 @@ class Insights(QDialog):
             kind: [name for name, box in boxes.items() if not box.value]
             for kind, boxes in self.choices.items()
         }
-        but = self.named_set.currentData()
-        self._session.edit(lambda project: project.models.ignore(**ignored, but=but))
+        feature_set = self.named_set.currentData()
+        self._session.edit(lambda project: project.models.ignore(**ignored, but=feature_set))
 
     def _follow(self) -> None:
         if (learnt := self._learning.learnt) and learnt.live:
             self.drivers.setPlainText(_drivers(learnt.live))
             self.verdict.setText("Working out the learning curve…")
-            self._learning.studying.submit(
-                lambda _: _curve(learnt.examples), self._show_curve, supersede=True
-            )
+            self._queue.submit(lambda _: _curve(learnt.examples), self._show_curve, supersede=True)
 
     def _show_curve(self, curve: "classifiers.LearningCurve | None") -> None:
         self.chart.curve = curve
         self.chart.update()
-        if curve is None or len(curve.labels) < 2:
-            self.verdict.setText("Yes: there are too few labels even to draw a learning curve.")
-        elif (gain := curve.gain_per_doubling) > _WORTHWHILE_GAIN:
-            self.verdict.setText(
-                f"Probably. Each doubling of the labels has lately added {100 * gain:.1f} points "
-                "of balanced accuracy."
-            )
-        else:
-            self.verdict.setText(
-                "Little: balanced accuracy has levelled off. Check the disputed labels, or merge "
-                "phenotypes that are confused."
-            )
+        self.verdict.setText(verdict_on(curve))
+
+
+def verdict_on(curve: "classifiers.LearningCurve | None") -> str:
+    """The answer to "Would more labels help?"."""
+    if curve is None or len(curve.labels) < 2:
+        return "Yes: there are too few labels even to draw a learning curve."
+    if curve.more_would_help:
+        return (
+            "Probably. Each doubling of the labels has lately added "
+            f"{100 * curve.gain_per_doubling:.1f} points of balanced accuracy."
+        )
+    return (
+        "Little: balanced accuracy has levelled off. Check the disputed labels, or merge "
+        "phenotypes that are confused."
+    )
+
+
+def _check_boxes(names: Sequence[str], unchecked: Sequence[str]) -> dict[str, Any]:
+    return {
+        name: widgets.CheckBox(text=name.replace("&", "&&"), value=name not in unchecked)
+        for name in names
+    }
 
 
 def _curve(examples: TrainingSet) -> "classifiers.LearningCurve | None":
@@ -142,11 +153,11 @@ def _curve(examples: TrainingSet) -> "classifiers.LearningCurve | None":
 
 
 def _drivers(model: Model) -> str:
+    """Each phenotype, and below it the features that weigh most for or against it."""
     lines = []
     for position, drivers in classifiers.driving_features(model.estimator, _DRIVERS_SHOWN).items():
         lines.append(model.phenotypes[position].name)
         for column_number, weight in drivers:
-            lines.append(
-                f"    {'high' if weight > 0 else 'low'} {model.columns[int(column_number)]}"
-            )
+            direction = "high" if weight > 0 else "low"
+            lines.append(f"    {direction} {model.columns[int(column_number)]}")
     return "\n".join(lines)

@@ -1,9 +1,9 @@
 """The list of phenotypes, which is also the overlay's legend and the per-class readout."""
 
-from collections import Counter
 from functools import partial
 from math import isnan
 
+import numpy as np
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
@@ -21,7 +21,6 @@ from napari_cellpheno.widgets.canvas.bindings import key_of
 from napari_cellpheno.widgets.common.charts import CENTRED, legible_on
 from napari_cellpheno.widgets.common.qt import add_action, tooltip
 from napari_cellpheno.widgets.state.live_model import Learning
-from napari_cellpheno.widgets.state.overlay import percent
 from napari_cellpheno.widgets.state.session import Session
 
 _COLUMNS = {
@@ -30,8 +29,8 @@ _COLUMNS = {
     "Phenotype": "Right-click one to rename, recolour, merge or delete it",
     "Labels": "Cells that you labelled",
     "Here": "Cells of this field predicted as it, at or above the threshold",
-    "Recall": "Of the cells you gave this label, the share that cross-validation finds",
-    "Prec.": "Precision: of the cells that cross-validation calls this, the share that are",
+    "Recall": "Of the cells you gave this label, the fraction that cross-validation finds",
+    "Prec.": "Precision: of the cells that cross-validation calls this, the fraction that are",
 }
 SHOWN, KEY, NAME = range(3)
 _ROW_HEIGHT = 21
@@ -39,9 +38,12 @@ _ROWS_IN_SIGHT = (2, 8)
 
 
 class PhenotypeTable(QTableWidget):
+    """A row for each phenotype: its key, colour, counts, recall and precision."""
+
     def __init__(self, session: Session, learning: Learning) -> None:
         super().__init__(0, len(_COLUMNS))
-        self._session, self._learning = session, learning
+        self._session = session
+        self._learning = learning
         self._set_up_columns()
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # with focus it would swallow the digit keys
         self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
@@ -54,7 +56,7 @@ class PhenotypeTable(QTableWidget):
             session.labels_changed,
             session.active_changed,
             learning.models_changed,
-            learning.painted_changed,
+            learning.overlay_changed,
             learning.style_changed,
         ):
             changed.connect(self._fill)
@@ -76,7 +78,9 @@ class PhenotypeTable(QTableWidget):
         self._header_height = across.sizeHint().height()
 
     def _fill(self) -> None:
-        session, here, scores = self._session, self._counts_here(), self._scores()
+        session = self._session
+        here = self._counts_here()
+        scores = self._scores()
         least, most = _ROWS_IN_SIGHT
         rows = min(max(len(session.phenotypes), least), most)
         self.setFixedHeight(self._header_height + rows * _ROW_HEIGHT + 8)
@@ -98,19 +102,23 @@ class PhenotypeTable(QTableWidget):
                 self.setItem(row, column, item)
 
     def _counts_here(self) -> dict[int, int]:
-        if (painted := self._learning.painted) is None:
+        """By phenotype id, the cells in view that are called as it at the threshold."""
+        painted = self._learning.painted
+        if painted is None:
             return {}
-        sure = percent(painted.posteriors) / 100 >= self._learning.threshold
-        counts = Counter(painted.posteriors[sure].argmax(axis=1).tolist())
-        return {each.id: counts[index] for index, each in enumerate(painted.model.phenotypes)}
+        phenotypes = painted.model.phenotypes
+        called = painted.calls.at(self._learning.threshold)
+        counts = np.bincount(called, minlength=len(phenotypes)).tolist()
+        return {phenotype.id: counts[position] for position, phenotype in enumerate(phenotypes)}
 
     def _scores(self) -> dict[int, tuple[str, ...]]:
+        """By phenotype id, its recall and precision as text."""
         model = self._learning.shown
         if model is None or model.validation is None:
             return {}
         scores = zip(model.validation.recall, model.validation.precision, strict=True)
         return {
-            phenotype.id: tuple("" if isnan(share) else f"{share:.0%}" for share in pair)
+            phenotype.id: tuple("" if isnan(fraction) else f"{fraction:.0%}" for fraction in pair)
             for phenotype, pair in zip(model.phenotypes, scores, strict=True)
         }
 
@@ -122,8 +130,10 @@ class PhenotypeTable(QTableWidget):
             self._session.activate(row)
 
     def _double_clicked(self, row: int, column: int) -> None:
-        if column in (KEY, NAME):
-            (self._recolour if column == KEY else self._rename)(self._session.phenotypes[row])
+        if column == KEY:
+            self._recolour(self._session.phenotypes[row])
+        elif column == NAME:
+            self._rename(self._session.phenotypes[row])
 
     def _show_menu(self, at: QPoint) -> None:
         if (row := self.rowAt(at.y())) >= 0 and (viewport := self.viewport()):
@@ -133,8 +143,9 @@ class PhenotypeTable(QTableWidget):
             menu.popup(viewport.mapToGlobal(at))
 
     def fill_menu(self, menu: QMenu, phenotype: Phenotype) -> None:
-        """Nothing here asks "are you sure?": all of it can be undone."""
-        session, name = self._session, phenotype.name
+        """Add a phenotype's actions. None asks for confirmation, since all can be undone."""
+        session = self._session
+        name = phenotype.name
         add_action(menu, f"Rename {name}…", lambda: self._rename(phenotype))
         add_action(menu, f"Recolour {name}…", lambda: self._recolour(phenotype))
         if others := [other for other in session.phenotypes if other != phenotype]:
@@ -163,7 +174,8 @@ class PhenotypeTable(QTableWidget):
             self._session.edit(lambda project: project.phenotypes.rename(phenotype, name))
 
     def _recolour(self, phenotype: Phenotype) -> None:
-        if (colour := QColorDialog.getColor(QColor(phenotype.colour), self)).isValid():
+        colour = QColorDialog.getColor(QColor(phenotype.colour), self)
+        if colour.isValid():
             self._session.edit(
                 lambda project: project.phenotypes.recolour(phenotype, colour.name())
             )

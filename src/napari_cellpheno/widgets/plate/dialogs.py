@@ -1,4 +1,4 @@
-"""The questions that need a window of their own."""
+"""The Plate dock's dialogs."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,13 +12,13 @@ from qtpy.QtWidgets import QDialog, QDialogButtonBox, QLayout, QLineEdit, QPlain
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import match_pattern
 from napari_cellpheno.widgets.canvas.channels import OWN
-from napari_cellpheno.widgets.canvas.user_layers import Borrowed
+from napari_cellpheno.widgets.canvas.user_layers import UserLayers
 from napari_cellpheno.widgets.common.qt import column, text
-from napari_cellpheno.widgets.state.tasks import Lane
+from napari_cellpheno.widgets.state.session import Session
 
 
-class Question(QDialog):
-    """OK calls `accept`. If that raises a CellphenoError, the window stays open and says why."""
+class ValidatingDialog(QDialog):
+    """A dialog with OK and Cancel that stays open, saying why, if its entries are refused."""
 
     def __init__(self, parent: QWidget, title: str) -> None:
         super().__init__(parent)
@@ -27,6 +27,8 @@ class Question(QDialog):
         self.problem = text()
 
     def ask(self, content: list[QWidget | QLayout], accept: Callable[[], object]) -> None:
+        """Show the content. OK calls `accept`, which refuses by raising a CellphenoError."""
+
         def try_to_accept() -> None:
             try:
                 accept()
@@ -46,8 +48,8 @@ class Question(QDialog):
         self.open()
 
 
-class RemovalQuestion(Question):
-    """`work` is what the user has put into the plate, in words."""
+class RemovePlateDialog(ValidatingDialog):
+    """Confirms the removal of a plate. `work` is what the user has put into it, in words."""
 
     def __init__(
         self, parent: QWidget, plate: str, work: str, remove: Callable[[], object]
@@ -61,11 +63,11 @@ class RemovalQuestion(Question):
         self.ask([self.about], remove)
 
 
-class LayersQuestion(Question):
-    """Which of the viewer's layers are the channels, and which the masks?"""
+class LayersDialog(ValidatingDialog):
+    """Asks which of the viewer's layers are the channels, and which the masks."""
 
     def __init__(
-        self, parent: QWidget, viewer: napari.Viewer, use: Callable[[Borrowed], object]
+        self, parent: QWidget, viewer: napari.Viewer, use: Callable[[UserLayers], object]
     ) -> None:
         super().__init__(parent, "Use layers")
         theirs = [layer for layer in viewer.layers if not layer.metadata.get(OWN)]
@@ -84,26 +86,31 @@ class LayersQuestion(Question):
         def accept() -> None:
             chosen = {"Nuclei": self.nuclei.value, "Cells": self.cells.value}
             given = {kind: masks[name] for kind, name in chosen.items() if name is not None}
-            use(Borrowed([layer for n, layer in images.items() if n in self.channels.value], given))
+            use(
+                UserLayers(
+                    [layer for n, layer in images.items() if n in self.channels.value], given
+                )
+            )
 
         about = "They are copied into a project, so that your labels are still there next time."
         self.ask([text(about), self._form.native], accept)
 
 
-class PatternQuestion(Question):
-    """How are the files of a folder named? Matches are shown as the user types."""
+class PatternDialog(ValidatingDialog):
+    """Asks how a folder's files are named, and shows the matches as the user types."""
 
     def __init__(
-        self, parent: QWidget, lane: Lane, folder: Path, use: Callable[[str], object]
+        self, parent: QWidget, session: Session, folder: Path, use: Callable[[str], object]
     ) -> None:
         super().__init__(parent, "Name pattern")
-        self._lane, self._folder = lane, folder
-        self.pattern, self.matches = QLineEdit(), QPlainTextEdit()
+        self._queue = session.new_lane(self)
+        self._folder = folder
+        self.pattern = QLineEdit()
+        self.matches = QPlainTextEdit()
         self.matches.setReadOnly(True)
         self.matches.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.pattern.textChanged.connect(self._try)
         self.pattern.setText("{well}_s{site}_{channel}")
-        self.finished.connect(lane.cancel)
         about = (
             "Write a file's name with {well} (or {row} and {column}), {site}, {channel}, {z}, "
             "{time} and {plate} where those stand, and * for anything else."
@@ -111,12 +118,13 @@ class PatternQuestion(Question):
         self.ask([text(about), self.pattern, self.matches], lambda: use(self.pattern.text()))
 
     def _try(self, pattern: str) -> None:
-        self._lane.submit(
+        self._queue.submit(
             lambda _: _matches(self._folder, pattern), self.matches.setPlainText, supersede=True
         )
 
 
 def _matches(folder: Path, pattern: str) -> str:
+    """What a pattern reads from the names of a folder's first images, a line for each."""
     try:
         found = match_pattern(folder, pattern)
     except CellphenoError as error:

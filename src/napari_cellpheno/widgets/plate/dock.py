@@ -15,7 +15,7 @@ from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project import PlateRecord, Project, Recipe, open_anything
 from napari_cellpheno.project.inputs.removal import work_on
 from napari_cellpheno.project.opening import open_collection
-from napari_cellpheno.widgets.canvas.user_layers import Borrowed
+from napari_cellpheno.widgets.canvas.user_layers import UserLayers
 from napari_cellpheno.widgets.common.qt import (
     add_action,
     button,
@@ -27,26 +27,31 @@ from napari_cellpheno.widgets.common.qt import (
 )
 from napari_cellpheno.widgets.common.settings_form import RecipeForm
 from napari_cellpheno.widgets.dock import TABLES, Dock
-from napari_cellpheno.widgets.plate.dialogs import LayersQuestion, PatternQuestion, RemovalQuestion
+from napari_cellpheno.widgets.plate.dialogs import LayersDialog, PatternDialog, RemovePlateDialog
 from napari_cellpheno.widgets.plate.navigator import Navigator
 from napari_cellpheno.widgets.window import show_dock
+from napari_cellpheno.wording import counted
 
 _FAILURES_LISTED = 500
 
 
 class PlateDock(Dock):
+    """Opens plates and projects, moves between fields, and segments and measures them."""
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
-        session, corrections = self.session, self.bench.corrections
-        self._matching = session.new_lane()
+        session = self.session
+        mask_editor = self.bench.mask_editor
         self.open_button = button(
             "Open plate or project…", lambda: self.with_folder("Plate or project", self.open)
         )
         self.layers_button = button(
             "Use layers…", self._ask_for_layers, "Work on images and masks already in the viewer."
         )
-        self.summary, self.hint = text(), text()
-        self.navigator, self.form = Navigator(session, self.learning), RecipeForm()
+        self.summary = text()
+        self.hint = text()
+        self.navigator = Navigator(session, self.learning)
+        self.form = RecipeForm()
         self.preview_button = button(
             "Preview", lambda: self._with_recipe(session.preview), "Outline this field alone."
         )
@@ -54,8 +59,8 @@ class PlateDock(Dock):
         self.label_button = button(
             "Label cells ▸", lambda: show_dock(self.bench.viewer, "Phenotypes")
         )
-        self.save_button = button("Save corrections", corrections.save)
-        self.discard_button = button("Discard", corrections.discard)
+        self.save_button = button("Save corrections", mask_editor.save)
+        self.discard_button = button("Discard", mask_editor.discard)
         self.failures = QListWidget()
         self.failures.itemClicked.connect(
             lambda item: session.show_field(item.data(Qt.ItemDataRole.UserRole))
@@ -80,20 +85,27 @@ class PlateDock(Dock):
         session.fields_changed.connect(self._show_recipe)
         session.fields_changed.connect(self._show_fields)
         session.long_job.busy_changed.connect(self._show_buttons)
-        corrections.changed.connect(self._show_buttons)
+        mask_editor.changed.connect(self._show_buttons)
         self._show_recipe()
         self._show_fields()
 
     def open(self, path: Path, pattern: str | None = None) -> None:
+        """Open a project, or the project of a plate."""
         self.session.open(lambda _: open_anything(path, pattern))
 
     def open_classes(self, path: Path) -> None:
+        """Open a folder that has a subfolder of single-cell images for each class."""
         self.session.open(partial(open_collection, path))
 
-    def use_layers(self, borrowed: Borrowed) -> None:
-        self.session.open(borrowed.open_project, lambda: self.bench.canvas.borrow(borrowed))
+    def use_layers(self, user_layers: UserLayers) -> None:
+        """Open a project on layers that are already in the viewer."""
+        self.session.open(
+            user_layers.open_project, lambda: self.bench.canvas.use_layers(user_layers)
+        )
 
     def add_plates(self, folder: Path) -> None:
+        """Add the plates in a folder to the project, or follow those that have moved there."""
+
         def work(project: Project, progress: Progress) -> list[PlateRecord]:
             return [project.add_plate(p) for p in reported(open_plates(folder), "Adding", progress)]
 
@@ -106,7 +118,7 @@ class PlateDock(Dock):
 
     def _ask_to_remove(self, project: Project, plate: PlateRecord) -> None:
         remove = partial(self._change_plates, lambda p: p.remove_plate(plate.name, force=True))
-        RemovalQuestion(self, plate.name, work_on(project.catalog, plate), remove)
+        RemovePlateDialog(self, plate.name, work_on(project.catalog, plate), remove)
 
     def _restore(self, plate: PlateRecord) -> None:
         self._change_plates(lambda project: project.restore_plate(plate.name))
@@ -115,6 +127,8 @@ class PlateDock(Dock):
         self.session.edit(change, lambda _: self.session.reload_fields())
 
     def load_plate_map(self, file: Path, of: Sequence[PlateRecord] = ()) -> None:
+        """Load a plate map for those plates, or for all."""
+
         def done(notes: list[str]) -> None:
             self.session.reload_fields()
             self.session.say(" ".join([f"Loaded {file.name}.", *notes]))
@@ -122,12 +136,16 @@ class PlateDock(Dock):
         self.session.start(lambda project, _: project.set_plate_map(file, of), done)
 
     def use_masks(self, folder: Path) -> None:
+        """Import another program's masks, and measure them."""
         self._take_in(lambda project, progress: project.use_masks(folder, progress=progress))
 
     def use_table(self, source: Path) -> None:
+        """Import another program's features."""
         self._take_in(lambda project, progress: project.use_table(source, progress=progress))
 
     def _take_in(self, take: Callable[[Project, Progress], list[str]]) -> None:
+        """Run an import, then segment and measure whatever it has made out of date."""
+
         def work(project: Project, progress: Progress) -> str:
             notes = take(project, progress)
             return " ".join([str(project.run(progress=progress)), *notes[:3]])
@@ -135,12 +153,14 @@ class PlateDock(Dock):
         self.session.start(work, self.session.say)
 
     def _ask_for_layers(self) -> None:
-        LayersQuestion(self, self.bench.viewer, self.use_layers)
+        LayersDialog(self, self.bench.viewer, self.use_layers)
 
     def ask_for_pattern(self, folder: Path) -> None:
-        PatternQuestion(self, self._matching, folder, lambda pattern: self.open(folder, pattern))
+        """Open a plate whose file names the user describes."""
+        PatternDialog(self, self.session, folder, lambda pattern: self.open(folder, pattern))
 
     def fill_menu(self, menu: QMenu) -> None:
+        """Fill the More menu with the actions that apply at present."""
         session = self.session
         ask = partial(self.with_folder, "Plate")
         add_action(menu, "Open with a name pattern…", partial(ask, self.ask_for_pattern))
@@ -157,9 +177,9 @@ class PlateDock(Dock):
             )
             if project.catalog.recipe.given or project.catalog.recipe.table:
                 back = partial(session.start, lambda project, _: project.use_our_own())
-                add_action(menu, "Go back to our own masks and features", back)
+                add_action(menu, "Use the built-in segmentation and features", back)
             if not session.correcting:
-                add_action(menu, "Correct this field's outlines", self.bench.corrections.begin)
+                add_action(menu, "Correct this field's outlines", self.bench.mask_editor.begin)
             if view.field.corrected:
                 add_action(
                     menu, "Drop this field's corrections", lambda: session.correct(view.field, {})
@@ -181,6 +201,7 @@ class PlateDock(Dock):
             add_action(menu, title, partial(self.with_file, "Plate map", TABLES, load))
 
     def _with_recipe(self, use: Callable[[Recipe], None]) -> None:
+        """Pass the form's recipe to `use`, or show why it is invalid."""
         assert self.session.project
         try:
             recipe = self.form.recipe(self.session.project)
@@ -190,14 +211,15 @@ class PlateDock(Dock):
             use(recipe)
 
     def _show_recipe(self) -> None:
-        """Only when it has changed, so as not to undo what the user is typing."""
+        """Show the project's recipe if it has changed; otherwise leave what the user is typing."""
         project = self.session.project
         if project and self._recipe_shown != (project, project.catalog.recipe):
             self._recipe_shown = project, project.catalog.recipe
             self.form.show_recipe(project.catalog.recipe, project.catalog.optics.channels)
 
     def _show_fields(self) -> None:
-        project, fields = self.session.project, self.session.fields
+        project = self.session.project
+        fields = self.session.fields
         self._work.setVisible(project is not None)
         self._show_buttons()
         if project is None:
@@ -208,9 +230,10 @@ class PlateDock(Dock):
             return
         measured = [field.cells or 0 for field in fields if field.measured]
         names = list(dict.fromkeys(field.plate for field in fields))
+        title = names[0] if len(names) == 1 else counted(len(names), "plate")
         self.summary.setText(
-            f"{names[0] if len(names) == 1 else f'{len(names)} plates'}: {len(measured):,} of "
-            f"{len(fields):,} fields measured, {sum(measured):,} cells"
+            f"{title}: {len(measured):,} of {counted(len(fields), 'field')} measured, "
+            f"{counted(sum(measured), 'cell')}"
         )
         notes = list(project.catalog.source(fields[0].plate_id).notes)
         if removed := ", ".join(plate.name for plate in project.catalog.plates(removed=True)):

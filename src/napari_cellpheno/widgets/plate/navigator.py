@@ -11,29 +11,38 @@ from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import FieldRecord, PlateRecord, Project
 from napari_cellpheno.project.models.call_cache import CallCache
 from napari_cellpheno.project.outputs import heatmap_values as well_values
+from napari_cellpheno.widgets.canvas.bindings import PAGE_DOWN, PAGE_UP
 from napari_cellpheno.widgets.common.heatmap import Heatmap
 from napari_cellpheno.widgets.common.qt import button, chooser, column, row, set_choices, text
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
+from napari_cellpheno.wording import counted
 
 _CELLS, _LABELS, _FRACTION = "Cells per field", "Labelled cells", "Fraction of "
 _SHOW_EVERY_S = 0.3
 
 
 class Navigator(QWidget):
+    """The plate's heatmap, and the controls that choose the field in view."""
+
     def __init__(self, session: Session, learning: Learning) -> None:
         super().__init__()
-        self._session, self._learning = session, learning
-        self._lane, self._checking = session.new_lane(), session.new_lane()
+        self._session = session
+        self._learning = learning
+        self._colouring = session.new_lane(self)
+        self._checking = session.new_lane(self)
         self._flags: dict[int, tuple[str, ...]] = {}
         self._plate: PlateRecord | None = None
         self._fields: list[FieldRecord] = []
         self._well: str | None = None
         self._called: CallCache | None = None
-        self.plates, self.sites, self.quantities = chooser(), chooser(), _searchable(chooser())
-        self.heatmap, self.description = Heatmap(), text()
-        self.previous = button("◀", lambda: session.step(-1), "Previous field (Page Up)")
-        self.next = button("▶", lambda: session.step(1), "Next field (Page Down)")
+        self.plates = chooser()
+        self.sites = chooser()
+        self.quantities = _searchable(chooser())
+        self.heatmap = Heatmap()
+        self.description = text()
+        self.previous = button("◀", lambda: session.step(-1), f"Previous field ({PAGE_UP})")
+        self.next = button("▶", lambda: session.step(1), f"Next field ({PAGE_DOWN})")
         self._colour_by = text("Colour wells by", wrap=False)
         self.setLayout(
             column(
@@ -69,12 +78,15 @@ class Navigator(QWidget):
         self._session.show_field(next(field.id for field in self._fields if field.well == well))
 
     def _follow_view(self) -> None:
-        project, view = self._session.project, self._session.view
+        """Show the plate, well and site of the field in view."""
+        project = self._session.project
+        view = self._session.view
         if project is None or view is None:
             return
         field = view.field
         if self._plate is None or self._plate.id != field.plate_id:
-            self._plate, self._well = project.catalog.plate(field.plate_id), None
+            self._plate = project.catalog.plate(field.plate_id)
+            self._well = None
             self._called = CallCache(project.catalog)
             self._fields = [
                 each for each in self._session.fields if each.plate_id == field.plate_id
@@ -96,17 +108,17 @@ class Navigator(QWidget):
             set_choices(self.sites, ((each.name, each.id) for each in in_well))
             self.heatmap.update()
         self.sites.setCurrentIndex(self.sites.findData(field.id))
-        state = (
-            f"{field.cells:,} cells"
-            if field.measured
-            else field.state.replace("pending", "not measured")
-        )
+        if field.measured:
+            state = counted(field.cells or 0, "cell")
+        else:
+            state = field.state.replace("pending", "not measured")
         self.description.setText(
             " · ".join([state, *self._flags.get(field.id, ()), *self._plate.described(field.well)])
         )
 
     def _show_flags(self, flags: dict[int, tuple[str, ...]]) -> None:
-        self._flags, self.heatmap.flags = flags, {}
+        self._flags = flags
+        self.heatmap.flags = {}
         for field in self._fields:
             for flag in flags.get(field.id, ()):
                 self.heatmap.flags.setdefault(field.well, []).append(f"{field.name} is {flag}")
@@ -137,7 +149,7 @@ class Navigator(QWidget):
         """A large plate takes seconds to read, so its wells are shown as they come."""
         if not ((project := self._session.project) and self._plate):
             return
-        quantity, fields, lane = self._quantity(project), self._fields, self._lane
+        quantity, fields, queue = self._quantity(project), self._fields, self._colouring
         before = self.heatmap.values
 
         def work(progress: Progress) -> dict[str, float]:
@@ -146,12 +158,12 @@ class Navigator(QWidget):
                 values[well] = value
                 progress("Reading wells", 0, 0)
                 if time.monotonic() > due:
-                    lane.post(partial(self.heatmap.show_values, before | values))
+                    queue.post(partial(self.heatmap.show_values, before | values))
                     due = time.monotonic() + _SHOW_EVERY_S
             return values
 
-        lane.cancel()
-        lane.submit(work, self.heatmap.show_values, supersede=True)
+        queue.cancel()
+        queue.submit(work, self.heatmap.show_values, supersede=True)
 
     def _quantity(self, project: Project) -> Callable[[], well_values.Quantity]:
         """What is chosen now, to be prepared off the UI thread."""
@@ -168,7 +180,7 @@ class Navigator(QWidget):
 
 
 def _searchable(box: QComboBox) -> QComboBox:
-    """Typing any part of an item finds it."""
+    """Make a combo box find an item by any part of its text."""
     box.setEditable(True)
     box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
     completer = box.completer()

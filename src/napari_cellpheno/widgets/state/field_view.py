@@ -1,4 +1,4 @@
-"""All that is shown of one field, prepared off the UI thread."""
+"""The images, outlines and cells of one field, prepared for display off the UI thread."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,9 +16,9 @@ CELL_EDGE, NUCLEUS_EDGE = 1, 2
 
 @dataclass(frozen=True, eq=False)
 class FieldView:
-    """A field that is only previewed has masks but no cells; one that is unreadable, no images.
+    """All that is shown of one field.
 
-    `pixel_rows` holds 2 × (1 + the row of the pixel's cell), plus 1 on its rim; 0 outside.
+    A field that is only previewed has masks but no cells. One that is unreadable has no images.
     """
 
     field: FieldRecord
@@ -29,12 +29,16 @@ class FieldView:
     outlines: NDArray[np.uint8] | None = None
     cells: Cells | None = None
     pixel_rows: NDArray[np.int32] | None = None
+    """For each pixel, 2 × (1 + the row of its cell), plus 1 on the cell's rim; 0 outside."""
     problem: str = ""
+    """Why the field cannot be shown in full, if it cannot."""
 
     @classmethod
     def load(cls, project: Project, field_id: int) -> Self:
+        """Read a field, first measuring it again if its files have changed."""
         catalog = project.catalog
-        field, images = catalog.field(field_id), {}
+        field = catalog.field(field_id)
+        images = {}
         scale = scale_of(project, field, catalog.recipe)
         try:
             images = catalog.images(field)
@@ -51,6 +55,7 @@ class FieldView:
 
     @classmethod
     def preview(cls, project: Project, field: FieldRecord, recipe: Recipe) -> tuple[Self, Recipe]:
+        """Segment a field without storing it. Returns its view and the calibrated recipe."""
         images, masks, calibrated = project.preview(field, recipe)
         scale = scale_of(project, field, recipe)
         return cls(field, scale, dict(images), masks, _outlines(masks)), calibrated
@@ -64,19 +69,22 @@ class FieldView:
 
 
 def scale_of(project: Project, field: FieldRecord, recipe: Recipe) -> tuple[float, ...]:
+    """A pixel's size in µm along each axis; empty if that is unknown."""
     spacing = recipe.stack.spacing(project.catalog.source(field.plate_id))
-    return spacing if isinstance(spacing, tuple) else (spacing,) * 2 if spacing else ()
+    if isinstance(spacing, tuple):
+        return spacing
+    return (spacing, spacing) if spacing else ()
 
 
 def _edges(mask: Mask, width: int) -> NDArray[np.bool_]:
-    """Within each plane."""
-    return (
-        np.stack([edges(plane, width) for plane in mask]) if mask.ndim == 3 else edges(mask, width)
-    )
+    """The pixels on objects' outlines, found within each plane of a stack."""
+    if mask.ndim == 3:
+        return np.stack([edges(plane, width) for plane in mask])
+    return edges(mask, width)
 
 
 def _line_width(mask: Mask) -> int:
-    """Lines thinner than a screen pixel break up when a whole large field is in view."""
+    """The width of outlines, in pixels. Thin ones break up when a large field is in view."""
     return min(1 + max(mask.shape) // 1000, 3)
 
 

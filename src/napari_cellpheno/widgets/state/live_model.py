@@ -13,13 +13,14 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Model, Project, TrainingSet
 from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.results.stats.calls import Calls
 from napari_cellpheno.widgets.state.field_view import FieldView
 from napari_cellpheno.widgets.state.overlay import encode
 from napari_cellpheno.widgets.state.session import Session
 
 
 @dataclass(frozen=True, eq=False)
-class Learnt:
+class ModelState:
     """The models for one state of the labels."""
 
     examples: TrainingSet
@@ -32,12 +33,13 @@ class Learnt:
 
 
 @dataclass(frozen=True, eq=False)
-class Painted:
+class Overlay:
     """One model's posteriors for the cells in view, and their overlay."""
 
     view: FieldView
     model: Model
     posteriors: NDArray[np.float32]
+    calls: Calls
     codes: NDArray[np.uint16]
 
     @classmethod
@@ -47,21 +49,23 @@ class Painted:
         if not set(model.columns) <= set(view.cells.columns):
             return None  # measured anew; a model for these cells is on its way
         posteriors = model.probabilities(view.cells)
-        return cls(view, model, posteriors, encode(posteriors, view.pixel_rows))
+        calls = Calls.of(posteriors)
+        return cls(view, model, posteriors, calls, encode(calls, view.pixel_rows))
 
 
 class Learning(QObject):
     models_changed = Signal()
-    painted_changed = Signal()
+    overlay_changed = Signal()
     style_changed = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.fitting, self.studying = session.new_lane(), session.new_lane()
-        self._painting, self._saving = session.new_lane(), session.new_lane()
-        self.learnt: Learnt | None = None
-        self.painted: Painted | None = None
+        self.fitting = session.new_lane(self)
+        self._painting = session.new_lane(self)
+        self._saving = session.new_lane(self)
+        self.learnt: ModelState | None = None
+        self.painted: Overlay | None = None
         self._kept: Model | None = None
         self._started = False
         self.wants_final = True
@@ -69,8 +73,8 @@ class Learning(QObject):
         self.filled = True
         self.hidden: frozenset[int] = frozenset()
         self._waiting: Callable[[], object] | None = None
-        for lane in (session.editing, self.fitting):
-            lane.busy_changed.connect(self._call_if_settled)
+        for queue in (session.editing, self.fitting):
+            queue.busy_changed.connect(self._call_if_settled)
         session.project_changed.connect(self._forget)
         session.view_drawn.connect(self._start)
         session.labels_changed.connect(self.retrain)
@@ -129,7 +133,7 @@ class Learning(QObject):
         if self._started and (project := self._session.project):
             self.fitting.submit(lambda _: self._learn(project), self._adopt, supersede=True)
 
-    def _learn(self, project: Project) -> tuple[Learnt, Painted | None]:
+    def _learn(self, project: Project) -> tuple[ModelState, Overlay | None]:
         """The overlay comes with the models, so that the window is drawn once for both."""
         examples, known = project.models.examples(), self.learnt
         live = known.live if known else self._saved(project, final=False)
@@ -137,8 +141,8 @@ class Learning(QObject):
             live = live.renamed(examples.phenotypes)
         else:
             live = project.models.fit(examples, None) if examples.y.any() else None
-        painted = Painted.of(self._session.view, live)
-        return Learnt(examples, live, self._saved(project, final=True)), painted
+        painted = Overlay.of(self._session.view, live)
+        return ModelState(examples, live, self._saved(project, final=True)), painted
 
     def when_settled(self, call: Callable[[], object]) -> None:
         """Make a call once the labels made so far have been learnt from."""
@@ -158,7 +162,7 @@ class Learning(QObject):
             self._session.complain(error)
             return None
 
-    def _adopt(self, outcome: tuple[Learnt, Painted | None]) -> None:
+    def _adopt(self, outcome: tuple[ModelState, Overlay | None]) -> None:
         learnt, painted = outcome
         before, self.learnt = self.learnt, learnt
         if before is None or before.examples.digest != learnt.examples.digest:
@@ -167,7 +171,7 @@ class Learning(QObject):
             if (live := learnt.live) and (project := self._session.project):
                 self._saving.submit(lambda _: project.models.keep(live), supersede=True)
         if painted:
-            self._set_painted(painted)
+            self._set_overlay(painted)
         self._changed()
 
     def _changed(self) -> None:
@@ -177,16 +181,16 @@ class Learning(QObject):
     def _repaint(self) -> None:
         view, model = self._session.view, self.shown
         if self.painted and (self.painted.view is not view or model is None):
-            self._set_painted(None)
+            self._set_overlay(None)
         if view and model and not (self.painted and self.painted.model is model):
             self._painting.submit(
-                lambda _: Painted.of(view, model), self._set_painted, supersede=True
+                lambda _: Overlay.of(view, model), self._set_overlay, supersede=True
             )
 
-    def _set_painted(self, painted: Painted | None) -> None:
+    def _set_overlay(self, painted: Overlay | None) -> None:
         if painted is None or (painted.view is self._session.view and painted.model is self.shown):
             self.painted = painted
-            self.painted_changed.emit()
+            self.overlay_changed.emit()
 
     def show_final(self, wanted: bool) -> None:
         self.wants_final = wanted

@@ -11,21 +11,18 @@ from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 
 from napari_cellpheno.project import Phenotype
+from napari_cellpheno.results.stats.calls import Calls
 
 _STEPS = 101
 _INTERIOR_OPACITY = (0.03, 0.35)
 _RIM_OPACITY = (0.2, 1.0)
 
 
-def percent(posteriors: NDArray[np.float32]) -> NDArray[np.intp]:
-    """Each cell's confidence, rounded down: it passes a threshold exactly as in an export."""
-    steps = np.arange(1, _STEPS) / 100
-    return np.asarray(np.searchsorted(steps, posteriors.max(axis=1), side="right"))
-
-
-def encode(posteriors: NDArray[np.float32], pixel_rows: NDArray[np.int32]) -> NDArray[np.uint16]:
-    """`pixel_rows` is that of a `FieldView`."""
-    interior = 1 + 2 * (posteriors.argmax(axis=1) * _STEPS + percent(posteriors))
+def encode(calls: Calls, pixel_rows: NDArray[np.int32]) -> NDArray[np.uint16]:
+    """The overlay's image of codes, from the cells' calls and a `FieldView`'s `pixel_rows`."""
+    # Rounded down, a confidence passes a whole percentage exactly as it does in an export.
+    percent = np.searchsorted(np.arange(1, _STEPS) / 100, calls.confidence, side="right")
+    interior = 1 + 2 * (calls.best.astype(np.intp) * _STEPS + percent)
     by_row = np.vstack([[0, 0], np.column_stack([interior, interior + 1])]).astype(np.uint16)
     return by_row.ravel().take(pixel_rows)
 
@@ -33,13 +30,15 @@ def encode(posteriors: NDArray[np.float32], pixel_rows: NDArray[np.int32]) -> ND
 def colour_table(
     phenotypes: Sequence[Phenotype], *, threshold: float, hidden: Set[int], filled: bool
 ) -> NDArray[np.float32]:
-    """RGBA for each code. Opacity rises from a pure guess to certainty."""
+    """The RGBA colour of each code. Opacity rises from a pure guess to certainty."""
     confidence = np.arange(_STEPS) / 100
     scale = (1 / len(phenotypes), 1)
     table = np.empty((len(phenotypes), _STEPS, 2, 4), np.float32)
     table[:] = to_rgba_array([phenotype.colour for phenotype in phenotypes])[:, None, None]
     table[..., 0, 3] = np.interp(confidence, scale, _INTERIOR_OPACITY) * filled
     table[..., 1, 3] = np.interp(confidence, scale, _RIM_OPACITY)
-    table[:, confidence < threshold, :, 3] = 0
+    # A cell of a single phenotype at each step of confidence: is it called, or unsure?
+    steps = Calls(np.zeros(_STEPS, np.uint8), confidence, 1)
+    table[:, steps.at(threshold) != 0, :, 3] = 0
     table[[phenotype.id in hidden for phenotype in phenotypes], ..., 3] = 0
     return np.vstack([np.zeros((1, 4), np.float32), table.reshape(-1, 4)])

@@ -1,9 +1,11 @@
-"""What one napari window has open: the project, the field in view and the phenotype in hand."""
+"""What one napari window has open: the project, the field in view and the active phenotype."""
 
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from dataclasses import replace
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from qtpy.QtCore import QObject, Signal
 
@@ -15,13 +17,26 @@ from napari_cellpheno.project.outputs.contrast import Limits, screen_limits
 from napari_cellpheno.project.pipeline.runner import RunReport
 from napari_cellpheno.project.storage.field_files import Masks
 from napari_cellpheno.widgets.state.field_view import FieldView
-from napari_cellpheno.widgets.state.tasks import Lane
+from napari_cellpheno.widgets.state.tasks import TaskQueue, call_after
+from napari_cellpheno.wording import counted
 
 _T = TypeVar("_T")
 
 
+class _Opened(NamedTuple):
+    """A project, with what is read of it before its first field is shown."""
+
+    project: Project
+    fields: list[FieldRecord]
+    limits: Limits
+
+
 class Session(QObject):
-    """Docks and layers show this state, and change it only through these methods."""
+    """The open project of one window, and the task queues that work on it.
+
+    Docks and layers show this state, and change it only through these methods. The session closes
+    each project that it opens.
+    """
 
     about_to_leave = Signal()
     """The project is about to be closed, or to give way to another."""
@@ -30,18 +45,21 @@ class Session(QObject):
     view_changed = Signal()
     view_drawn = Signal()
     labels_changed = Signal()
-    """Phenotypes, labels, or the cells that labels are on."""
+    """Phenotypes, labels, or the cells that labels are on have changed."""
     clicks_changed = Signal()
     """Labels that were clicked, and are shown while they are being saved."""
     active_changed = Signal()
-    said = Signal(str, bool)
+    message_changed = Signal(str, bool)
     """A message for the user, and whether it is an error."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._lanes: list[Lane] = []
-        self.long_job, self.editing = self.new_lane(), self.new_lane()
-        self._viewing, self._listing = self.new_lane(), self.new_lane()
+        self._queues: list[TaskQueue] = []
+        self._open_projects: list[Project] = []
+        self.long_job = self.new_lane(self)
+        self.editing = self.new_lane(self)
+        self._viewing = self.new_lane(self)
+        self._listing = self.new_lane(self)
         self.long_job.busy_changed.connect(self._after_long_job)
         self.long_job.progressed.connect(self._show_if_measured)
         self.editing.busy_changed.connect(self._after_edits)
@@ -61,61 +79,92 @@ class Session(QObject):
         self.correcting = False
         self._unsaved: dict[Place, int | None] = {}
 
-    def new_lane(self) -> Lane:
-        lane = Lane()
-        lane.failed.connect(self.complain)
-        self._lanes.append(lane)
-        return lane
+    def new_lane(self, owner: QObject | None = None) -> TaskQueue:
+        """A task queue that reports its errors here, and closes with its owner or the session."""
+        queue = TaskQueue()
+        queue.failed.connect(self.complain)
+        (self if owner is None else owner).destroyed.connect(queue.close)
+        # A closed queue is remembered while it runs, since its job may be using the project.
+        self._queues = [each for each in self._queues if each.unfinished or not each.closed]
+        self._queues.append(queue)
+        return queue
 
     @property
     def busy(self) -> bool:
-        return self.drawing or any(lane.busy for lane in self._lanes)
+        """Whether any job is running, or a field is being drawn."""
+        return self.drawing or any(queue.busy for queue in self._queues)
 
     @property
     def has_cells(self) -> bool:
+        """Whether any field has been measured."""
         return any(field.measured for field in self.fields) or bool(self.view and self.view.cells)
 
     def close(self) -> None:
-        """Labels that were clicked are saved first. Other work stops."""
+        """Save pending edits, stop all other work, and close the project once that has ended."""
         self.about_to_leave.emit()
-        for lane in self._lanes:
-            lane.close(finish=lane is self.editing)
+        self.editing.finish_and_close()
+        for queue in self._queues:
+            queue.close()
+        self.project = None
+        # The list itself is passed, since a job that is opening a project may still add to it.
+        call_after(self._unfinished_jobs(), partial(_close_all, self._open_projects))
+
+    def _close_unused_projects(self) -> None:
+        """Close those that were replaced or never shown, once no job can be using them."""
+        unused = [each for each in self._open_projects if each is not self.project]
+        if unused:
+            self._open_projects = [each for each in self._open_projects if each is self.project]
+            call_after(self._unfinished_jobs(), partial(_close_all, unused))
+
+    def _unfinished_jobs(self) -> list[Future[None]]:
+        return [job for queue in self._queues for job in queue.unfinished]
 
     def say(self, message: object) -> None:
-        self.said.emit(str(message), False)
+        """Show a message at the foot of every panel. An empty one clears the last."""
+        self.message_changed.emit(str(message), False)
 
     def complain(self, message: object) -> None:
-        self.said.emit(str(message), True)
+        """Show an error at the foot of every panel."""
+        self.message_changed.emit(str(message), True)
 
     def open(
         self, opener: Callable[[Progress], Project], then: Callable[[], object] = lambda: None
     ) -> None:
-        def work(progress: Progress) -> tuple[Project, list[FieldRecord], Limits]:
+        """Show the project that `opener` returns, and then call `then`.
+
+        The present project stays if the new one cannot be opened.
+        """
+        self.about_to_leave.emit()
+        edits = self.editing.unfinished
+
+        def work(progress: Progress) -> _Opened:
             progress("Opening", 0, 0)
+            wait(edits)  # the same folder may be opened again
             project = opener(progress)
+            self._open_projects.append(project)
             project.catalog.recipe  # noqa: B018  (refuses a project with no plate)
             fields = project.catalog.fields()
-            return project, fields, screen_limits(project.catalog, fields)
+            return _Opened(project, fields, screen_limits(project.catalog, fields))
 
-        def done(opened: tuple[Project, list[FieldRecord], Limits]) -> None:
-            self._adopt(*opened)
+        def done(opened: _Opened) -> None:
+            self._adopt(opened)
             then()
 
-        self.about_to_leave.emit()
         self.long_job.cancel()
         self.say("")
         self.long_job.submit(work, done)
 
-    def _adopt(self, project: Project, fields: list[FieldRecord], limits: Limits) -> None:
-        for lane in self._lanes:
-            if lane not in (self.editing, self.long_job):
-                lane.cancel()
+    def _adopt(self, opened: _Opened) -> None:
+        for queue in self._queues:
+            if queue not in (self.editing, self.long_job):
+                queue.cancel()
         self._reset()
-        self.project, self.fields, self.limits = project, fields, limits
+        self.project, self.fields, self.limits = opened
         self.project_changed.emit()
         self.fields_changed.emit()
         self._read_labels()
-        self.show_field(next((field for field in fields if field.cells), fields[0]).id)
+        with_cells = (field for field in self.fields if field.cells)
+        self.show_field(next(with_cells, self.fields[0]).id)
 
     def start(
         self,
@@ -148,12 +197,14 @@ class Session(QObject):
 
     def _read_labels(self) -> None:
         assert self.project
-        self.phenotypes, self.counts = self.project.phenotypes.all(), self.project.labels.counts()
+        self.phenotypes = self.project.phenotypes.all()
+        self.counts = self.project.labels.counts()
         kept = [each for each in self.phenotypes if self.active and each.id == self.active.id]
         self.active = next(iter(kept or self.phenotypes), None)
         self.labels_changed.emit()
 
     def show_field(self, field_id: int) -> None:
+        """Load a field in the background, and make it the one in view."""
         if project := self.project:
             self.field_id = field_id
             self._viewing.submit(
@@ -171,33 +222,43 @@ class Session(QObject):
             had_problem = self.view is not None and self.view.problem
             self.view = view
             if view.problem or had_problem:
-                self.said.emit(view.problem, bool(view.problem))
+                self.message_changed.emit(view.problem, bool(view.problem))
             self.view_changed.emit()
 
     def labels_in_view(self) -> FieldLabels:
+        """The labels of the field in view, with the clicks that are still being saved."""
         if not (self.project and self.view and self.view.cells is not None and self.view.masks):
             return FieldLabels()
-        mask, field_id = self.view.masks["Cells"], self.view.field.id
-        saved = FieldLabels.match(self.project.labels.stored(field_id), lambda at: at.cell_in(mask))
+        mask = self.view.masks["Cells"]
+        field_id = self.view.field.id
+        stored = self.project.labels.stored(field_id)
+        saved = FieldLabels.match(stored, lambda place: place.cell_in(mask))
         unsaved = {
-            at.cell_in(mask): to for at, to in self._unsaved.items() if at.field_id == field_id
+            place.cell_in(mask): phenotype_id
+            for place, phenotype_id in self._unsaved.items()
+            if place.field_id == field_id
         }
         return replace(saved, own=saved.own | unsaved)
 
     def preview(self, recipe: Recipe) -> None:
+        """Segment the field in view with a recipe and show its outlines, storing nothing."""
+
         def done(previewed: tuple[FieldView, Recipe]) -> None:
             view, calibrated = previewed
             self._show(view)
             size = calibrated.nuclei.diameter
-            count = view.masks["Cells"].max() if view.masks else 0
-            self.say(f"Preview: {count:,} cells" + (f", nuclei {size:g} px wide." if size else "."))
+            cells = counted(int(view.masks["Cells"].max()) if view.masks else 0, "cell")
+            nuclei = f", nuclei {size:g} px wide" if size else ""
+            self.say(f"Preview: {cells}{nuclei}.")
 
         if view := self.view:
             self.start(lambda project, _: FieldView.preview(project, view.field, recipe), done)
 
     def run(self, recipe: Recipe) -> None:
+        """Segment and measure every field, starting with the one in view."""
+
         def done(report: RunReport) -> None:
-            self.said.emit(str(report), bool(report.failed))
+            self.message_changed.emit(str(report), bool(report.failed))
 
         first = self.view.field if self.view else None
         self.start(
@@ -207,7 +268,7 @@ class Session(QObject):
     def correct(
         self, field: FieldRecord, masks: Masks, saved: Callable[[], None] = lambda: None
     ) -> None:
-        """Keep hand-corrected masks, or with none return to ours, and measure the field again."""
+        """Store a field's corrected masks, or with none drop them, and measure it again."""
 
         def measure(_: None) -> None:
             saved()
@@ -216,7 +277,7 @@ class Session(QObject):
         self.edit(lambda project: project.correct_masks(field, masks), measure)
 
     def _show_if_measured(self) -> None:
-        """The field in view is measured first, and can be labelled while the rest are."""
+        """Reload the field in view once a run has measured it, so that labelling can start."""
         if self.project and self.view and not self._viewing.busy:
             now = self.project.catalog.field(self.view.field.id)
             was = self.view.field
@@ -227,11 +288,14 @@ class Session(QObject):
                 self.show_field(now.id)
 
     def _after_long_job(self, busy: bool) -> None:
-        """However a job ended, it may have changed fields."""
+        """Catch up with a job: even one that failed may have changed fields or opened a project."""
         if not busy:
+            self._close_unused_projects()
             self.reload_fields(only_if_changed=True)
 
     def reload_fields(self, *, only_if_changed: bool = False) -> None:
+        """Read the list of fields again, and then the labels and the field in view."""
+
         def adopt(fields: list[FieldRecord]) -> None:
             if fields != self.fields or not only_if_changed:
                 self.fields = fields
@@ -244,11 +308,13 @@ class Session(QObject):
             self._listing.submit(lambda _: project.catalog.fields(), adopt)
 
     def activate(self, position: int) -> None:
+        """Choose the phenotype that clicks assign, by its position in the list."""
         if position < len(self.phenotypes):
             self.active = self.phenotypes[position]
             self.active_changed.emit()
 
     def add_phenotype(self, name: str) -> None:
+        """Add a phenotype and make it the active one."""
         self.edit(
             lambda project: project.phenotypes.add(name),
             lambda added: self.activate(self.phenotypes.index(added)),
@@ -262,18 +328,20 @@ class Session(QObject):
             self.complain(error)
             return
         if place:
-            self.last_place, phenotype = place, None if remove else self.active
+            self.last_place = place
+            phenotype = None if remove else self.active
             self._unsaved[place] = phenotype.id if phenotype else None
             self.clicks_changed.emit()
             self.edit(lambda project: project.labels.set([place], phenotype))
 
     def _after_edits(self, busy: bool) -> None:
-        """A label that could not be saved must not stay in sight."""
+        """Stop showing unsaved clicks, so that a label that could not be saved disappears."""
         if self._unsaved and not busy:
             self._unsaved = {}
             self.clicks_changed.emit()
 
     def _clicked_place(self, pixel: tuple[float, ...], remove: bool) -> Place | None:
+        """The place that a label of the clicked cell belongs to, or None if no cell is there."""
         if self.view is None or self.view.problem:
             return None
         if self.view.cells is None:
@@ -293,13 +361,18 @@ class Session(QObject):
 
     def undo(self) -> None:
         self.edit(
-            lambda project: project.history.undo(), lambda step: self._say_step("Undid", step)
+            lambda project: project.history.undo(), lambda step: self._report_step("Undid", step)
         )
 
     def redo(self) -> None:
         self.edit(
-            lambda project: project.history.redo(), lambda step: self._say_step("Redid", step)
+            lambda project: project.history.redo(), lambda step: self._report_step("Redid", step)
         )
 
-    def _say_step(self, verb: str, step: str | None) -> None:
+    def _report_step(self, verb: str, step: str | None) -> None:
         self.say(f"{verb}: {step}" if step else "There is no such step.")
+
+
+def _close_all(projects: list[Project]) -> None:
+    for project in projects:
+        project.close()

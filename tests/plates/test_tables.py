@@ -222,7 +222,8 @@ def test_files_that_are_absent_or_no_tables(tmp_path, reader, name):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("TNFα", "utf-8"), ("€ –", "cp1252"), ("细胞", "utf-16")]
+    ("text", "encoding"),
+    [("TNFα", "utf-8"), ("€ –", "cp1252"), ("ÄÖÜ", "cp1252"), ("细胞", "utf-16")],
 )
 def test_short_text_keeps_its_letters(tmp_path, text, encoding):
     path = write_text(tmp_path / "map.csv", f"Well,Drug\nA1,{text}\n", encoding)

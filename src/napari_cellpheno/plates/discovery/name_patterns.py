@@ -205,17 +205,12 @@ def entry_from(
     channel = get("channel") or ""
     if len(channel) < 3 and channel.isdecimal():
         channel = f"ch{channel}"
-    return IndexEntry(
-        path,
-        well,
-        site_number,
-        time=number_in(time) + 1 - first_time if time else 1,
-        channel=channel,
-        z=number_in(z) if z else None,
-        plate=get("plate") or "",
-        rank=int(rank) if rank else 0,
-        step=get("step") or "",
-    )
+    time_point = number_in(time) + 1 - first_time if time else 1
+    plane = number_in(z) if z else None
+    order = int(rank) if rank else 0
+    plate, step = get("plate") or "", get("step") or ""
+    # By position, which is quicker than by keyword: this runs for every file.
+    return IndexEntry(path, well, site_number, time_point, channel, plane, plate, "", order, step)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -7,12 +7,12 @@ from napari_cellpheno.demo.stacks import write_patterns
 from napari_cellpheno.plates import open_plate
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project import Project
-from napari_cellpheno.project.home import projects_home
+from napari_cellpheno.project.home import project_folder
 
 
 def demo_folder() -> Path:
     """Where the demo's project is kept, unless the user names a folder."""
-    return projects_home() / "synthetic-demo.cellpheno"
+    return project_folder("synthetic-demo.cellpheno")
 
 
 def start_sample(progress: Progress = silent) -> Project:
@@ -20,12 +20,12 @@ def start_sample(progress: Progress = silent) -> Project:
 
     It is not the demo's own project, so that it starts with no labels.
     """
-    return start_demo(projects_home() / "synthetic-sample.cellpheno", progress)
+    return start_demo(project_folder("synthetic-sample.cellpheno"), progress)
 
 
 def start_stacks_sample(progress: Progress = silent) -> Project:
     """A project of three z-stacks with five protein patterns, set to be measured whole."""
-    project = Project.open(projects_home() / "synthetic-stacks.cellpheno", create=True)
+    project = Project.open(project_folder("synthetic-stacks.cellpheno"), create=True)
     is_new = not project.catalog.plates()
     project.add_plate(open_plate(write_patterns(project.folder, progress=progress).plate))
     if is_new:

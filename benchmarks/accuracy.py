@@ -27,7 +27,8 @@ def translocation(project: Project) -> Iterator[list[str]]:
     project.add_plate(open_plate(data_folder() / "plates" / "bbbc013"))
     project.set_plate_map(data_folder() / "plate-maps" / "bbbc013.csv")
     project.run()
-    roles, trained = project.results.roles(1), "ABEF"
+    roles = project.results.roles(1)
+    trained = "ABEF"
     for role in ("negative", "positive"):
         fields = [f for f in project.catalog.fields() if roles.get(f.well) == role]
         project.labels.set_whole(

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 
 def data_folder() -> Path:
+    """The folder of public data, which is not part of the repository."""
     folder = Path(os.environ.get("CELLPHENO_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():
         raise SystemExit("This benchmark needs real data: set CELLPHENO_DATA to its folder.")
@@ -22,6 +23,8 @@ def data_folder() -> Path:
 
 @dataclass(frozen=True)
 class Timing:
+    """The seconds that each repeat took."""
+
     seconds: Sequence[float]
 
     @property
@@ -55,7 +58,9 @@ class Ratio:
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:.{(ratio < 10) + (ratio < 2)}f}×"
+    """A ratio as text, with more decimals the smaller it is: "1.53×", "4.2×", "124×"."""
+    decimals = 2 if ratio < 2 else 1 if ratio < 10 else 0
+    return f"{ratio:.{decimals}f}×"
 
 
 def peak_mb(work: Callable[[], object]) -> float:
@@ -82,6 +87,8 @@ def timed(
 
 @dataclass(frozen=True)
 class Usage:
+    """What a process used: seconds of wall and CPU time, and its peak memory."""
+
     wall: float
     cpu: float
     peak_mb: float
@@ -107,6 +114,7 @@ def run_python(*arguments: object, **environment: str) -> Usage:
 
 
 def cellpheno(*arguments: object, **environment: str) -> Usage:
+    """Run the `cellpheno` command, and return what it used."""
     return run_python("-m", "napari_cellpheno", *arguments, **environment)
 
 

@@ -35,7 +35,7 @@ def file_names(template: str, sites: int) -> Iterator[str]:
 def write_harmony_index(folder: Path, names: list[str]) -> None:
     """An index as large as version 5 writes: 35 elements for each image."""
     rest = "".join(f"\n      <Detail{i}>1234</Detail{i}>" for i in range(32))
-    with (folder / "Index.idx.xml").open("w") as index:
+    with (folder / "Index.idx.xml").open("w", encoding="utf-8") as index:
         index.write('<EvaluationInputData xmlns="HarmonyV5"><Images>')
         for name, (channel, stain) in zip(names, itertools.cycle(enumerate(STAINS, 1))):
             index.write(

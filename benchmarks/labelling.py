@@ -1,4 +1,4 @@
-"""Accuracy, calibration and the worth of the default fetch, on published labels.
+"""Accuracy, calibration and the benefit of the default fetch, on published labels.
 
 Run `python -m benchmarks.labelling`.
 """
@@ -66,7 +66,8 @@ def simulate(X: Array, y: Array, pool: Array, test: Array) -> list[float]:
         model = LinearSVM().fit(X[rows], y[rows])
         return float(balanced_accuracy_score(y[test], model.predict(X[test])))
 
-    labelled, model = pool[:0], None
+    labelled = pool[:0]
+    model = None
     while len(labelled) < BUDGETS[-1]:
         left = pool[~np.isin(pool, labelled)]
         fetched = classifiers.suggested(model, X[left], X[labelled], y[labelled], BATCH)

@@ -149,8 +149,8 @@ def bbbc013() -> Rows:
         X, y = table[feature_columns(table)].to_numpy(), np.take(positive, well)
         train = np.take([name[0] in "ABEF" for name in names], well)
         called = RbfSVM().fit(X[train], y[train], groups=well[train]).predict(X[~train])
-        shares = pd.Series(called).groupby([y[~train], well[~train]]).mean().groupby(level=0)
-        z_prime = 1 - 3 * shares.std().sum() / np.ptp(shares.mean())
+        fractions = pd.Series(called).groupby([y[~train], well[~train]]).mean().groupby(level=0)
+        z_prime = 1 - 3 * fractions.std().sum() / np.ptp(fractions.mean())
         scores = f"{100 * np.mean(called == y[~train]):.1f} %", f"{z_prime:.2f}"
         yield [name, X.shape[1], f"{microseconds(work, 1):.0f}", *scores]
 

@@ -15,21 +15,23 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "NUMBA_NUM_TH
 
 
 def repeated(work: Callable[[Path], Usage], repeats: int = REPEATS) -> list[Usage]:
-    """Each run gets an empty folder. Of several, a first run, which may compile, is left out."""
+    """What `work` uses each time, in an empty folder. A warm-up, which may compile, is left out."""
+    warm_ups = 1 if repeats > 1 else 0
     usages = []
-    for _ in range(repeats + (repeats > 1)):
+    for _ in range(warm_ups + repeats):
         with tempfile.TemporaryDirectory() as folder:
             usages.append(work(Path(folder)))
     return usages[-repeats:]
 
 
 def beside_peer(name: str, plate: Path, dna: str, body: str) -> list[object]:
+    """A row with the CPU time and memory of `cellpheno run` and of the peer on one plate."""
     opened = open_plate(plate)
     files = [{s.channel: str(opened.root / s.files[0]) for s in f.sources} for f in opened.fields]
 
     def peer(folder: Path) -> Usage:
-        (folder / "fields.json").write_text(json.dumps(files))
         listing = folder / "fields.json"
+        listing.write_text(json.dumps(files), encoding="utf-8")
         return run_python("-m", "benchmarks.peer", listing, folder, dna, body, **ONE_THREAD)
 
     def ours(folder: Path) -> Usage:
@@ -55,6 +57,7 @@ def scaling(name: str, plate: Path, repeats: int) -> list[object]:
 
 
 def starting(plate: Path) -> Iterator[list[object]]:
+    """A row for each way of starting the program, with its wall time."""
     commands = {
         "`import napari_cellpheno`": lambda _: run_python("-c", "import napari_cellpheno"),
         "`cellpheno --help`": lambda _: cellpheno("--help"),

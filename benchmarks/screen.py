@@ -24,11 +24,13 @@ PLATE = [(well_name(*at), site) for *at, site in product(range(1, 17), range(1, 
 
 
 def draw_originals(folder: Path) -> list[list[tuple[int, int, str]]]:
-    """Two by two demo fields each. Returns where their cells are."""
+    """Write the measured fields, of four demo fields each. Returns (x, y, phenotype) of cells."""
     folder.mkdir(parents=True)
-    rng, truths = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    truths = []
     for number in range(ORIGINALS):
-        images, truth = np.zeros((len(CHANNELS), 2 * SIZE, 2 * SIZE), np.uint16), []
+        images = np.zeros((len(CHANNELS), 2 * SIZE, 2 * SIZE), np.uint16)
+        truth = []
         for top, left in product((0, SIZE), repeat=2):
             quarter, cells = draw_field(rng, rng.choice(WELLS).shares, 80)
             images[:, top : top + SIZE, left : left + SIZE] = list(quarter.values())
@@ -40,6 +42,7 @@ def draw_originals(folder: Path) -> list[list[tuple[int, int, str]]]:
 
 
 def plate_of(images: Path, name: str, count: int) -> Plate:
+    """A plate of up to `count` fields, whose images are links to those in `images`."""
     root = images.with_name(name)
     if not root.exists():
         root.mkdir()
@@ -59,7 +62,9 @@ def plate_of(images: Path, name: str, count: int) -> Plate:
 
 
 def generate_screen(folder: Path, cells: int, labels: int, **settings: object) -> Path:
-    truths, rng = draw_originals(folder / "images"), np.random.default_rng(1)
+    """Make a measured, labelled project of about that many cells, and return its folder."""
+    truths = draw_originals(folder / "images")
+    rng = np.random.default_rng(1)
     with Project.open(folder / "screen.cellpheno", create=True) as project:
         catalog = project.catalog
         project.add_plate(plate_of(folder / "images", "plate 1", ORIGINALS))

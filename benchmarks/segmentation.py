@@ -52,6 +52,7 @@ def matches(found: Array, truth: Array) -> Array:
 
 
 def f1(counts: Array) -> str:
+    """F1 at IoU 0.5 (and 0.7) as text, from the `matches` of several fields."""
     loose, strict, objects = counts.sum(axis=0)
     return f"{loose / objects:.3f} ({strict / objects:.3f})"
 
@@ -67,11 +68,13 @@ def annotated(folder: Path, ending: str) -> list[tuple[list[Array], Array]]:
 
 
 def ours(dna: Array, body: Array | None = None, **settings: Any) -> Array:
+    """Our masks of nuclei or, given a body stain, of cells."""
     nuclei = segment_nuclei(dna, **settings)
     return nuclei if body is None else segment_cells(body, nuclei)
 
 
 def recipe(dna: Array, body: Array | None = None) -> Array:
+    """scikit-image's masks of nuclei or, given a body stain, of cells."""
     return recipe_masks(dna, body)[-1]
 
 
@@ -93,6 +96,7 @@ def recipe_masks(dna: Array, body: Array | None) -> list[Array]:
 
 
 def accuracy(data: Path) -> Iterator[Sequence[object]]:
+    """A row of F1 scores for each annotated set, as given and under each of `CHANGES`."""
     for name, ending in (("dsb2018", ""), ("aitslab", "_nuclei"), ("aitslab", "_cells")):
         fields = annotated(data / "segmentation" / name, ending)
         fields = fields[1::2] if name == "dsb2018" else fields  # the others are trained on
@@ -106,6 +110,8 @@ def accuracy(data: Path) -> Iterator[Sequence[object]]:
 
 
 def speed(data: Path) -> Iterator[Sequence[object]]:
+    """A row for each plate: scikit-image's time, then ours without and with calibration."""
+
     def pairs(folder: str, dna: str, body: str) -> list[list[Array]]:
         paths = zip(*(sorted((data / folder).rglob(name)) for name in (dna, body)), strict=True)
         return [[cv2.imread(str(p), cv2.IMREAD_GRAYSCALE) for p in pair] for pair in paths]

@@ -16,6 +16,7 @@ AIMS = {
 
 
 def summary(work: str, ratios: list[Ratio]) -> list[object]:
+    """A row with the worst and best ratios of one kind of work, beside its aim."""
     peer, aim = AIMS[work]
     worst, *_, best = sorted((r for r in ratios if r.work == work), key=lambda r: r.median)
     spread = " to ".join(map(times, worst.extremes))

@@ -28,7 +28,7 @@ def murphy() -> tuple[Array, Array]:
 
 
 def boosting() -> None:
-    """Ours includes the further fits that calibrate its posteriors."""
+    """Print boosting's training times. Ours include the fits that calibrate its posteriors."""
     X, y = murphy()
     peer = timed(partial(GradientBoostingClassifier(n_estimators=50, max_depth=1).fit, X, y), 3)
     rows = [["`GradientBoostingClassifier`", peer, ""]]

@@ -70,7 +70,7 @@ CASES = {
 
 
 def accuracies(ours: Any, search: GridSearchCV, X: Array, y: Array, labels: int) -> str:
-    """Ours and the peer's, on the same splits.
+    """Our accuracy and the peer's, on the same splits.
 
     Where most cells are left over, both are tuned anew on ten draws and scored on the rest.
     Otherwise there are three rounds of five folds, and the peer keeps the settings it found with
@@ -90,13 +90,14 @@ def unit_scaler() -> Any:
 
 
 def beside(name: str, peer: Timing, work: Callable[[], object]) -> list[object]:
+    """The cells of a row that sets the time and memory of `work` beside the peer's time."""
     memory = peak_mb(work)  # which also compiles
     ours = timed(work)
     return [name, ours, f"{peer.median:.3g} s", Ratio(name, peer, ours, memory), f"{memory:.0f} MB"]
 
 
 def peer_rows(all_X: Array, all_y: Array, labels: int) -> Iterator[list[object]]:
-    """The peer's scaling to [0, 1] is done beforehand, and is not timed."""
+    """A row for each job, beside scikit-learn's. The peer's scaling to [0, 1] is not timed."""
     all_unit = unit_scaler().fit_transform(all_X.astype(float))
     X, unit, y = all_X[:labels], all_unit[:labels], all_y[:labels]
     shape = f"{len(X):,} × {X.shape[1]} × {len(set(y))}"
@@ -107,7 +108,8 @@ def peer_rows(all_X: Array, all_y: Array, labels: int) -> Iterator[list[object]]
     yield [shape, *fit, accuracies(LinearSVM(), linear, all_X, all_y, labels)]
     yield [shape, *beside("`retrain`", peer, lambda: retrain(X, y)), ""]
 
-    rbf, model = GridSearchCV(SVC(), RBF_GRID), RbfSVM()
+    rbf = GridSearchCV(SVC(), RBF_GRID)
+    model = RbfSVM()
     peer = timed(lambda: rbf.fit(unit, y), repeats=1)
     fit = beside("`RbfSVM.fit`", peer, lambda: model.fit(X, y))
     yield [shape, *fit, accuracies(RbfSVM(), rbf, all_X, all_y, labels)]

@@ -30,7 +30,7 @@ REPEATS = 9
 
 
 class Stopwatch:
-    """Times from an action until what it should show is handed to the canvas.
+    """Measures the wait from an action until what it should show is handed to the canvas.
 
     A stall is the longest that the window took no input, until all that the action began is done.
     """
@@ -44,7 +44,8 @@ class Stopwatch:
         self._heart.start()
 
     def time(self, action: Callable[[], object], shown: dict[str, Callable[[], bool]]) -> None:
-        start, waiting = time.perf_counter(), dict(shown)
+        start = time.perf_counter()
+        waiting = dict(shown)
         self.beats = [start]
         action()
 
@@ -149,7 +150,7 @@ def measure(folder: Path) -> dict[str, tuple[str, str]]:
 
 
 def set_up(folder: Path) -> None:
-    """As after a day's work: with a gene in each well, some controls, and the live model."""
+    """Give a generated project a gene in each well, some controls, and the live model."""
     with Project.open(folder) as project:
         wells = dict.fromkeys((field.plate, field.well) for field in project.catalog.fields())
         rows = (
@@ -157,13 +158,13 @@ def set_up(folder: Path) -> None:
             for n, (plate, well) in enumerate(wells)
         )
         plate_map = folder.with_name("map.csv")
-        plate_map.write_text("\n".join(["plate,well,gene,role", *rows]))
+        plate_map.write_text("\n".join(["plate,well,gene,role", *rows]), encoding="utf-8")
         project.set_plate_map(plate_map)
         project.train()
 
 
 def waits_on(cells: int) -> dict[str, tuple[str, str]]:
-    """In a process of its own, so that no size finds libraries loaded by the one before."""
+    """`measure` on a screen of that size, in a new process so that no library is loaded yet."""
     with (
         tempfile.TemporaryDirectory() as name,
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,

@@ -37,7 +37,8 @@ assert cp.segment_nuclei(image).max() == 2
 
 def run(*command: object, folder: Path) -> None:
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    subprocess.run([str(word) for word in command], cwd=folder, env=environment, check=True)
+    words = [str(word) for word in command]
+    subprocess.run(words, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True)
 
 
 def main() -> None:

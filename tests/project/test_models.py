@@ -12,6 +12,9 @@ import pytest
 
 from napari_cellpheno import CellphenoError, Project
 from napari_cellpheno.project import load_model
+from napari_cellpheno.project.models.call_cache import CallCache
+from napari_cellpheno.project.models.queries import Fetch, Request
+from napari_cellpheno.project.outputs.crops import annotate, crop_cells
 
 
 def exported(project):
@@ -141,3 +144,63 @@ def test_ignoring_a_channel_drops_just_its_features(project):
     assert project.models.columns() == tuple(name for name in everything if "Actin" not in name)
     with pytest.raises(CellphenoError, match="no feature to learn from"):
         project.models.ignore(families=["gabor"], channels=["Actin", "DNA"])
+
+
+def test_the_live_model_is_refitted_only_when_labels_change(labelled):
+    models = labelled.models
+    first = models.refresh(pytest.fail)
+    assert first.refitted
+    assert first.best is first.live
+    assert models.best() is None
+    models.keep(first.live)
+    with Project.open(labelled.folder) as reopened:
+        assert not reopened.models.refresh(pytest.fail).refitted
+
+    labelled.phenotypes.rename(first.live.phenotypes[0], "Resting")
+    renamed = models.refresh(pytest.fail)
+    assert not renamed.refitted
+    assert renamed.live.phenotypes[0].name == "Resting"
+
+    labelled.train(classifier="lda")
+    assert models.best_current(pytest.fail).final
+    labelled.labels.set(first.examples.places[:1], None)
+    changed = models.refresh(pytest.fail)
+    assert changed.refitted
+    assert changed.best is changed.final
+    assert not changed.final_is_current
+    assert models.best_current(pytest.fail) is None
+    models.keep(changed.live)
+    assert models.best_current(pytest.fail).digest == changed.live.digest
+
+
+def test_a_damaged_model_is_reported_and_passed_over(labelled):
+    live = labelled.train()
+    labelled.models.path(final=True).write_bytes(b"damaged")
+    errors = []
+    state = labelled.models.refresh(errors.append)
+    assert (state.live.digest, state.final) == (live.digest, None)
+    assert ["final.npz" in str(error) for error in errors] == [True]
+
+
+def test_fetched_cells_carry_the_labels_and_calls_of_an_export(labelled):
+    model, cells = labelled.train(), exported(labelled)
+    cells = cells.set_index(["Metadata_Well", "Metadata_Cell"])
+    for kind in (Fetch.RANDOM, Fetch.LABELLED):
+        places = labelled.models.fetch(Request(kind, 12, seed=0), model)
+        crops = [crop for field in crop_cells(labelled.catalog, places) for crop in field]
+        found = annotate(labelled.labels, crops, model)
+        wanted = cells.loc[[(crop.field.well, crop.cell) for crop in crops]]
+        assert len(found) == 12
+        assert [each.predicted.name for each in found] == list(wanted.Phenotype)
+        assert [each.confidence for each in found] == pytest.approx(
+            list(wanted.Confidence), abs=1e-5
+        )
+        assert [each.label.name for each in found if each.label] == list(wanted.Label.dropna())
+
+
+def test_a_new_live_model_leaves_the_final_ones_calls_in_memory(labelled):
+    cache, field = CallCache(labelled.catalog), labelled.catalog.fields()[0]
+    final = labelled.train(classifier="lda")
+    calls = cache.reader(final)(field)
+    assert cache.reader(labelled.train())(field) is not calls
+    assert cache.reader(final)(field) is calls

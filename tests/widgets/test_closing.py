@@ -8,7 +8,7 @@ import psutil
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
-from napari_cellpheno import Project
+from napari_cellpheno import Project, classifiers
 
 
 def queue_threads():
@@ -88,3 +88,60 @@ def test_a_dock_can_be_closed_while_its_job_runs(user, labelled):
     allowed.set()
     user.wait()
     assert "press Fetch" in user.message
+
+
+def test_closing_the_window_stops_a_final_fit_at_the_next_fold(new_user, labelled, monkeypatch):
+    labelled.close()
+    others = queue_threads()
+    user = new_user()
+    user.open(labelled.folder)
+    cross_validate, closed, folds = classifiers.cross_validate, threading.Event(), []
+
+    def pausing_in_the_first_fold(*arguments, progress, **options):
+        def report(step, done, total):
+            progress(step, done, total)
+            folds.append(done)
+            closed.wait(60)
+
+        return cross_validate(*arguments, progress=report, **options)
+
+    monkeypatch.setattr(classifiers, "cross_validate", pausing_in_the_first_fold)
+    user.learning.classify()
+    user.process_until(lambda: folds)
+    user.close()
+    assert is_open(labelled.folder), "the fit may still be using it"
+    closed.set()
+    user.process_until(lambda: queue_threads() <= others)
+    assert folds == [0]
+    assert not is_open(labelled.folder)
+    assert not labelled.models.path(final=True).exists()
+
+
+def test_the_threshold_is_stored_once_for_a_drag_and_returns_with_its_project(
+    user, labelled, measured_once, tmp_path, monkeypatch
+):
+    user.open(labelled.folder)
+    slider, results, writes = user.go_to("Phenotypes").slider, user.session.project.results, []
+    configure = results.configure
+
+    def recording(**changes):
+        writes.append((changes, threading.current_thread() is threading.main_thread()))
+        configure(**changes)
+
+    monkeypatch.setattr(results, "configure", recording)
+    for percent in range(1, 61):
+        slider.setValue(percent)
+    user.wait(lambda: writes)
+    assert writes == [({"min_confidence": 0.6}, False)]
+
+    slider.setValue(70)
+    user.open(shutil.copytree(measured_once, tmp_path / "other"))
+    assert slider.value() == 0
+    user.open(labelled.folder)
+    assert (slider.value(), user.learning.threshold) == (70, 0.7)
+
+    user.learning.choose_for_results("false_discovery_rate", 0.2)
+    slider.setValue(80)
+    user.close()
+    stored = labelled.results.settings
+    assert (stored.min_confidence, stored.false_discovery_rate) == (0.8, 0.2)

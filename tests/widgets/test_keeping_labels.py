@@ -79,14 +79,14 @@ def test_a_click_is_marked_at_once_and_unmarked_if_it_cannot_be_saved(user, proj
 
 
 def test_the_saved_model_is_painted_while_labelled_fields_are_read(user, labelled, monkeypatch):
-    model, painted, read = labelled.train(), threading.Event(), Models.examples
-    monkeypatch.setattr(Models, "examples", lambda self: painted.wait(60) and read(self))
+    model, shown, read = labelled.train(), threading.Event(), Models.examples
+    monkeypatch.setattr(Models, "examples", lambda self: shown.wait(60) and read(self))
     user.plate.open(labelled.folder)
     user.process_until(lambda: user.learning.painted)
     assert user.learning.learnt is None
     assert user.learning.painted.model.digest == model.digest
     assert user.bench.canvas.layers[PHENOTYPES].data.any()
-    painted.set()
+    shown.set()
 
 
 def test_removing_a_labelled_plate_asks_first_and_can_be_taken_back(user, labelled, synthetic):

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,28 +21,39 @@ _FIELDS_PER_JOB = 16
 
 
 class FieldCalls(NamedTuple):
-    """One field's cells."""
+    """The calls of one field's cells, and which of the cells its edge cuts."""
 
     calls: Calls
     on_border: NDArray[np.bool_]
 
     def counts(self, settings: ResultSettings) -> NDArray[np.intp]:
+        """How many cells have each phenotype and, last, are unsure."""
         return self.calls.counts(settings.min_confidence, ~self.on_border | settings.border_cells)
 
 
+_ByField: TypeAlias = dict[tuple[int, str | None], FieldCalls]
+"""By a field's id and the digest of its features."""
+
+
 class CallCache:
+    """The calls of the latest live model and the latest final one, by field.
+
+    Both are kept, since the heatmap can follow the one while results come from the other.
+    """
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._digest = ""
-        self._known: dict[tuple[int, str | None], FieldCalls] = {}
+        self._by_role: dict[bool, tuple[str, _ByField]] = {}
         self._lock = threading.Lock()
 
     def reader(self, model: Model) -> Callable[[FieldRecord], FieldCalls]:
-        """It reads a field only the first time that it is asked for it."""
-        known, predictions = self._known_of(model), Predictions(self._catalog, model)
+        """A function that gives a field's calls, reading the field only the first time."""
+        known = self._known_of(model)
+        predictions = Predictions(self._catalog, model)
 
         def read(field: FieldRecord) -> FieldCalls:
-            if (key := (field.id, field.features)) not in known:
+            key = field.id, field.features
+            if key not in known:
                 cells, posteriors = predictions.with_cells(field)
                 known[key] = FieldCalls(Calls.of(posteriors), cells.on_border)
             return known[key]
@@ -52,18 +63,22 @@ class CallCache:
     def of(
         self, model: Model, fields: Sequence[FieldRecord], progress: Progress
     ) -> dict[int, FieldCalls]:
-        """By field id. What a cancelled job had read is kept."""
-        known, read = self._known_of(model), self.reader(model)
+        """The calls of many fields, by field id. What a cancelled job had read is kept."""
+        known = self._known_of(model)
+        read = self.reader(model)
         needed = [field for field in fields if (field.id, field.features) not in known]
         jobs = (needed[n : n + _FIELDS_PER_JOB] for n in range(0, len(needed), _FIELDS_PER_JOB))
         done = len(fields) - len(needed)
         with closing(in_parallel(lambda batch: list(map(read, batch)), jobs, None)) as finished:
             for batch, _ in finished:
-                progress("Counting cells", done := done + len(batch), len(fields))
+                done += len(batch)
+                progress("Counting cells", done, len(fields))
         return {field.id: read(field) for field in fields}
 
-    def _known_of(self, model: Model) -> dict[tuple[int, str | None], FieldCalls]:
+    def _known_of(self, model: Model) -> _ByField:
         with self._lock:
-            if self._digest != model.digest:
-                self._digest, self._known = model.digest, {}
-            return self._known
+            digest, known = self._by_role.get(model.final, ("", {}))
+            if digest != model.digest:
+                known = {}
+                self._by_role[model.final] = model.digest, known
+            return known

@@ -32,22 +32,26 @@ def held_out_posteriors(
     wells: Sequence[Sequence[FieldRecord]],
     progress: Progress,
 ) -> dict[int, Posteriors]:
-    """By field id, for the fields of wells that each hold examples.
+    """Posteriors by field id, each from a model that did not learn from the field's well.
 
-    A well is absent if some phenotype would have no example left without its fold.
+    `wells` lists the fields of each well that holds examples. A well is absent from the result if
+    some phenotype would have no example left without its fold.
     """
     fields = [[(field.id, field.features) for field in well] for well in wells]
     path = catalog.folder / "models" / "held-out.npz"
-    if (kept := _load(path, key := digest(model.digest, examples.digest, fields))) is not None:
+    key = digest(model.digest, examples.digest, fields)
+    kept = _load(path, key)
+    if kept is not None:
         return kept
     well_of = {field.id: number for number, well in enumerate(wells) for field in well}
     well = np.array([well_of.get(place.field_id, -1) for place in examples.places])
     fold = np.full(len(well), -1)
     fold[well >= 0] = assign_folds(encode(examples.y[well >= 0]), well[well >= 0])
-    learnt, found = [phenotype.id for phenotype in examples.phenotypes], {}
-    if not {phenotype.id for phenotype in model.phenotypes} <= set(learnt):
+    labelled = [phenotype.id for phenotype in examples.phenotypes]
+    if not {phenotype.id for phenotype in model.phenotypes} <= set(labelled):
         return {}
-    order = [learnt.index(phenotype.id) for phenotype in model.phenotypes]
+    order = [labelled.index(phenotype.id) for phenotype in model.phenotypes]
+    found = {}
     for number in reported(range(fold.max() + 1), "Holding out control wells", progress):
         rows = (fold != number) & np.isin(examples.y, order)
         X, y = examples.X[rows], np.argsort(order)[encode(examples.y[rows])]
@@ -56,16 +60,17 @@ def held_out_posteriors(
         in_wells = None if examples.wells is None else examples.wells[rows]
         groups = classifiers.choose_groups(y, in_wells, examples.fields[rows])[1]
         estimator = alternatives.fit(alternatives.entry(model.fitted.name).make(), X, y, groups)
-        for field in (
-            f for each in np.unique(well[fold == number]) for f in wells[each] if f.cells
-        ):
-            features = catalog.cells(field).matrix(examples.columns)
-            found[field.id] = estimator.predict_proba(features).astype(np.float32)
+        for held_out in np.unique(well[fold == number]):
+            for field in wells[held_out]:
+                if field.cells:
+                    features = catalog.cells(field).matrix(examples.columns)
+                    found[field.id] = estimator.predict_proba(features).astype(np.float32)
     _save(path, key, found)
     return found
 
 
 def _load(path: Path, key: str) -> dict[int, Posteriors] | None:
+    """The cached posteriors, or None if they are missing, damaged or for another key."""
     with (
         suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
         path.open("rb") as file,
@@ -77,7 +82,7 @@ def _load(path: Path, key: str) -> dict[int, Posteriors] | None:
 
 
 def _save(path: Path, key: str, found: dict[int, Posteriors]) -> None:
-    """Only to save time, so a project that cannot be written to still gives results."""
+    """Cache the posteriors if the project can be written to. A read-only one does without."""
     with suppress(WriteError), replacing(path) as partial, partial.open("wb") as written:
         by_name = {str(field_id): each for field_id, each in found.items()}
         np.savez(written, allow_pickle=False, key=key, **by_name)

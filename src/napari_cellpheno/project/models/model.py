@@ -40,7 +40,10 @@ class Origin:
 
 @dataclass(eq=False)
 class StoredEstimator:
-    """An estimator in its stored form. Some are refitted to be used, so that waits until then."""
+    """An estimator in its stored form: JSON and plain arrays.
+
+    It is unpacked on first use, since some classifiers have to be fitted again for that.
+    """
 
     name: str
     description: dict[str, Any]
@@ -49,6 +52,7 @@ class StoredEstimator:
 
     @property
     def estimator(self) -> Any:
+        """The scikit-learn estimator."""
         if self.unpacked is None:
             unpack = alternatives.unpack  # loads the libraries that are then limited
             with no_inner_threads:
@@ -61,6 +65,8 @@ class StoredEstimator:
 
 
 class _Header(pydantic.BaseModel):
+    """The contents of `model.json` in a model's file."""
+
     format: int
     classifier: str
     final: bool
@@ -73,7 +79,24 @@ class _Header(pydantic.BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """The estimator's classes, and the validation's, are positions in `phenotypes`."""
+    """A fitted classifier, with the phenotypes, features and recipe that it applies to.
+
+    Attributes
+    ----------
+    fitted : StoredEstimator
+        The estimator in its stored form. Its classes are positions in `phenotypes`.
+    final : bool
+        True for a final or imported model, False for the live one.
+    phenotypes : tuple of Phenotype
+        What it tells apart.
+    columns : tuple of str
+        The features that it reads, in order.
+    origin : Origin
+        The project, labels, recipe and optics that it was made from.
+    validation : CrossValidation or None
+        Its scores on held-out labels, with classes as positions in `phenotypes`. None until two
+        phenotypes have three labels each.
+    """
 
     fitted: StoredEstimator
     final: bool
@@ -84,11 +107,15 @@ class Model:
 
     @property
     def estimator(self) -> Any:
+        """The scikit-learn estimator, which takes features in the order of `columns`."""
         return self.fitted.estimator
 
     @property
     def title(self) -> str:
-        role = "imported" if self.origin.labels is None else "final" if self.final else "live"
+        """Its name on screen, such as "final RBF SVM"."""
+        role = "final" if self.final else "live"
+        if self.origin.labels is None:
+            role = "imported"
         return f"{role} {alternatives.entry(self.fitted.name).title}"
 
     @property
@@ -107,15 +134,57 @@ class Model:
 
     @cached_property
     def digest(self) -> str:
+        """A hash of all that decides its predictions."""
         return digest(self.fitted.digest, self.columns)
 
     def probabilities(self, cells: Cells) -> NDArray[np.float32]:
-        """Posteriors, with a row for each cell and a column for each phenotype."""
+        """Each cell's probability of being each phenotype.
+
+        Parameters
+        ----------
+        cells : Cells
+            Measured cells, as from `project.catalog.cells(field)`.
+
+        Returns
+        -------
+        ndarray of float32, shape (cells, phenotypes)
+            Posterior probabilities, in the order of `phenotypes`. Each row sums to 1.
+        """
         if not len(cells):
             return np.empty((0, len(self.phenotypes)), np.float32)
         estimator = self.estimator
         with no_inner_threads:
             return np.asarray(estimator.predict_proba(cells.matrix(self.columns)), np.float32)
+
+    def can_read(self, cells: Cells) -> bool:
+        """Whether cells have every feature that the model needs.
+
+        Parameters
+        ----------
+        cells : Cells
+            Measured cells.
+
+        Returns
+        -------
+        bool
+            False if, say, they were measured again with fewer families.
+        """
+        return set(self.columns) <= set(cells.columns)
+
+    def is_current(self, labels_digest: str) -> bool:
+        """Whether the model is up to date with a state of the labels.
+
+        Parameters
+        ----------
+        labels_digest : str
+            The `digest` of a `TrainingSet`.
+
+        Returns
+        -------
+        bool
+            True if it learnt from those labels, or was imported.
+        """
+        return self.origin.labels in (None, labels_digest)
 
     def incompatibility(self, recipe: Recipe, optics: Optics) -> str | None:
         """Why cells measured that way cannot be classified by this model; None if they can."""
@@ -128,7 +197,18 @@ class Model:
         return None
 
     def renamed(self, present: Iterable[Phenotype]) -> Self:
-        """With the names and colours that its phenotypes have now."""
+        """A copy with the names and colours that its phenotypes have now.
+
+        Parameters
+        ----------
+        present : iterable of Phenotype
+            The project's phenotypes, which are matched by id.
+
+        Returns
+        -------
+        Model
+            The same classifier. A phenotype that is gone has "(deleted)" after its name.
+        """
         by_id = {phenotype.id: phenotype for phenotype in present}
         phenotypes = (
             by_id.get(old.id) or dataclasses.replace(old, name=f"{old.name} (deleted)")
@@ -137,6 +217,13 @@ class Model:
         return dataclasses.replace(self, phenotypes=tuple(phenotypes))
 
     def save(self, path: Path) -> None:
+        """Write the model to a file of JSON and plain arrays, with no pickle.
+
+        Parameters
+        ----------
+        path : Path
+            An .npz file, which is replaced atomically.
+        """
         arrays = self.fitted.arrays
         members: dict[str, Any] = {f"estimator.{name}": array for name, array in arrays.items()}
         if scores := self.validation:
@@ -159,6 +246,23 @@ class Model:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Read a model's file.
+
+        Parameters
+        ----------
+        path : Path
+            A file written by `save`.
+
+        Returns
+        -------
+        Model
+            The model, with its phenotypes as they were named when it was saved.
+
+        Raises
+        ------
+        CellphenoError
+            If the file is missing, damaged, or from a newer release.
+        """
         try:
             return cls._load(path)
         except (OSError, ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile) as error:
@@ -202,4 +306,6 @@ def _migrated(header: _Header) -> _Header:
 
 
 class _Version(pydantic.BaseModel):
+    """The one part of `model.json` that every format has."""
+
     format: int

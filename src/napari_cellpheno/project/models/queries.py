@@ -24,6 +24,8 @@ _CELLS_PER_FIELD = 2_000
 
 
 class Fetch(Enum):
+    """The kinds of query for cells, with their titles in the gallery."""
+
     SUGGESTED = "Best to label next"
     RANDOM = "Random"
     PREDICTED = "Predicted as"
@@ -38,12 +40,29 @@ class Fetch(Enum):
 
     @property
     def phenotypes_needed(self) -> int:
+        """How many phenotypes a request of this kind has to name."""
         return {Fetch.PREDICTED: 1, Fetch.CONFUSED: 2, Fetch.SCORED: 2}.get(self, 0)
 
 
 @dataclass(frozen=True)
 class Request:
-    """`phenotypes` are those that the kind needs; "My labels" takes one to show just that."""
+    """A query for cells.
+
+    Attributes
+    ----------
+    kind : Fetch
+        Which cells.
+    count : int
+        The most to return.
+    phenotypes : tuple of Phenotype
+        Those that the kind needs. "My labels" takes one to show just that.
+    like : Place, optional
+        The cell that "Similar to the selected cell" compares with.
+    fields : sequence of FieldRecord, optional
+        Where to search; by default, the whole screen.
+    seed : int, optional
+        Makes the random sampling repeatable.
+    """
 
     kind: Fetch = Fetch.SUGGESTED
     count: int = 50
@@ -55,7 +74,10 @@ class Request:
 
 @dataclass(frozen=True)
 class _Pool:
-    """Unlabelled cells that the field's edge does not cut."""
+    """A sample of unlabelled cells that no field's edge cuts.
+
+    A row of `places` is a field's id and then a point.
+    """
 
     X: NDArray[np.float32]
     places: NDArray[np.int64]
@@ -64,7 +86,18 @@ class _Pool:
         return [Place(field, *map(float, point)) for field, *point in self.places[rows].tolist()]
 
 
+def _most_per_field(request: Request, fields: int) -> int | None:
+    """How many cells a field may add to a pool, or None for all."""
+    if request.kind is Fetch.RANDOM:  # it needs few cells, but they should come from many fields
+        return 1 + request.count // fields
+    if request.kind is Fetch.PREDICTED:
+        return None
+    return max(_CELLS_PER_FIELD, _POOL_CELLS // fields)
+
+
 class Fetcher:
+    """Answers requests for cells, for one model and one state of the labels."""
+
     def __init__(self, labels: Labels, examples: TrainingSet, model: Model | None) -> None:
         self._labels = labels
         self._catalog = labels.catalog
@@ -72,7 +105,7 @@ class Fetcher:
         self._model = model
 
     def fetch(self, request: Request, progress: Progress = silent) -> list[Place]:
-        """The best cells first."""
+        """A point in each cell that answers the request, the best cell first."""
         if len(request.phenotypes) < request.kind.phenotypes_needed:
             raise CellphenoError(f'"{request.kind.value}" needs phenotypes. Add some first.')
         rng = np.random.default_rng(request.seed)
@@ -88,6 +121,7 @@ class Fetcher:
         return found[: request.count]
 
     def _labelled(self, request: Request, rng: np.random.Generator) -> list[Place]:
+        """The labelled cells that answer a request."""
         examples = self._examples
         if request.kind is Fetch.STRAY:
             return [stray.label.place for stray in examples.strays if stray.label.place]
@@ -98,7 +132,8 @@ class Fetcher:
         elif request.kind is Fetch.DISPUTED:
             rows = self._validation().disputed()
         else:
-            scores, (truth, called) = self._validation(), self._classes(request)
+            scores = self._validation()
+            truth, called = self._classes(request)
             square = scores.scored & (scores.truth == truth) & (scores.predicted == called)
             rows = rng.permutation(np.flatnonzero(square))
         return [examples.places[row] for row in rows]
@@ -106,7 +141,9 @@ class Fetcher:
     def _choose(
         self, request: Request, X: NDArray[np.float32], rng: np.random.Generator
     ) -> NDArray[np.intp]:
-        examples, n = self._examples, request.count
+        """The rows of a pool's features that answer a request."""
+        examples = self._examples
+        n = request.count
         match request.kind:
             case Fetch.RANDOM:
                 return rng.permutation(len(X))[:n]
@@ -129,16 +166,14 @@ class Fetcher:
     def _pools(
         self, request: Request, rng: np.random.Generator, progress: Progress
     ) -> Iterator[_Pool]:
+        """Successive samples of the screen, from fields in random order, until all are used."""
         if request.fields is None:
             fields = self._catalog.ids_with_cells()
         else:
             fields = [field.id for field in request.fields if field.measured and field.cells]
         by_model = request.kind in (Fetch.PREDICTED, Fetch.UNCERTAIN, Fetch.CONFUSED)
         columns = self._model.columns if self._model and by_model else self._examples.columns
-        # A random page needs few cells, but should come from many fields.
-        most = {Fetch.RANDOM: 1 + request.count // max(len(fields), 1), Fetch.PREDICTED: None}.get(
-            request.kind, max(_CELLS_PER_FIELD, _POOL_CELLS // max(len(fields), 1))
-        )
+        most = _most_per_field(request, max(len(fields), 1))
         enough = request.count if request.kind is Fetch.RANDOM else _POOL_CELLS
         parts: list[_Pool] = []
         for done, index in enumerate(rng.permutation(len(fields)), 1):
@@ -187,8 +222,9 @@ class Fetcher:
         return self._model.validation
 
     def _classes(self, request: Request) -> list[int]:
-        learnt = [phenotype.id for phenotype in self._needed_model().phenotypes]
+        """The positions of the request's phenotypes among the model's."""
+        known = [phenotype.id for phenotype in self._needed_model().phenotypes]
         for phenotype in request.phenotypes:
-            if phenotype.id not in learnt:
+            if phenotype.id not in known:
                 raise CellphenoError(f'The model has not seen "{phenotype.name}". Label one first.')
-        return [learnt.index(phenotype.id) for phenotype in request.phenotypes]
+        return [known.index(phenotype.id) for phenotype in request.phenotypes]

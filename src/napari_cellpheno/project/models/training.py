@@ -1,7 +1,7 @@
-"""Fitting, keeping and finding a project's two models: the live one and the final one."""
+"""Fitting, storing and finding a project's two models: the live one and the final one."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,38 +14,108 @@ from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.digests import digest_files
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.models.model import Model, Origin, StoredEstimator
+from napari_cellpheno.project.models.queries import Fetcher, Request
 from napari_cellpheno.project.models.training_set import TrainingSet, TrainingSetCache
 from napari_cellpheno.project.recipe import Recipe
-from napari_cellpheno.wording import first_few
+from napari_cellpheno.project.storage.field_files import Place
+from napari_cellpheno.wording import counted, first_few
+
+_BEST_FIRST = (True, False)
+"""Values of `Model.final`: results come from the final model if there is one."""
 
 
 class TooFewLabels(CellphenoError):
     """Fewer than two phenotypes have a labelled cell."""
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class ModelState:
+    """A project's models for one state of its labels.
+
+    Attributes
+    ----------
+    examples : TrainingSet
+        The labelled cells.
+    live : Model or None
+        The linear SVM that has learnt from them; None until two phenotypes have a label.
+    final : Model or None
+        The stored final model, which may be out of date.
+    refitted : bool
+        Whether `live` is newly fitted, and so still has to be stored with `Models.keep`.
+    """
+
+    examples: TrainingSet
+    live: Model | None
+    final: Model | None
+    refitted: bool
+
+    @property
+    def best(self) -> Model | None:
+        """The model that results come from: the final one, else the live one."""
+        return self.final or self.live
+
+    @property
+    def final_is_current(self) -> bool:
+        """Whether there is a final model, and no label has changed since it was fitted."""
+        return self.final is not None and self.final.is_current(self.examples.digest)
+
+
 class Models:
+    """A project's classifiers, as `project.models`.
+
+    The *live* model is a linear SVM, quick enough to refit after every label. The *final* model is
+    fitted on request, or imported, and results come from it once it exists. `Project.train` and
+    `Project.classify` cover the usual steps; this class has their parts.
+    """
+
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
         self._catalog = labels.catalog
         self._examples = TrainingSetCache(labels)
+        self._last_live: Model | None = None
         self._load = lru_cache(maxsize=2)(lambda path, version: Model.load(path))
 
     @property
     def ignored(self) -> dict[str, Any]:
-        """The "families" and "channels" that are measured but not learnt from; and any "but"."""
+        """The arguments last given to `ignore`, by name: "families", "channels" and any "but"."""
         return self._catalog.setting("ignored") or {"families": [], "channels": []}
 
     def ignore(
         self, *, families: Sequence[str] = (), channels: Sequence[str] = (), but: str | None = None
     ) -> None:
-        """Leave features out of training; with `but`, all but a published set such as SLF8."""
+        """Choose the features that models learn from. The others are still measured and exported.
+
+        Each call replaces the last choice, and puts the models out of date if it differs.
+
+        Parameters
+        ----------
+        families : sequence of str
+            Feature families to leave out, such as "haralick".
+        channels : sequence of str
+            Channels whose features are left out.
+        but : str, optional
+            A published feature set, such as "SLF8": all features but those in it are left out.
+            `features.FEATURE_SETS` has the names.
+
+        Raises
+        ------
+        CellphenoError
+            If no feature would be left.
+        """
         ignored: dict[str, Any] = {"families": list(families), "channels": list(channels)}
-        ignored |= {"but": but} if but else {}
-        self._columns(ignored)
+        if but:
+            ignored["but"] = but
+        self._columns(ignored)  # refuses a choice that leaves no feature
         self._catalog.set_setting("ignored", ignored)
 
     def columns(self) -> tuple[str, ...]:
-        """The features that models learn from."""
+        """The features that models learn from.
+
+        Returns
+        -------
+        tuple of str
+            Column names, in the order of the columns of `TrainingSet.X`.
+        """
         return self._columns(self.ignored)
 
     def _columns(self, ignored: dict[str, Any]) -> tuple[str, ...]:
@@ -53,31 +123,63 @@ class Models:
         if recipe.table:
             return tuple(features.feature_columns(self._catalog.setting("table_columns")))
         families = tuple(f for f in recipe.features.families if f not in ignored["families"])
-        kept = recipe.with_settings(families=families) if families else None
-        if kept and (columns := _learnable(kept, optics.channels, tuple(ignored["channels"]))):
-            return (
-                tuple(features.feature_set(columns, but))
-                if (but := ignored.get("but"))
-                else columns
+        columns: tuple[str, ...] = ()
+        if families:
+            kept = recipe.with_settings(families=families)
+            columns = _learnable(kept, optics.channels, tuple(ignored["channels"]))
+        if not columns:
+            raise CellphenoError(
+                "That leaves no feature to learn from. Keep one more family or channel."
             )
-        raise CellphenoError(
-            "That leaves no feature to learn from. Keep one more family or channel."
-        )
+        feature_set = ignored.get("but")
+        return tuple(features.feature_set(columns, feature_set)) if feature_set else columns
 
     def examples(self) -> TrainingSet:
-        return self._examples.examples(self._columns(ignored := self.ignored), ignored)
+        """The labelled cells, as a table to learn from.
+
+        Returns
+        -------
+        TrainingSet
+            Their features, phenotypes, wells and places. Only fields whose labels have changed
+            since the last call are read again.
+        """
+        ignored = self.ignored
+        return self._examples.examples(self._columns(ignored), ignored)
 
     def fit(
         self, examples: TrainingSet, classifier: str | None, progress: Progress = silent
     ) -> Model:
-        """Fit and cross-validate a final classifier, or with None the live one, unsaved."""
+        """Fit and cross-validate a model, without storing it.
+
+        Parameters
+        ----------
+        examples : TrainingSet
+            The labelled cells, from `examples`.
+        classifier : str or None
+            The name of the final model's classifier, such as "rbf"; None fits the live model.
+        progress : callable, optional
+            Told of each step, and of each fold of a final model's cross-validation. It cancels the
+            fit by raising.
+
+        Returns
+        -------
+        Model
+            The fitted model, which `keep` stores.
+
+        Raises
+        ------
+        TooFewLabels
+            If fewer than two phenotypes have a labelled cell.
+        """
         name = classifier or "linear"
         entry = alternatives.entry(name)
         if len(examples.phenotypes) < 2:
             raise self._too_few(examples)
         X, y, wells, fields = examples.X, examples.y, examples.wells, examples.fields
-        identity, catalog = self._catalog.setting("identity"), self._catalog
-        origin = Origin(identity, examples.digest, catalog.recipe, catalog.optics)
+        catalog = self._catalog
+        origin = Origin(
+            catalog.setting("identity"), examples.digest, catalog.recipe, catalog.optics
+        )
         groups = classifiers.choose_groups(y, wells, fields)[1]
         progress(f"Fitting the {entry.title}", 0, 0)
         estimator = entry.make()
@@ -86,16 +188,102 @@ class Models:
                 estimator, scores = classifiers.retrain(X, y, wells=wells, fields=fields)
             else:
                 alternatives.fit(estimator, X, y, groups)
-                progress(f"Cross-validating the {entry.title}", 0, 0)
-                scores = classifiers.cross_validate(estimator, X, y, wells=wells, fields=fields)
+                scores = classifiers.cross_validate(
+                    estimator, X, y, wells=wells, fields=fields, progress=progress
+                )
         fitted = StoredEstimator(name, *alternatives.pack(name, estimator, X, y, groups), estimator)
         final = classifier is not None
         return Model(fitted, final, examples.phenotypes, examples.columns, origin, scores)
 
+    def refresh(self, on_damage: Callable[[CellphenoError], object]) -> ModelState:
+        """Bring the live model up to date with the labels, refitting it only if they have changed.
+
+        A new model is not stored, so that it can be shown before the disk is waited for.
+
+        Parameters
+        ----------
+        on_damage : callable
+            Given the error of each stored model that cannot be read. That model is passed over, so
+            that labelling can go on.
+
+        Returns
+        -------
+        ModelState
+            The labelled cells and both models.
+        """
+        examples = self.examples()
+        last = self._last_live or self._readable(False, on_damage)
+        live = None
+        refitted = False
+        if last and last.origin.labels == examples.digest:
+            live = last.renamed(examples.phenotypes)
+        elif len(examples.phenotypes) >= 2:
+            live = self.fit(examples, None)
+            refitted = True
+        self._last_live = live or last
+        return ModelState(examples, live, self._readable(True, on_damage), refitted)
+
+    def best_current(self, on_damage: Callable[[CellphenoError], object]) -> Model | None:
+        """The best stored model that is up to date. Unlike `refresh`, this reads no features.
+
+        Parameters
+        ----------
+        on_damage : callable
+            As for `refresh`.
+
+        Returns
+        -------
+        Model or None
+            The final model, else the live one, or None if neither is up to date.
+        """
+        for final in _BEST_FIRST:
+            model = self._readable(final, on_damage)
+            if model and self.is_current(model):
+                return model
+        return None
+
+    def _readable(self, final: bool, on_damage: Callable[[CellphenoError], object]) -> Model | None:
+        try:
+            return self.saved(final=final)
+        except CellphenoError as error:
+            on_damage(error)
+            return None
+
+    def fetch(
+        self,
+        request: Request,
+        model: Model | None,
+        examples: TrainingSet | None = None,
+        progress: Progress = silent,
+    ) -> list[Place]:
+        """Find cells to look at or label next, as the gallery does.
+
+        Parameters
+        ----------
+        request : Request
+            Which cells, from which fields, and how many.
+        model : Model or None
+            The model whose predictions guide the search. Some kinds of request need none.
+        examples : TrainingSet, optional
+            The labelled cells, if they have been read already.
+        progress : callable, optional
+            Told of each field that is searched.
+
+        Returns
+        -------
+        list of Place
+            A point in each cell, the best cell first.
+        """
+        fetcher = Fetcher(self._labels, examples or self.examples(), model)
+        return fetcher.fetch(request, progress)
+
     def _too_few(self, examples: TrainingSet) -> TooFewLabels:
-        if waiting := [field for field in self._catalog.labelled_fields() if not field.measured]:
+        """The error that says why there is too little to learn from."""
+        waiting = sum(not field.measured for field in self._catalog.labelled_fields())
+        if waiting:
+            verb = "is" if waiting == 1 else "are"
             return TooFewLabels(
-                f"{len(waiting)} labelled fields are not measured. "
+                f"{counted(waiting, 'labelled field')} {verb} not measured. "
                 "Segment and measure the plate first."
             )
         if examples.phenotypes:
@@ -106,13 +294,43 @@ class Models:
         return TooFewLabels("No cell is labelled. Label at least one each of two phenotypes.")
 
     def path(self, *, final: bool) -> Path:
+        """Where a model is stored.
+
+        Parameters
+        ----------
+        final : bool
+            True for the final model, False for the live one.
+
+        Returns
+        -------
+        Path
+            Its file in the project's folder, which need not exist.
+        """
         return self._catalog.folder / "models" / ("final.npz" if final else "linear.npz")
 
     def keep(self, model: Model) -> None:
+        """Store a model, replacing the project's live or final one.
+
+        Parameters
+        ----------
+        model : Model
+            A model from `fit` or `refresh`.
+        """
         model.save(self.path(final=model.final))
 
     def saved(self, *, final: bool) -> Model | None:
-        """The kept model of that kind, unless the cells have since been measured another way."""
+        """The stored live or final model.
+
+        Parameters
+        ----------
+        final : bool
+            True for the final model, False for the live one.
+
+        Returns
+        -------
+        Model or None
+            None if there is none, or if the cells have since been measured another way.
+        """
         path = self.path(final=final)
         if not path.exists():
             return None
@@ -122,24 +340,59 @@ class Models:
         return model.renamed(self._labels.phenotypes.all())
 
     def best(self) -> Model | None:
-        """The model that results come from: the final one, else the live one."""
+        """The stored model that results come from.
+
+        Returns
+        -------
+        Model or None
+            The final model, even if it is out of date, else the live one.
+        """
         return self.saved(final=True) or self.saved(final=False)
 
     def required(self) -> Model:
+        """The `best` model, where one is needed.
+
+        Returns
+        -------
+        Model
+            The final model, else the live one.
+
+        Raises
+        ------
+        CellphenoError
+            If there is none, saying how to train one.
+        """
         if model := self.best():
             return model
-        stale = any(self.path(final=final).exists() for final in (True, False))
+        stale = any(self.path(final=final).exists() for final in _BEST_FIRST)
         cause = "was measured again since it was trained" if stale else "has no model yet"
         raise CellphenoError(
             f"{self._catalog.folder} {cause}. Train one: `cellpheno train PROJECT --final`."
         )
 
     def is_current(self, model: Model) -> bool:
-        """Whether the model has learnt from the labels as they are now."""
-        return model.origin.labels in (None, self._examples.digest(self.ignored))
+        """Whether a model has learnt from the labels as they are now.
+
+        Parameters
+        ----------
+        model : Model
+            A model of this project.
+
+        Returns
+        -------
+        bool
+            Always True for an imported model, which these labels did not teach.
+        """
+        return model.is_current(self._examples.digest(self.ignored))
 
     def caveats(self) -> list[str]:
-        """What a reader of the results must know about them."""
+        """What a reader of the results must know about them.
+
+        Returns
+        -------
+        list of str
+            A sentence each for a missing or outdated model, and for fields that failed.
+        """
         caveats = []
         model = self.best()
         if model is None:
@@ -153,7 +406,24 @@ class Models:
     def adopt(self, model: Model, source: Path, *, same_segmenter: bool = False) -> Model:
         """Make another project's model the final one here. Phenotypes are matched by name.
 
-        With `same_segmenter`, the user vouches that both projects' imported masks were made alike.
+        Parameters
+        ----------
+        model : Model
+            The model to import. Its phenotypes are added if the project lacks them.
+        source : Path
+            Where it came from, for messages and the history.
+        same_segmenter : bool
+            Vouches that both projects' imported masks were made alike.
+
+        Returns
+        -------
+        Model
+            The stored model, with this project's phenotypes.
+
+        Raises
+        ------
+        CellphenoError
+            If its cells were imaged or measured in another way than these.
         """
         if source.resolve().parent == self.path(final=True).parent:
             model = model.renamed(self._labels.phenotypes.all())
@@ -165,7 +435,8 @@ class Models:
             remedy = self._remedy(model, recipe)
             raise CellphenoError(f"The model {source} does not apply: {reason}. {remedy}")
         self._catalog.set_recipe(recipe)
-        identity, known = self._catalog.setting("identity"), self._labels.phenotypes
+        identity = self._catalog.setting("identity")
+        known = self._labels.phenotypes
         # Even a copy of this project may have given its ids to other phenotypes.
         with self._labels.history.step(f"Add the phenotypes of {source.name}") as edit:
             phenotypes = tuple(known.add_within(edit, each.name) for each in model.phenotypes)

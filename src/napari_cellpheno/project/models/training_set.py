@@ -23,9 +23,30 @@ MOST_FROM_WHOLE_FIELDS = 30_000
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """`y` holds positions in `phenotypes`, which are those with at least one labelled cell.
+    """The labelled cells of a project, as a table to learn from.
 
     Cells of the audit are never among them, labelled or not.
+
+    Attributes
+    ----------
+    X : ndarray of float32, shape (cells, features)
+        The features, in the order of `columns`.
+    y : ndarray of int, shape (cells,)
+        Each cell's position in `phenotypes`.
+    wells : ndarray of int, shape (cells,), or None
+        A number for each cell's well; None if some field is in no well.
+    fields : ndarray of int, shape (cells,)
+        A number for each cell's field.
+    places : list of Place
+        A point in each cell.
+    columns : tuple of str
+        The features' names.
+    phenotypes : tuple of Phenotype
+        Those with at least one labelled cell.
+    strays : list of Stray
+        Labels that need review, and are left out.
+    digest : str
+        A hash that changes whenever the labels or the features do.
     """
 
     X: NDArray[np.float32]
@@ -41,6 +62,8 @@ class TrainingSet:
 
 @dataclass(frozen=True, eq=False)
 class _FieldExamples:
+    """One field's part of a training set. `key` holds all that it was made from."""
+
     key: object
     X: NDArray[np.float32]
     phenotype_ids: list[int]
@@ -49,12 +72,16 @@ class _FieldExamples:
 
 
 class _Labelled(NamedTuple):
+    """A measured field, its labels, and the places of its audited cells."""
+
     field: FieldRecord
     labels: tuple[Label, ...]
     audited: tuple[Place, ...]
 
 
 class TrainingSetCache:
+    """Builds training sets, reading only the fields whose labels have changed."""
+
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
         self._catalog = labels.catalog
@@ -62,11 +89,11 @@ class TrainingSetCache:
         self._lock = threading.Lock()
 
     def digest(self, choice: object) -> str:
-        """Changes whenever the examples would, and reads no features."""
+        """The digest that `examples` would give, without reading any features."""
         return _digest(self._labelled(), choice)
 
     def examples(self, columns: tuple[str, ...], choice: object) -> TrainingSet:
-        """`choice` stands for `columns` in the digest."""
+        """The training set with those columns. `choice` stands for `columns` in its digest."""
         labelled = self._labelled()
         whole = sum(has_whole_label(each.labels) for each in labelled)
         most = max(MOST_FROM_WHOLE_FIELDS // max(whole, 1), 1)
@@ -93,7 +120,8 @@ class TrainingSetCache:
         )
 
     def _labelled(self) -> list[_Labelled]:
-        stored, audited = self._labels.by_field(), audited_places(self._catalog)
+        stored = self._labels.by_field()
+        audited = audited_places(self._catalog)
         return [
             _Labelled(field, stored[field.id], audited.get(field.id, ()))
             for field in self._catalog.labelled_fields()
@@ -103,10 +131,12 @@ class TrainingSetCache:
     def _of_field(self, labelled: _Labelled, columns: tuple[str, ...], most: int) -> _FieldExamples:
         field, labels, audited = labelled
         key = (field.features, labels, audited, columns, most)
-        if (cached := self._by_field.get(field.id)) and cached.key == key:
+        cached = self._by_field.get(field.id)
+        if cached and cached.key == key:
             return cached
         cell_at = partial(self._catalog.cell_at, field)
-        matched, cells = FieldLabels.match(labels, cell_at), self._catalog.cells(field)
+        matched = FieldLabels.match(labels, cell_at)
+        cells = self._catalog.cells(field)
         ids = np.array(matched.of(cells.numbers.tolist()), np.intp)
         ids[np.isin(cells.numbers, list(map(cell_at, audited)))] = 0
         clicked = np.isin(cells.numbers, list(matched.own))
@@ -120,7 +150,7 @@ class TrainingSetCache:
 
 def _digest(labelled: Sequence[_Labelled], choice: object) -> str:
     # Without label ids, so that labelling a cell and taking it back leaves a model up to date.
-    said = [(f.id, f.features, sorted(map(_said, labels))) for f, labels, _ in labelled]
+    contents = [(f.id, f.features, sorted(map(_content, labels))) for f, labels, _ in labelled]
     # Drawing an audit takes only unlabelled cells, so that too leaves a model up to date.
     withheld = [
         (place.field_id, place.x, place.y, place.z)
@@ -128,9 +158,10 @@ def _digest(labelled: Sequence[_Labelled], choice: object) -> str:
         for place in audited
         if has_whole_label(labels) or any(label.place == place for label in labels)
     ]
-    return digest(said, choice, *withheld)
+    return digest(contents, choice, *withheld)
 
 
-def _said(label: Label) -> list[float]:
+def _content(label: Label) -> list[float]:
+    """A label's phenotype id and point."""
     point = (label.place.x, label.place.y, label.place.z) if label.place else ()
     return [label.phenotype_id or 0, *(axis for axis in point if axis is not None)]

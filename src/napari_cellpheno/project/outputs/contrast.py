@@ -20,22 +20,28 @@ _FIELDS = 8
 
 
 def screen_limits(catalog: Catalog, fields: Sequence[FieldRecord]) -> Limits:
-    """From a few of the fields, with cells if any have them. Empty if none of those can be read."""
-    samples, pixels = [], 0
+    """Contrast limits by channel, from a few fields, preferring those with cells.
+
+    It is empty if none of the sampled fields can be read.
+    """
+    samples = []
+    pixels = 0
     for field in scattered([field for field in fields if field.cells] or fields)[:_FIELDS]:
         with suppress(CellphenoError):  # reported when the field itself is shown
             images = catalog.images(field)
             samples.append(
                 {name: projected(each)[::3, ::3].copy() for name, each in images.items()}
             )
-            if (pixels := pixels + next(iter(images.values())).size) > SAMPLED_PIXELS:
+            pixels += next(iter(images.values())).size
+            if pixels > SAMPLED_PIXELS:
                 break
     return limits_of(samples)
 
 
 def limits_of(samples: Sequence[Mapping[str, NDArray[Any]]]) -> Limits:
-    """By channel. The three channels of a colour image share theirs."""
-    channels, limits = list(samples[0]) if samples else [], {}
+    """Contrast limits by channel, from fields' images. A colour image's channels share theirs."""
+    channels = list(samples[0]) if samples else []
+    limits = {}
     for channel in channels:
         sharing = channels if set(channels) == RGB.keys() else [channel]
         pixels = [sample[each].ravel() for sample in samples for each in sharing]

@@ -15,7 +15,7 @@ from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.settings import ResultSettings
 
 Quantity: TypeAlias = Callable[[FieldRecord], tuple[float, float]]
-"""A field's share of the well's numerator and denominator."""
+"""Gives a field's part of the well's numerator and denominator."""
 
 
 class HeatmapQuantity(NamedTuple):
@@ -50,7 +50,7 @@ def plate_values(
 
 
 def well_values(fields: Sequence[FieldRecord], quantity: Quantity) -> Iterator[tuple[str, float]]:
-    """A well at a time. Those with no measured field, or nothing to divide by, are left out."""
+    """Each well and its value. A well with no measured field, or no denominator, is left out."""
     by_well = defaultdict(list)
     for field in fields:
         if field.measured and field.well:
@@ -62,16 +62,19 @@ def well_values(fields: Sequence[FieldRecord], quantity: Quantity) -> Iterator[t
 
 
 def cells_per_field(field: FieldRecord) -> tuple[float, float]:
+    """The `Quantity` of cells, averaged over a well's fields."""
     return field.cells or 0, 1
 
 
 def labels_in_well(labels: Labels, fields: Sequence[FieldRecord]) -> Quantity:
+    """The `Quantity` of labelled cells, summed over a well's fields."""
     stored = labels.by_field()
     one_field_of_well = {field.well: field.id for field in fields if field.measured}
 
     def quantity(field: FieldRecord) -> tuple[float, float]:
-        said = [label for label in stored.get(field.id, ()) if label.phenotype_id]
-        count = (field.cells or 0) if has_whole_label(said) else len(said)
+        given = [label for label in stored.get(field.id, ()) if label.phenotype_id]
+        count = (field.cells or 0) if has_whole_label(given) else len(given)
+        # One field supplies a denominator of 1, which makes the well's value a sum.
         return count, one_field_of_well[field.well] == field.id
 
     return quantity
@@ -80,7 +83,7 @@ def labels_in_well(labels: Labels, fields: Sequence[FieldRecord]) -> Quantity:
 def fraction_of(
     called: Callable[[FieldRecord], FieldCalls], position: int, settings: ResultSettings
 ) -> Quantity:
-    """Of the model's phenotype at `position`, counted as in the table of wells."""
+    """The `Quantity` of the model's phenotype at `position`, counted as in the table of wells."""
 
     def quantity(field: FieldRecord) -> tuple[float, float]:
         counts = called(field).counts(settings)
@@ -90,6 +93,8 @@ def fraction_of(
 
 
 def mean_of(catalog: Catalog, feature: str) -> Quantity:
+    """The `Quantity` of a feature's mean, over the cells that no field's edge cuts."""
+
     def quantity(field: FieldRecord) -> tuple[float, float]:
         cells = catalog.cells(field)
         values = cells.matrix((feature,))[~cells.on_border]

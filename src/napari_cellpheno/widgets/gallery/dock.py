@@ -10,14 +10,14 @@ from qtpy.QtGui import QKeyEvent
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Phenotype, Place
-from napari_cellpheno.project.models.queries import Fetch, Fetcher
-from napari_cellpheno.project.outputs.crops import crop_cells
+from napari_cellpheno.project.models.queries import Fetch
+from napari_cellpheno.project.outputs.crops import annotate, crop_cells
 from napari_cellpheno.results.figures.composites import DisplaySettings
 from napari_cellpheno.widgets.canvas.bindings import DIGITS
 from napari_cellpheno.widgets.common.qt import JobBar, button, column, row, text, tooltip
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.gallery.query_bar import QueryBar
-from napari_cellpheno.widgets.gallery.tiles import Tile, TileGrid, annotate, picture_of
+from napari_cellpheno.widgets.gallery.tiles import Tile, TileGrid, picture_of
 
 _KEYS = "Digits label · Delete removes · A accepts · Enter shows · S finds similar · F fetches"
 _EMPTY = "Choose which cells to see, and press Fetch."
@@ -87,13 +87,14 @@ class GalleryDock(Dock):
         self._show(lambda _: places)
 
     def _fetch(self) -> None:
-        project, learnt = self.session.project, self.learning.learnt
+        project = self.session.project
+        learnt = self.learning.learnt
         if not (project and learnt and self.session.has_cells):
             self.hint.setText("Open a plate, and segment and measure it, first.")
             return
         like = next((tile.place for tile in self.grid.selected), self.session.last_place)
-        fetcher = Fetcher(project.labels, learnt.examples, self.learning.shown)
-        self._show(partial(fetcher.fetch, self.bar.request(like)))
+        request = self.bar.request(like)
+        self._show(partial(project.models.fetch, request, self.learning.shown, learnt.examples))
 
     def _show(self, find: Callable[[Progress], list[Place]]) -> None:
         """Lay out the cells that `find` returns, and fill in their pictures as they are cropped."""
@@ -143,11 +144,19 @@ class GalleryDock(Dock):
 
     def _annotate(self) -> None:
         """Bring each tile's label and prediction up to date."""
-        if (project := self.session.project) and (tiles := self.grid.tiles):
-            model = self.learning.shown
-            self._annotating.submit(
-                lambda _: annotate(project, tiles, model), self._show_annotations, supersede=True
-            )
+        project = self.session.project
+        tiles = self.grid.tiles
+        model = self.learning.shown
+        if not (project and tiles):
+            return
+
+        def work(_: Progress) -> None:
+            crops = {tile: tile.crop for tile in tiles if tile.crop}
+            annotations = annotate(project.labels, list(crops.values()), model)
+            for tile, annotation in zip(crops, annotations, strict=True):
+                tile.label, tile.predicted, tile.confidence = annotation
+
+        self._annotating.submit(work, self._show_annotations, supersede=True)
 
     def _show_annotations(self, _: None) -> None:
         for index, tile in enumerate(self.grid.tiles):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-import numpy as np
 from qtpy.QtCore import QModelIndex, QRect, QSize, Qt
 from qtpy.QtGui import QColor, QEnterEvent, QImage, QKeyEvent, QPainter, QPen
 from qtpy.QtWidgets import (
@@ -14,7 +13,7 @@ from qtpy.QtWidgets import (
     QStyleOptionViewItem,
 )
 
-from napari_cellpheno.project import Model, Phenotype, Place, Project
+from napari_cellpheno.project import Phenotype, Place
 from napari_cellpheno.project.outputs.crops import Crop
 from napari_cellpheno.results.figures.composites import DisplaySettings, thumbnail
 from napari_cellpheno.widgets.common.charts import CENTRED, faded, legible_on, set_text_size
@@ -41,23 +40,6 @@ def picture_of(crop: Crop, display: Mapping[str, DisplaySettings]) -> QImage:
     """The channels blended as in the viewer, with the cell outlined."""
     pixels = thumbnail(crop.images, crop.inside, display, SIDE).tobytes()
     return QImage(pixels, SIDE, SIDE, 3 * SIDE, QImage.Format.Format_RGB888).copy()
-
-
-def annotate(project: Project, tiles: list[Tile], model: Model | None) -> None:
-    """Bring each tile's label and prediction up to date."""
-    cropped = [(tile, tile.crop) for tile in tiles if tile.crop]
-    phenotypes, stored = {p.id: p for p in project.phenotypes.all()}, project.labels.by_field()
-    for tile, crop in cropped:
-        tile.label = phenotypes.get(crop.label_among(stored.get(crop.field.id, ())))
-        tile.predicted = None
-    measured = [(tile, crop) for tile, crop in cropped if crop.cell]
-    if model and measured and set(model.columns) <= set(measured[0][1].features.columns):
-        X = np.vstack([crop.features.matrix(model.columns) for _, crop in measured])
-        for (tile, _), posteriors in zip(measured, model.estimator.predict_proba(X), strict=True):
-            tile.predicted, tile.confidence = (
-                model.phenotypes[posteriors.argmax()],
-                posteriors.max(),
-            )
 
 
 def _legible_on_black(colour: QColor) -> QColor:

@@ -101,7 +101,7 @@ class PhenotypeDock(Dock):
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(0, 100)
         self.slider.setValue(round(100 * learning.threshold))
-        self.slider.valueChanged.connect(lambda value: learning.restyle(threshold=value / 100))
+        self.slider.valueChanged.connect(self._set_threshold)
         self._charts = _box(row(self.matrix, self.curve))
         self._model_parts = _box(
             row(self.live, self.final, self.fill, stretch=1),
@@ -171,7 +171,8 @@ class PhenotypeDock(Dock):
         self._gallery().fetch_as(Fetch.SCORED, labelled, predicted)
 
     def _show_state(self) -> None:
-        session, learnt = self.session, self.learning.learnt
+        session = self.session
+        learnt = self.learning.learnt
         for part in (self._work, self._last):
             part.setVisible(session.project is not None)
         self.start_button.setVisible(not (session.has_cells or session.long_job.busy))
@@ -187,7 +188,8 @@ class PhenotypeDock(Dock):
 
     def _next_step(self) -> str:
         """The hint at the top of the panel: what the user should do next."""
-        session, learnt = self.session, self.learning.learnt
+        session = self.session
+        learnt = self.learning.learnt
         if session.project is None:
             return "Open a plate, or use the layers in the viewer, to begin."
         if not (session.has_cells or session.long_job.busy):
@@ -201,16 +203,18 @@ class PhenotypeDock(Dock):
         if learnt is None or learnt.live is None:
             return f"{step} Colours appear once two phenotypes have a label."
         if learnt.examples.strays:
-            return f"{step} Review {counted(len(learnt.examples.strays), 'label')} in the gallery."
+            strays = counted(len(learnt.examples.strays), "label")
+            return f"{step} Review {strays} in the gallery."
         return step
 
     def _show_readouts(self) -> None:
-        learnt, model = self.learning.learnt, self.learning.shown
+        learnt = self.learning.learnt
+        model = self.learning.shown
         self._model_parts.setVisible(learnt is not None and model is not None)
         if learnt is None or model is None:
             return
         stale = learnt.final is not None and not learnt.final_is_current
-        self.final.setText("Final model" + (" (out of date)" if stale else ""))
+        self.final.setText("Final model (out of date)" if stale else "Final model")
         self.final.setEnabled(learnt.final is not None)
         self.live.setEnabled(learnt.live is not None)
         (self.final if model is learnt.final else self.live).setChecked(True)
@@ -226,8 +230,13 @@ class PhenotypeDock(Dock):
         self.curve.show_curve(scores.confidence_curve() if scores else None, 0)
         self._show_threshold()
 
+    def _set_threshold(self, percent: int) -> None:
+        if percent != round(100 * self.learning.threshold):  # else the slider is only following
+            self.learning.restyle(threshold=percent / 100)
+
     def _show_threshold(self) -> None:
         threshold = self.learning.threshold
+        self.slider.setValue(round(100 * threshold))
         curve = self.curve.curve
         model = self.learning.shown
         self.curve.show_curve(curve, threshold)

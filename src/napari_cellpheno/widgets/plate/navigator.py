@@ -1,16 +1,14 @@
 """Moving between plates, wells and fields."""
 
 import time
-from collections.abc import Callable
 from functools import partial
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QCompleter, QWidget
 
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project import FieldRecord, PlateRecord, Project
-from napari_cellpheno.project.models.call_cache import CallCache
-from napari_cellpheno.project.outputs import heatmap_values as well_values
+from napari_cellpheno.project import FieldRecord, PlateRecord
+from napari_cellpheno.project.outputs.heatmap_values import HeatmapQuantity
 from napari_cellpheno.widgets.canvas.bindings import PAGE_DOWN, PAGE_UP
 from napari_cellpheno.widgets.common.heatmap import Heatmap
 from napari_cellpheno.widgets.common.qt import button, chooser, column, row, set_choices, text
@@ -18,7 +16,6 @@ from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 from napari_cellpheno.wording import counted
 
-_CELLS, _LABELS, _FRACTION = "Cells per field", "Labelled cells", "Fraction of "
 _SHOW_EVERY_S = 0.3
 
 
@@ -35,7 +32,7 @@ class Navigator(QWidget):
         self._plate: PlateRecord | None = None
         self._fields: list[FieldRecord] = []
         self._well: str | None = None
-        self._called: CallCache | None = None
+        self._offered: dict[str, HeatmapQuantity] = {}
         self.plates = chooser()
         self.sites = chooser()
         self.quantities = _searchable(chooser())
@@ -87,7 +84,6 @@ class Navigator(QWidget):
         if self._plate is None or self._plate.id != field.plate_id:
             self._plate = project.catalog.plate(field.plate_id)
             self._well = None
-            self._called = CallCache(project.catalog)
             self._fields = [
                 each for each in self._session.fields if each.plate_id == field.plate_id
             ]
@@ -126,19 +122,30 @@ class Navigator(QWidget):
         self._follow_view()
 
     def _list_quantities(self) -> None:
-        model, learnt = self._learning.shown, self._learning.learnt
-        names = [_CELLS, _LABELS]
-        names += [_FRACTION + phenotype.name for phenotype in model.phenotypes] if model else []
-        names += learnt.examples.columns if learnt else []
-        changed = names != [self.quantities.itemText(n) for n in range(self.quantities.count())]
+        """Offer what the wells can be coloured by, and recolour them if the choice is affected."""
+        model = self._learning.shown
+        learnt = self._learning.learnt
+        offered = {
+            "Cells per field": HeatmapQuantity("cells"),
+            "Labelled cells": HeatmapQuantity("labels"),
+        }
+        for phenotype in model.phenotypes if model else ():
+            offered[f"Fraction of {phenotype.name}"] = HeatmapQuantity("fraction", phenotype.name)
+        for feature in learnt.examples.columns if learnt else ():
+            offered[feature] = HeatmapQuantity("mean", feature)
+        changed = list(offered.items()) != list(self._offered.items())
         if changed:
-            set_choices(self.quantities, ((name, name) for name in names))
-        chosen = self.quantities.currentData()
-        if changed or not self.heatmap.values or chosen.startswith((_LABELS, _FRACTION)):
+            self._offered = offered
+            set_choices(self.quantities, ((title, None) for title in offered))
+        if changed or not self.heatmap.values or self._chosen.kind in ("labels", "fraction"):
             self._colour_wells()
 
+    @property
+    def _chosen(self) -> HeatmapQuantity:
+        return list(self._offered.values())[self.quantities.currentIndex()]
+
     def _follow_threshold(self) -> None:
-        if str(self.quantities.currentData()).startswith(_FRACTION):
+        if self._offered and self._chosen.kind == "fraction":
             self._colour_wells()
 
     def _colour_anew(self) -> None:
@@ -146,15 +153,24 @@ class Navigator(QWidget):
         self._colour_wells()
 
     def _colour_wells(self) -> None:
-        """A large plate takes seconds to read, so its wells are shown as they come."""
-        if not ((project := self._session.project) and self._plate):
+        """Colour the wells as their values come, since a large plate takes seconds to read."""
+        project = self._session.project
+        if not (project and self._plate and self._session.view):
             return
-        quantity, fields, queue = self._quantity(project), self._fields, self._colouring
+        well_values = partial(
+            project.results.well_values,
+            self._plate.id,
+            self._chosen,
+            model=self._learning.shown,
+            **dict(self._learning.result_settings),
+        )
+        queue = self._colouring
         before = self.heatmap.values
 
         def work(progress: Progress) -> dict[str, float]:
-            values, due = {}, time.monotonic() + _SHOW_EVERY_S
-            for well, value in well_values.well_values(fields, quantity()):
+            values = {}
+            due = time.monotonic() + _SHOW_EVERY_S
+            for well, value in well_values():
                 values[well] = value
                 progress("Reading wells", 0, 0)
                 if time.monotonic() > due:
@@ -164,19 +180,6 @@ class Navigator(QWidget):
 
         queue.cancel()
         queue.submit(work, self.heatmap.show_values, supersede=True)
-
-    def _quantity(self, project: Project) -> Callable[[], well_values.Quantity]:
-        """What is chosen now, to be prepared off the UI thread."""
-        name, model, fields = self.quantities.currentData(), self._learning.shown, self._fields
-        if name == _LABELS:
-            return lambda: well_values.labels_in_well(project.labels, fields)
-        if name == _CELLS:
-            return lambda: well_values.cells_per_field
-        if model and self._called and name.startswith(_FRACTION):
-            position = [_FRACTION + each.name for each in model.phenotypes].index(name)
-            called, settings = self._called.reader(model), self._learning.result_settings
-            return lambda: well_values.fraction_of(called, position, settings)
-        return lambda: well_values.mean_of(project.catalog, name)
 
 
 def _searchable(box: QComboBox) -> QComboBox:

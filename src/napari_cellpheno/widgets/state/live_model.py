@@ -3,38 +3,28 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, QTimer, Signal
 
-from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project import Model, Project, TrainingSet
+from napari_cellpheno.project import Model, Project
+from napari_cellpheno.project.models.training import ModelState
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.results.stats.calls import Calls
 from napari_cellpheno.widgets.state.field_view import FieldView
 from napari_cellpheno.widgets.state.overlay import encode
 from napari_cellpheno.widgets.state.session import Session
+from napari_cellpheno.wording import counted
 
-
-@dataclass(frozen=True, eq=False)
-class ModelState:
-    """The models for one state of the labels."""
-
-    examples: TrainingSet
-    live: Model | None
-    final: Model | None
-
-    @property
-    def final_is_current(self) -> bool:
-        return self.final is not None and self.final.origin.labels in (None, self.examples.digest)
+_STORE_THRESHOLD_AFTER_MS = 500
 
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
-    """One model's posteriors for the cells in view, and their overlay."""
+    """One model's predictions for the cells in view, and the image of codes that shows them."""
 
     view: FieldView
     model: Model
@@ -44,9 +34,10 @@ class Overlay:
 
     @classmethod
     def of(cls, view: FieldView | None, model: Model | None) -> Self | None:
+        """Classify a view's cells. None if it has none, or no model applies to them."""
         if not (view and model) or view.cells is None or view.pixel_rows is None:
             return None
-        if not set(model.columns) <= set(view.cells.columns):
+        if not model.can_read(view.cells):
             return None  # measured anew; a model for these cells is on its way
         posteriors = model.probabilities(view.cells)
         calls = Calls.of(posteriors)
@@ -54,6 +45,11 @@ class Overlay:
 
 
 class Learning(QObject):
+    """The models that one window shows, their overlay, and the settings of results.
+
+    It has the project refresh its live model, in the background, after every change of labels.
+    """
+
     models_changed = Signal()
     overlay_changed = Signal()
     style_changed = Signal()
@@ -69,12 +65,18 @@ class Learning(QObject):
         self._kept: Model | None = None
         self._started = False
         self.wants_final = True
-        self.threshold = 0.0
+        self.result_settings = ResultSettings()
+        self._threshold_owner: Project | None = None  # set while its threshold is not yet stored
+        self._store_soon = QTimer(self)
+        self._store_soon.setSingleShot(True)
+        self._store_soon.setInterval(_STORE_THRESHOLD_AFTER_MS)
+        self._store_soon.timeout.connect(self._store_threshold)
         self.filled = True
         self.hidden: frozenset[int] = frozenset()
         self._waiting: Callable[[], object] | None = None
         for queue in (session.editing, self.fitting):
             queue.busy_changed.connect(self._call_if_settled)
+        session.about_to_leave.connect(self._store_threshold)
         session.project_changed.connect(self._forget)
         session.view_drawn.connect(self._start)
         session.labels_changed.connect(self.retrain)
@@ -82,45 +84,63 @@ class Learning(QObject):
 
     @property
     def shown(self) -> Model | None:
+        """The model that the overlay comes from."""
         if self.learnt is None:
             return self._kept
-        return (self.wants_final and self.learnt.final) or self.learnt.live
+        return self.learnt.best if self.wants_final else self.learnt.live
 
     @property
     def caption(self) -> str:
         """Which model the colours come from."""
-        if (model := self.shown) is None:
+        model = self.shown
+        if model is None:
             return ""
-        stale = self.learnt and model is self.learnt.final and not self.learnt.final_is_current
-        return f"Colours: {model.title}" + (" (out of date)" if stale else "")
+        if self.learnt and not model.is_current(self.learnt.examples.digest):
+            return f"Colours: {model.title} (out of date)"
+        return f"Colours: {model.title}"
 
     @property
-    def result_settings(self) -> ResultSettings:
-        """What the Results dock last chose for the project, at the confidence threshold."""
-        project = self._session.project
-        kept = (project and project.catalog.setting("results")) or {}
-        return ResultSettings.checked(**kept).changed(min_confidence=self.threshold)
+    def threshold(self) -> float:
+        """The confidence, from 0 to 1, below which a cell is unsure."""
+        return self.result_settings.min_confidence
 
     def choose_for_results(self, name: str, value: object) -> None:
-        kept = self.result_settings.changed(**{name: value}).model_dump(exclude={"min_confidence"})
-        self._session.edit(lambda p: p.catalog.set_setting("results", kept))
+        """Change one of the `ResultSettings`, and store it in the project."""
+        change: dict[str, Any] = {name: value}
+        self.result_settings = self.result_settings.changed(**change)
+        self._session.edit(lambda project: project.results.configure(**change))
+
+    def _store_threshold(self) -> None:
+        """Store the threshold in the background, if it has moved since it was last stored."""
+        self._store_soon.stop()
+        if self._threshold_owner:
+            results = self._threshold_owner.results
+            threshold = self.threshold
+            self._threshold_owner = None
+            self._session.editing.submit(lambda _: results.configure(min_confidence=threshold))
 
     def _forget(self) -> None:
-        self.learnt, self.wants_final, self.hidden = None, True, frozenset()
+        """Drop the last project's models, and take the new one's settings."""
+        assert self._session.project
+        self._store_threshold()  # it may have moved while the new project was being opened
+        self.result_settings = self._session.project.results.settings
+        self.learnt = None
+        self.wants_final = True
+        self.hidden = frozenset()
         self._started = False
         self._show_kept(None)
+        self.style_changed.emit()
 
     def _start(self) -> None:
-        """Not before the first field is drawn, which would otherwise take twice as long."""
+        """Load the models once the first field is drawn, which they would otherwise slow down."""
         if not self._started and (project := self._session.project):
             self._started = True
             self.fitting.submit(lambda _: self._up_to_date(project), self._show_kept)
             self.fitting.submit(lambda _: self._learn(project), self._adopt)
 
     def _up_to_date(self, project: Project) -> Model | None:
-        """It can be shown at once, while every labelled field is still being read."""
-        kept = (self._saved(project, final=final) for final in (True, False))
-        model = next((each for each in kept if each and project.models.is_current(each)), None)
+        """A stored model that can be shown at once, while the labelled fields are being read."""
+        model = project.models.best_current(self._session.complain)
         if model:
             model.estimator  # noqa: B018  (loads scikit-learn before the reading competes with it)
         return model
@@ -130,19 +150,14 @@ class Learning(QObject):
         self._changed()
 
     def retrain(self) -> None:
+        """Refresh the models in the background."""
         if self._started and (project := self._session.project):
             self.fitting.submit(lambda _: self._learn(project), self._adopt, supersede=True)
 
     def _learn(self, project: Project) -> tuple[ModelState, Overlay | None]:
-        """The overlay comes with the models, so that the window is drawn once for both."""
-        examples, known = project.models.examples(), self.learnt
-        live = known.live if known else self._saved(project, final=False)
-        if live and live.origin.labels == examples.digest:
-            live = live.renamed(examples.phenotypes)
-        else:
-            live = project.models.fit(examples, None) if examples.y.any() else None
-        painted = Overlay.of(self._session.view, live)
-        return ModelState(examples, live, self._saved(project, final=True)), painted
+        """The refreshed models with the live one's overlay, so that the window is drawn once."""
+        state = project.models.refresh(self._session.complain)
+        return state, Overlay.of(self._session.view, state.live)
 
     def when_settled(self, call: Callable[[], object]) -> None:
         """Make a call once the labels made so far have been learnt from."""
@@ -155,21 +170,17 @@ class Learning(QObject):
             call, self._waiting = self._waiting, None
             call()
 
-    def _saved(self, project: Project, *, final: bool) -> Model | None:
-        try:
-            return project.models.saved(final=final)
-        except CellphenoError as error:  # a damaged model must not stop the labelling
-            self._session.complain(error)
-            return None
-
     def _adopt(self, outcome: tuple[ModelState, Overlay | None]) -> None:
-        learnt, painted = outcome
-        before, self.learnt = self.learnt, learnt
-        if before is None or before.examples.digest != learnt.examples.digest:
+        before = self.learnt
+        state, painted = outcome
+        self.learnt = state
+        if before is None or before.examples.digest != state.examples.digest:
             # New labels should show at once, and only the live model has learnt from them.
-            self.wants_final = learnt.final_is_current and (before is None or not learnt.live)
-            if (live := learnt.live) and (project := self._session.project):
-                self._saving.submit(lambda _: project.models.keep(live), supersede=True)
+            self.wants_final = state.final_is_current and (before is None or not state.live)
+        project = self._session.project
+        live = state.live
+        if project and live and state.refitted:
+            self._saving.submit(lambda _: project.models.keep(live), supersede=True)
         if painted:
             self._set_overlay(painted)
         self._changed()
@@ -179,7 +190,9 @@ class Learning(QObject):
         self._repaint()
 
     def _repaint(self) -> None:
-        view, model = self._session.view, self.shown
+        """Bring the overlay up to date with the field in view and the model shown."""
+        view = self._session.view
+        model = self.shown
         if self.painted and (self.painted.view is not view or model is None):
             self._set_overlay(None)
         if view and model and not (self.painted and self.painted.model is model):
@@ -193,6 +206,7 @@ class Learning(QObject):
             self.overlay_changed.emit()
 
     def show_final(self, wanted: bool) -> None:
+        """Show the final model's predictions, or the live one's."""
         self.wants_final = wanted
         self._changed()
 
@@ -203,9 +217,15 @@ class Learning(QObject):
         filled: bool | None = None,
         hidden: frozenset[int] | None = None,
     ) -> None:
-        self.threshold = self.threshold if threshold is None else threshold
-        self.filled = self.filled if filled is None else filled
-        self.hidden = self.hidden if hidden is None else hidden
+        """Change how the overlay is drawn. A threshold is stored once it has stopped moving."""
+        if threshold is not None:
+            self.result_settings = self.result_settings.changed(min_confidence=threshold)
+            self._threshold_owner = self._session.project
+            self._store_soon.start()
+        if filled is not None:
+            self.filled = filled
+        if hidden is not None:
+            self.hidden = hidden
         self.style_changed.emit()
 
     def classify(self, model_file: Path | None = None, *, classifier: str | None = None) -> None:
@@ -218,7 +238,7 @@ class Learning(QObject):
             model = project.classify(model_file, progress=progress).model
             cells = sum(field.cells or 0 for field in fields)
             return " ".join(
-                [f"Classified {cells:,} cells with the {model.title}.", *project.caveats()]
+                [f"Classified {counted(cells, 'cell')} with the {model.title}.", *project.caveats()]
             )
 
         def done(message: str) -> None:

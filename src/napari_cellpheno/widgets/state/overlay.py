@@ -37,8 +37,8 @@ def colour_table(
     table[:] = to_rgba_array([phenotype.colour for phenotype in phenotypes])[:, None, None]
     table[..., 0, 3] = np.interp(confidence, scale, _INTERIOR_OPACITY) * filled
     table[..., 1, 3] = np.interp(confidence, scale, _RIM_OPACITY)
-    # A cell of a single phenotype at each step of confidence: is it called, or unsure?
-    steps = Calls(np.zeros(_STEPS, np.uint8), confidence, 1)
+    # A step is hidden if a cell in the middle of it would be called unsure.
+    steps = Calls(np.zeros(_STEPS, np.uint8), (confidence + 0.005).astype(np.float32), 1)
     table[:, steps.at(threshold) != 0, :, 3] = 0
     table[[phenotype.id in hidden for phenotype in phenotypes], ..., 3] = 0
     return np.vstack([np.zeros((1, 4), np.float32), table.reshape(-1, 4)])

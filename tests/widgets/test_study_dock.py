@@ -26,7 +26,7 @@ def test_a_project_is_studied_and_acted_on(user, dock, labelled):
     assert dock.ranking.topLevelItemCount() == 2
     user.wait(lambda: dock.figure.picture is not None)
 
-    user.press(dock.acting.misclassified)
+    user.press(dock.follow_up.misclassified)
     assert slip in [tile.place for tile in user.go_to("Gallery").grid.tiles]
 
     dock.ranking.setCurrentItem(dock.ranking.topLevelItem(list(dock.study.scores).index("lda")))
@@ -35,11 +35,11 @@ def test_a_project_is_studied_and_acted_on(user, dock, labelled):
 
     before = user.session.phenotypes
     [left], [right] = dock.study.merges[0]
-    assert dock.acting.pair.currentText() == f"{left} and {right}"
-    user.press(dock.acting.merge)
+    assert dock.follow_up.pair.currentText() == f"{left} and {right}"
+    user.press(dock.follow_up.merge)
     assert {gone.name for gone in set(before) - set(user.session.phenotypes)} in ({left}, {right})
     assert dock.stale.isVisible()
-    user.press(dock.acting.undo)
+    user.press(dock.follow_up.undo)
     assert not dock.stale.isVisible()
     assert user.session.phenotypes == before
 

@@ -11,15 +11,18 @@ from napari_cellpheno.widgets.common.qt import button, chooser, column, row, set
 from napari_cellpheno.widgets.window import show_dock
 from napari_cellpheno.widgets.workbench import Workbench
 
-_MOST_MISCLASSIFIED = 200
+_MAX_MISCLASSIFIED = 200
 _TYPICAL_OF_EACH = 5
 
 
 class StudyActions(QWidget):
+    """Buttons that merge confused phenotypes, and open a study's cells in the gallery."""
+
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
-        self._bench, self._session = bench, bench.session
-        self._sides: list[list[set[int]]] = []
+        self._bench = bench
+        self._session = bench.session
+        self._merges: list[tuple[set[int], set[int]]] = []
         self._pairs: list[Sequence[Phenotype]] = []
         self._misclassified: list[Place] = []
         self._typical: list[Place] = []
@@ -41,10 +44,16 @@ class StudyActions(QWidget):
         self._session.labels_changed.connect(self._offer_merges)
 
     def show_study(self, study: Study, examples: TrainingSet) -> None:
-        ids, places = {each.name: each.id for each in examples.phenotypes}, examples.places
-        self._sides = [[{ids[n] for n in side} for side in s] for s in study.merges]
-        wrong, typical = study.tables.get("misclassified", pd.DataFrame()), study.tables["typical"]
-        self._misclassified = [places[at] for at in wrong.index.unique()[:_MOST_MISCLASSIFIED]]
+        """Offer the study's merges, and its misclassified and typical cells."""
+        ids = {each.name: each.id for each in examples.phenotypes}
+        self._merges = [
+            ({ids[name] for name in left}, {ids[name] for name in right})
+            for left, right in study.merges
+        ]
+        places = examples.places
+        wrong = study.tables.get("misclassified", pd.DataFrame())
+        typical = study.tables["typical"]
+        self._misclassified = [places[at] for at in wrong.index.unique()[:_MAX_MISCLASSIFIED]]
         self._typical = [places[at] for at in typical.index[typical["rank"] <= _TYPICAL_OF_EACH]]
         self.misclassified.setText(f"Misclassified cells ({len(wrong.index.unique()):,})")
         self.misclassified.setVisible("misclassified" in study.tables)
@@ -52,10 +61,13 @@ class StudyActions(QWidget):
         self._offer_merges()
 
     def _offer_merges(self) -> None:
-        """A step is on offer once each of its sides is one phenotype. The last leaves no choice."""
-        present = self._session.phenotypes
-        steps = [[[p for p in present if p.id in side] for side in s] for s in self._sides[:-1]]
-        self._pairs = [left + right for left, right in steps if len(left) == len(right) == 1]
+        """List the dendrogram's merges whose sides are each one of the present phenotypes."""
+        self._pairs = []
+        for left_ids, right_ids in self._merges[:-1]:  # the last would leave one phenotype
+            left = [each for each in self._session.phenotypes if each.id in left_ids]
+            right = [each for each in self._session.phenotypes if each.id in right_ids]
+            if len(left) == len(right) == 1:
+                self._pairs.append(left + right)
         set_choices(self.pair, ((f"{a.name} and {b.name}", None) for a, b in self._pairs))
         for part in (self.pair, self.merge):
             part.setEnabled(bool(self._pairs))

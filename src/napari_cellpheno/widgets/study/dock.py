@@ -30,10 +30,12 @@ from napari_cellpheno.widgets.dock import TABLES, Dock
 from napari_cellpheno.widgets.study.actions import StudyActions
 from napari_cellpheno.widgets.study.form import StudyForm, capitalised
 
-_ROWS_IN_SIGHT = 7
+_VISIBLE_ROWS = 7
 
 
 class StudyDock(Dock):
+    """The dock that compares classifiers, on the project's labels or on a table of cells."""
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.study: Study | None = None
@@ -45,7 +47,8 @@ class StudyDock(Dock):
             lambda: self.with_file("A table with a Phenotype column", TABLES, self.study_table),
             "A row for each cell, a column for each feature, and a Phenotype column",
         )
-        self.verdict, self.findings = text(), self._findings()
+        self.verdict = text()
+        self.findings = self._findings()
         start = row(self.compare, self.from_table, stretch=0)
         content = column(self.form, start, self.verdict, self.findings)
         content.addStretch()
@@ -57,6 +60,7 @@ class StudyDock(Dock):
         self._forget()
 
     def _findings(self) -> QWidget:
+        """Build the part of the dock that appears once there is a study."""
         self.ranking = _ranking()
         self.use = button(
             "Classify with the selected one",
@@ -68,14 +72,17 @@ class StudyDock(Dock):
             lambda: self.with_folder("An empty folder for the report", self.save_to),
             "A web page, and every table and figure",
         )
-        self.acting, self.figure = StudyActions(self.bench), FigureView(self.session)
-        self.analysis, self.explanation, self.warnings = chooser(), text(), text()
+        self.follow_up = StudyActions(self.bench)
+        self.figure = FigureView(self.session)
+        self.analysis = chooser()
+        self.explanation = text()
+        self.warnings = text()
         self.analysis.activated.connect(self._show_analysis)
         self.stale = text("The labels have changed since. Compare again to bring this up to date.")
         scores = self.stale, self.warnings, self.ranking, row(self.use, self.save, stretch=0)
         findings = QWidget()
         findings.setLayout(
-            column(*scores, self.acting, self.analysis, self.figure, self.explanation)
+            column(*scores, self.follow_up, self.analysis, self.figure, self.explanation)
         )
         return findings
 
@@ -103,6 +110,7 @@ class StudyDock(Dock):
         self._start(lambda: (table_cells(file), None))
 
     def _start(self, read: Callable[[], tuple[StudyCells, TrainingSet | None]]) -> None:
+        """Run a study in the background, on the cells that `read` returns there."""
         try:
             settings = self.form.settings()
         except CellphenoError as error:
@@ -119,16 +127,17 @@ class StudyDock(Dock):
         self.session.long_job.submit(work, lambda found: self._show(*found))
 
     def _show(self, study: Study, examples: TrainingSet | None, verdict: str) -> None:
-        self.study, self._digest = study, examples.digest if examples else None
+        self.study = study
+        self._digest = examples.digest if examples else None
         self.form.more.collapse(animate=False)
         self.verdict.setText(verdict)
         self.warnings.setText("\n".join(study.warnings))
         self.warnings.setVisible(bool(study.warnings))
         _fill_ranking(self.ranking, study)
-        for part in (self.use, self.acting):  # a table has no project to act on
+        for part in (self.use, self.follow_up):  # a table has no project to act on
             part.setVisible(bool(examples))
         if examples:
-            self.acting.show_study(study, examples)
+            self.follow_up.show_study(study, examples)
         self._show_if_stale()
         set_choices(self.analysis, ((TITLES[name], name) for name in study_figures(study)))
         self.findings.show()
@@ -142,11 +151,12 @@ class StudyDock(Dock):
 
     def _use_selected(self) -> None:
         assert self.study
-        self.learning.classify(
-            classifier=list(self.study.scores)[self.ranking.currentIndex().row()]
-        )
+        selected = list(self.study.scores)[self.ranking.currentIndex().row()]
+        self.learning.classify(classifier=selected)
 
     def save_to(self, folder: Path) -> None:
+        """Write the study into a folder, and open its page in the browser."""
+
         def saved(page: Path) -> None:
             self.session.say(f"Wrote {page}")
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(page)))
@@ -173,15 +183,15 @@ def _ranking() -> QTreeWidget:
 def _fill_ranking(ranking: QTreeWidget, study: Study) -> None:
     ranking.clear()
     for each in study.tables["classifiers"].to_dict("records"):
-        words = (
+        texts = (
             capitalised(each["title"]),
             f"{each['accuracy']:.1%}",
             f"{each['train_seconds']:.2f} s",
         )
-        item = QTreeWidgetItem(ranking, words)
-        item.setToolTip(0, tooltip(f"{words[0]} ({each['classifier']})"))
+        item = QTreeWidgetItem(ranking, texts)
+        item.setToolTip(0, tooltip(f"{texts[0]} ({each['classifier']})"))
         item.setToolTip(1, f"{each['accuracy_low']:.1%} to {each['accuracy_high']:.1%}")
         if each["classifier"] == study.recommended:
             ranking.setCurrentItem(item)
-    rows = min(len(study.scores), _ROWS_IN_SIGHT)
+    rows = min(len(study.scores), _VISIBLE_ROWS)
     ranking.setFixedHeight(ranking.sizeHintForRow(0) * rows + 32)

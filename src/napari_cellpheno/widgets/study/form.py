@@ -1,4 +1,4 @@
-"""The settings of a study."""
+"""The form for a study's settings."""
 
 from magicgui import widgets
 from qtpy.QtWidgets import QWidget
@@ -25,25 +25,28 @@ _LIST_HEIGHTS = {"classifiers": 170, "analyses": 96}
 
 
 def capitalised(title: str) -> str:
+    """A title with a capital first letter. The rest, such as "SVM", stays as it is."""
     return title[0].upper() + title[1:]
 
 
 class StudyForm(QWidget):
-    """A preset in plain sight, which fills in the settings behind one fold."""
+    """A choice of presets, which fill in the collapsible form of a study's settings."""
 
     def __init__(self) -> None:
         super().__init__()
         self._declared = StudySettings.declared()
         self.inputs = {declared.name: input_for(declared) for declared in self._declared}
-        typed = self.inputs["classifiers"]
-        names = dict.fromkeys([*REGISTRY, *(n for p in PROTOCOLS.values() for n in p.classifiers)])
+        label = self.inputs["classifiers"].label
+        of_protocols = [name for each in PROTOCOLS.values() for name in each.classifiers]
+        names = dict.fromkeys([*REGISTRY, *of_protocols])
         self.inputs["classifiers"] = widgets.Select(
-            choices=[(capitalised(entry(name).title), name) for name in names], label=typed.label
+            choices=[(capitalised(entry(name).title), name) for name in names], label=label
         )
         for name, height in _LIST_HEIGHTS.items():
             self.inputs[name].native.setFixedHeight(height)
             self.inputs[name].native.setMinimumWidth(150)
-        self.preset, self.more = chooser(), QCollapsible("More settings")
+        self.preset = chooser()
+        self.more = QCollapsible("More settings")
         self.more.addWidget(form(list(self.inputs.values())))
         self.setLayout(column(self.preset, self.more))
         self.preset.currentTextChanged.connect(self._show_preset)
@@ -54,5 +57,5 @@ class StudyForm(QWidget):
         show_values(self._declared, self.inputs, values)
 
     def settings(self) -> StudySettings:
-        """Raises CellphenoError if what was typed will not do."""
+        """The settings as entered. Raises CellphenoError if one is not valid."""
         return StudySettings.checked(**entered_values(self._declared, self.inputs))

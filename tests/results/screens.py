@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from napari_cellpheno.plates import well_name
 from napari_cellpheno.results import Assay, ResultSettings, Tally, audit_estimates
 from napari_cellpheno.results.stats.audit import allocate
-from napari_cellpheno.results.stats.dose_response import Curve, fit_dose_response
+from napari_cellpheno.results.stats.dose_response import HillCurve, fit_dose_response
 
 NULL_PLATES = [
     (96, 4, 0.3, 0.3, 2),
@@ -24,39 +24,39 @@ def tally_of(counts, roles="sample", plates="P", failed=(), phenotypes=("a", "b"
     counts = np.array(counts, np.intp)
     counts = np.pad(counts, ((0, 0), (0, len(phenotypes) + 1 - counts.shape[1])))
     wells = [well_name(1 + n // 24, 1 + n % 24) for n in range(len(counts))]
-    places = pd.DataFrame(
+    fields = pd.DataFrame(
         {"Plate": plates, "Well": wells, "Site": 1, "Time": 1, "Field": wells} | plate_map
     ).add_prefix("Metadata_")
     lost = np.isin(np.arange(len(counts)), failed).astype(int)
-    places = places.assign(Role=roles, Fields=1 - lost, FailedFields=lost, BorderCells=0)
-    return Tally(places, counts, tuple(phenotypes))
+    fields = fields.assign(Role=roles, Fields=1 - lost, FailedFields=lost, BorderCells=0)
+    return Tally(fields, counts, tuple(phenotypes))
 
 
-def assay_of(these, cells, roles, **more):
-    counts = np.column_stack([these, np.subtract(cells, these)])
+def assay_of(successes, cells, roles, **more):
+    counts = np.column_stack([successes, np.subtract(cells, successes)])
     return Assay(tally_of(counts, roles, **more), ResultSettings(), {})
 
 
-def null_plate(rng, wells, controls, share, scatter, replicates=1):
+def null_plate(rng, wells, controls, fraction, scatter, replicates=1):
     """Nothing has an effect. `scatter` is the wells' standard deviation in log-odds."""
     cells = np.maximum(rng.lognormal(np.log(300), 0.5, wells).astype(int), 20)
-    these = rng.binomial(cells, expit(logit(share) + scatter * rng.normal(size=wells)))
+    successes = rng.binomial(cells, expit(logit(fraction) + scatter * rng.normal(size=wells)))
     roles = ["negative"] * controls + ["sample"] * (wells - controls)
-    return assay_of(these, cells, roles, compound=[f"c{n // replicates}" for n in range(wells)])
+    return assay_of(successes, cells, roles, compound=[f"c{n // replicates}" for n in range(wells)])
 
 
-def audit_coverage(rng, runs, answers, recall=0.8, false_positives=0.01, share=0.01):
+def audit_coverage(rng, runs, answers, recall=0.8, false_positives=0.01, fraction=0.01):
     """How often the intervals of a rare phenotype hold the truth, on a million cells."""
-    rare = share * np.array([1 - recall, recall])
-    called = rare + (1 - share) * np.array([1 - false_positives, false_positives])
+    rare = fraction * np.array([1 - recall, recall])
+    called = rare + (1 - fraction) * np.array([1 - false_positives, false_positives])
     totals = np.append(called * 1e6, 0).astype(np.intp)
     drawn = allocate(totals[:2], answers)
     calls = np.repeat([0, 1], drawn)
-    truths = {"Corrected": share, "Precision": rare[1] / called[1], "Recall": recall}
+    truths = {"Corrected": fraction, "Precision": rare[1] / called[1], "Recall": recall}
     covered = dict.fromkeys(truths, 0)
     for _ in range(runs):
-        said = (rng.random(answers) < (rare / called)[calls]).astype(np.intp)
-        found = audit_estimates(calls, said, (totals[:2] / drawn)[calls], totals, "ab").iloc[1]
+        answered = (rng.random(answers) < (rare / called)[calls]).astype(np.intp)
+        found = audit_estimates(calls, answered, (totals[:2] / drawn)[calls], totals, "ab").iloc[1]
         for name, truth in truths.items():
             covered[name] += found[f"{name}Low"] <= truth <= found[f"{name}High"]
     return {name: count / runs for name, count in covered.items()}
@@ -65,9 +65,9 @@ def audit_coverage(rng, runs, answers, recall=0.8, false_positives=0.01, share=0
 def noisy_fit(rng, curve, replicates=3, scatter=0.2):
     doses = np.append(np.geomspace(0.01, 100, 9).repeat(replicates), np.zeros(4))
     cells = rng.integers(100, 300, len(doses))
-    shares = curve(doses) if not isinstance(curve, Curve) else curve.at(doses)
-    these = rng.binomial(cells, expit(logit(shares) + scatter * rng.normal(size=len(doses))))
-    return fit_dose_response(doses, these / cells, cells.astype(float))
+    fractions = curve(doses) if not isinstance(curve, HillCurve) else curve.at(doses)
+    successes = rng.binomial(cells, expit(logit(fractions) + scatter * rng.normal(size=len(doses))))
+    return fit_dose_response(doses, successes / cells, cells.astype(float))
 
 
 def main():
@@ -82,7 +82,7 @@ def main():
             np.mean([len(null_plate(rng, *kind).hits()) > 0 for _ in range(200)]),
         )
     for replicates in (1, 3):
-        fits = [noisy_fit(rng, Curve(0.05, 0.9, 0.8, 1.3), replicates) for _ in range(1000)]
+        fits = [noisy_fit(rng, HillCurve(0.05, 0.9, 0.8, 1.3), replicates) for _ in range(1000)]
         print(f"EC50, {replicates} wells a dose:", np.mean([f.low < 0.8 < f.high for f in fits]))
 
 

@@ -41,4 +41,4 @@ def test_allocation_reaches_rare_strata_and_never_overdraws():
 @pytest.mark.parametrize("answers", [300, 2000])
 def test_intervals_of_a_one_percent_phenotype_hold_the_truth(answers):
     coverage = audit_coverage(np.random.default_rng(0), 250, answers)
-    assert all(0.92 <= share <= 0.99 for share in coverage.values()), coverage
+    assert all(0.92 <= fraction <= 0.99 for fraction in coverage.values()), coverage

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 from napari_cellpheno.results import Assay, ResultSettings, fit_dose_response, z_prime
-from napari_cellpheno.results.stats.dose_response import Curve
+from napari_cellpheno.results.stats.dose_response import HillCurve
 from tests.results.screens import NULL_PLATES, assay_of, noisy_fit, null_plate, tally_of
 
 CONTROLS = [100, 140, 80, 120, 60, 110]
@@ -57,9 +57,9 @@ def test_replicates_find_what_single_wells_cannot():
 
 
 def test_each_plate_has_its_own_controls():
-    these = [*CONTROLS, 700, *(count + 600 for count in CONTROLS), 700, 700]
+    successes = [*CONTROLS, 700, *(count + 600 for count in CONTROLS), 700, 700]
     roles = (["negative"] * 6 + ["sample"]) * 2 + ["sample"]
-    assay = assay_of(these, [1000] * 15, roles, plates=[*"P" * 7, *"Q" * 7, "R"])
+    assay = assay_of(successes, [1000] * 15, roles, plates=[*"P" * 7, *"Q" * 7, "R"])
     assert wells_hit(assay) == ["A07"]
     assert "No hits can be called on R" in assay.notes()[0]
 
@@ -85,10 +85,10 @@ def test_plates_with_no_effect_rarely_yield_a_hit():
 
 def test_the_curve_agrees_with_a_general_optimiser():
     doses = np.geomspace(0.01, 100, 9).repeat(2)
-    shares = Curve(0.9, 0.2, 0.7, 1.6).at(doses) + np.tile([0.004, -0.004], 9)
-    fit = fit_dose_response(doses, shares, np.full(18, 1e4))
+    fractions = HillCurve(0.9, 0.2, 0.7, 1.6).at(doses) + np.tile([0.004, -0.004], 9)
+    fit = fit_dose_response(doses, fractions, np.full(18, 1e4))
     wanted = optimize.curve_fit(
-        lambda x, a, b, c, h: b + (a - b) / (1 + (x / c) ** h), doses, shares
+        lambda x, a, b, c, h: b + (a - b) / (1 + (x / c) ** h), doses, fractions
     )[0]
     np.testing.assert_allclose(fit.curve, wanted, rtol=0.01)
     assert fit.low < 0.7 < fit.high
@@ -96,32 +96,34 @@ def test_the_curve_agrees_with_a_general_optimiser():
 
 def test_ec50_intervals_hold_the_truth():
     rng = np.random.default_rng(0)
-    fits = [noisy_fit(rng, Curve(0.05, 0.9, 0.8, 1.3)) for _ in range(150)]
+    fits = [noisy_fit(rng, HillCurve(0.05, 0.9, 0.8, 1.3)) for _ in range(150)]
     assert 0.9 <= np.mean([fit.low < 0.8 < fit.high for fit in fits]) < 0.995
 
 
 @pytest.mark.parametrize(
-    ("curve", "doubt"),
+    ("curve", "reason"),
     [
-        (Curve(0.2, 0.2, 1, 1), "No dose response"),
-        (Curve(0.05, 0.95, 300, 1), "No plateau"),
-        (Curve(0.05, 0.9, 0.0005, 1), "below the lowest"),
+        (HillCurve(0.2, 0.2, 1, 1), "No dose response"),
+        (HillCurve(0.05, 0.95, 300, 1), "No plateau"),
+        (HillCurve(0.05, 0.9, 0.0005, 1), "below the lowest"),
         (lambda x: 0.05 + 3 * x / (1 + x) ** 2, "not S-shaped"),
     ],
 )
-def test_an_ec50_that_the_data_do_not_determine_is_not_given(curve, doubt):
+def test_an_ec50_that_the_data_do_not_determine_is_not_given(curve, reason):
     fit = noisy_fit(np.random.default_rng(0), curve, scatter=0.1)
-    assert doubt in fit.doubt
+    assert reason in fit.failure_reason
     assert np.isnan([fit.ec50, fit.low, fit.high]).all()
 
 
 def test_series_convert_units_and_keep_cell_lines_apart():
     doses = ["0", "0", "10 nM", "100 nM", "0.3 uM", "1 uM", "3 uM", "10 uM", "100 uM"]
     in_um = np.array([0, 0, 0.01, 0.1, 0.3, 1, 3, 10, 100])
-    these = np.append(Curve(0.1, 0.9, 0.3, 1).at(in_um), Curve(0.3, 0.9, 3, 1).at(in_um)) * 1e4
+    successes = (
+        np.append(HillCurve(0.1, 0.9, 0.3, 1).at(in_um), HillCurve(0.3, 0.9, 3, 1).at(in_um)) * 1e4
+    )
     roles = (["negative"] * 2 + ["sample"] * 7) * 2
     assay = assay_of(
-        these.round(), [10**4] * 18, roles, drug="x", dose=doses * 2, line=[*"H" * 9, *"U" * 9]
+        successes.round(), [10**4] * 18, roles, drug="x", dose=doses * 2, line=[*"H" * 9, *"U" * 9]
     )
     table = assay.dose_responses().query("Phenotype == 'a'")
     assert table[["Treatment", "Unit"]].to_numpy().tolist() == [["x, H", "uM"], ["x, U", "uM"]]

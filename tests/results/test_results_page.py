@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_cellpheno.results.figures import composites as pictures
-from napari_cellpheno.results.figures import style as figures
+from napari_cellpheno.results.figures.composites import DisplaySettings, overlay
 from napari_cellpheno.results.figures.screen import plate_heatmap
+from napari_cellpheno.results.figures.style import confusion_matrix
 from napari_cellpheno.results.report.html import Page
 from tests.results.screens import tally_of
 
@@ -20,7 +20,7 @@ def test_users_text_stays_text_in_pages_and_figures():
     for add in (page.heading, page.subheading, page.paragraph, page.warning):
         add(NAMES[0])
     page.table(pd.DataFrame({NAMES[0]: NAMES, "n": [1234, np.nan, 0.5]}))
-    page.figures([(f'"{NAMES[0]}', figures.confusion_matrix(np.eye(3, dtype=int), NAMES))])
+    page.figures([(f'"{NAMES[0]}', confusion_matrix(np.eye(3, dtype=int), NAMES))])
     html = page.html()
     assert "<b>" not in html
     assert re.findall(r'class="number">([^<]*)</td>', html) == ["1,234", "–", "0.5"]
@@ -38,8 +38,6 @@ def test_a_heatmap_puts_each_well_in_its_place(plates, place):
 
 def test_an_overlay_outlines_cells_in_their_colours():
     cells = np.pad(np.ones((4, 4), int), 2)
-    looks = {"DNA": pictures.DisplaySettings.plain("blue", 1, (0, 10))}
-    picture = pictures.overlay(
-        {"DNA": np.full((8, 8), 10)}, looks, cells, 2 * cells, ["#000", "#F00"]
-    )
+    display = {"DNA": DisplaySettings.plain("blue", 1, (0, 10))}
+    picture = overlay({"DNA": np.full((8, 8), 10)}, display, cells, 2 * cells, ["#000", "#F00"])
     assert [picture[n, n].tolist() for n in (0, 2, 3)] == [[0, 0, 255], [255, 0, 0], [51, 0, 204]]

@@ -7,7 +7,7 @@ from scipy import integrate, stats
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.stats.calls import Calls
 from napari_cellpheno.results.stats.enrichment import enrichment, fit_prior, scores_under
-from napari_cellpheno.results.stats.plate_design import Layout, conversion, roles_in
+from napari_cellpheno.results.stats.plate_design import PlateDesign, conversion, roles_in
 from tests.results.screens import tally_of
 
 
@@ -17,15 +17,15 @@ def test_enrichment_has_the_reference_value():
 
 
 @pytest.mark.parametrize(
-    ("a", "b", "these", "others"),
+    ("a", "b", "successes", "failures"),
     [(0.3, 9, 0, 200), (40, 60, 700, 300), (0.5, 0.5, 3, 1), (5000, 900, 80, 20), (2, 90, 30, 99)],
 )
-def test_enrichment_agrees_with_adaptive_quadrature(a, b, these, others):
-    posterior = stats.beta(a + these, b + others)
+def test_enrichment_agrees_with_adaptive_quadrature(a, b, successes, failures):
+    posterior = stats.beta(a + successes, b + failures)
     less = integrate.quad(
         lambda u: stats.beta.sf(posterior.ppf(u), a, b), 0, 1, epsabs=0, epsrel=1e-5
     )[0]
-    score = scores_under(np.array([a, b], float), np.array([[these, others]]))[0, 0]
+    score = scores_under(np.array([a, b], float), np.array([[successes, failures]]))[0, 0]
     assert score == pytest.approx(np.log10((1 - less) / less), abs=2e-3)
 
 
@@ -87,8 +87,8 @@ def test_fields_outside_wells_each_stand_for_one():
 
 def test_group_intervals_take_wells_as_replicates():
     rng = np.random.default_rng(0)
-    these = rng.binomial(5000, rng.beta(12, 28, 380))
-    tally = tally_of(np.column_stack([these, 5000 - these]), drug=np.arange(380) // 4)
+    successes = rng.binomial(5000, rng.beta(12, 28, 380))
+    tally = tally_of(np.column_stack([successes, 5000 - successes]), drug=np.arange(380) // 4)
     groups = tally.groups("DRUG")
     covered = (groups["FractionLow_a"] < 0.3) & (groups["FractionHigh_a"] > 0.3)
     assert 0.88 < covered.mean() <= 1
@@ -120,10 +120,10 @@ def test_roles_as_labs_write_them(plate_map, roles):
 
 
 def test_doses_and_their_units():
-    layout = Layout.of(["concept", "Drug name", "Conc (µM)"])
-    assert layout == Layout("Drug name", "Conc (µM)", None)
-    assert (layout.amount("0.5"), layout.amount("10 nM")) == ((0.5, "µM"), (10, "nM"))
-    assert np.isnan(layout.amount("high")[0])
-    assert Layout.of(["Stock conc", "Cell concentration", "DMSO conc", "Dose"]).dose == "Dose"
+    design = PlateDesign.of(["concept", "Drug name", "Conc (µM)"])
+    assert design == PlateDesign("Drug name", "Conc (µM)", None)
+    assert (design.amount("0.5"), design.amount("10 nM")) == ((0.5, "µM"), (10, "nM"))
+    assert np.isnan(design.amount("high")[0])
+    assert PlateDesign.of(["Stock conc", "Cell concentration", "DMSO conc", "Dose"]).dose == "Dose"
     assert conversion("nM", "uM") == pytest.approx(1e-3)
     assert np.isnan(conversion("ng/ml", "uM"))

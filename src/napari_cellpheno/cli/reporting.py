@@ -60,17 +60,21 @@ def hits(
     **settings: Any,
 ) -> None:
     """Show Z′, the EC50s and the strongest hits."""
-    from napari_cellpheno.results.report import tables as readable
+    from napari_cellpheno.results.report.tables import (
+        format_dose_responses,
+        format_hits,
+        format_quality,
+    )
 
     with projects.Project.open(folder) as project:
         with progress_bars() as progress:
             assay = project.results.assay(progress=progress, **settings)
-        _show(readable.quality(assay.quality()))
-        _show(readable.dose_responses(assay.dose_responses()))
+        _show(format_quality(assay.quality()))
+        _show(format_dose_responses(assay.dose_responses()))
         found, rate = assay.hits(by or ()), assay.settings.false_discovery_rate
         say(f"{len(found):,} hits at a false discovery rate of {rate:g}.")
-        variables = [assay.tally.variable(name) for name in by] if by else assay.layout.columns
-        _show(readable.hits(found[:top], variables, with_plate=assay.tally.many_plates))
+        variables = [assay.tally.variable(name) for name in by] if by else assay.design.columns
+        _show(format_hits(found[:top], variables, with_plate=assay.tally.many_plates))
         for note in assay.notes():
             warn(note)
         warn_of_caveats(project)
@@ -93,7 +97,9 @@ def audit(
 ) -> None:
     """Measure precision and recall on the whole screen, from a blind random sample."""
     from napari_cellpheno.project.outputs import audit_sheet as audit_files
-    from napari_cellpheno.results.report import tables as readable
+    from napari_cellpheno.results.report.tables import (
+        format_audit,
+    )
 
     with projects.Project.open(folder) as project:
         results, said = project.results, []
@@ -117,7 +123,7 @@ def audit(
         )
         say(" ".join([*said, result.summary] if result else said or [nothing]))
         if result:
-            _show(readable.audit(result.table))
+            _show(format_audit(result.table))
 
 
 @with_result_options
@@ -135,8 +141,10 @@ def report(
 
 
 def _show(table: "pd.DataFrame") -> None:
-    from napari_cellpheno.results.report import tables as readable
+    from napari_cellpheno.results.report.tables import (
+        rows_of,
+    )
 
     if len(table):
-        say_table(list(table.columns), readable.rows_of(table))
+        say_table(list(table.columns), rows_of(table))
         say("")

@@ -1,4 +1,4 @@
-"""Predictions -> wells, statistics, figures and the report."""
+"""From a table of wells to statistics, figures and the report."""
 
 import lazy_loader
 

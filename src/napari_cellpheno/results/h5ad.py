@@ -11,12 +11,13 @@ import pyarrow as pa
 from napari_cellpheno.files import replacing
 
 _CHUNK_VALUES = 1 << 18
-_WHOLE = ("Metadata_Site", "Metadata_Time", "Metadata_Cell")
+_INTEGER_COLUMNS = ("Metadata_Site", "Metadata_Time", "Metadata_Cell")
 
 
 def write_h5ad(path: Path, parts: Iterable[pa.Table], features: Sequence[str]) -> int:
-    """`features` become X and the other columns obs. Returns the number of rows."""
-    rows, categories = 0, dict[str, dict[str, int]]()
+    """Write tables of cells as AnnData, and count the rows. `features` are X, the rest obs."""
+    rows = 0
+    categories: dict[str, dict[str, int]] = {}
     with replacing(path) as partial, h5py.File(partial, "w") as file:
         _encoded(file, "anndata", "0.1.0")
         _append(_frame(file, "var", []), "_index", np.array(features, object))
@@ -29,7 +30,7 @@ def write_h5ad(path: Path, parts: Iterable[pa.Table], features: Sequence[str]) -
             for key, column in zip(obs.attrs["column-order"], others.columns, strict=True):
                 if pa.types.is_string(column.type):
                     _append_text(obs, key, column, categories.setdefault(key, {}))
-                elif key not in _WHOLE and column.type == pa.int64():
+                elif key not in _INTEGER_COLUMNS and column.type == pa.int64():
                     _append(obs, key, column.to_numpy().astype(float))  # a well may have no value
                 else:
                     _append(obs, key, column.to_numpy())
@@ -40,11 +41,13 @@ def write_h5ad(path: Path, parts: Iterable[pa.Table], features: Sequence[str]) -
 
 
 def _encoded(element: Any, kind: str, version: str = "0.2.0") -> Any:
+    """Mark an HDF5 element with its AnnData encoding."""
     element.attrs.update({"encoding-type": kind, "encoding-version": version})
     return element
 
 
 def _frame(file: Any, name: str, columns: Sequence[str]) -> Any:
+    """Create an empty AnnData data frame."""
     frame = _encoded(file.create_group(name), "dataframe")
     frame.attrs["_index"] = "_index"
     keys = [column.replace("/", "∕") for column in columns]  # noqa: RUF001  (HDF5 splits at "/")
@@ -53,6 +56,7 @@ def _frame(file: Any, name: str, columns: Sequence[str]) -> Any:
 
 
 def _append_text(obs: Any, key: str, column: pa.ChunkedArray, known: dict[str, int]) -> None:
+    """Append to a categorical column. `known` gathers the code of each category."""
     if key not in obs:
         _encoded(obs.create_group(key), "categorical").attrs["ordered"] = False
     text = column.combine_chunks().dictionary_encode()
@@ -61,16 +65,19 @@ def _append_text(obs: Any, key: str, column: pa.ChunkedArray, known: dict[str, i
 
 
 def _append(group: Any, name: str, values: Any) -> None:
+    """Append rows to a dataset, which is created at first use."""
     if name not in group:
-        is_text, rest = values.dtype == object, values.shape[1:]
-        made = group.create_dataset(
+        is_text = values.dtype == object
+        row_shape = values.shape[1:]
+        created = group.create_dataset(
             name,
-            (0, *rest),
+            (0, *row_shape),
             h5py.string_dtype() if is_text else values.dtype,
-            maxshape=(None, *rest),
-            chunks=(max(_CHUNK_VALUES // max((*rest, 64)), 1), *rest),
+            maxshape=(None, *row_shape),
+            chunks=(max(_CHUNK_VALUES // max((*row_shape, 64)), 1), *row_shape),
         )
-        _encoded(made, "string-array" if is_text else "array")
-    dataset, start = group[name], len(group[name])
+        _encoded(created, "string-array" if is_text else "array")
+    dataset = group[name]
+    start = len(dataset)
     dataset.resize(start + len(values), axis=0)
     dataset[start:] = values

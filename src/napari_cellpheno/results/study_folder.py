@@ -22,10 +22,12 @@ _TABLES = ("classifiers", "pairs", "dendrogram", "confusion", "confidence", "typ
 
 
 def check_study_folder(folder: Path, source: Path | None = None) -> None:
-    """Refuse before the study's work what would go wrong after it."""
-    earlier = (folder / PAGE).exists()
+    """Refuse a folder that cannot be written, or where a study would overwrite other files."""
+    holds_study = (folder / PAGE).exists()
     for file in _study_files(folder):
-        if file.exists() and (not earlier or (source and file.samefile(source))):
+        if not file.exists():
+            continue
+        if not holds_study or (source and file.samefile(source)):
             raise CellphenoError(f"A study would overwrite {file}. Choose an empty or new folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -41,7 +43,22 @@ def _study_files(folder: Path) -> list[Path]:
 
 
 def write_study(study: Study, folder: Path, progress: Progress = silent) -> Path:
-    """Returns the page. An earlier study in the folder is replaced whole."""
+    """Write a study as a web page, with each analysis as a CSV table and a PNG figure.
+
+    Parameters
+    ----------
+    study : Study
+        What `run_study` returned.
+    folder : Path
+        It is created if need be. An earlier study in it is replaced whole.
+    progress : callable, optional
+        Called with the step's name, the figures drawn and their total.
+
+    Returns
+    -------
+    Path
+        The page.
+    """
     check_study_folder(folder)
     tables = dict(study.tables)
     if study.failures:

@@ -23,7 +23,9 @@ from numpy.typing import NDArray
 from napari_cellpheno.classifiers.evaluation.scores import ConfidenceCurve
 
 INK = "#000000"
-BLUE, ORANGE, GREY = "#3D9BE0", "#E8762C", "#999999"
+BLUE = "#3D9BE0"
+ORANGE = "#E8762C"
+GREY = "#999999"
 TEXT_SIZE = 9
 
 _LONGEST_NAME = 28
@@ -38,6 +40,7 @@ def new_figure(width: float = 4.6, height: float = 3.2) -> tuple[Figure, Axes]:
 
 
 def styled(axes: Axes) -> Axes:
+    """The axes, put in the house style."""
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[:].set_color(GREY)
     axes.tick_params(color=GREY, labelcolor=INK, labelsize=TEXT_SIZE, which="both")
@@ -47,14 +50,14 @@ def styled(axes: Axes) -> Axes:
 
 
 def add_legend(figure: Figure, columns: int = 3) -> None:
-    """Of every labelled artist, above the axes, where it can cover nothing."""
+    """Add a legend of every labelled artist above the axes, where it can cover nothing."""
     figure.legend(loc="outside upper center", ncols=columns, frameon=False, fontsize=TEXT_SIZE)
 
 
 def shortened(name: object) -> str:
     """A user's name at a length that leaves room for the plot."""
-    words = " ".join(str(name).split())
-    return words if len(words) <= _LONGEST_NAME else words[: _LONGEST_NAME - 1] + "…"
+    text = " ".join(str(name).split())
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
 def rendered(
@@ -77,12 +80,12 @@ def rendered(
 
 
 def confusion_matrix(counts: NDArray[np.integer[Any]], names: Sequence[object]) -> Figure:
-    """Rows are labels and columns are predictions. A square's shade is its share of the row."""
+    """A confusion matrix, with labels in rows. A square's shade is its fraction of the row."""
     side = min(2.2 + 0.35 * len(names), 10)
     figure, axes = new_figure(side + 0.4, side)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    fractions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     colours = np.where(np.eye(len(names), dtype=bool)[..., None], to_rgba(BLUE), to_rgba(ORANGE))
-    colours[..., 3] = np.where(counts > 0, 0.12 + 0.7 * shares, 0)
+    colours[..., 3] = np.where(counts > 0, 0.12 + 0.7 * fractions, 0)
     axes.imshow(colours, interpolation="none")
     size = min(TEXT_SIZE, 16 * side / len(names))
     for row, column in np.argwhere(counts):
@@ -97,7 +100,7 @@ def confusion_matrix(counts: NDArray[np.integer[Any]], names: Sequence[object]) 
 
 
 def confidence_curve(curve: ConfidenceCurve, threshold: float = 0.0) -> Figure:
-    """Figure 5 of Abbas 2014: accuracy, and the share of cells kept, against the threshold."""
+    """Accuracy and the fraction of cells kept, against the threshold (Abbas 2014, figure 5)."""
     figure, axes = new_figure()
     axes.plot(curve.thresholds, curve.accuracy, color=BLUE, label="Accuracy")
     axes.plot(curve.thresholds, curve.share_kept, color=GREY, label="Cells kept")

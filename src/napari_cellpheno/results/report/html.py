@@ -36,49 +36,53 @@ figcaption { font-size: .9em; font-weight: 600; margin-bottom: .2em; contain: in
 
 
 class Page:
-    """Add the parts in reading order, then `save`."""
+    """An HTML page. Add its parts in reading order, then `save`."""
 
     def __init__(self, title: str) -> None:
         self._title = title
         self._sections: list[str] = []
         self._parts: list[str] = []
 
-    def heading(self, words: str) -> None:
+    def heading(self, text: str) -> None:
         """Start a section, which is listed at the top."""
-        self._sections.append(words)
-        self._parts.append(f'<h2 id="s{len(self._sections)}">{escape(words)}</h2>')
+        self._sections.append(text)
+        self._parts.append(f'<h2 id="s{len(self._sections)}">{escape(text)}</h2>')
 
-    def subheading(self, words: str) -> None:
-        self._parts.append(f"<h3>{escape(words)}</h3>")
+    def subheading(self, text: str) -> None:
+        self._parts.append(f"<h3>{escape(text)}</h3>")
 
-    def paragraph(self, words: str) -> None:
-        self._parts.append(f"<p>{escape(words)}</p>")
+    def paragraph(self, text: str) -> None:
+        self._parts.append(f"<p>{escape(text)}</p>")
 
-    def warning(self, words: str) -> None:
-        self._parts.append(f'<p class="warning">{escape(words)}</p>')
+    def warning(self, text: str) -> None:
+        self._parts.append(f'<p class="warning">{escape(text)}</p>')
 
     def table(self, table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> None:
-        """Without its index. `formats` gives columns a format such as ".1%"."""
-        kinds = [' class="number"' * pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
+        """Add a table, without its index. `formats` gives columns a format such as ".1%"."""
+        attributes = [
+            ' class="number"' if pd.api.types.is_numeric_dtype(dtype) else ""
+            for dtype in table.dtypes
+        ]
         specs = [(formats or {}).get(name) for name in table.columns]
 
-        def row(tag: str, cells: Iterable[str]) -> str:
-            pairs = zip(kinds, cells, strict=True)
-            return "<tr>" + "".join(f"<{tag}{k}>{escape(c)}</{tag}>" for k, c in pairs) + "</tr>"
+        def row(tag: str, texts: Iterable[str]) -> str:
+            cells = (
+                f"<{tag}{attribute}>{escape(text)}</{tag}>"
+                for attribute, text in zip(attributes, texts, strict=True)
+            )
+            return f"<tr>{''.join(cells)}</tr>"
 
         rows = (row("td", map(as_text, each, specs)) for each in table.itertuples(index=False))
         lines = "\n".join([row("th", map(str, table.columns)), *rows])
         self._parts.append(f'<div class="table"><table>{lines}</table></div>')
 
     def figures(self, captioned: Iterable[tuple[str, Figure | bytes]]) -> None:
-        """Side by side where they fit. Bytes are a PNG."""
+        """Add figures, side by side where they fit. Bytes are a PNG."""
         shown = "\n".join(_figure(caption, figure) for caption, figure in captioned)
         self._parts.append(f'<div class="figures">{shown}</div>')
 
     def html(self) -> str:
-        links = (
-            f'<a href="#s{n}">{escape(words)}</a>' for n, words in enumerate(self._sections, 1)
-        )
+        links = (f'<a href="#s{n}">{escape(text)}</a>' for n, text in enumerate(self._sections, 1))
         title = escape(self._title)
         lines = [
             '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
@@ -110,12 +114,16 @@ def as_text(value: Any, spec: str | None = None) -> str:
 
 
 def _figure(caption: str, figure: Figure | bytes) -> str:
+    """The HTML of a captioned figure, with the image embedded."""
     if isinstance(figure, Figure):
-        kind, content = "svg+xml", rendered(figure, "svg")
+        media_type = "svg+xml"
+        content = rendered(figure, "svg")
         width = f' width="{round(100 * figure.get_figwidth())}"'
     else:
-        kind, content, width = "png", figure, ""
-    source = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+        media_type = "png"
+        content = figure
+        width = ""
+    source = f"data:image/{media_type};base64,{base64.b64encode(content).decode()}"
     return (
         f"<figure><figcaption>{escape(caption)}</figcaption>"
         f'<img alt="{escape(caption)}"{width} src="{source}"></figure>'

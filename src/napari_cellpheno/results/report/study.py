@@ -28,27 +28,29 @@ EXPLANATIONS = {
     "typical": "The cells nearest to the middle of their phenotype, as ranked by TypIC.",
 }
 
-_SHOWN = 15
+_MAX_ROWS = 15
 _HEADINGS = {
     "accuracy_low": "From",
     "accuracy_high": "To",
     "train_seconds": "Training (s)",
     "predict_seconds_per_million": "A million cells (s)",
+    "share": "Fraction",
+    "share_wrong": "Fraction wrong",
     "p_value": "p",
     "p_value_by_fold": "p, by fold",
 }
 _PERCENTAGES = ("accuracy", "difference", "share", "confidence")
 
 
-def study_page(study: Study, drawn: Mapping[str, Figure]) -> Page:
-    """`drawn` are the study's figures."""
+def study_page(study: Study, figures: Mapping[str, Figure]) -> Page:
+    """The page of a study. `figures` has those to show, by the keys of `TITLES`."""
     page = Page(f"Classifiers compared on {study.cells.source}")
     page.paragraph(study.verdict)
     cells, features = study.cells.X.shape
     page.paragraph(f"{cells:,} cells, {len(study.phenotypes)} phenotypes, {features:,} features.")
     for warning in study.warnings:
         page.warning(warning)
-    for name, figure in drawn.items():
+    for name, figure in figures.items():
         page.heading(TITLES[name])
         page.paragraph(EXPLANATIONS[name])
         if name == "accuracy" and len(study.scores) > 1:
@@ -60,7 +62,7 @@ def study_page(study: Study, drawn: Mapping[str, Figure]) -> Page:
             _add_table(page, table)
     page.heading("Features that tell phenotypes apart")
     page.paragraph("The first that stepwise discriminant analysis selects on all the cells.")
-    _add_table(page, study.tables["selected"].head(_SHOWN))
+    _add_table(page, study.tables["selected"].head(_MAX_ROWS))
     if "rules" in study.tables:
         page.heading("Rules")
         page.paragraph("The first rules learnt from all the cells. The highest total wins.")
@@ -71,6 +73,7 @@ def study_page(study: Study, drawn: Mapping[str, Figure]) -> Page:
 
 
 def _tables_under(name: str, study: Study) -> list[pd.DataFrame]:
+    """The tables to show under one of the figures."""
     tables = study.tables
     match name:
         case "accuracy":
@@ -81,16 +84,22 @@ def _tables_under(name: str, study: Study) -> list[pd.DataFrame]:
             return [tables[name]]
         case "misclassified":
             worst = tables[name][~tables[name].index.duplicated()]
-            return [tables["overlap"].head(_SHOWN), worst.head(_SHOWN)]
+            return [tables["overlap"].head(_MAX_ROWS), worst.head(_MAX_ROWS)]
         case "typical":
             return [tables[name][tables[name]["rank"] == 1].drop(columns="rank")]
     return []
 
 
 def _add_table(page: Page, table: pd.DataFrame) -> None:
-    names = {
+    """Add a study's table under readable headings, unless it is empty."""
+    if not len(table):
+        return
+    headings = {
         name: _HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in table.columns
     }
-    shares = [name for name in names if any(word in name for word in _PERCENTAGES)]
-    if len(table):
-        page.table(table.rename(columns=names), {names[name]: ".1%" for name in shares})
+    formats = {
+        heading: ".1%"
+        for name, heading in headings.items()
+        if any(word in name for word in _PERCENTAGES)
+    }
+    page.table(table.rename(columns=headings), formats)

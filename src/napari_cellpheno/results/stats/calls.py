@@ -16,6 +16,7 @@ class Calls(NamedTuple):
 
     @classmethod
     def of(cls, posteriors: NDArray[np.float32]) -> Self:
+        """From a (cells, phenotypes) array of probabilities."""
         best = posteriors.argmax(axis=1).astype(np.uint8)
         return cls(best, posteriors.max(axis=1), posteriors.shape[1])
 
@@ -25,13 +26,14 @@ class Calls(NamedTuple):
         return np.where(sure, self.best, np.intp(self.phenotypes))
 
     def counts(self, min_confidence: float, counted: NDArray[np.bool_]) -> NDArray[np.intp]:
-        """Of each phenotype and, last, of unsure cells."""
+        """How many of the `counted` cells have each phenotype and, last, are unsure."""
         return np.bincount(self.at(min_confidence)[counted], minlength=self.phenotypes + 1)
 
 
 def unsure_name(phenotypes: Iterable[str]) -> str:
-    """What cells below the threshold are called: never the same as a phenotype."""
-    taken, name = {each.casefold() for each in phenotypes}, "Unsure"
+    """The name for cells below the threshold, which is never that of a phenotype."""
+    taken = {each.casefold() for each in phenotypes}
+    name = "Unsure"
     while name.casefold() in taken:
         name += " (below threshold)"
     return name

@@ -21,7 +21,8 @@ def enrichment(counts: Counts) -> Floats:
 
     The score is 0 for a group with no cells, and for a phenotype that no cell or every cell has.
     """
-    scores, present = np.zeros(counts.shape), counts.any(axis=0)
+    scores = np.zeros(counts.shape)
+    present = counts.any(axis=0)
     if present.sum() > 1:
         seen = counts[:, present]
         scores[:, present] = scores_under(fit_prior(seen), seen)
@@ -29,28 +30,30 @@ def enrichment(counts: Counts) -> Floats:
 
 
 def fit_prior(counts: Counts) -> Floats:
-    """The most likely Dirichlet-multinomial. Every phenotype must occur."""
+    """The maximum-likelihood weights of a Dirichlet-multinomial. Every phenotype must occur."""
     counts = counts[counts.any(axis=1)]
     cells = counts.sum(axis=1)
 
     def cost(logs: Floats) -> tuple[float, Floats]:
         alpha = np.exp(logs)
-        whole = alpha.sum()
-        fit = (gammaln(counts + alpha) - gammaln(alpha)).sum(axis=1)
-        fit -= gammaln(cells + whole) - gammaln(whole)
-        slope = (digamma(counts + alpha) - digamma(alpha)).mean(axis=0)
-        slope -= (digamma(cells + whole) - digamma(whole)).mean()
-        return -fit.mean(), -slope * alpha
+        total = alpha.sum()
+        log_likelihood = (gammaln(counts + alpha) - gammaln(alpha)).sum(axis=1)
+        log_likelihood -= gammaln(cells + total) - gammaln(total)
+        gradient = (digamma(counts + alpha) - digamma(alpha)).mean(axis=0)
+        gradient -= (digamma(cells + total) - digamma(total)).mean()
+        return -log_likelihood.mean(), -gradient * alpha
 
     start = np.log(np.clip(10 * counts.sum(axis=0) / cells.sum(), *_WEIGHTS))
-    bounds, options = [np.log(_WEIGHTS)] * len(start), {"ftol": 1e-14, "gtol": 1e-8}
-    found = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return np.asarray(np.exp(found.x))
+    bounds = [np.log(_WEIGHTS)] * len(start)
+    options = {"ftol": 1e-14, "gtol": 1e-8}
+    optimum = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return np.asarray(np.exp(optimum.x))
 
 
 def scores_under(alpha: Floats, counts: Counts) -> Floats:
-    """The scores, given the prior."""
-    scores, cells = np.empty(counts.shape), counts.sum(axis=1)
+    """The enrichment scores under a Dirichlet prior with weights `alpha`."""
+    scores = np.empty(counts.shape)
+    cells = counts.sum(axis=1)
     for column, weight in enumerate(alpha):
         pairs = np.column_stack([counts[:, column], cells - counts[:, column]])
         distinct, rows = np.unique(pairs, axis=0, return_inverse=True)
@@ -61,22 +64,25 @@ def scores_under(alpha: Floats, counts: Counts) -> Floats:
 
 
 def _log_odds(a: float, b: float, pairs: Counts) -> Floats:
-    """Only the smaller of the two chances is integrated, so that strong scores stay exact."""
-    these, others = pairs.T
-    more = these * b > others * a
-    chance = np.empty(len(pairs))
-    chance[more] = _chance_above(b, a, others[more], these[more])
-    chance[~more] = _chance_above(a, b, these[~more], others[~more])
-    odds = np.log10(np.maximum(chance, 10**-LARGEST_SCORE) / (1 - chance))
-    return np.where(more, -odds, odds) + 0.0  # no negative zero
+    """The score of each pair of successes and failures, under the prior Beta(a, b).
 
-
-def _chance_above(a: float, b: float, these: Counts, others: Counts) -> Floats:
-    """That a draw from the posterior exceeds one from the prior, Beta(a, b).
-
-    The trapezoid rule over log-odds, with nodes that spread out from the posterior's mode.
+    Only the smaller of the two probabilities is integrated, so that strong scores stay exact.
     """
-    c, d = a + these[:, None], b + others[:, None]
+    successes, failures = pairs.T
+    enriched = successes * b > failures * a
+    probability = np.empty(len(pairs))
+    probability[enriched] = _probability_above(b, a, failures[enriched], successes[enriched])
+    probability[~enriched] = _probability_above(a, b, successes[~enriched], failures[~enriched])
+    odds = np.log10(np.maximum(probability, 10**-LARGEST_SCORE) / (1 - probability))
+    return np.where(enriched, -odds, odds) + 0.0  # no negative zero
+
+
+def _probability_above(a: float, b: float, successes: Counts, failures: Counts) -> Floats:
+    """The probability that a draw from the posterior exceeds one from the prior, Beta(a, b).
+
+    It is the trapezoid rule over log-odds, with nodes that spread out from the posterior's mode.
+    """
+    c, d = a + successes[:, None], b + failures[:, None]
     t = np.log(c / d) + np.minimum(np.sqrt(1 / c + 1 / d), 1) * np.sinh(_NODES)
     weights = softmax(c * log_expit(t) + d * log_expit(-t) + np.log(np.cosh(_NODES)), axis=1)
     below = np.empty_like(t)

@@ -1,4 +1,4 @@
-"""Counts by group, and how many independent cells a group of wells is worth."""
+"""Sums by group, and the effective sample size behind a group's interval."""
 
 from typing import Any, TypeAlias
 
@@ -18,11 +18,15 @@ def sums_by(group: Counts, values: NDArray[Any]) -> NDArray[Any]:
     return sums
 
 
-def independent_cells(counts: Counts, group: Counts) -> Floats:
-    """For each group of wells and each phenotype. It is NaN without a replicate."""
+def effective_sample_size(counts: Counts, group: Counts) -> Floats:
+    """How many independent cells each group of wells amounts to, for each phenotype.
+
+    It is NaN for a group with no replicate.
+    """
     cells = counts.sum(axis=1, keepdims=True)
-    total, wells = sums_by(group, cells), sums_by(group, cells > 0)
-    share = ratio(sums_by(group, counts), total)
-    scatter = sums_by(group, (counts - cells * share[group]) ** 2)
-    variance = ratio(scatter * wells, (wells - 1) * total.astype(float) ** 2)
-    return np.where(wells > 1, np.fmin(total, effective_cells(share, variance, wells)), np.nan)
+    total = sums_by(group, cells)
+    wells = sums_by(group, cells > 0)
+    fraction = ratio(sums_by(group, counts), total)
+    squares = sums_by(group, (counts - cells * fraction[group]) ** 2)
+    variance = ratio(squares * wells, (wells - 1) * total.astype(float) ** 2)
+    return np.where(wells > 1, np.fmin(total, effective_cells(fraction, variance, wells)), np.nan)

@@ -10,18 +10,18 @@ Role: TypeAlias = Literal["negative", "positive", "sample", "empty"]
 ROLES: tuple[Role, ...] = ("negative", "positive", "sample", "empty")
 
 _CONTROL = r"(controls?|ctrl|ctl|con)"
-_SAID: dict[Role, re.Pattern[str]] = {
+_ROLE_WORDS: dict[Role, re.Pattern[str]] = {
     "negative": re.compile(rf"neg(ative)?{_CONTROL}\d*|{_CONTROL}neg(ative)?"),
     "positive": re.compile(rf"pos(itive)?{_CONTROL}(\d*|cp|diverse|orf)|{_CONTROL}pos(itive)?"),
 }
 # These mean a role only in a column of roles: "positive" may as well describe a cell line.
-_SAID_AS_ROLE: dict[Role, re.Pattern[str]] = {
+_SHORT_ROLE_WORDS: dict[Role, re.Pattern[str]] = {
     "negative": re.compile(r"neg(ative)?\d*|nc"),
     "positive": re.compile(r"pos(itive)?\d*|pc"),
     "empty": re.compile(r"empty|blank|unused|nocells?"),
 }
 # In order: where a plate has both, the vehicle is the control and untreated wells are not.
-_INERT = (
+_UNTREATED = (
     re.compile(
         rf"(\d*(dmso|vehicle)+|(si|sh|sg)?(scrambled?|scr|nontargeting|ntc?))({_CONTROL})?\d*"
         rf"|(si|sh|sg){_CONTROL}\d*"
@@ -43,47 +43,48 @@ _DOSE = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(\D*)")
 _PREFIXES = {"f": -15, "p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0}
 _PREFIXED = re.compile(r"([fpnuµμm]?)(m|g/.+)")
 
-PlateMap: TypeAlias = Mapping[str, Mapping[str, str]]
-"""Variable -> well -> value."""
-
 
 def _key(words: str) -> str:
+    """Text in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]", "", words.casefold())
 
 
-def _spelt_out(value: str) -> str:
-    """Its key, in which "Ctrl+" is not the same as "Ctrl"."""
+def _signed_key(value: str) -> str:
+    """A value's key with its sign spelt out, so that "Ctrl+" differs from "Ctrl"."""
     signed = re.sub(r"\+(ve)?", "pos", re.sub(r"[-−]ve\b", "neg", value.casefold()))
     return _key(signed) if _key(value) else ""
 
 
-def roles_in(plate_map: PlateMap) -> dict[str, Role]:
-    """The wells that a map calls controls, or empty.
+def roles_in(plate_map: Mapping[str, Mapping[str, str]]) -> dict[str, Role]:
+    """The role of each well that a map (column -> well -> value) calls a control, or empty.
 
     Where it calls none a negative control, wells treated with DMSO or the like are.
     """
     roles: dict[str, Role] = {}
-    of_roles = [name for name in plate_map if _ROLE_COLUMN.fullmatch(_key(name))]
+    role_columns = [name for name in plate_map if _ROLE_COLUMN.fullmatch(_key(name))]
     for name, by_well in plate_map.items():
-        for words in (_SAID, _SAID_AS_ROLE) if name in of_roles else (_SAID,):
-            for role, pattern in words.items():
-                roles |= dict.fromkeys(_wells_saying(by_well, pattern), role)
-    telling = [*of_roles, *filter(None, [Layout.of(plate_map).treatment])]
-    for pattern in _INERT:
-        for name in telling:
+        patterns = list(_ROLE_WORDS.items())
+        if name in role_columns:
+            patterns += _SHORT_ROLE_WORDS.items()
+        for role, pattern in patterns:
+            roles |= dict.fromkeys(_wells_matching(by_well, pattern), role)
+    treatment = PlateDesign.of(plate_map).treatment
+    searched = [*role_columns, treatment] if treatment else role_columns
+    for pattern in _UNTREATED:
+        for name in searched:
             if "negative" not in roles.values():
-                for well in _wells_saying(plate_map[name], pattern):
+                for well in _wells_matching(plate_map[name], pattern):
                     roles.setdefault(well, "negative")
     return roles
 
 
-def _wells_saying(by_well: Mapping[str, str], pattern: re.Pattern[str]) -> list[str]:
-    matching = {value for value in set(by_well.values()) if pattern.fullmatch(_spelt_out(value))}
+def _wells_matching(by_well: Mapping[str, str], pattern: re.Pattern[str]) -> list[str]:
+    matching = {value for value in set(by_well.values()) if pattern.fullmatch(_signed_key(value))}
     return [well for well, value in by_well.items() if value in matching]
 
 
 @dataclass(frozen=True)
-class Layout:
+class PlateDesign:
     """The plate-map columns that name each well's treatment, its dose and the dose's unit."""
 
     treatment: str | None
@@ -92,6 +93,7 @@ class Layout:
 
     @classmethod
     def of(cls, variables: Iterable[str]) -> Self:
+        """Recognise the three columns by their names. Any may be None."""
         names = list(variables)
         unit = next((name for name in names if _UNIT_COLUMN.fullmatch(_key(name))), None)
         doses = (
@@ -106,19 +108,21 @@ class Layout:
 
     @property
     def columns(self) -> list[str]:
-        """Those that replicate wells agree in."""
+        """The columns in which replicate wells agree."""
         return list(dict.fromkeys(filter(None, (self.treatment, self.dose, self.unit))))
 
     def amount(self, dose: str, unit: str = "") -> tuple[float, str]:
         """A dose such as "0.5" or "10 nM" as a number and a unit; NaN if it is no dose."""
-        if not (found := _DOSE.fullmatch(dose.strip())):
+        match = _DOSE.fullmatch(dose.strip())
+        if not match:
             return math.nan, ""
-        in_name = _UNIT_IN_NAME.search(self.dose or "")
-        return float(found[1]), found[2] or unit or (in_name[1] if in_name else "")
+        in_header = _UNIT_IN_NAME.search(self.dose or "")
+        header_unit = in_header[1] if in_header else ""
+        return float(match[1]), match[2] or unit or header_unit
 
 
 def conversion(unit: str, into: str) -> float:
-    """What a dose in `unit` is multiplied by to be in `into`; NaN if they cannot be compared."""
+    """The factor that turns a dose in `unit` into `into`; NaN if they cannot be compared."""
     unit, into = (each.lower().replace("mol/l", "m") for each in (unit, into))
     if unit == into:
         return 1.0

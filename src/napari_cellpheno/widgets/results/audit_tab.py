@@ -15,7 +15,7 @@ from napari_cellpheno.project.outputs.audit import MOST_AT_ONCE, Answer
 from napari_cellpheno.project.outputs.crops import Crop, crop_cells
 from napari_cellpheno.project.outputs.results import AUDIT_CELLS
 from napari_cellpheno.results.figures.composites import thumbnail
-from napari_cellpheno.results.report import tables as readable
+from napari_cellpheno.results.report.tables import format_audit
 from napari_cellpheno.results.stats.audit import AuditResult
 from napari_cellpheno.widgets.canvas.bindings import DIGITS
 from napari_cellpheno.widgets.common.charts import CENTRED
@@ -24,27 +24,30 @@ from napari_cellpheno.widgets.common.table_view import TableView
 from napari_cellpheno.widgets.workbench import Workbench
 
 _SIDE = 260
-_AHEAD = 4
-_WHY = (
+_CROPS_AHEAD = 4
+_INTRODUCTION = (
     "Cross-validation describes the cells that you chose to label. To learn how well the whole "
     "screen is classified, name the cells of a random sample. They are never used for training."
 )
 
 
-class Questions(QWidget):
-    """The next waiting cell. Neither its prediction nor its well is shown."""
+class AuditQuestions(QWidget):
+    """The audit's next cell, and a button for each answer. It shows no prediction or well."""
 
     stopped = Signal()
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
-        self._bench, self._session = bench, bench.session
-        self._lane = self._session.new_lane()
-        self.destroyed.connect(self._lane.cancel)
+        self._bench = bench
+        self._session = bench.session
+        self._queue = self._session.new_lane()
+        self.destroyed.connect(self._queue.cancel)
         self._waiting: list[AuditCell] = []
         self._answered: list[AuditCell] = []
         self._crops: dict[Place, Crop] = {}
-        self.picture, self.count, self._grid = QLabel(), text(), QGridLayout()
+        self.picture = QLabel()
+        self.count = text()
+        self._grid = QGridLayout()
         self.picture.setAlignment(CENTRED)
         self.picture.setFixedHeight(_SIDE)
         self.answers: list[QPushButton] = []
@@ -59,12 +62,15 @@ class Questions(QWidget):
 
     @property
     def cell(self) -> AuditCell | None:
-        """The one on show."""
+        """The cell on show; None until its picture has loaded."""
         return next((cell for cell in self._waiting[:1] if cell.place in self._crops), None)
 
     def ask(self, waiting: list[AuditCell]) -> None:
-        self._lane.cancel()
-        self._waiting, self._answered, self._crops = waiting, [], {}
+        """Start on these cells, with a button for each of the project's phenotypes."""
+        self._queue.cancel()
+        self._waiting = waiting
+        self._answered = []
+        self._crops = {}
         for old in self.answers:
             old.hide()
             old.deleteLater()
@@ -89,7 +95,8 @@ class Questions(QWidget):
             self._advance()
 
     def _advance(self) -> None:
-        near = [cell.place for cell in (*self._waiting[:_AHEAD], *self._answered[-1:])]
+        """Show the first waiting cell, and load the pictures of the next few."""
+        near = [cell.place for cell in (*self._waiting[:_CROPS_AHEAD], *self._answered[-1:])]
         self._crops = {place: crop for place, crop in self._crops.items() if place in near}
         self.count.setText(f"What is the outlined cell? {len(self._waiting):,} to go.")
         self.back.setEnabled(bool(self._answered))
@@ -97,7 +104,7 @@ class Questions(QWidget):
         self._draw()
         if project := self._session.project:
             needed = [place for place in near if place not in self._crops]
-            self._lane.submit(lambda _: _cut(project, needed), self._keep, supersede=True)
+            self._queue.submit(lambda _: _crop(project, needed), self._keep, supersede=True)
 
     def _keep(self, crops: dict[Place, Crop]) -> None:
         self._crops |= crops
@@ -106,9 +113,10 @@ class Questions(QWidget):
     def _draw(self) -> None:
         self.picture.clear()
         if cell := self.cell:
-            crop, channels = self._crops[cell.place], self._bench.canvas.channels
-            looks = {name: channel.look() for name, channel in channels.items()}
-            pixels = thumbnail(crop.images, crop.inside, looks, _SIDE).tobytes()
+            crop = self._crops[cell.place]
+            channels = self._bench.canvas.channels
+            display = {name: channel.look() for name, channel in channels.items()}
+            pixels = thumbnail(crop.images, crop.inside, display, _SIDE).tobytes()
             image = QImage(pixels, _SIDE, _SIDE, 3 * _SIDE, QImage.Format.Format_RGB888)
             self.picture.setPixmap(QPixmap.fromImage(image.copy()))
 
@@ -124,21 +132,27 @@ class Questions(QWidget):
             keyed[event.text()].click()
 
 
-def _cut(project: Project, places: list[Place]) -> dict[Place, Crop]:
+def _crop(project: Project, places: list[Place]) -> dict[Place, Crop]:
     with closing(crop_cells(project.catalog, places)) as fields:
         return {crop.place: crop for crops in fields for crop in crops}
 
 
 class AuditTab(QWidget):
-    """Estimates are hidden while the user answers: their changes would give predictions away."""
+    """The audit's buttons and estimates, or else its questions.
+
+    Estimates are hidden while the user answers: their changes would give predictions away.
+    """
 
     changed = Signal()
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
-        self._session, self._learning = bench.session, bench.learning
-        self.questions, self.overview = Questions(bench), QWidget()
-        self.summary, self.table, self.size_box = text(), TableView(), QSpinBox()
+        self._session = bench.session
+        self.questions = AuditQuestions(bench)
+        self.overview = QWidget()
+        self.summary = text()
+        self.table = TableView()
+        self.size_box = QSpinBox()
         self.size_box.setRange(1, MOST_AT_ONCE)
         self.size_box.setValue(AUDIT_CELLS)
         self.size_box.setSuffix(" cells")
@@ -146,7 +160,9 @@ class AuditTab(QWidget):
         self.resume = button("Answer", self._ask)
         self.discard = button("Discard", self._discard, "Drop the audit. Undo brings it back.")
         buttons = row(self.size_box, self.draw, self.resume, self.discard)
-        self.overview.setLayout(column(text(_WHY), buttons, self.summary, self.table, stretch=3))
+        self.overview.setLayout(
+            column(text(_INTRODUCTION), buttons, self.summary, self.table, stretch=3)
+        )
         self.setLayout(column(self.overview, self.questions))
         self.questions.hide()
         self.questions.stopped.connect(self._stop)
@@ -156,7 +172,7 @@ class AuditTab(QWidget):
 
     def show_result(self, result: AuditResult | None) -> None:
         self.summary.setText(f"{result.summary} Intervals are 95%." if result else "")
-        self.table.show_table(readable.audit(result.table) if result else None)
+        self.table.show_table(format_audit(result.table) if result else None)
 
     def _cells(self) -> list[AuditCell]:
         project = self._session.project
@@ -170,18 +186,18 @@ class AuditTab(QWidget):
         self.discard.setEnabled(bool(cells))
 
     def _draw(self) -> None:
-        count, learnt = self.size_box.value(), self._learning.learnt
-        model = (learnt.final or learnt.live) if learnt else None
+        count = self.size_box.value()
 
         def work(project: Project, progress: Progress) -> int:
-            return project.results.draw_audit(count, model=model, progress=progress)
+            return project.results.draw_audit(count, progress=progress)
 
         self._session.start(work, lambda _: self._ask())
 
     def _ask(self) -> None:
         self.overview.hide()
         self.questions.show()
-        self.questions.ask([cell for cell in self._cells() if cell.state == "waiting"])
+        project = self._session.project
+        self.questions.ask(project.results.audit.waiting() if project else [])
 
     def _discard(self) -> None:
         self._then_update(lambda project: project.results.audit.discard())
@@ -191,7 +207,7 @@ class AuditTab(QWidget):
         self._then_update(lambda project: None)
 
     def _then_update(self, edit: Callable[[Project], None]) -> None:
-        """Edits are made in order, so every answer is saved by then."""
+        """Make an edit, then emit `changed`. Edits run in order, so every answer is saved."""
         self._session.edit(edit, lambda _: self.changed.emit())
 
     def _show_overview(self) -> None:

@@ -4,14 +4,14 @@ import pandas as pd
 from qtpy.QtCore import QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent, QPainter
 
-from napari_cellpheno.results.report import tables as readable
+from napari_cellpheno.results.report.tables import format_quality
 from napari_cellpheno.results.stats.assay import Assay
 from napari_cellpheno.results.stats.counts import PLATE, WELL
 from napari_cellpheno.results.stats.plate_design import Role
 from napari_cellpheno.widgets.common.charts import CENTRED, set_text_size
 from napari_cellpheno.widgets.common.heatmap import Heatmap
 from napari_cellpheno.widgets.common.qt import chooser, column, row, set_choices, text
-from napari_cellpheno.widgets.results.tabs import Tab
+from napari_cellpheno.widgets.results.tabs import AssayTab
 from napari_cellpheno.widgets.state.session import Session
 
 _SIGNS = {"negative": "−", "positive": "+", "empty": "×"}
@@ -25,7 +25,7 @@ _MARKS: dict[str, Role | None] = {
 
 
 class RoleMap(Heatmap):
-    """A plate with its controls signed. Click a well, or drag across a block of them."""
+    """A plate heatmap with a sign on each control. Click a well, or drag across a block."""
 
     wells_chosen = Signal(list)
 
@@ -62,22 +62,25 @@ class RoleMap(Heatmap):
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
         if event and self._dragged is not None:
             block = QRectF(self._dragged.topLeft(), event.position()).normalized()
-            block, self._dragged = block.adjusted(0, 0, 0.01, 0.01), None
+            block.adjust(0, 0, 0.01, 0.01)  # a click has no area, and would intersect nothing
+            self._dragged = None
             self.wells_chosen.emit(
                 [well for well in self.roles if self.box(well).intersects(block)]
             )
             self.update()
 
 
-class ControlsTab(Tab):
-    """Wells can be marked before there is any model."""
+class ControlsTab(AssayTab):
+    """A plate's control wells and its Z′. Wells can be marked before there is any model."""
 
     marked = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
-        self.plates, self.phenotype, self.mark = chooser(), chooser(), chooser()
+        self.plates = chooser()
+        self.phenotype = chooser()
+        self.mark = chooser()
         self.plate = RoleMap()
         set_choices(self.mark, _MARKS.items())
         marking = row(text("Click or drag to mark", wrap=False), self.mark, stretch=1)
@@ -97,40 +100,46 @@ class ControlsTab(Tab):
         self._show_plate()
 
     def _show_plate(self) -> None:
-        if (project := self._session.project) and (plate_id := self.plates.currentData()):
+        project = self._session.project
+        plate_id = self.plates.currentData()
+        if project and plate_id:
             fields = [field for field in self._session.fields if field.plate_id == plate_id]
             self.plate.roles = project.results.roles(plate_id)
             self.plate.show_plate(project.catalog.plate(plate_id), fields)
             self.refill()
 
     def _mark(self, wells: list[str]) -> None:
-        plate_id, role = self.plates.currentData(), self.mark.currentData()
+        plate_id = self.plates.currentData()
+        role = self.mark.currentData()
         if wells:
             self._session.edit(
                 lambda project: project.results.mark_controls(plate_id, wells, role),
                 lambda _: self.marked.emit(),
             )
 
-    def empty(self) -> None:
-        super().empty()
+    def clear(self) -> None:
+        super().clear()
         self.plate.show_values({})
 
     def fill(self, assay: Assay) -> None:
-        set_choices(self.phenotype, ((f"Share of {name}", name) for name in assay.tally.phenotypes))
-        plate, name = self.plates.currentText(), self.phenotype.currentData()
+        set_choices(
+            self.phenotype, ((f"Fraction of {name}", name) for name in assay.tally.phenotypes)
+        )
+        plate = self.plates.currentText()
+        name = self.phenotype.currentData()
 
-        def shares() -> dict[str, float]:
-            wells = assay.tally.well_places.assign(share=assay.tally.well_shares(name))
-            shown = wells[wells[PLATE] == plate].dropna(subset="share")
-            return dict(zip(shown[WELL], shown["share"], strict=True))
+        def fractions() -> dict[str, float]:
+            wells = assay.tally.well_metadata.assign(fraction=assay.tally.well_fractions(name))
+            shown = wells[wells[PLATE] == plate].dropna(subset="fraction")
+            return dict(zip(shown[WELL], shown["fraction"], strict=True))
 
         def quality() -> pd.DataFrame:
             table = assay.quality()
-            return readable.quality(table[table[PLATE] == plate]).drop(columns="Plate")
+            return format_quality(table[table[PLATE] == plate]).drop(columns="Plate")
 
-        self.work_out(shares, self.plate.show_values)
-        self.work_out(quality, self.table.show_table)
-        held_out = " Controls that hold labels are scored by models that never saw them."
-        self.caption.setText(
-            "Z′ above 0.5 is an excellent assay." + held_out * bool(assay.held_out)
-        )
+        self.compute(fractions, self.plate.show_values)
+        self.compute(quality, self.table.show_table)
+        caption = "Z′ above 0.5 is an excellent assay."
+        if assay.held_out:
+            caption += " Controls that hold labels are scored by models that never saw them."
+        self.caption.setText(caption)

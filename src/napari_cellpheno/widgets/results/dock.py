@@ -143,7 +143,7 @@ class ResultsDock(Dock):
         """Show the well's field with most of the phenotype, and its cells in the gallery."""
         assert self.outcome
         tally = self.outcome.assay.tally
-        rows = np.flatnonzero((tally.well_of == well) & (tally.places["Fields"] > 0))
+        rows = np.flatnonzero((tally.well_of == well) & (tally.field_metadata["Fields"] > 0))
         counts = tally.counts[rows, self.outcome.model.phenotypes.index(phenotype)]
         field, gallery = (
             self.outcome.fields[rows[counts.argmax()]],

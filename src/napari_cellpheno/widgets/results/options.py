@@ -1,4 +1,4 @@
-"""The settings of results that the Options menu offers. They are kept with the project."""
+"""The Options menu of the Results dock. Its choices are stored in the project."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -13,9 +13,11 @@ _RATES = (0.01, 0.05, 0.1, 0.2)
 
 
 def fill_options(menu: QMenu, dock: Dock) -> None:
-    project, now = dock.session.project, dock.learning.result_settings
+    """Add a submenu for each result setting but the threshold, with the stored value ticked."""
+    project = dock.session.project
+    settings = dock.learning.result_settings
     plates = project.catalog.plates() if project else []
-    columns = {"Recognise it": None} | {n: n for plate in plates for n in plate.plate_map}
+    columns = {"Recognise it": None} | {name: name for plate in plates for name in plate.plate_map}
     choices: dict[str, Mapping[str, object]] = {
         "border_cells": {"No": False, "Yes": True},
         "false_discovery_rate": {f"{rate:.0%}": rate for rate in _RATES},
@@ -28,4 +30,4 @@ def fill_options(menu: QMenu, dock: Dock) -> None:
         for title, value in values.items():
             add_action(entries, title, partial(dock.learning.choose_for_results, name, value))
             entries.actions()[-1].setCheckable(True)
-            entries.actions()[-1].setChecked(getattr(now, name) == value)
+            entries.actions()[-1].setChecked(getattr(settings, name) == value)

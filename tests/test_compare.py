@@ -44,7 +44,7 @@ def test_a_table_gives_a_page_figures_and_tables(compare, table, tmp_path):
     assert next(line for line in said.splitlines() if line.startswith("Use the")) in page
     assert "&lt;b&gt;$x" in page
     assert "<b>" not in page
-    assert '"\'=1+1"' in (folder / "typical.csv").read_text()
+    assert '"\'=1+1"' in (folder / "typical.csv").read_text(encoding="utf-8")
     assert page.count("<img") == len(list(folder.glob("*.png"))) == 11
     assert len(list(folder.glob("*.csv"))) == 13
 

@@ -110,6 +110,59 @@ def test_pictures(run, tmp_path):
     assert set(cells.set_index("Metadata_Cell").loc[numbers, "Phenotype"]) == {"Mitotic"}
 
 
+def test_thumbnails_have_short_names_that_tell_fields_apart(run, labelled, tmp_path):
+    labelled.phenotypes.rename(labelled.phenotypes.all()[0], "Interphase " * 5 + "G2")
+    with labelled.catalog._database.transaction() as database:
+        database.execute("UPDATE plates SET name = ?", ["A plate with a long name " * 4])
+        database.execute("UPDATE fields SET name = ? || well", ["A field with a long name " * 2])
+    run("export", "--thumbnails", "t")
+    files = [path.relative_to(tmp_path / "t") for path in tmp_path.glob("t/*/*.png")]
+    assert max(len(str(file)) for file in files) <= 70
+    assert "1_Interp~Interphase_G2" in {file.parent.name for file in files}
+    wells = {file.stem.split("_")[-2] for file in files}
+    assert wells == {field.well for field in labelled.catalog.fields()}
+
+
+def test_commands_use_stored_settings_unless_an_option_overrides_them(run, labelled, tmp_path):
+    plate_map = "well,drug,dose,amount\nB02,DMSO,0,0\nD02,DMSO,0,0\n"
+    plate_map += "B06,x,5,1\nB09,x,5,2\nD07,x,5,3\nD09,x,5,4"
+    (tmp_path / "map.csv").write_text(plate_map, encoding="utf-8")
+    labelled.set_plate_map("map.csv")
+
+    def has_curves(*options):
+        run("report", "-o", "r.html", *options)
+        return "Dose response</h2>" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+    assert "stored" not in run("hits")
+    labelled.results.configure(dose="amount", min_confidence=0.8, border_cells=True)
+    assert has_curves()
+    assert not has_curves("--dose", "auto")
+    for command in ("hits", "audit"):
+        assert "project: --min-confidence 0.8, --border-cells, --dose amount" in run(command)
+    assert "project: --border-cells, --dose amount" in run("audit", "--min-confidence", 0)
+
+    run("export", "--wells", "w.csv", "--cells", "c.csv", "--label-images", "l")
+    wells, cells = pd.read_csv("w.csv"), pd.read_csv("c.csv")
+    assert wells["Cells"].sum() == len(cells)
+    assert wells["Count_Unsure"].sum() == (cells["Confidence"] < 0.8).sum() > 0
+    assert wells["Count_Unsure"].sum() == (cells["Phenotype"] == "Unsure").sum()
+    unsure = pd.read_csv("l/phenotype-key.csv")["Value"].max()
+    assert any(unsure in tifffile.imread(path) for path in tmp_path.glob("l/*.tif"))
+
+    printed = run("export", "--wells", "w.csv", "--min-confidence", 0, "--no-border-cells")
+    assert "project: --dose amount" in printed
+    wells = pd.read_csv("w.csv")
+    assert wells["Count_Unsure"].sum() == 0
+    assert wells["Cells"].sum() == (~cells["Metadata_OnBorder"]).sum()
+    assert labelled.results.settings.min_confidence == 0.8
+
+
+def test_a_stored_column_that_the_map_lacks_is_explained(run, labelled):
+    labelled.results.configure(dose="gone")
+    assert re.search('dose column.*no column "gone".*--dose auto', run("hits", fails=True))
+    assert "Z′" in run("hits", "--dose", "auto")
+
+
 def test_no_export_replaces_an_input(run, synthetic, tmp_path):
     before = synthetic.plate_map.read_bytes()
     assert "inputs" in run("export", "--cells", "c.csv", "--wells", synthetic.plate_map, fails=True)
@@ -126,16 +179,18 @@ def test_names_stay_text_in_spreadsheets_and_the_report(run, labelled, tmp_path)
     plate_map = (
         "well,drug,dose\nB02,DMSO,0\nD02,DMSO,0\nB06,=1+1,1\nB09,=1+1,2\nD07,=1+1,3\nD09,=1+1,4"
     )
-    (tmp_path / "map.csv").write_text(plate_map)
+    (tmp_path / "map.csv").write_text(plate_map, encoding="utf-8")
     labelled.set_plate_map("map.csv")
     for table in ("cells", "wells", "fields", "groups", "scores", "doses"):
         run("export", f"--{table}", "t.csv")
-        written = (tmp_path / "t.csv").read_text()
+        written = (tmp_path / "t.csv").read_text(encoding="utf-8")
         assert '"\'=1+1"' in written
         assert '"=' not in written
     run("report", "-o", "r.html", "--min-confidence", 0.7)
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<b>" not in html
+    assert ">Fraction</th>" in html
+    assert not re.search(r"\b[Ss]hares?\b", re.sub('src=".*?"', "", html))
     assert {"<b>", "=1+1", "Unsure (below threshold)"} <= set(
         map(unescape, re.findall("<td>(.*?)<", html))
     )

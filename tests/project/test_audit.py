@@ -54,6 +54,9 @@ def test_a_perfect_classifier_needs_no_correction(labelled, results):
     assert (table[["Precision", "Recall"]] == 1).all(axis=None)
     np.testing.assert_allclose(table["Corrected"], table["Predicted"])
     assert results.audit_result(min_confidence=0.9).table["Recall"].min() < 1
+    results.configure(min_confidence=0.9)
+    assert results.audit_result().table["Recall"].min() < 1
+    assert results.audit_result(min_confidence=0).table["Recall"].min() == 1
 
 
 def test_answers_survive_merge_delete_and_undo(labelled, results):

@@ -1,12 +1,18 @@
+import inspect
+from typing import Unpack, get_type_hints
+
 import numpy as np
+import pandas as pd
 import pytest
 
+from napari_cellpheno import Project
 from napari_cellpheno.classifiers import LinearSVM
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.inputs.controls import controls_of
 from napari_cellpheno.project.models.call_cache import CallCache
 from napari_cellpheno.project.outputs import heatmap_values as well_values
-from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.project.outputs.results import Results
+from napari_cellpheno.results.settings import ResultOverrides, ResultSettings
 
 
 def test_controls_come_from_the_map_unless_marked(project):
@@ -80,3 +86,34 @@ def test_a_bare_screen_has_every_table_and_a_report(labelled, tmp_path, well):
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "Typical cells cannot be shown" in html
     assert "No hits can be called" in html
+
+
+def test_the_keywords_of_results_are_the_declared_settings():
+    declared = {name: field.annotation for name, field in ResultSettings.model_fields.items()}
+    assert get_type_hints(ResultOverrides) == declared
+    keywords = [
+        parameter.annotation
+        for _, method in inspect.getmembers(Results, inspect.isfunction)
+        for parameter in inspect.signature(method).parameters.values()
+        if parameter.kind is parameter.VAR_KEYWORD
+    ]
+    assert set(keywords) == {Unpack[ResultOverrides]}
+
+
+def test_stored_settings_apply_unless_a_keyword_overrides_them(labelled, tmp_path):
+    labelled.train()
+    plain = labelled.results.table("wells")
+    strict = labelled.results.table("wells", min_confidence=0.8, border_cells=True)
+    assert strict["Count_Unsure"].sum() > plain["Count_Unsure"].sum() == 0
+    labelled.results.configure(min_confidence=0.8)
+    labelled.results.configure(border_cells=True)
+    with Project.open(labelled.folder) as reopened:
+        results = reopened.results
+        pd.testing.assert_frame_equal(results.table("wells"), strict)
+        overridden = results.table("wells", min_confidence=0, border_cells=False)
+        pd.testing.assert_frame_equal(overridden, plain)
+        stored = ResultSettings(min_confidence=0.8, border_cells=True)
+        assert results.settings == results.assay().settings == stored
+        results.export_cells(tmp_path / "cells.parquet")
+    unsure = pd.read_parquet(tmp_path / "cells.parquet")["Phenotype"] == "Unsure"
+    assert unsure.sum() == strict["Count_Unsure"].sum()

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -127,3 +130,8 @@ def test_doses_and_their_units():
     assert PlateDesign.of(["Stock conc", "Cell concentration", "DMSO conc", "Dose"]).dose == "Dose"
     assert conversion("nM", "uM") == pytest.approx(1e-3)
     assert np.isnan(conversion("ng/ml", "uM"))
+
+
+def test_the_statistics_load_no_plotting_library():
+    code = "import sys, napari_cellpheno.results.stats.assay; print('matplotlib' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"

@@ -5,19 +5,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from napari_cellpheno import project as projects
+import napari_cellpheno
 from napari_cellpheno.cli.classifying import warn_of_caveats
 from napari_cellpheno.cli.options import ProjectFolder
-from napari_cellpheno.cli.reporting import By, with_result_options
+from napari_cellpheno.cli.reporting import By, say_stored_settings, with_result_options
 from napari_cellpheno.cli.terminal import progress_bars, say
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.wording import counted
 
 if TYPE_CHECKING:
     from napari_cellpheno.project.outputs.results import PictureKind, TableName
 
 
-def _to(metavar: str, panel: str, help: str) -> typer.models.OptionInfo:
+def _destination(metavar: str, panel: str, help: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(
         metavar=metavar, help=help, rich_help_panel=panel
     )
@@ -25,11 +26,11 @@ def _to(metavar: str, panel: str, help: str) -> typer.models.OptionInfo:
 
 
 def _table(help: str) -> typer.models.OptionInfo:
-    return _to("FILE", "Tables (.csv or .parquet)", help)
+    return _destination("FILE", "Tables (.csv or .parquet)", help)
 
 
 def _folder(help: str) -> typer.models.OptionInfo:
-    return _to("FOLDER", "Pictures", help)
+    return _destination("FOLDER", "Pictures", help)
 
 
 @with_result_options
@@ -47,7 +48,7 @@ def export(
     doses: Annotated[Path | None, _table("EC50 of each treatment and phenotype.")] = None,
     audit: Annotated[Path | None, _table("The audit's estimates.")] = None,
     labels: Annotated[Path | None, _table("Your labels, as `cellpheno label` reads them.")] = None,
-    model: Annotated[Path | None, _to("FILE", "Options", "The model, as .npz.")] = None,
+    model: Annotated[Path | None, _destination("FILE", "Options", "The model, as .npz.")] = None,
     label_images: Annotated[Path | None, _folder("A TIFF of phenotypes for each field.")] = None,
     overlays: Annotated[Path | None, _folder("Each field with its cells coloured.")] = None,
     thumbnails: Annotated[Path | None, _folder("Typical cells of each phenotype.")] = None,
@@ -56,45 +57,52 @@ def export(
 ) -> None:
     """Write results to files."""
     tables: dict[TableName, Path | None] = {
-        "wells": wells, "fields": fields, "groups": groups, "scores": scores, "quality": quality,
-        "doses": doses, "audit": audit,
-    }  # fmt: skip
+        "wells": wells,
+        "fields": fields,
+        "groups": groups,
+        "scores": scores,
+        "quality": quality,
+        "doses": doses,
+        "audit": audit,
+    }
     pictures: dict[PictureKind, Path | None] = {
-        "label images": label_images, "overlays": overlays, "thumbnails": thumbnails,
-    }  # fmt: skip
-    min_confidence = ResultSettings.checked(**settings).min_confidence
-    with projects.Project.open(folder) as project, progress_bars() as progress:
-        files = [file for file in (cells, *tables.values(), labels, model) if file]
+        "label images": label_images,
+        "overlays": overlays,
+        "thumbnails": thumbnails,
+    }
+    ResultSettings.checked(**settings)  # before anything is written
+    files = [file for file in (cells, *tables.values(), labels, model) if file]
+    has_results = any([cells, *tables.values(), *pictures.values()])
+    with napari_cellpheno.Project.open(folder) as project, progress_bars() as progress:
         _check(project, files, any(pictures.values()))
-        results, written = project.results, []
+        if has_results:
+            say_stored_settings(project, settings)
+        results = project.results
+        written = []
         if labels:
-            written.append(f"{project.export_labels(labels):,} labels to {labels}")
+            written.append(f"{counted(project.export_labels(labels), 'label')} to {labels}")
         if model:
             project.export_model(model)
             written.append(f"the model to {model}")
         for name, file in tables.items():
             if file:
                 count = results.export_table(file, name, by or (), progress=progress, **settings)
-                written.append(f"{count:,} rows of {name} to {file}")
+                written.append(f"{counted(count, 'row')} of {name} to {file}")
         if cells:
-            count = results.export_cells(
-                cells, features=features, min_confidence=min_confidence, progress=progress
-            )
-            written.append(f"{count:,} cells to {cells}")
+            count = results.export_cells(cells, features=features, progress=progress, **settings)
+            written.append(f"{counted(count, 'cell')} to {cells}")
         for kind, into in pictures.items():
             if into:
-                count = results.export_pictures(
-                    into, kind, min_confidence=min_confidence, progress=progress
-                )
+                count = results.export_pictures(into, kind, progress=progress, **settings)
                 written.append(f"{count:,} {kind} to {into}")
-        if cells or any(tables.values()) or any(pictures.values()):
+        if has_results:
             warn_of_caveats(project)
     for line in written:
         say(f"Wrote {line}")
 
 
-def _check(project: "projects.Project", files: list[Path], has_pictures: bool) -> None:
-    """Before anything is written."""
+def _check(project: "napari_cellpheno.Project", files: list[Path], has_pictures: bool) -> None:
+    """Refuse, before anything is written, an export of nothing or of two things to one file."""
     if not (files or has_pictures):
         raise CellphenoError("Say what to export, such as --wells wells.csv.")
     paths = list(map(project.export_path, files))

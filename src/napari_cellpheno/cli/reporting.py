@@ -1,19 +1,23 @@
 """`controls`, `hits`, `audit` and `report`: from classified cells to the screen's answer."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from napari_cellpheno import project as projects
+import napari_cellpheno
 from napari_cellpheno.cli.classifying import warn_of_caveats
 from napari_cellpheno.cli.options import ProjectFolder, with_options
 from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
-from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.results.settings import ResultOverrides, ResultSettings
 from napari_cellpheno.results.stats.plate_design import ROLES
+from napari_cellpheno.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from napari_cellpheno.project import Project
 
 with_result_options = with_options({"Results": ResultSettings})
 
@@ -28,6 +32,17 @@ By = Annotated[
 ]
 
 
+def say_stored_settings(project: "Project", overridden: Collection[str]) -> None:
+    """Name, as options, the stored settings that are in use and are not the defaults."""
+    stored = project.results.settings.model_dump(exclude_defaults=True, exclude=set(overridden))
+    options = []
+    for name, value in stored.items():
+        option = "--" + name.replace("_", "-")
+        options.append(option if value is True else f"{option} {value}")
+    if options:
+        say(f"Using settings stored in the project: {', '.join(options)}")
+
+
 def controls(
     folder: ProjectFolder,
     negative: Annotated[str, _wells("Negative controls, such as A01,B01.")] = "",
@@ -37,14 +52,12 @@ def controls(
     plate: Annotated[str | None, typer.Option(help="Default: every plate.")] = None,
 ) -> None:
     """Show the control wells, or mark some in place of what the plate map says."""
-    with projects.Project.open(folder) as project:
-        results, catalog = project.results, project.catalog
-        plates = catalog.plates() if plate is None else [catalog.plate_named(plate)]
-        with project.catalog.transaction():
-            for each in plates:
-                for role, wells in zip(ROLES, (negative, positive, sample, empty), strict=True):
-                    if wells:
-                        results.mark_controls(each.id, wells.replace(",", " ").split(), role)
+    given = zip(ROLES, (negative, positive, sample, empty), strict=True)
+    marks = {role: wells.replace(",", " ").split() for role, wells in given if wells}
+    with napari_cellpheno.Project.open(folder) as project:
+        results = project.results
+        plates = project.catalog.plates() if plate is None else [project.catalog.plate_named(plate)]
+        results.mark_roles([each.id for each in plates], marks)
         for each in plates:
             roles = results.roles(each.id)
             for role in ("negative", "positive", "empty"):
@@ -66,13 +79,15 @@ def hits(
         format_quality,
     )
 
-    with projects.Project.open(folder) as project:
+    with napari_cellpheno.Project.open(folder) as project:
+        say_stored_settings(project, settings)
         with progress_bars() as progress:
             assay = project.results.assay(progress=progress, **settings)
         _show(format_quality(assay.quality()))
         _show(format_dose_responses(assay.dose_responses()))
-        found, rate = assay.hits(by or ()), assay.settings.false_discovery_rate
-        say(f"{len(found):,} hits at a false discovery rate of {rate:g}.")
+        found = assay.hits(by or ())
+        rate = assay.settings.false_discovery_rate
+        say(f"{counted(len(found), 'hit')} at a false discovery rate of {rate:g}.")
         variables = [assay.tally.variable(name) for name in by] if by else assay.design.columns
         _show(format_hits(found[:top], variables, with_plate=assay.tally.many_plates))
         for note in assay.notes():
@@ -92,38 +107,41 @@ def audit(
     ] = None,
     discard: Annotated[bool, typer.Option("--discard", help="First drop the audit.")] = False,
     min_confidence: Annotated[
-        float, typer.Option(metavar="P", help="Count cells below this as unsure.")
-    ] = 0.0,
+        float | None,
+        typer.Option(metavar="P", help="Count cells below this as unsure. Default: the project's."),
+    ] = None,
 ) -> None:
     """Measure precision and recall on the whole screen, from a blind random sample."""
-    from napari_cellpheno.project.outputs import audit_sheet as audit_files
-    from napari_cellpheno.results.report.tables import (
-        format_audit,
-    )
+    from napari_cellpheno.project.outputs.audit_sheet import SHEET
+    from napari_cellpheno.results.report.tables import format_audit
 
-    with projects.Project.open(folder) as project:
-        results, said = project.results, []
+    settings: ResultOverrides = {} if min_confidence is None else {"min_confidence": min_confidence}
+    with napari_cellpheno.Project.open(folder) as project:
+        say_stored_settings(project, settings)
+        results = project.results
+        messages = []
         with progress_bars() as progress:
             if discard:
                 results.audit.discard()
             if answers:
-                said.append(f"Read {audit_files.read_answers(results.audit, answers):,} answers.")
-                project.protect(answers)
+                messages.append(f"Read {counted(results.read_audit_sheet(answers), 'answer')}.")
             if draw is not None:
-                said.append(f"Drew {results.draw_audit(draw, progress=progress):,} cells.")
+                count = results.draw_audit(draw, progress=progress)
+                messages.append(f"Drew {counted(count, 'cell')}.")
             if output:
-                count = audit_files.write_questions(results.audit, results.within(output), progress)
-                said.append(
-                    f"Wrote {count:,} pictures. Fill in {output / audit_files.SHEET} from the top "
+                count = results.write_audit_sheet(output, progress=progress)
+                messages.append(
+                    f"Wrote {counted(count, 'picture')}. Fill in {output / SHEET} from the top "
                     'with a phenotype, "other" or "?", and give it to --answers.'
                 )
-            result = results.audit_result(min_confidence=min_confidence, progress=progress)
-        nothing = (
-            "The audit has no answers. Answer it in napari, or start with --draw 300 -o FOLDER."
-        )
-        say(" ".join([*said, result.summary] if result else said or [nothing]))
-        if result:
-            _show(format_audit(result.table))
+            result = results.audit_result(progress=progress, **settings)
+    if result:
+        say(" ".join([*messages, result.summary]))
+        _show(format_audit(result.table))
+    elif messages:
+        say(" ".join(messages))
+    else:
+        say("The audit has no answers. Answer it in napari, or start with --draw 300 -o FOLDER.")
 
 
 @with_result_options
@@ -133,7 +151,8 @@ def report(
     **settings: Any,
 ) -> None:
     """Write the screen's results as one web page."""
-    with projects.Project.open(folder) as project:
+    with napari_cellpheno.Project.open(folder) as project:
+        say_stored_settings(project, settings)
         with progress_bars() as progress:
             project.results.report(output, progress=progress, **settings)
         say(f"Wrote the report to {output}")
@@ -141,6 +160,7 @@ def report(
 
 
 def _show(table: "pd.DataFrame") -> None:
+    """Print a formatted table, unless it is empty."""
     from napari_cellpheno.results.report.tables import (
         rows_of,
     )

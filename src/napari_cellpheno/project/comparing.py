@@ -12,6 +12,7 @@ from napari_cellpheno.plates.tables.rows import as_text
 from napari_cellpheno.project.models.training_set import TrainingSet
 from napari_cellpheno.project.project import Project
 from napari_cellpheno.study.cells import StudyCells
+from napari_cellpheno.wording import first_few
 
 _WELL = ("plate", "well", "row", "column")
 _FIELD = ("site", "field", "image_number")
@@ -19,7 +20,19 @@ _UNLABELLED = ("", "NA", "NaN", "nan", "<NA>", "#N/A")
 
 
 def study_cells(source: Path) -> StudyCells:
-    """From a project's folder, or a table's file."""
+    """The labelled cells of a project or of a table, for `run_study`.
+
+    Parameters
+    ----------
+    source : Path
+        A project's folder, or a table with a row for each cell, a column for each feature and a
+        Phenotype column.
+
+    Returns
+    -------
+    StudyCells
+        The features and phenotypes, with each cell's well and field where they are known.
+    """
     if not source.is_dir():
         return table_cells(source)
     with Project.open(source) as project:
@@ -27,26 +40,30 @@ def study_cells(source: Path) -> StudyCells:
 
 
 def project_cells(project: Project) -> tuple[StudyCells, TrainingSet]:
-    """The cells, and the examples that the index of a study's lists of cells points into."""
+    """A project's labelled cells, and the training set that a study's row numbers refer to."""
     examples = project.models.examples()
     fields = {field.id: field for field in project.catalog.labelled_fields()}
-    rows = [
-        (field.plate, field.well, field.name, place.x, place.y, place.z)
-        for place in examples.places
-        for field in [fields[place.field_id]]
-    ]
+    rows = []
+    for place in examples.places:
+        field = fields[place.field_id]
+        rows.append((field.plate, field.well, field.name, place.x, place.y, place.z))
     identities = pd.DataFrame(rows, columns=["plate", "well", "field", "x", "y", "z"])
     identities = identities.dropna(axis=1, how="all").round(1)
     y = np.array([phenotype.name for phenotype in examples.phenotypes], str)[examples.y]
     cells = StudyCells(
-        project.folder.name, examples.X, y, examples.columns, identities, examples.wells,
-        examples.fields,
-    )  # fmt: skip
+        project.folder.name,
+        examples.X,
+        y,
+        examples.columns,
+        identities,
+        wells=examples.wells,
+        fields=examples.fields,
+    )
     return cells, examples
 
 
 def table_cells(file: Path) -> StudyCells:
-    """Rows with no phenotype are left out. Wells and fields are used if every row has them."""
+    """A table's labelled cells. Wells and fields are used if every such row has them."""
     table = plates.read_table(file).rename(columns=str).reset_index(drop=True)
     label, notes = _label_column(file, table)
     names = _text(table[label])
@@ -60,28 +77,30 @@ def table_cells(file: Path) -> StudyCells:
             "Give a table with a row for each cell and a column for each feature."
         )
     if unused := [n for n in features.feature_columns(others.columns) if n not in set(columns)]:
-        listed = ", ".join(unused[:8]) + (f" and {len(unused) - 8:,} more" * (len(unused) > 8))
-        notes.append(f"Left out, as they are text, empty or constant: {listed}.")
-    places = pd.DataFrame(
+        notes.append(f"Left out, as they are text, empty or constant: {first_few(unused, 8)}.")
+    metadata = pd.DataFrame(
         {role: _text(table[roles[role]]) for role in (*_WELL, *_FIELD, "cell") if role in roles},
         table.index,
     )
-    places = places.loc[:, (places != "").all()]
-    has_wells = "well" in places or {"row", "column"} <= set(places)
+    metadata = metadata.loc[:, (metadata != "").all()]
+    has_wells = "well" in metadata or {"row", "column"} <= set(metadata)
     return StudyCells(
         file.name,
         table[columns].to_numpy(float, na_value=np.nan),
         names[table.index].to_numpy(str),
         tuple(columns),
-        pd.DataFrame({"table_row": table.index + 1}, table.index).join(places),
-        wells=_units(places, _WELL) if has_wells else None,
-        fields=_units(places, _WELL + _FIELD) if set(_FIELD) & set(places) else None,
+        pd.DataFrame({"table_row": table.index + 1}, table.index).join(metadata),
+        wells=_group_numbers(metadata, _WELL) if has_wells else None,
+        fields=_group_numbers(metadata, _WELL + _FIELD) if set(_FIELD) & set(metadata) else None,
         notes=tuple(notes),
     )
 
 
 def _label_column(file: Path, table: pd.DataFrame) -> tuple[str, list[str]]:
-    """In our own export Phenotype is a model's guess, which another model finds easy to copy."""
+    """The name of the column of labels, and any notes on that choice.
+
+    In an export of cells, Phenotype is a model's prediction, which another finds easy to copy.
+    """
     by_key = {column_key(name): name for name in table.columns}
     if "phenotype" not in by_key:
         raise CellphenoError(
@@ -96,6 +115,8 @@ def _label_column(file: Path, table: pd.DataFrame) -> tuple[str, list[str]]:
 
 
 def _text(column: pd.Series) -> pd.Series:
+    """A column as stripped text, with "" for missing values."""
+
     def text(value: object) -> str:
         return (
             value.decode(errors="replace") if isinstance(value, bytes) else as_text(value)
@@ -108,5 +129,6 @@ def _varies(column: pd.Series) -> bool:
     return bool(column[np.isfinite(column)].nunique() > 1)
 
 
-def _units(places: pd.DataFrame, roles: tuple[str, ...]) -> np.ndarray:
-    return places.groupby([role for role in roles if role in places]).ngroup().to_numpy()
+def _group_numbers(metadata: pd.DataFrame, roles: tuple[str, ...]) -> np.ndarray:
+    """A number for each row, equal where the columns of these roles agree."""
+    return metadata.groupby([role for role in roles if role in metadata]).ngroup().to_numpy()

@@ -1,4 +1,4 @@
-"""The table of cells that users take away, and the columns that say where a row comes from."""
+"""The exported table of cells, and the metadata columns that all exported tables share."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ _OWN_METADATA = {"plate", "well", "site", "time", "field", "cell", "onborder"}
 _QUANTITY = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d{1,2})?")
 
 
-class Metadata:
+class MetadataColumns:
     """The `Metadata_` columns of fields, the plate maps' among them."""
 
     def __init__(self, catalog: Catalog) -> None:
@@ -33,7 +33,7 @@ class Metadata:
         self._types = {variable: _type_of(seen - {""}) for variable, seen in values.items()}
 
     def of(self, fields: Sequence[FieldRecord]) -> pa.Table:
-        """A row for each field."""
+        """A table with a row for each field."""
         columns = {
             "Plate": [field.plate for field in fields],
             "Well": [field.well for field in fields],
@@ -43,20 +43,25 @@ class Metadata:
         }
         for variable, kind in self._types.items():
             name = variable.removeprefix("Metadata_")
-            name += "_Map" if name.casefold() in _OWN_METADATA else ""
+            if name.casefold() in _OWN_METADATA:
+                name += "_Map"
             values = [self._maps[f.plate_id].get(variable, {}).get(f.well) or None for f in fields]
             columns[name] = pa.array(values, pa.string()).cast(kind)
         return pa.table({f"Metadata_{name}": values for name, values in columns.items()})
 
 
 def _type_of(values: Iterable[str]) -> pa.DataType:
+    """The type of a plate-map column: a number if all its values are, and otherwise text."""
     if not all(map(_QUANTITY.fullmatch, values)):
         return pa.string()
     return pa.int64() if all(v.lstrip("-").isdecimal() for v in values) else pa.float64()
 
 
 class CellTable:
-    """Cells less sure than `min_confidence` stay in the table, with the phenotype "Unsure"."""
+    """The table of cells: metadata, position, label, prediction and, if wanted, features.
+
+    Cells less sure than `min_confidence` stay in the table, with the phenotype "Unsure".
+    """
 
     def __init__(
         self,
@@ -70,12 +75,12 @@ class CellTable:
         self._predictions = predictions
         self._features = features
         self._min_confidence = min_confidence
-        self._metadata = Metadata(labels.catalog)
+        self._metadata = MetadataColumns(labels.catalog)
         self._names = {phenotype.id: phenotype.name for phenotype in labels.phenotypes.all()}
         self._labelled = {field.id for field in labels.catalog.labelled_fields()}
 
     def parts(self, fields: Iterable[FieldRecord]) -> Iterator[pa.Table]:
-        """Many fields at a time: building a thousand columns costs more than reading a field."""
+        """The table in batches of fields: building its columns costs more than reading a field."""
         batch: list[FieldRecord] = []
         cells = width = 0
         for field in fields:
@@ -84,16 +89,18 @@ class CellTable:
             cells += field.cells or 0
             if cells * width >= _BATCH_VALUES:
                 yield self.of(*batch)
-                batch, cells = [], 0
+                batch = []
+                cells = 0
         if batch:
             yield self.of(*batch)
 
     def of(self, *fields: FieldRecord) -> pa.Table:
+        """The rows of some fields."""
         parts = list(map(self._cells, fields))
         sizes = [len(cells) for cells in parts]
         points = np.concatenate([cells.points for cells in parts])
-        same = self._metadata.of(fields).take(np.arange(len(fields)).repeat(sizes))
-        columns = dict(zip(same.column_names, same.columns, strict=True)) | {
+        metadata = self._metadata.of(fields).take(np.arange(len(fields)).repeat(sizes))
+        columns = dict(zip(metadata.column_names, metadata.columns, strict=True)) | {
             "Metadata_Cell": np.concatenate([cells.numbers for cells in parts]),
             "Metadata_OnBorder": np.concatenate([cells.on_border for cells in parts]),
             **{f"Location_{axis}": at for axis, at in zip("XYZ", points.T, strict=False)},
@@ -116,6 +123,7 @@ class CellTable:
         return pa.array([self._names.get(each) for each in ids], pa.string())
 
     def _predicted(self, fields: Sequence[FieldRecord], count: int) -> dict[str, pa.Array]:
+        """The columns that come from the model. Without one they are empty."""
         if self._predictions is None:
             return {
                 "Phenotype": pa.nulls(count, pa.string()),
@@ -124,9 +132,8 @@ class CellTable:
         names = [phenotype.name for phenotype in self._predictions.model.phenotypes]
         posteriors = np.concatenate(list(map(self._predictions.of, fields)))
         calls = Calls.of(posteriors)
-        return {
-            "Phenotype": pa.array([*names, unsure_name(names)]).take(
-                calls.at(self._min_confidence)
-            ),
-            "Confidence": calls.confidence,
-        } | {f"Probability_{name}": each for name, each in zip(names, posteriors.T, strict=True)}
+        phenotypes = pa.array([*names, unsure_name(names)]).take(calls.at(self._min_confidence))
+        columns = {"Phenotype": phenotypes, "Confidence": calls.confidence}
+        for name, probabilities in zip(names, posteriors.T, strict=True):
+            columns[f"Probability_{name}"] = probabilities
+        return columns

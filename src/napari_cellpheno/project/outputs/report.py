@@ -10,15 +10,15 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.training import Models
-from napari_cellpheno.project.outputs.images import Pictures
+from napari_cellpheno.project.outputs.images import ImageExporter
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.results.figures.composites import as_png, montage
-from napari_cellpheno.results.report.screen import Classifier, Report
+from napari_cellpheno.results.report.screen import ClassifierSummary, Report
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.results.stats.assay import Assay
 from napari_cellpheno.results.stats.audit import AuditResult
 
-_TYPICAL = 8
+_TYPICAL_CELLS = 8
 _LIBRARIES = (
     "napari-cellpheno",
     "numpy",
@@ -35,22 +35,25 @@ def gather_report(
     models: Models,
     assay: Assay,
     audit: AuditResult | None,
-    pictures: Pictures,
+    exporter: ImageExporter,
     progress: Progress,
 ) -> Report:
-    model, settings = models.required(), assay.settings
-    warnings, typical = models.caveats(), {}
+    """The report of an assay, with the project's typical cells, problems and settings."""
+    model = exporter.model
+    settings = assay.settings
+    warnings = models.caveats()
+    typical = {}
     try:
         for k, each in reported(list(enumerate(model.phenotypes)), "Cutting out cells", progress):
-            if crops := pictures.typical(k, _TYPICAL):
-                typical[each.name] = as_png(montage(pictures.thumbnails(crops), _TYPICAL))
+            if crops := exporter.typical(k, _TYPICAL_CELLS):
+                typical[each.name] = as_png(montage(exporter.thumbnails(crops), _TYPICAL_CELLS))
     except CellphenoError as error:  # the numbers need no images
         warnings.append(f"Typical cells cannot be shown. {error}")
     colours = {phenotype.name: phenotype.colour for phenotype in model.phenotypes}
     return Report(
         title=catalog.folder.name.removesuffix(".cellpheno"),
         assay=assay,
-        classifier=Classifier(model.title, model.summary, colours, model.validation),
+        classifier=ClassifierSummary(model.title, model.summary, colours, model.validation),
         audit=audit,
         typical=typical,
         warnings=warnings,
@@ -62,8 +65,10 @@ def gather_report(
 
 
 def _problems(catalog: Catalog) -> list[tuple[str, str, bool, str]]:
-    """Failed fields first."""
-    flags = {f: said for p in catalog.plates() for f, said in catalog.quality_flags(p.id).items()}
+    """A row for each field that failed or has a quality flag, the failed ones first."""
+    flags = {}
+    for plate in catalog.plates():
+        flags.update(catalog.quality_flags(plate.id))
     return [
         (field.plate, field.name, field.measured, field.error or ", ".join(flags[field.id]))
         for field in sorted(catalog.fields(), key=lambda field: field.measured)
@@ -72,6 +77,7 @@ def _problems(catalog: Catalog) -> list[tuple[str, str, bool, str]]:
 
 
 def _measurement(catalog: Catalog, model: Model) -> str:
+    """The methods' sentences on segmentation and features."""
     recipe = catalog.recipe
     if recipe.table:
         return f"Cells and {len(model.columns):,} features were taken from an imported table."
@@ -87,14 +93,16 @@ def _measurement(catalog: Catalog, model: Model) -> str:
 def _settings(
     catalog: Catalog, models: Models, model: Model, settings: ResultSettings
 ) -> Iterator[tuple[str, str]]:
-    optics, described = catalog.optics, model.fitted.description
+    """The name and value, as text, of everything that decided the results."""
+    optics = catalog.optics
+    description = model.fitted.description
     values = [
         ("channels", optics.channels),
         ("pixel size (µm)", optics.pixel_size_um or "unknown"),
         *catalog.recipe.flattened(),
         *((f"ignored {kind}", names) for kind, names in models.ignored.items()),
         ("classifier", model.fitted.name),
-        *((f"classifier {n}", v) for n, v in described.items() if n in ("C", "gamma")),
+        *((f"classifier {n}", v) for n, v in description.items() if n in ("C", "gamma")),
         ("model digest", model.digest),
         *settings,
     ]

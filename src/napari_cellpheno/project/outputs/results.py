@@ -1,10 +1,10 @@
 """`Results`: from a project's classified cells to wells, hits, the audit, exports and a report."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Literal, TypeAlias, Unpack, get_args
 
 import numpy as np
 import pandas as pd
@@ -20,19 +20,20 @@ from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.models.training import Models
 from napari_cellpheno.project.outputs import heatmap_values
 from napari_cellpheno.project.outputs.audit import Audit
-from napari_cellpheno.project.outputs.cell_table import CellTable, Metadata
+from napari_cellpheno.project.outputs.cell_table import CellTable, MetadataColumns
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import FieldRecord
-from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.results.settings import ResultOverrides, ResultSettings
 from napari_cellpheno.results.stats.calls import Calls
 from napari_cellpheno.results.stats.plate_design import Role
 from napari_cellpheno.table_files import check_table_name, write_table
 
 if TYPE_CHECKING:  # statistics and plotting load when they are first needed
-    from napari_cellpheno.project.outputs.images import Pictures, Target
+    from napari_cellpheno.project.outputs.images import ImageExporter, PathInFolder
     from napari_cellpheno.results.stats.assay import Assay
     from napari_cellpheno.results.stats.audit import AuditResult
     from napari_cellpheno.results.stats.counts import Tally
+    from napari_cellpheno.results.stats.intervals import Counts
 
 File: TypeAlias = str | PathLike[str]
 TableName: TypeAlias = Literal["wells", "fields", "groups", "scores", "quality", "doses", "audit"]
@@ -43,25 +44,37 @@ THUMBNAILS = 48
 
 
 class Results:
-    """Methods take the fields of `ResultSettings` as keywords, such as `min_confidence=0.8`.
+    """A project's results: tables of wells, hits, the audit, exports and the report.
 
-    Results come from the project's best model, unless a `model` is given.
+    It is `project.results`. Every method uses the stored `settings`. A keyword such as
+    `min_confidence=0.8` overrides one for that call, and `configure` changes it for good.
+
+    Attributes
+    ----------
+    audit : Audit
+        The audit's sample of cells, and the answers to it.
     """
 
     def __init__(self, catalog: Catalog, labels: Labels, models: Models) -> None:
         self._catalog = catalog
         self._labels = labels
         self._models = models
-        self._called = CallCache(catalog)
-        self.audit = Audit(labels, self._called)
+        self._calls = CallCache(catalog)
+        self.audit = Audit(labels, self._calls)
 
     @property
     def settings(self) -> ResultSettings:
-        """The settings that the project has stored."""
+        """The result settings that are stored in the project."""
         return ResultSettings.checked(**(self._catalog.setting("results") or {}))
 
-    def configure(self, **changes: Any) -> None:
-        """Change the stored settings."""
+    def configure(self, **changes: Unpack[ResultOverrides]) -> None:
+        """Change the stored settings, for the window and the commands too.
+
+        Parameters
+        ----------
+        **changes
+            Fields of `ResultSettings`. The others keep their stored values.
+        """
         with self._catalog.transaction():
             self._catalog.set_setting("results", self.settings.changed(**changes).model_dump())
 
@@ -71,107 +84,308 @@ class Results:
         quantity: heatmap_values.HeatmapQuantity,
         *,
         model: Model | None = None,
-        **settings: Any,
+        **settings: Unpack[ResultOverrides],
     ) -> Iterator[tuple[str, float]]:
-        """One number for each well of a plate, as a heatmap shows it. Wells come one at a time."""
+        """One number for each well of a plate, as a heatmap shows it.
+
+        Parameters
+        ----------
+        plate_id : int
+            The plate's `id`.
+        quantity : HeatmapQuantity
+            What to compute.
+        model : Model, optional
+            By default the project's best: the final model, or else the live one.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+
+        Returns
+        -------
+        iterator of (str, float)
+            Wells and their values, computed one at a time. A well with no value is left out.
+        """
         chosen = self.settings.changed(**settings)
         return heatmap_values.plate_values(
-            self._labels, self._called, plate_id, quantity, model or self._models.best(), chosen
+            self._labels, self._calls, plate_id, quantity, model or self._models.best(), chosen
         )
 
     def roles(self, plate_id: int) -> dict[str, Role]:
+        """The role of each imaged well of a plate: as marked, or else as the plate map says.
+
+        Parameters
+        ----------
+        plate_id : int
+            The plate's `id`.
+
+        Returns
+        -------
+        dict of str to str
+            "negative", "positive", "sample" or "empty" for each well, in plate order.
+        """
         return controls.roles_of(self._catalog, plate_id)
 
     def mark_controls(self, plate_id: int, wells: Iterable[str], role: Role | None) -> None:
-        """Make wells "negative", "positive", "sample" or "empty"; None leaves it to the map."""
+        """Give some wells a role, in place of what the plate map says.
+
+        Parameters
+        ----------
+        plate_id : int
+            The plate's `id`.
+        wells : iterable of str
+            Imaged wells, such as "B02".
+        role : {"negative", "positive", "sample", "empty"} or None
+            None returns the wells to what the plate map says.
+        """
         controls.mark_controls(self._catalog, plate_id, wells, role)
 
+    def mark_roles(self, plate_ids: Iterable[int], wells: Mapping[Role, Sequence[str]]) -> None:
+        """Mark wells of several roles on several plates: all of them, or none if one fails.
+
+        Parameters
+        ----------
+        plate_ids : iterable of int
+            The plates' `id`s.
+        wells : mapping of str to sequence of str
+            The wells for each role, such as `{"negative": ["A01"], "positive": ["A12"]}`.
+        """
+        if not wells:
+            return  # a project that cannot be written can still show its roles
+        with self._catalog.transaction():
+            for plate_id in plate_ids:
+                for role, named in wells.items():
+                    self.mark_controls(plate_id, named, role)
+
     def tally(
-        self, *, model: Model | None = None, progress: Progress = silent, **settings: Any
+        self,
+        *,
+        model: Model | None = None,
+        progress: Progress = silent,
+        **settings: Unpack[ResultOverrides],
     ) -> "Tally":
-        """Counts and fractions: see its `fields`, `wells` and `groups`."""
+        """Count the cells of each phenotype in every field.
+
+        Parameters
+        ----------
+        model : Model, optional
+            By default the project's best: the final model, or else the live one.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+
+        Returns
+        -------
+        Tally
+            Its `fields`, `wells` and `groups` are the tables of counts and fractions.
+        """
         from napari_cellpheno.results.stats.counts import Tally
 
-        chosen = ResultSettings.checked(**settings)
-        model, _, called = self._classified(model, progress)
+        chosen = self.settings.changed(**settings)
+        model, _, calls = self._classified(model, progress)
         fields = self._catalog.fields()
         counts = np.zeros((len(fields), len(model.phenotypes) + 1), np.intp)
         on_border = np.zeros(len(fields), np.intp)
         for row, field in enumerate(fields):
-            if each := called.get(field.id):
-                counts[row], on_border[row] = each.counts(chosen), np.count_nonzero(each.on_border)
+            if field.id in calls:
+                counts[row] = calls[field.id].counts(chosen)
+                on_border[row] = np.count_nonzero(calls[field.id].on_border)
         roles = {plate.id: self.roles(plate.id) for plate in self._catalog.plates()}
-        measured = np.array([field.id in called for field in fields], np.intp)
+        measured = np.array([field.id in calls for field in fields], np.intp)
         whole_numbers = {pa.int64(): pd.Int64Dtype()}
-        places = Metadata(self._catalog).of(fields).to_pandas(types_mapper=whole_numbers.get)
-        places["Role"] = [roles[field.plate_id].get(field.well, "sample") for field in fields]
-        places = places.assign(Fields=measured, FailedFields=1 - measured, BorderCells=on_border)
-        return Tally(places, counts, tuple(phenotype.name for phenotype in model.phenotypes))
+        metadata = (
+            MetadataColumns(self._catalog).of(fields).to_pandas(types_mapper=whole_numbers.get)
+        )
+        metadata["Role"] = [roles[field.plate_id].get(field.well, "sample") for field in fields]
+        metadata = metadata.assign(
+            Fields=measured, FailedFields=1 - measured, BorderCells=on_border
+        )
+        return Tally(metadata, counts, tuple(phenotype.name for phenotype in model.phenotypes))
 
     def assay(
-        self, *, model: Model | None = None, progress: Progress = silent, **settings: Any
+        self,
+        *,
+        model: Model | None = None,
+        progress: Progress = silent,
+        **settings: Unpack[ResultOverrides],
     ) -> "Assay":
-        """Wells against their controls: see its `quality`, `hits` and `dose_responses`."""
+        """Compare every well with its plate's controls.
+
+        Parameters
+        ----------
+        model : Model, optional
+            By default the project's best: the final model, or else the live one.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+
+        Returns
+        -------
+        Assay
+            See its `quality`, `hits`, `dose_responses` and `notes`.
+        """
         from napari_cellpheno.results.stats.assay import Assay
 
-        chosen, model = ResultSettings.checked(**settings), model or self._models.required()
-        tally = self.tally(model=model, progress=progress, **settings)
+        chosen = self.settings.changed(**settings)
+        model = model or self._models.required()
+        tally = self.tally(model=model, progress=progress, **dict(chosen))
         return Assay(tally, chosen, self._held_out(model, tally, chosen, progress))
 
     def _held_out(
         self, model: Model, tally: "Tally", settings: ResultSettings, progress: Progress
-    ) -> dict[int, Any]:
+    ) -> dict[int, "Counts"]:
+        """The counts of control wells that hold labels, from models fitted without them."""
         from napari_cellpheno.project.models.held_out import held_out_posteriors
 
         wells = defaultdict(list)
         for field, row, role in zip(
-            self._catalog.fields(), tally.well_of.tolist(), tally.places["Role"], strict=True
+            self._catalog.fields(),
+            tally.well_of.tolist(),
+            tally.field_metadata["Role"],
+            strict=True,
         ):
             if field.measured and role in ("negative", "positive"):
                 wells[row].append(field)
         if model.origin.labels is None or not wells:
             return {}
         examples = self._models.examples()
-        learnt = {place.field_id for place in examples.places}
-        used = {row: each for row, each in wells.items() if any(f.id in learnt for f in each)}
-        if not used:
+        training_fields = {place.field_id for place in examples.places}
+        trained_on = {
+            row: each for row, each in wells.items() if any(f.id in training_fields for f in each)
+        }
+        if not trained_on:
             return {}
-        found = held_out_posteriors(self._catalog, model, examples, list(used.values()), progress)
-        counts = {row: np.zeros(len(model.phenotypes) + 1, np.intp) for row in used}
-        for row, fields in used.items():
-            for field in (field for field in fields if field.id in found):
+        posteriors = held_out_posteriors(
+            self._catalog, model, examples, list(trained_on.values()), progress
+        )
+        counts = {row: np.zeros(len(model.phenotypes) + 1, np.intp) for row in trained_on}
+        for row, fields in trained_on.items():
+            for field in (field for field in fields if field.id in posteriors):
                 on_border = self._catalog.cells(field, features=False).on_border
-                counts[row] += FieldCalls(Calls.of(found[field.id]), on_border).counts(settings)
+                counts[row] += FieldCalls(Calls.of(posteriors[field.id]), on_border).counts(
+                    settings
+                )
         return counts
 
     def draw_audit(
         self, count: int = AUDIT_CELLS, *, model: Model | None = None, progress: Progress = silent
     ) -> int:
-        """Add cells to the audit: see `audit.waiting` and `audit.answer`."""
-        return self.audit.draw(*self._classified(model, progress)[:2], count, progress)
+        """Add random cells to the audit. Get them from `audit.waiting`, and `audit.answer` them.
+
+        Parameters
+        ----------
+        count : int
+            How many, at most 20,000.
+        model : Model, optional
+            By default the project's best: the final model, or else the live one.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total.
+
+        Returns
+        -------
+        int
+            How many were added: fewer than `count` if the screen has no more.
+        """
+        fields = self._catalog.measured_fields()
+        return self.audit.draw(model or self._models.required(), fields, count, progress)
 
     def audit_result(
-        self, *, model: Model | None = None, progress: Progress = silent, **settings: Any
+        self,
+        *,
+        model: Model | None = None,
+        progress: Progress = silent,
+        **settings: Unpack[ResultOverrides],
     ) -> "AuditResult | None":
-        """Screen-wide precision, recall and corrected fractions; None before the first answer."""
-        chosen = ResultSettings.checked(**settings)
-        return self.audit.result(*self._classified(model, progress)[:2], chosen, progress)
+        """Estimate screen-wide precision, recall and corrected fractions from the audit.
+
+        Parameters
+        ----------
+        model : Model, optional
+            By default the project's best: the final model, or else the live one.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+
+        Returns
+        -------
+        AuditResult or None
+            None before the first answer.
+        """
+        chosen = self.settings.changed(**settings)
+        fields = self._catalog.measured_fields()
+        return self.audit.result(model or self._models.required(), fields, chosen, progress)
+
+    def write_audit_sheet(self, folder: File, *, progress: Progress = silent) -> int:
+        """Write the audit's waiting cells as numbered pictures, with answers.csv to fill in.
+
+        Parameters
+        ----------
+        folder : path
+            It must not hold an answers.csv yet.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total.
+
+        Returns
+        -------
+        int
+            The number of pictures.
+        """
+        from napari_cellpheno.project.outputs.audit_sheet import write_questions
+
+        return write_questions(self.audit, self._picture_folder(folder), progress)
+
+    def read_audit_sheet(self, file: File) -> int:
+        """Take the answers from a filled-in answers.csv: all of them, or none if one is wrong.
+
+        Parameters
+        ----------
+        file : path
+            Each answer is a phenotype, "other" or "?". Cells left blank stay waiting.
+
+        Returns
+        -------
+        int
+            The number of answers.
+        """
+        from napari_cellpheno.project.outputs.audit_sheet import read_answers
+
+        path = Path(file).expanduser()
+        count = read_answers(self.audit, path)
+        self._catalog.protect(path)
+        return count
 
     def export_cells(
         self,
         file: File,
         *,
         features: bool = False,
-        min_confidence: float = 0.0,
         progress: Progress = silent,
+        **settings: Unpack[ResultOverrides],
     ) -> int:
-        """Write a row for each cell, in plate order, and say how many.
+        """Write a table with a row for each cell, in plate order. Border cells are included.
 
-        The file is CSV, Parquet or, always with features, AnnData (.h5ad).
+        Parameters
+        ----------
+        file : path
+            A .csv, .parquet or .h5ad (AnnData) file.
+        features : bool
+            Whether to add every feature. AnnData always has them.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+
+        Returns
+        -------
+        int
+            The number of cells.
         """
-        threshold = ResultSettings.checked(min_confidence=min_confidence).min_confidence
-        path, model = self._catalog.export_path(file), self._models.best()
-        as_anndata, fields = path.suffix.lower() == ".h5ad", self._catalog.measured_fields()
+        threshold = self.settings.changed(**settings).min_confidence
+        path = self._catalog.export_path(file)
+        model = self._models.best()
+        as_anndata = path.suffix.lower() == ".h5ad"
+        fields = self._catalog.measured_fields()
         predictions = Predictions(self._catalog, model) if model else None
         table = CellTable(
             self._labels,
@@ -193,11 +407,27 @@ class Results:
         by: Sequence[str] = (),
         *,
         progress: Progress = silent,
-        **settings: Any,
+        **settings: Unpack[ResultOverrides],
     ) -> pd.DataFrame:
-        """One of the tables. `by` names the plate-map columns that "groups" and "scores" group by.
+        """One of the result tables.
 
-        Groups are treatments unless it says otherwise, and scores are of single wells.
+        Parameters
+        ----------
+        name : {"wells", "fields", "groups", "scores", "quality", "doses", "audit"}
+            Counts and fractions by well, field or group; every test for a hit; Z′; EC50s; or the
+            audit's estimates.
+        by : sequence of str
+            The plate-map columns that "groups" and "scores" group wells by. Without any, groups
+            are treatments and scores are of single wells.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+
+        Returns
+        -------
+        DataFrame
+            What `export_table` writes.
         """
         match name:
             case "wells":
@@ -206,7 +436,7 @@ class Results:
                 return self.tally(progress=progress, **settings).fields()
             case "groups":
                 tally = self.tally(progress=progress, **settings)
-                return tally.groups(by or tally.layout(ResultSettings.checked(**settings)).columns)
+                return tally.groups(by or tally.design(self.settings.changed(**settings)).columns)
             case "scores":
                 return self.assay(progress=progress, **settings).ranked(by).drop(columns="Row")
             case "quality":
@@ -222,11 +452,40 @@ class Results:
         )
 
     def export_table(
-        self, file: File, name: TableName, by: Sequence[str] = (), **options: Any
+        self,
+        file: File,
+        name: TableName,
+        by: Sequence[str] = (),
+        *,
+        progress: Progress = silent,
+        **settings: Unpack[ResultOverrides],
     ) -> int:
-        """Write a `table` as CSV or Parquet, and count its rows."""
-        check_table_name(path := self._catalog.export_path(file))
-        rows = pa.Table.from_pandas(self.table(name, by, **options), preserve_index=False)
+        """Write one of the result tables.
+
+        Parameters
+        ----------
+        file : path
+            A .csv or .parquet file.
+        name : {"wells", "fields", "groups", "scores", "quality", "doses", "audit"}
+            Counts and fractions by well, field or group; every test for a hit; Z′; EC50s; or the
+            audit's estimates.
+        by : sequence of str
+            The plate-map columns that "groups" and "scores" group wells by. Without any, groups
+            are treatments and scores are of single wells.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+
+        Returns
+        -------
+        int
+            The number of rows.
+        """
+        path = self._catalog.export_path(file)
+        check_table_name(path)
+        table = self.table(name, by, progress=progress, **settings)
+        rows = pa.Table.from_pandas(table, preserve_index=False)
         return write_table(path, [rows.replace_schema_metadata()])
 
     def export_pictures(
@@ -234,44 +493,76 @@ class Results:
         folder: File,
         kind: PictureKind,
         *,
-        min_confidence: float = 0.0,
         progress: Progress = silent,
+        **settings: Unpack[ResultOverrides],
     ) -> int:
-        """Write a picture of each field, or thumbnails of each phenotype's typical cells."""
-        target = self.within(folder)
-        pictures = self.pictures(min_confidence=min_confidence, progress=progress)
+        """Write a picture of each field, or thumbnails of each phenotype's typical cells.
+
+        Parameters
+        ----------
+        folder : path
+            It must not be among a plate's images.
+        kind : {"label images", "overlays", "thumbnails"}
+            TIFFs of phenotype numbers, fields with their cells coloured, or single cells.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+
+        Returns
+        -------
+        int
+            The number of fields, or of thumbnails.
+        """
+        path_of = self._picture_folder(folder)
+        exporter = self._image_exporter(self.settings.changed(**settings), progress)
         match kind:
             case "label images":
-                return pictures.write_label_images(target)
+                return exporter.write_label_images(path_of)
             case "overlays":
-                return pictures.write_overlays(target)
+                return exporter.write_overlays(path_of)
             case "thumbnails":
-                return pictures.write_thumbnails(target, THUMBNAILS)
+                return exporter.write_thumbnails(path_of, THUMBNAILS)
         raise CellphenoError(
             f'Cannot export "{kind}". Ask for label images, overlays or thumbnails.'
         )
 
-    def pictures(self, *, min_confidence: float = 0.0, progress: Progress = silent) -> "Pictures":
-        from napari_cellpheno.project.outputs.images import Pictures
+    def _image_exporter(self, settings: ResultSettings, progress: Progress) -> "ImageExporter":
+        from napari_cellpheno.project.outputs.images import ImageExporter
 
-        threshold = ResultSettings.checked(min_confidence=min_confidence).min_confidence
-        return Pictures(self._catalog, *self._classified(None, progress), threshold, progress)
+        model, fields, calls = self._classified(None, progress)
+        return ImageExporter(self._catalog, model, fields, calls, settings.min_confidence, progress)
 
-    def within(self, folder: File) -> "Target":
-        """Names files in a folder for pictures. Among a plate's images they would pass for some."""
+    def _picture_folder(self, folder: File) -> "PathInFolder":
+        """The paths of files in a folder. One among a plate's images is refused.
+
+        Pictures there would pass for images of the plate.
+        """
         root = Path(folder).expanduser().resolve()
+        project = self._catalog.folder
         for plate in self._catalog.plates() + self._catalog.plates(removed=True):
-            images, own = plate.source.root.resolve(), self._catalog.folder
-            if root.is_relative_to(images) and not (
-                root.is_relative_to(own) and own.is_relative_to(images)
-            ):
+            images = plate.source.root.resolve()
+            in_nested_project = root.is_relative_to(project) and project.is_relative_to(images)
+            if root.is_relative_to(images) and not in_nested_project:
                 raise CellphenoError(
                     f"{root} is among the images of {plate.name}. Export to a folder elsewhere."
                 )
         return lambda name: self._catalog.export_path(root / name)
 
-    def report(self, file: File, *, progress: Progress = silent, **settings: Any) -> None:
-        """Write the screen's results as one HTML file that needs no other."""
+    def report(
+        self, file: File, *, progress: Progress = silent, **settings: Unpack[ResultOverrides]
+    ) -> None:
+        """Write the screen's results as one web page that needs no other file.
+
+        Parameters
+        ----------
+        file : path
+            An .html file.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+        """
         from napari_cellpheno.project.outputs.report import gather_report
 
         path = self._catalog.export_path(file)
@@ -279,14 +570,15 @@ class Results:
             raise CellphenoError(f"Cannot save a report as {file}. End its name in .html.")
         assay = self.assay(progress=progress, **settings)
         audit = self.audit_result(progress=progress, **settings)
-        pictures = self.pictures(min_confidence=assay.settings.min_confidence, progress=progress)
-        report = gather_report(self._catalog, self._models, assay, audit, pictures, progress)
+        exporter = self._image_exporter(assay.settings, progress)
+        report = gather_report(self._catalog, self._models, assay, audit, exporter, progress)
         progress("Drawing the report", 0, 0)
         report.page().save(path)
 
     def _classified(
         self, model: Model | None, progress: Progress
     ) -> tuple[Model, Sequence[FieldRecord], dict[int, FieldCalls]]:
+        """The model (the best, if none is given), the measured fields, and their calls by id."""
         fields = self._catalog.measured_fields()
         model = model or self._models.required()
-        return model, fields, self._called.of(model, fields, progress)
+        return model, fields, self._calls.of(model, fields, progress)

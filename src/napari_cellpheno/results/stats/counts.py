@@ -1,7 +1,7 @@
 """Counts and fractions of each phenotype, by field, by well and by any column of the plate map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -123,12 +123,24 @@ class Tally:
 
     def design(self, settings: ResultSettings) -> PlateDesign:
         """The columns of treatments and doses: as `settings` name them, or else recognised."""
-        recognised = PlateDesign.of(self.variables)
-        treatment = (
-            self.variable(settings.treatment) if settings.treatment else recognised.treatment
-        )
-        dose = self.variable(settings.dose) if settings.dose else recognised.dose
-        return PlateDesign(treatment, dose, recognised.unit)
+        design = PlateDesign.of(self.variables)
+        for kind, given in {"treatment": settings.treatment, "dose": settings.dose}.items():
+            if not given:
+                continue
+            try:
+                design = replace(design, **{kind: self.variable(given)})
+            except CellphenoError as error:  # a stored choice may outlive its plate map
+                raise CellphenoError(
+                    f"Cannot use the chosen {kind} column. {error} Change it under Options in "
+                    f"the Results dock, or give --{kind} auto."
+                ) from None
+        return design
+
+    def richest_field(self, well: int, phenotype: str) -> tuple[int, int]:
+        """The row of a well's measured field with most cells of a phenotype, and their number."""
+        rows = np.flatnonzero((self.well_of == well) & (self.field_metadata["Fields"] > 0))
+        counts = self.counts[rows, self.phenotypes.index(phenotype)]
+        return int(rows[counts.argmax()]), int(counts.max())
 
     def fields(self) -> pd.DataFrame:
         """The table of fields, with a row for each that was imaged.

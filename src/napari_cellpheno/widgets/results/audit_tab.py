@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QGridLayout, QLabel, QPushButton, QSpinBox, QWidget
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Place, Project
 from napari_cellpheno.project.labels.audit_sample import AuditCell
-from napari_cellpheno.project.outputs.audit import MOST_AT_ONCE, Answer
+from napari_cellpheno.project.outputs.audit import MAX_DRAWN, Answer
 from napari_cellpheno.project.outputs.crops import Crop, crop_cells
 from napari_cellpheno.project.outputs.results import AUDIT_CELLS
 from napari_cellpheno.results.figures.composites import thumbnail
@@ -153,7 +153,7 @@ class AuditTab(QWidget):
         self.summary = text()
         self.table = TableView()
         self.size_box = QSpinBox()
-        self.size_box.setRange(1, MOST_AT_ONCE)
+        self.size_box.setRange(1, MAX_DRAWN)
         self.size_box.setValue(AUDIT_CELLS)
         self.size_box.setSuffix(" cells")
         self.draw = button("Draw", self._draw, "Add this many random cells to the audit.")

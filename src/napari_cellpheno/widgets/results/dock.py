@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import napari
-import numpy as np
 from qtpy.QtCore import QTimer
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QSpinBox, QTabWidget
 
+from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project import FieldRecord, Model, Phenotype
+from napari_cellpheno.project import FieldRecord, Model, Phenotype, Project
 from napari_cellpheno.project.models.queries import Fetch
 from napari_cellpheno.results.stats.assay import Assay
 from napari_cellpheno.results.stats.audit import AuditResult
@@ -25,7 +25,9 @@ from napari_cellpheno.widgets.window import show_dock
 _DELAY_MS = 250
 
 
-class _Outcome(NamedTuple):
+class _ScreenResults(NamedTuple):
+    """What the tabs show, and the model and fields that it comes from."""
+
     model: Model
     fields: list[FieldRecord]
     assay: Assay
@@ -34,54 +36,63 @@ class _Outcome(NamedTuple):
 
 
 class ResultsDock(Dock):
-    """It follows the project while it is in sight, and catches up when it is shown again."""
+    """The dock of a screen's results, with a tab for each kind.
+
+    It follows the project while it is in sight, and catches up when it is shown again.
+    """
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
-        session, self._lane = self.session, self.session.new_lane()
-        self.destroyed.connect(self._lane.cancel)
-        self.outcome: _Outcome | None = None
-        self._asked: object = None
+        session = self.session
+        self._queue = session.new_lane()
+        self.destroyed.connect(self._queue.cancel)
+        self.outcome: _ScreenResults | None = None
+        self._inputs: object = None
         self._fetch_at: int | None = None
-        self.notes, self.threshold, self.tabs = text(), QSpinBox(), QTabWidget()
+        self.notes = text()
+        self.threshold = QSpinBox()
+        self.tabs = QTabWidget()
         self.threshold.setRange(0, 100)
         self.threshold.setSuffix("%")
         self.options = menu_button("Options", lambda menu: fill_options(menu, self))
-        self.hits, self.controls = HitsTab(session), ControlsTab(session)
-        self.doses, self.groups = DosesTab(session), GroupsTab(session)
+        self.hits = HitsTab(session)
+        self.controls = ControlsTab(session)
+        self.doses = DosesTab(session)
+        self.groups = GroupsTab(session)
         self.audit = AuditTab(self.bench)
         self._assay_tabs = self.hits, self.controls, self.doses, self.groups
-        titles = "Hits", "Controls", "Doses", "Shares", "Audit"
+        titles = "Hits", "Controls", "Doses", "Fractions", "Audit"
         for tab, title in zip((*self._assay_tabs, self.audit), titles, strict=True):
             self.tabs.addTab(tab, title)
         self.report = button("Report…", lambda: ask_and_export(self, "Report"))
         self.export = menu_button("Export", lambda menu: fill_export_menu(menu, self))
         settings = row(text("Unsure below", wrap=False), self.threshold, self.options, stretch=1)
-        parts = settings, self.notes, JobBar(self._lane), self.tabs
+        parts = settings, self.notes, JobBar(self._queue), self.tabs
         self.lay_out_as_panel(column(*parts, stretch=3), row(self.report, self.export))
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.setInterval(_DELAY_MS)
+        self._refresh_timer = QTimer(self)
+        self._refresh_timer.setSingleShot(True)
+        self._refresh_timer.setInterval(_DELAY_MS)
         self._connect()
         self._follow_settings()
 
     def _connect(self) -> None:
-        self._soon.timeout.connect(self.refresh)
+        self._refresh_timer.timeout.connect(self.refresh)
         self.threshold.valueChanged.connect(self._set_threshold)
         self.hits.chosen.connect(self._open_hit)
         for changed in (self.controls.marked, self.audit.changed, self.session.fields_changed):
-            changed.connect(self._start_again)
+            changed.connect(self._invalidate)
         self.session.project_changed.connect(self._forget)
         self.session.view_changed.connect(self._fetch_if_arrived)
         self.learning.style_changed.connect(self._follow_settings)
-        self.learning.models_changed.connect(self._soon.start)
+        self.learning.models_changed.connect(self._refresh_timer.start)
 
     @property
     def settled(self) -> bool:
-        return not (self._soon.isActive() or self._lane.busy)
+        """Whether no refresh is due or running."""
+        return not (self._refresh_timer.isActive() or self._queue.busy)
 
     def showEvent(self, event: QShowEvent | None) -> None:
-        self._soon.start()
+        self._refresh_timer.start()
 
     def _set_threshold(self, percent: int) -> None:
         if percent != round(100 * self.learning.threshold):
@@ -89,50 +100,77 @@ class ResultsDock(Dock):
 
     def _follow_settings(self) -> None:
         self.threshold.setValue(round(100 * self.learning.threshold))
-        self._soon.start()
+        self._refresh_timer.start()
 
     def _forget(self) -> None:
         self._show(None)
         self._follow_settings()
 
-    def _start_again(self) -> None:
-        self._asked = None
-        self._soon.start()
+    def _invalidate(self) -> None:
+        self._inputs = None
+        self._refresh_timer.start()
 
     def refresh(self) -> None:
-        """Work the results out again, if anything that they depend on has changed."""
-        project, learnt = self.session.project, self.learning.learnt
-        settings = self.learning.result_settings
+        """Compute the results again, if anything that they depend on has changed."""
         if not self.isVisible() or self.audit.questions.isVisible():
             return
-        model = learnt and (learnt.final or learnt.live)
-        pending = any(field.state == "pending" for field in self.session.fields)
-        if not (project and learnt and model) or pending:
-            self._asked = None
-            self._lane.cancel()
-            self._show(None)
-            first = (
-                "Segment and measure every field" if pending else "Label cells of two phenotypes"
-            )
-            self.notes.setText(f"{first if project else 'Open a plate'} first.")
+        project = self.session.project
+        if project is None:
+            self._show_no_results("Open a plate first.")
             return
+        if any(field.state == "pending" for field in self.session.fields):
+            self._show_no_results("Segment and measure every field first.")
+            return
+        try:
+            model = project.models.best()
+        except CellphenoError as error:
+            self._show_no_results(str(error))
+            return
+        if self._awaits_live_model(model):
+            self._show_no_results("")
+            self._refresh_timer.start()
+        elif model is None:
+            self._show_no_results("Label cells of two phenotypes first.")
+        else:
+            self._compute(project, model)
+
+    def _awaits_live_model(self, best: Model | None) -> bool:
+        """Whether the window is still fitting or saving a model that may become the best."""
+        if not self.session.busy:
+            return False
+        state = self.learning.learnt
+        if state is None:
+            return True
+        if state.live is None or (best and best.final):
+            return False
+        return best is None or best.digest != state.live.digest
+
+    def _compute(self, project: Project, model: Model) -> None:
         results = project.results
-        digests = model.digest, model.phenotypes, learnt.examples.digest
-        if self._asked == (asked := (project, digests, settings, results.audit.cells())):
+        settings = self.learning.result_settings
+        state = self.learning.learnt
+        labels = state and state.examples.digest
+        inputs = project, model.digest, model.phenotypes, labels, settings, results.audit.cells()
+        if inputs == self._inputs:
             return
-        self._asked = asked
 
-        def work(progress: Progress) -> _Outcome:
-            options = {"model": model, "progress": progress, **dict(settings)}
-            assay, audit = results.assay(**options), results.audit_result(**options)
+        def work(progress: Progress) -> _ScreenResults:
+            assay = results.assay(model=model, progress=progress, **dict(settings))
+            audit = results.audit_result(model=model, progress=progress, **dict(settings))
             notes = [f"From the {model.title}.", *project.caveats(), *assay.notes()]
-            return _Outcome(model, project.catalog.fields(), assay, audit, notes)
+            return _ScreenResults(model, project.catalog.fields(), assay, audit, notes)
 
-        self._lane.cancel()
-        self._show(None)  # numbers for other settings must not pass for these
-        self._lane.submit(work, self._show)
+        self._show_no_results("")  # numbers for other settings must not pass for these
+        self._inputs = inputs
+        self._queue.submit(work, self._show)
 
-    def _show(self, outcome: _Outcome | None) -> None:
+    def _show_no_results(self, reason: str) -> None:
+        self._inputs = None
+        self._queue.cancel()
+        self._show(None)
+        self.notes.setText(reason)
+
+    def _show(self, outcome: _ScreenResults | None) -> None:
         self.outcome = outcome
         self.notes.setText(" ".join(outcome.notes) if outcome else "")
         for tab in self._assay_tabs:
@@ -142,20 +180,16 @@ class ResultsDock(Dock):
     def _open_hit(self, well: int, phenotype: Phenotype) -> None:
         """Show the well's field with most of the phenotype, and its cells in the gallery."""
         assert self.outcome
-        tally = self.outcome.assay.tally
-        rows = np.flatnonzero((tally.well_of == well) & (tally.field_metadata["Fields"] > 0))
-        counts = tally.counts[rows, self.outcome.model.phenotypes.index(phenotype)]
-        field, gallery = (
-            self.outcome.fields[rows[counts.argmax()]],
-            show_dock(self.bench.viewer, "Gallery"),
-        )
+        position, count = self.outcome.assay.tally.richest_field(well, phenotype.name)
+        field = self.outcome.fields[position]
+        gallery = show_dock(self.bench.viewer, "Gallery")
         gallery.bar.where.setCurrentText("this well" if field.well else "this field")
-        gallery.bar.choose(Fetch.PREDICTED if counts.any() else Fetch.RANDOM, phenotype)
+        gallery.bar.choose(Fetch.PREDICTED if count else Fetch.RANDOM, phenotype)
         self._fetch_at = field.id
         self.session.show_field(field.id)
 
     def _fetch_if_arrived(self) -> None:
-        """The gallery's "this well" is the one in view, so it must wait for the field to load."""
+        """Fill the gallery once the hit's field has loaded: "this well" is the one in view."""
         if self.session.view and self.session.view.field.id == self._fetch_at:
             self._fetch_at = None
             show_dock(self.bench.viewer, "Gallery").fetch()

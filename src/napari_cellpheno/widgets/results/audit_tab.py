@@ -40,8 +40,7 @@ class AuditQuestions(QWidget):
         super().__init__()
         self._bench = bench
         self._session = bench.session
-        self._queue = self._session.new_lane()
-        self.destroyed.connect(self._queue.cancel)
+        self._queue = self._session.new_lane(self)
         self._waiting: list[AuditCell] = []
         self._answered: list[AuditCell] = []
         self._crops: dict[Place, Crop] = {}

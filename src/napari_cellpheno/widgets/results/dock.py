@@ -44,8 +44,7 @@ class ResultsDock(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         session = self.session
-        self._queue = session.new_lane()
-        self.destroyed.connect(self._queue.cancel)
+        self._queue = session.new_lane(self)
         self.outcome: _ScreenResults | None = None
         self._inputs: object = None
         self._fetch_at: int | None = None

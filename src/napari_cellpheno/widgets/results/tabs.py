@@ -36,8 +36,7 @@ class AssayTab(QWidget):
         self.phenotypes: tuple[Phenotype, ...] = ()
         self.table = TableView()
         self.caption = text()
-        self._queue = session.new_lane()
-        self.destroyed.connect(self._queue.cancel)
+        self._queue = session.new_lane(self)
 
     def show_assay(self, assay: Assay | None, phenotypes: tuple[Phenotype, ...]) -> None:
         self.assay = assay

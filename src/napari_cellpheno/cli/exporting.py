@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import napari_cellpheno
 from napari_cellpheno.cli.classifying import warn_of_caveats
 from napari_cellpheno.cli.options import ProjectFolder
 from napari_cellpheno.cli.reporting import By, say_stored_settings, with_result_options
@@ -15,6 +14,7 @@ from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.wording import counted
 
 if TYPE_CHECKING:
+    from napari_cellpheno.project import Project
     from napari_cellpheno.project.outputs.results import PictureKind, TableName
 
 
@@ -56,6 +56,8 @@ def export(
     **settings: Any,
 ) -> None:
     """Write results to files."""
+    from napari_cellpheno.project import Project
+
     tables: dict[TableName, Path | None] = {
         "wells": wells,
         "fields": fields,
@@ -73,7 +75,7 @@ def export(
     ResultSettings.checked(**settings)  # before anything is written
     files = [file for file in (cells, *tables.values(), labels, model) if file]
     has_results = any([cells, *tables.values(), *pictures.values()])
-    with napari_cellpheno.Project.open(folder) as project, progress_bars() as progress:
+    with Project.open(folder) as project, progress_bars() as progress:
         _check(project, files, any(pictures.values()))
         if has_results:
             say_stored_settings(project, settings)
@@ -101,7 +103,7 @@ def export(
         say(f"Wrote {line}")
 
 
-def _check(project: "napari_cellpheno.Project", files: list[Path], has_pictures: bool) -> None:
+def _check(project: "Project", files: list[Path], has_pictures: bool) -> None:
     """Refuse, before anything is written, an export of nothing or of two things to one file."""
     if not (files or has_pictures):
         raise CellphenoError("Say what to export, such as --wells wells.csv.")

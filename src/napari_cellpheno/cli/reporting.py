@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import napari_cellpheno
 from napari_cellpheno.cli.classifying import warn_of_caveats
 from napari_cellpheno.cli.options import ProjectFolder, with_options
 from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
@@ -19,7 +18,9 @@ if TYPE_CHECKING:
 
     from napari_cellpheno.project import Project
 
-with_result_options = with_options({"Results": ResultSettings})
+with_result_options = with_options(
+    {"Results (settings stored in the project replace these defaults)": ResultSettings}
+)
 
 
 def _wells(help: str) -> Any:
@@ -52,9 +53,11 @@ def controls(
     plate: Annotated[str | None, typer.Option(help="Default: every plate.")] = None,
 ) -> None:
     """Show the control wells, or mark some in place of what the plate map says."""
+    from napari_cellpheno.project import Project
+
     given = zip(ROLES, (negative, positive, sample, empty), strict=True)
     marks = {role: wells.replace(",", " ").split() for role, wells in given if wells}
-    with napari_cellpheno.Project.open(folder) as project:
+    with Project.open(folder) as project:
         results = project.results
         plates = project.catalog.plates() if plate is None else [project.catalog.plate_named(plate)]
         results.mark_roles([each.id for each in plates], marks)
@@ -73,13 +76,14 @@ def hits(
     **settings: Any,
 ) -> None:
     """Show Z′, the EC50s and the strongest hits."""
+    from napari_cellpheno.project import Project
     from napari_cellpheno.results.report.tables import (
         format_dose_responses,
         format_hits,
         format_quality,
     )
 
-    with napari_cellpheno.Project.open(folder) as project:
+    with Project.open(folder) as project:
         say_stored_settings(project, settings)
         with progress_bars() as progress:
             assay = project.results.assay(progress=progress, **settings)
@@ -112,11 +116,12 @@ def audit(
     ] = None,
 ) -> None:
     """Measure precision and recall on the whole screen, from a blind random sample."""
+    from napari_cellpheno.project import Project
     from napari_cellpheno.project.outputs.audit_sheet import SHEET
     from napari_cellpheno.results.report.tables import format_audit
 
     settings: ResultOverrides = {} if min_confidence is None else {"min_confidence": min_confidence}
-    with napari_cellpheno.Project.open(folder) as project:
+    with Project.open(folder) as project:
         say_stored_settings(project, settings)
         results = project.results
         messages = []
@@ -151,7 +156,9 @@ def report(
     **settings: Any,
 ) -> None:
     """Write the screen's results as one web page."""
-    with napari_cellpheno.Project.open(folder) as project:
+    from napari_cellpheno.project import Project
+
+    with Project.open(folder) as project:
         say_stored_settings(project, settings)
         with progress_bars() as progress:
             project.results.report(output, progress=progress, **settings)

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QFileDialog
 from napari_cellpheno import Project, open_plate
 from napari_cellpheno.cli import main
 from napari_cellpheno.demo.plate import WELLS, write_plate
+from napari_cellpheno.results import ResultSettings
 from napari_cellpheno.widgets.exports import fill_export_menu
 from napari_cellpheno.widgets.results.options import fill_options
 from tests.widgets.user import LEFT
@@ -43,6 +44,23 @@ def test_results_follow_controls_and_settings(user, labelled, tmp_path, monkeypa
     assert plate.values == pytest.approx(wells["Fraction_Interphase"].to_dict())
     assert wells["Count_Unsure"].any()
     assert wells["Cells"].sum() == sum(field.cells for field in user.session.fields)
+
+
+def test_the_window_a_command_and_python_give_the_same_numbers(user, labelled, tmp_path):
+    dock = results_of(user, labelled)
+    dock.threshold.setValue(80)
+    for choice in ("Yes", "20%"):
+        user.choose(lambda menu: fill_options(menu, dock), choice)
+    user.wait(lambda: dock.settled and labelled.results.settings.min_confidence > 0)
+    in_window = dock.outcome.assay
+    chosen = ResultSettings(min_confidence=0.8, border_cells=True, false_discovery_rate=0.2)
+    assert in_window.settings == labelled.results.settings == chosen
+    scores = in_window.ranked().drop(columns="Row")
+    pd.testing.assert_frame_equal(labelled.results.table("scores"), scores)
+    with pytest.raises(SystemExit, match="0"):
+        main(["export", str(labelled.folder), "--scores", str(tmp_path / "s.parquet")])
+    numbers = ["Cells", "Fraction", "ZScore", "Q", "Hit"]
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "s.parquet")[numbers], scores[numbers])
 
 
 def test_the_audit_is_blind_and_ends_in_estimates(user, labelled):

@@ -32,7 +32,7 @@ def draw_originals(folder: Path) -> list[list[tuple[int, int, str]]]:
         images = np.zeros((len(CHANNELS), 2 * SIZE, 2 * SIZE), np.uint16)
         truth = []
         for top, left in product((0, SIZE), repeat=2):
-            quarter, cells = draw_field(rng, rng.choice(WELLS).shares, 80)
+            quarter, cells = draw_field(rng, rng.choice(WELLS).fractions, 80)
             images[:, top : top + SIZE, left : left + SIZE] = list(quarter.values())
             truth += [(cell.x + left, cell.y + top, cell.phenotype) for cell in cells]
         for channel, image in zip(CHANNELS, images, strict=True):

@@ -10,7 +10,7 @@ import tifffile
 from scipy.ndimage import gaussian_filter
 
 from napari_cellpheno import CellphenoError, Project, open_plate, segmentation
-from napari_cellpheno.project.pipeline.seed_points import anchors
+from napari_cellpheno.project.pipeline.seed_points import seed_points
 
 
 @pytest.fixture
@@ -204,12 +204,12 @@ def test_blurred_and_saturated_fields_are_flagged(empty, plate):
     }
 
 
-def test_anchors_lie_inside_rings_and_cells_with_no_nucleus():
+def test_seed_points_lie_inside_rings_and_cells_with_no_nucleus():
     cells = np.zeros((30, 40), np.int32)
     cells[2:21, 2:21], cells[6:17, 6:17], cells[22:29, 22:39] = 900, 0, 5
     nuclei = np.zeros_like(cells)
     nuclei[23:26, 35:38] = 5
-    x, y = anchors({"Nuclei": nuclei, "Cells": cells}, np.array([5, 900]))
+    x, y = seed_points({"Nuclei": nuclei, "Cells": cells}, np.array([5, 900]))
     assert (x[0], y[0]) == (36, 24)
     assert cells[y[1], x[1]] == 900
 

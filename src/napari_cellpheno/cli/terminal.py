@@ -36,8 +36,9 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A bar for each step of a job."""
+    """Do a command's work, with a bar for each step and the whole process at its disposal."""
     from napari_cellpheno.kernel import announcing_compilation
+    from napari_cellpheno.parallel import owning_process
 
     bars = rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
@@ -59,7 +60,7 @@ def progress_bars() -> Iterator[Progress]:
             bars.add_task(step, total=total or None)
         bars.update(bars.tasks[-1].id, completed=done)
 
-    with bars, announcing_compilation(bars.console.print):
+    with owning_process(), bars, announcing_compilation(bars.console.print):
         try:
             yield show
         finally:

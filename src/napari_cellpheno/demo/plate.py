@@ -50,7 +50,7 @@ class DemoWell:
     role: str
 
     @property
-    def shares(self) -> dict[str, float]:
+    def fractions(self) -> dict[str, float]:
         """The fraction of each phenotype, on a Hill curve of slope 1.5."""
         effect = self.dose_um**1.5 / (self.dose_um**1.5 + self.compound.ec50_um**1.5)
         return {
@@ -118,7 +118,7 @@ def write_plate(
     fields = [(well, site) for well in wells for site in range(1, sites + 1)]
     for well, site in reported(fields, "Drawing a synthetic plate", progress):
         rng = np.random.default_rng([site, *well.name.encode()])
-        images, cells = draw_field(rng, well.shares, int(rng.integers(65, 95)))
+        images, cells = draw_field(rng, well.fractions, int(rng.integers(65, 95)))
         for channel, image in images.items():
             with replacing(files.plate / f"{well.name}_s{site}_{channel}.tif") as partial:
                 tifffile.imwrite(partial, image, description="Synthetic image", metadata=None)

@@ -7,8 +7,8 @@ import pandas as pd
 
 from napari_cellpheno import features, plates
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.tables.columns import column_key, find_roles
-from napari_cellpheno.plates.tables.rows import as_text
+from napari_cellpheno.plates.tables.columns import column_key
+from napari_cellpheno.plates.tables.dataframe import role_columns, text_column
 from napari_cellpheno.project.models.training_set import TrainingSet
 from napari_cellpheno.project.project import Project
 from napari_cellpheno.study.cells import StudyCells
@@ -66,9 +66,9 @@ def table_cells(file: Path) -> StudyCells:
     """A table's labelled cells. Wells and fields are used if every such row has them."""
     table = plates.read_table(file).rename(columns=str).reset_index(drop=True)
     label, notes = _label_column(file, table)
-    names = _text(table[label])
+    names = text_column(table[label])
     table = table[~names.isin(_UNLABELLED)]
-    roles = {role: table.columns[at] for role, at in find_roles(list(table.columns)).items()}
+    roles = role_columns(table)
     others = table.drop(columns=list({label, *roles.values()}))
     columns = [n for n in features.feature_columns(others) if _varies(others[n].astype(float))]
     if len(table) and not columns:
@@ -79,7 +79,11 @@ def table_cells(file: Path) -> StudyCells:
     if unused := [n for n in features.feature_columns(others.columns) if n not in set(columns)]:
         notes.append(f"Left out, as they are text, empty or constant: {first_few(unused, 8)}.")
     metadata = pd.DataFrame(
-        {role: _text(table[roles[role]]) for role in (*_WELL, *_FIELD, "cell") if role in roles},
+        {
+            role: text_column(table[roles[role]])
+            for role in (*_WELL, *_FIELD, "cell")
+            if role in roles
+        },
         table.index,
     )
     metadata = metadata.loc[:, (metadata != "").all()]
@@ -108,21 +112,10 @@ def _label_column(file: Path, table: pd.DataFrame) -> tuple[str, list[str]]:
         )
     if not any(name.startswith("Probability_") for name in table.columns):
         return by_key["phenotype"], []
-    if "Label" in table and not _text(table["Label"]).isin(_UNLABELLED).all():
+    if "Label" in table and not text_column(table["Label"]).isin(_UNLABELLED).all():
         return "Label", ["The Label column was used, as Phenotype holds a model's predictions."]
     caution = "Phenotype seems to hold a model's predictions: accuracy is only agreement with it."
     return by_key["phenotype"], [caution]
-
-
-def _text(column: pd.Series) -> pd.Series:
-    """A column as stripped text, with "" for missing values."""
-
-    def text(value: object) -> str:
-        return (
-            value.decode(errors="replace") if isinstance(value, bytes) else as_text(value)
-        ).strip()
-
-    return column.astype(object).where(column.notna(), "").map(text).astype(str)
 
 
 def _varies(column: pd.Series) -> bool:

@@ -1,7 +1,6 @@
 """Choosing the channel that shows nuclei, and the one that shows whole cells."""
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -13,15 +12,8 @@ from napari_cellpheno.segmentation import filters2d
 from napari_cellpheno.segmentation.filters2d import Image
 from napari_cellpheno.segmentation.nuclei.segment import find_nuclei
 from napari_cellpheno.segmentation.settings import NucleiSettings
+from napari_cellpheno.stains import CELL_BODY, NUCLEAR, UNSTAINED, best_named, names_stain
 
-# Patterns for the words of a name, best first.
-DNA = (r"dapi|hoechst|hoe\b|\bdna\b|draq|\bnuc(lei|leus|blue|red)?\b", r"h2b|\bnuc(?!leol)|histone")
-BODY = (
-    r"cell ?mask|whole ?cell|\bbody\b|\bcyto(plasm|sol)?\b|\bcells?\b",
-    r"actin|phalloidin|\bagp\b",
-    "tubulin",
-)
-UNSTAINED = r"bright|phase|transm|\b(bf|dic|dpc|tl|trans)\b"
 COLOURS = {"Red", "Green", "Blue"}
 
 MAX_FIELDS = 6
@@ -57,35 +49,23 @@ def propose_channels(
     """
     if not names:
         raise CellphenoError("There are no channels to segment. Open a folder that holds images.")
-    stained = [name for name in names if not _name_matches(UNSTAINED, name)] or list(names)
+    stained = [name for name in names if not names_stain(UNSTAINED, name)] or list(names)
     chosen = samples[:: math.ceil(len(samples) / MAX_FIELDS) or 1]
     fields = [{name: _middle(f[name]) for name in stained if name in f} for f in chosen]
     if set(names) == COLOURS and _is_smear(fields):
         return "Green", None  # stains absorb green, and the dark objects are whole cells
-    unnamed = [name for name in stained if not _named(BODY, [name])]
-    dna = _best(_named(DNA, stained) or unnamed or stained, fields, _nuclear)
-    others = [name for name in stained if name != dna and not _named(DNA, [name])]
+    unnamed = [name for name in stained if not best_named(CELL_BODY, [name])]
+    dna = _best(best_named(NUCLEAR, stained) or unnamed or stained, fields, _nuclear)
+    others = [name for name in stained if name != dna and not best_named(NUCLEAR, [name])]
     if not others:
         return dna, None
-    return dna, _best(_named(BODY, others) or others, fields, partial(_surrounding, dna))
+    return dna, _best(best_named(CELL_BODY, others) or others, fields, partial(_surrounding, dna))
 
 
 def _is_smear(fields: Sequence[FieldImages]) -> bool:
     """Whether colour images show dark objects on a bright background."""
     found = [find_nuclei(field["Green"], NucleiSettings()) for field in fields if "Green" in field]
     return sum(each.labels.max() * (1 if each.dark else -1) for each in found) > 0
-
-
-def _name_matches(pattern: str, name: str) -> bool:
-    """Whether a pattern occurs in a channel's name, as written or split into words."""
-    words = re.sub(r"[_\W]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z]{2})(?=\d)", " ", name)
-    return any(re.search(pattern, text, re.IGNORECASE) for text in (name, words))
-
-
-def _named(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
-    """The names that match the first pattern that any name matches."""
-    matches = ([name for name in names if _name_matches(pattern, name)] for pattern in patterns)
-    return next(filter(None, matches), [])
 
 
 def _middle(image: ArrayLike) -> Image:

@@ -60,7 +60,7 @@ def _read_project(folder: Path) -> LayerData:
 
 def sample_field() -> LayerData:
     """One field of the synthetic plate, for File ▸ Open Sample."""
-    images, _ = draw_field(np.random.default_rng(0), WELLS[0].shares, 80)
+    images, _ = draw_field(np.random.default_rng(0), WELLS[0].fractions, 80)
     _hand_to_docks(start_sample)
     return channel_layers(images, *CHANNELS[:2])
 

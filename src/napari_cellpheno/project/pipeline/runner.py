@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import PARTIAL_SUFFIX
-from napari_cellpheno.parallel import in_long_run, in_parallel
+from napari_cellpheno.parallel import in_long_run, in_parallel, no_inner_threads
 from napari_cellpheno.plates import Plate
 from napari_cellpheno.plates.sampling import scattered
 from napari_cellpheno.progress import Progress
@@ -167,7 +167,8 @@ class Runner:
         """`_jobs`, after estimating and storing what the plate's fields share."""
         plate = _reachable(self._catalog.source(plate_id))
         estimates = self._estimates(plate_id)
-        calibrated = estimates.calibrated(recipe)
+        with no_inner_threads:
+            calibrated = estimates.calibrated(recipe)
         calibration = Calibration(estimates.illumination(recipe, workers))
 
         def measure_controls() -> list[list[float]]:

@@ -1,6 +1,5 @@
 """How a field's channels appear: as layers, and in thumbnails."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from napari_cellpheno.project.outputs.contrast import Limits, limits_of
 from napari_cellpheno.results.figures.composites import DisplaySettings, channel_colours
-from napari_cellpheno.segmentation.channels import UNSTAINED
+from napari_cellpheno.stains import UNSTAINED, names_stain
 
 OWN = "cellpheno"
 """The key in a layer's metadata that marks it as the plugin's, to go with its plate."""
@@ -52,7 +51,7 @@ def channel_layers(
     for channel, (colour, opacity) in channel_colours(list(images), dna, body).items():
         image = images[channel]
         # Added to the stains, transmitted light would tint the whole field.
-        unstained = channel not in (dna, body) and re.search(UNSTAINED, channel, re.IGNORECASE)
+        unstained = channel not in (dna, body) and names_stain(UNSTAINED, channel)
         options = {
             "name": channel,
             "colormap": colour,

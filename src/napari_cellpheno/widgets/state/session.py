@@ -79,11 +79,11 @@ class Session(QObject):
         self.correcting = False
         self._unsaved: dict[Place, int | None] = {}
 
-    def new_lane(self, owner: QObject | None = None) -> TaskQueue:
+    def new_lane(self, owner: QObject) -> TaskQueue:
         """A task queue that reports its errors here, and closes with its owner or the session."""
         queue = TaskQueue()
         queue.failed.connect(self.complain)
-        (self if owner is None else owner).destroyed.connect(queue.close)
+        owner.destroyed.connect(queue.close)
         # A closed queue is remembered while it runs, since its job may be using the project.
         self._queues = [each for each in self._queues if each.unfinished or not each.closed]
         self._queues.append(queue)

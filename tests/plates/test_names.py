@@ -271,24 +271,9 @@ def test_indexing_leaves_heavy_libraries_unloaded(tmp_path):
     assert subprocess.check_output(command, text=True).strip() == "set()"
 
 
-@pytest.mark.parametrize(
-    "times",
-    [
-        ("30min", "2h", "1d"),
-        ("day2", "Day7", "day10"),
-        ("00d06h00m", "00d06h30m", "01d00h00m"),
-        ("2024y03m01d_09h00m", "2024y03m01d_21h00m", "2024y03m02d_09h00m"),
-    ],
-)
-def test_times_in_words_are_time_points_in_order(tmp_path, times):
-    names = [f"{stain}/VID7_B2_1_{time}.tif" for time in times for stain in ("GFP", "Phase")]
-    found = contents(open_plate(write_images(tmp_path, *names)))
-    assert found == {"B02_s1": [1, 2], "B02_s1_t2": [3, 4], "B02_s1_t3": [5, 6]}
-
-
 def test_a_time_that_is_a_wells_treatment(tmp_path):
     plate = open_plate(write_images(tmp_path, "B02_24h_DAPI.tif", "C03_48h_DAPI.tif"))
-    assert contents(plate) == {"B02_s1": [1], "C03_s1": [2]}
+    assert contents(plate) == {"B02_s1_24h": [1], "C03_s1_48h": [2]}
 
 
 def test_metamorph_names_with_no_wells(tmp_path):

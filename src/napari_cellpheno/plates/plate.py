@@ -23,14 +23,14 @@ class Field:
     Attributes
     ----------
     name : str
-        Such as "B02_s1", or "B02_s1_t2" for a later time point. It does not change when the plate
-        gains other fields.
+        Such as "B02_s1", "B02_s1_t2" or "B02_s1_24h" for a time point. It does not change when
+        the plate gains other fields.
     well : str
         Such as "B02"; "" for images that have no wells.
     site : int
         The position within the well, numbered as the files number it.
-    time : int
-        The time point; the first is usually 1.
+    time : int or float
+        The time point as the files state it, in the plate's `time_unit`; 1 if they state none.
     sources : tuple of Source
         Where each channel is stored.
 
@@ -44,7 +44,7 @@ class Field:
     name: str
     well: str
     site: int
-    time: int
+    time: int | float
     sources: tuple[Source, ...]
 
 
@@ -95,6 +95,9 @@ class Plate:
         What the user should know, such as that stacks are projected.
     z_step_um : float or None
         The distance between the planes of a z-stack in µm, if the files state it.
+    time_unit : str
+        The unit of its fields' `time`: "s", "min", "h" or "d", the shortest that the files use;
+        "date" for a value such as 202403011200; "" if time points are only numbered.
 
     Examples
     --------
@@ -122,6 +125,7 @@ class Plate:
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
     z_step_um: float | None = None
+    time_unit: str = ""
 
     def __repr__(self) -> str:
         return f"<Plate {self.name!r}: {len(self.fields)} fields of {', '.join(self.channels)}>"

@@ -11,6 +11,12 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.index import FieldKey, IndexEntry, PlateMetadata
 from napari_cellpheno.plates.discovery.name_patterns import number_in
 from napari_cellpheno.plates.discovery.name_tokens import is_stain
+from napari_cellpheno.plates.discovery.time_points import (
+    in_one_unit,
+    time_names,
+    time_suffix,
+    without_times,
+)
 from napari_cellpheno.plates.discovery.z_stacks import (
     StackFiles,
     duplicate_error,
@@ -47,10 +53,14 @@ def assemble(
     Throughout this module a label is a channel as the file names give it. The files of one label
     may hold several of the plate's channels.
     """
+    entries = in_one_unit(entries)
     by_channel = _without_extra_channels(_by_channel(entries, metadata), metadata)
     count = _HEADERS_OF_STACKS if len(by_channel) == 1 else _HEADERS_PER_CHANNEL
     headers = {label: _headers(root, each, count) for label, each in by_channel.items()}
     typical = {label: _typical(found.values()) for label, found in headers.items()}
+    time_unit = entries[0].time_unit
+    if time_unit and any(series.frames > 1 for series in typical.values()):
+        return assemble(root, layout, without_times(entries), metadata)
     channels = _channels(root, headers, typical, metadata)
     # Pages that a file does not name as channels are planes, once its name gives the channel.
     depth = max(
@@ -72,7 +82,7 @@ def assemble(
             header = headers[label].get(entry.path)
             _add_sources(sources, entry, stack_files(single, planes), channels[label], header)
     names = tuple(channel.name for each in channels.values() for channel in each)
-    fields = _fields(sources)
+    fields = _fields(sources, time_names(entries))
     sizes = (series.pixel_size_um for series in typical.values())
     steps = (series.z_step_um for series in typical.values() if depth > 1)
     return Plate(
@@ -85,6 +95,7 @@ def assemble(
         skipped=tuple(metadata.skipped),
         notes=(*metadata.notes, *_notes(fields, len(names), depth, has_projections)),
         z_step_um=z_step(root, deepest, metadata) or next(filter(None, steps), None),
+        time_unit=time_unit,
     )
 
 
@@ -288,7 +299,7 @@ def _add_sources(
             held += [Source(name, files, i, series.number, frame, planes) for name, i in channels]
 
 
-def _fields(sources: dict[FieldKey, list[Source]]) -> tuple[Field, ...]:
+def _fields(sources: dict[FieldKey, list[Source]], times: dict[float, str]) -> tuple[Field, ...]:
     """The fields, named and in plate order. Those with no well are numbered as sites."""
 
     def order(field_key: FieldKey) -> tuple[object, ...]:
@@ -304,7 +315,6 @@ def _fields(sources: dict[FieldKey, list[Source]]) -> tuple[Field, ...]:
             name = f"{well or name}_s{site}"
         if not well:
             site = numbers.setdefault(name, len(numbers) + 1)
-        if time != 1:
-            name += f"_t{time}"
+        name += time_suffix(time, times)
         fields.append(Field(name, well, site, time, tuple(sources[field_key])))
     return tuple(fields)

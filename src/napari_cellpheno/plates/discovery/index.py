@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 from napari_cellpheno.plates.formats.base import Source
 from napari_cellpheno.plates.plate import Skipped
 
-FieldKey: TypeAlias = tuple[str, str, int, int]
+FieldKey: TypeAlias = tuple[str, str, int, float]
 """What identifies a field: its well, its name where there is no well, its site and its time."""
 
 
@@ -16,7 +16,7 @@ class IndexEntry(NamedTuple):
     path: str
     well: str = ""
     site: int = 1
-    time: int = 1
+    time: float = 1
     channel: str = ""
     """As the file's name says; "" leaves the channels to the file's header."""
     z: int | None = None
@@ -30,6 +30,10 @@ class IndexEntry(NamedTuple):
     """The step of the protocol, which tells apart two acquisitions of one channel."""
     part: Source | None = None
     """The part of the file that is meant, where a table says so."""
+    time_unit: str = ""
+    """As `Plate.time_unit`."""
+    time_name: str | None = None
+    """How the time ends the field's name, if not as a series numbered from 1 does."""
 
     @property
     def field_key(self) -> FieldKey:

@@ -1,6 +1,7 @@
 """Inferring wells, sites and channels from file names that follow no instrument's scheme."""
 
 import functools
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -20,17 +21,14 @@ from napari_cellpheno.plates.discovery.name_tokens import (
     tokens,
 )
 from napari_cellpheno.plates.paths import evenly_spaced
+from napari_cellpheno.plates.times import WRITTEN_TIME
 from napari_cellpheno.plates.wells import as_well
 
 _TAGGED = ("plate", "site", "channel", "z", "time")
 _COUNTER = re.compile(r"[A-Za-z]+[0-9]+|[0-9]+[A-Za-z]+")
-# 24h, day3, and Incucyte's 01d06h00m and 2024y03m01d_12h00m
-_ELAPSED_TIME = re.compile(
-    r"(?<![^\W_])(?:day[ _-]?(?P<days>\d{1,4})|(?P<count>\d{1,4}(?:\.\d{1,3})?)"
-    r"(?P<unit>min|h(?:rs?|ours?|p[if])?|d(?:ays?|p[if])?|y(?=\d))(?:_?\d\d[mdh])*)(?![^\W_])",
-    re.IGNORECASE,
-)
-_MINUTES = {"m": 1, "h": 60, "d": 1440, "y": 525_600}
+_TIME = re.compile(rf"(?<![^\W_])(?:{WRITTEN_TIME})(?![^\W_])", re.IGNORECASE)
+_DIMENSIONS = {"2D", "3D"}
+_JOINED = str.maketrans("", "", SEPARATORS)
 
 
 @dataclass(slots=True)
@@ -93,25 +91,26 @@ def _distinguishes(names: Sequence[_ParsedName], parts: Sequence[str]) -> bool:
 
 
 def _find_time_points(names: Sequence[_ParsedName]) -> None:
-    """Number the times after the well, if any site was imaged at several."""
-    found = {tail: _ELAPSED_TIME.search(tail) for tail in {name.tail for name in names}}
-    times = {tail: match for tail, match in found.items() if match}
-    if len(times) < len(found) or any("time" in name.values for name in names):
-        return
-    if not _distinguishes(names, [times[name.tail][0] for name in names]):
-        return
-    order = {time: i for i, time in enumerate(sorted(set(map(_time_order, times.values()))), 1)}
-    for name in names:
-        match = times[name.tail]
-        name.values["time"] = str(order[_time_order(match)])
-        name.tail = name.tail[: match.start()] + name.tail[match.end() :]
+    """Read times such as 24h after the well.
 
-
-def _time_order(match: re.Match[str]) -> tuple[float, str]:
-    """A sort key for a time: its minutes, then any finer units as they are written."""
-    unit = (match["unit"] or "d")[0].lower()
-    finer = match.string[match.end("unit") : match.end()] if match["unit"] else ""
-    return float(match["days"] or match["count"]) * _MINUTES[unit], finer
+    A lone one is read too, so that its field's name stands when others are added. One that only
+    some wells have is part of their treatment.
+    """
+    found = {tail: _TIME.search(tail) for tail in {name.tail for name in names}}
+    if not any(found.values()):
+        return
+    times = [match[0] if (match := found[name.tail]) else "" for name in names]
+    timed = list(itertools.compress(names, times))
+    tagged = any("time" in name.values for name in names)
+    rests = {tail: _TIME.sub("", tail, count=1) for tail in found}
+    untimed = {(name.well, name.head, rests[name.tail].translate(_JOINED)) for name in names}
+    if (
+        (all(times) and not tagged and not _DIMENSIONS.issuperset(times))
+        or _distinguishes(timed, list(filter(None, times)))
+        or len(untimed) < len({(name.well, name.head, name.tail) for name in names})
+    ):
+        for name, time in zip(timed, filter(None, times), strict=True):
+            name.values["time"], name.tail = time, rests[name.tail]
 
 
 def _words(text: str) -> list[Token]:

@@ -11,6 +11,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.index import IndexEntry
 from napari_cellpheno.plates.discovery.scan import scan
 from napari_cellpheno.plates.paths import file_stem
+from napari_cellpheno.plates.times import WRITTEN_TIME, written_time
 from napari_cellpheno.plates.wells import as_well, well_at
 
 _PLACEHOLDERS = {
@@ -22,7 +23,7 @@ _PLACEHOLDERS = {
     "field": r"[^/]+?",
     "channel": r"[^/]+?",
     "z": r"\d+",
-    "time": r"\d+",
+    "time": rf"{WRITTEN_TIME}|\d+",
 }
 _SYNONYMS = {"col": "column", "t": "time", "plane": "z", "fov": "site", "wavelength": "channel"}
 _SYNONYMS |= {"channelnumber": "channel", "wellrow": "row", "wellcolumn": "column"}
@@ -205,12 +206,25 @@ def entry_from(
     channel = get("channel") or ""
     if len(channel) < 3 and channel.isdecimal():
         channel = f"ch{channel}"
-    time_point = number_in(time) + 1 - first_time if time else 1
+    value, unit, name = _time_point(time, first_time)
     plane = number_in(z) if z else None
     order = int(rank) if rank else 0
     plate, step = get("plate") or "", get("step") or ""
     # By position, which is quicker than by keyword: this runs for every file.
-    return IndexEntry(path, well, site_number, time_point, channel, plane, plate, "", order, step)
+    return IndexEntry(
+        path, well, site_number, value, channel, plane, plate, "", order, step, None, unit, name
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _time_point(text: str | None, first_time: int) -> tuple[float, str, str | None]:
+    """The `time`, `time_unit` and `time_name` of an entry."""
+    if text and (written := written_time(text)):
+        return written
+    number = number_in(text) if text else first_time
+    if first_time == 1:
+        return number, "", None
+    return number, "", "" if number == first_time else f"t{number}"
 
 
 @functools.lru_cache(maxsize=4096)

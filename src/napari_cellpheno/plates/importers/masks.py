@@ -1,7 +1,7 @@
 """Masks made by other programs, matched to the fields of a plate."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -23,6 +23,7 @@ from napari_cellpheno.plates.formats.reading import read_header, read_source, re
 from napari_cellpheno.plates.formats.registry import format_of
 from napari_cellpheno.plates.paths import base_name, file_stem
 from napari_cellpheno.plates.plate import Field, Plate
+from napari_cellpheno.plates.times import in_unit
 
 _NOT_A_MASK = re.compile(r"(?i)outline|overlay|flows|cp_output|cellprob|_dP\b|thumb|cytoplasm")
 _MASK = re.compile(r"(?i)mask|label|seg|object|truth|nuc|cell")
@@ -265,8 +266,14 @@ def _by_name(plate: Plate, root: Path, path: str) -> _MaskMatch | None:
 def _by_well(plate: Plate, root: Path, paths: Sequence[str]) -> Iterator[_MaskMatch]:
     """The masks whose names give the well, site and time of a field."""
     fields = {(field.well, field.site, field.time): field for field in plate.fields}
+    times = Counter((field.well, field.site) for field in plate.fields)
+    imaged_once = {(f.well, f.site): f for f in plate.fields if times[f.well, f.site] == 1}
     for entry in entries_with_wells(paths):
-        if field := fields.get((entry.well, entry.site, entry.time)):
+        time = in_unit(entry.time, entry.time_unit, plate.time_unit)
+        field = fields.get((entry.well, entry.site, time))
+        if not entry.time_unit and entry.time == 1:  # its name may give no time
+            field = field or imaged_once.get((entry.well, entry.site))
+        if field:
             yield _MaskMatch(field, MaskSource(root / entry.path), file_stem(entry.path))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from napari_cellpheno.plates.times import in_unit, shortest_unit
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.storage.catalog import Catalog
@@ -16,7 +17,7 @@ from napari_cellpheno.results.stats.calls import Calls, unsure_name
 _BATCH_VALUES = 24_000_000
 _WIDTH_WITHOUT_FEATURES = 60
 
-_OWN_METADATA = {"plate", "well", "site", "time", "field", "cell", "onborder"}
+_OWN_METADATA = {"plate", "well", "site", "time", "timeunit", "field", "cell", "onborder"}
 # No leading zeros and at most 15 digits: such text is an identifier, which a float would change.
 _QUANTITY = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d{1,2})?")
 
@@ -31,6 +32,15 @@ class MetadataColumns:
             for variable, by_well in plate_map.items():
                 values.setdefault(variable, set()).update(by_well.values())
         self._types = {variable: _type_of(seen - {""}) for variable, seen in values.items()}
+        self._time_units = {plate.id: plate.source.time_unit for plate in catalog.plates()}
+        self._time_unit = shortest_unit(self._time_units.values())
+        # One type for the whole screen, as a table is written in parts.
+        whole = all(isinstance(self._time(field), int) for field in catalog.fields())
+        self._time_type = pa.int64() if whole else pa.float64()
+
+    def _time(self, field: FieldRecord) -> float:
+        """A field's time, in one unit for all the plates that state durations."""
+        return in_unit(field.time, self._time_units[field.plate_id], self._time_unit)
 
     def of(self, fields: Sequence[FieldRecord]) -> pa.Table:
         """A table with a row for each field."""
@@ -38,9 +48,12 @@ class MetadataColumns:
             "Plate": [field.plate for field in fields],
             "Well": [field.well for field in fields],
             "Site": [field.site for field in fields],
-            "Time": [field.time for field in fields],
-            "Field": [field.name for field in fields],
+            "Time": pa.array([self._time(field) for field in fields], self._time_type),
         }
+        if any(self._time_units.values()):
+            units = (self._time_units[field.plate_id] for field in fields)
+            columns["TimeUnit"] = [self._time_unit if shortest_unit([u]) else u for u in units]
+        columns["Field"] = [field.name for field in fields]
         for variable, kind in self._types.items():
             name = variable.removeprefix("Metadata_")
             if name.casefold() in _OWN_METADATA:

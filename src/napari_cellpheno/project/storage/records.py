@@ -49,7 +49,7 @@ class FieldRecord(NamedTuple):
     id, plate_id
         The permanent numbers of the field and of its plate.
     plate, name, well, site, time
-        Where and when it was imaged.
+        Where and when it was imaged. The time is in its plate's `time_unit`.
     state
         "measured" or "failed" under the present recipe, and otherwise "pending".
     imported_masks, corrected, imported_cells
@@ -68,7 +68,7 @@ class FieldRecord(NamedTuple):
     name: str
     well: str
     site: int
-    time: int
+    time: int | float
     state: Literal["pending", "measured", "failed"]
     imported_masks: str | None
     corrected: str | None

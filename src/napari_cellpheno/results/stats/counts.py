@@ -21,7 +21,7 @@ WELL = "Metadata_Well"
 FIELD = "Metadata_Field"
 FEW_CELLS = 20
 
-_FIELD_COLUMNS = ["Metadata_Site", "Metadata_Time", FIELD]
+_FIELD_COLUMNS = ["Metadata_Site", "Metadata_Time", "Metadata_TimeUnit", FIELD]
 _SUMMED = ["Fields", "FailedFields", "BorderCells"]
 
 
@@ -75,7 +75,8 @@ class Tally:
         wells[_SUMMED] = sums_by(self.well_of, self.field_metadata[_SUMMED].to_numpy())
         wells[FIELD] = wells[FIELD].where(wells[WELL] == "")
         wells = wells.drop(
-            columns=_FIELD_COLUMNS if wells[FIELD].isna().all() else _FIELD_COLUMNS[:-1]
+            columns=_FIELD_COLUMNS if wells[FIELD].isna().all() else _FIELD_COLUMNS[:-1],
+            errors="ignore",
         )
         cells = self.well_counts.sum(axis=1)
         density = pd.Series(ratio(cells, wells["Fields"]))

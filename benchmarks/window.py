@@ -84,14 +84,14 @@ def click(watch: Stopwatch, nth: int) -> None:
         lambda: user.drag(cells.x[row], cells.y[row], wait=False),
         {
             "Click to label drawn": lambda: len(markers.data) > marked,
-            "Click to new overlay and readout": lambda: user.learning.painted.model is not model,
+            "Click to new overlay and readout": lambda: user.learning.overlay.model is not model,
         },
     )
 
 
 def move(watch: Stopwatch, name: str, action: Callable[[], object]) -> None:
     learning, view = watch.user.learning, watch.user.session.view
-    watch.time(action, {name: lambda: learning.painted and learning.painted.view is not view})
+    watch.time(action, {name: lambda: learning.overlay and learning.overlay.view is not view})
 
 
 def time_labelling(watch: Stopwatch) -> None:

@@ -35,8 +35,8 @@ def test_bbbc013_separates_the_controls_it_never_saw_and_opens_in_napari(
         user.open(project)
         user.plate.navigator.heatmap.well_clicked.emit("C12")
         user.wait()
-        assert user.learning.painted.model.final
-        in_window = user.learning.painted.posteriors.max(axis=1)
+        assert user.learning.overlay.model.final
+        in_window = user.learning.overlay.posteriors.max(axis=1)
         assert (in_window == cells.Confidence[cells.Metadata_Well == "C12"].astype("float32")).all()
     finally:
         user.close()

@@ -43,7 +43,7 @@ def test_a_replaced_project_closes_after_its_last_job(user, project, measured_on
     project.close()
     user.open(project.folder)
     first, allowed, read = user.session.project, threading.Event(), []
-    queue = user.session.new_lane(user.plate)
+    queue = user.session.new_queue(user.plate)
     queue.submit(lambda _: allowed.wait(60) and read.extend(first.catalog.fields()))
     second = shutil.copytree(measured_once, tmp_path / "second")
     user.plate.open(second)
@@ -82,7 +82,9 @@ def test_reopening_a_dock_leaves_no_thread_behind(user, labelled):
 def test_a_dock_can_be_closed_while_its_job_runs(user, labelled):
     user.open(labelled.folder)
     dock, allowed = user.go_to("Gallery"), threading.Event()
-    user.session.start(lambda *_: allowed.wait(60), lambda _: user.session.say(dock.hint.text()))
+    user.session.start(
+        lambda *_: allowed.wait(60), lambda _: user.session.show_info(dock.hint.text())
+    )
     user.viewer.window.remove_dock_widget(dock)
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     allowed.set()

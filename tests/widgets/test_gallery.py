@@ -138,7 +138,7 @@ def test_heatmap_and_learning_curve_follow_the_model(user, labelled):
 
     user.press(user.go_to("Phenotypes").learning_curve_button)
     dialog = user.phenotypes.findChild(LearningCurveDialog)
-    assert dialog.chart.curve.labels[-1] == len(user.learning.learnt.examples.y)
+    assert dialog.chart.curve.labels[-1] == len(user.learning.model_state.examples.y)
     assert "Tubulin" in dialog.drivers.toPlainText()
     user.press(dialog.choices["channels"]["Tubulin"].native)
     assert "Tubulin" not in "".join(user.learning.shown.columns) + dialog.drivers.toPlainText()

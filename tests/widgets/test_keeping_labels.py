@@ -82,9 +82,9 @@ def test_the_saved_model_is_painted_while_labelled_fields_are_read(user, labelle
     model, shown, read = labelled.train(), threading.Event(), Models.examples
     monkeypatch.setattr(Models, "examples", lambda self: shown.wait(60) and read(self))
     user.plate.open(labelled.folder)
-    user.process_until(lambda: user.learning.painted)
-    assert user.learning.learnt is None
-    assert user.learning.painted.model.digest == model.digest
+    user.process_until(lambda: user.learning.overlay)
+    assert user.learning.model_state is None
+    assert user.learning.overlay.model.digest == model.digest
     assert user.bench.canvas.layers[PHENOTYPES].data.any()
     shown.set()
 

@@ -46,7 +46,7 @@ def test_another_plugins_segmentation_is_labelled_in_place(user, fields):
         cells.numbers[by_area[5]]: 1,
         cells.numbers[by_area[-1]]: 2,
     }
-    assert user.learning.painted is not None
+    assert user.learning.overlay is not None
     np.testing.assert_array_equal(theirs.data, mask, "the key 2 must not start painting")
 
     theirs.visible, theirs.mode = True, "paint"
@@ -91,11 +91,11 @@ def test_dropped_folders_and_the_sample_open_in_the_docks(user, synthetic, label
     assert opened("synthetic-plate") == expected
     user.viewer.open(labelled.folder, plugin="napari-cellpheno")
     assert opened("screen") == expected
-    assert user.learning.painted is not None
+    assert user.learning.overlay is not None
     monkeypatch.setattr(job, "write_plate", partial(write_plate, wells=WELLS[:2], sites=1))
     user.viewer.open_sample("napari-cellpheno", "demo")
     assert opened("sample") == expected
-    assert user.learning.painted is None
+    assert user.learning.overlay is None
 
 
 def test_the_reader_declines_what_is_not_ours(tmp_path, synthetic):

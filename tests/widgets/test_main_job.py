@@ -45,7 +45,7 @@ def test_from_folder_to_thresholded_overlay_and_back(new_user, synthetic, monkey
     interphase, mitotic = (drawn(synthetic, "B06", name) for name in ("Interphase", "Mitotic"))
     user.key("1")
     user.click(*interphase[0])
-    assert user.learning.painted is None
+    assert user.learning.overlay is None
     user.key("2")
     user.click(*mitotic[0])
     assert overlay_colour(user, *mitotic[1])[3] > 0, "one example each already colours the rest"
@@ -76,7 +76,7 @@ def test_from_folder_to_thresholded_overlay_and_back(new_user, synthetic, monkey
     called = [np.allclose(overlay_colour(user, *at)[:3], orange, atol=0.01) for at in mitotic[6:]]
     assert np.mean(called) > 0.75
 
-    cells, confidence = user.session.view.cells, user.learning.painted.posteriors.max(axis=1)
+    cells, confidence = user.session.view.cells, user.learning.overlay.posteriors.max(axis=1)
     opacity = np.array([overlay_colour(user, *at)[3] for at in zip(cells.x, cells.y, strict=True)])
     assert 0.2 < opacity[confidence.argmax()] < 0.5, "cells stay visible under the overlay"
     assert opacity[confidence.argmin()] < opacity[confidence.argmax()]
@@ -132,7 +132,7 @@ def test_a_new_label_puts_the_final_model_out_of_date_until_it_is_undone(user, l
     assert dock.final.text() == "Final model"
 
     user.hover(cells.x[free], cells.y[free])
-    posteriors = user.learning.painted.posteriors[free]
+    posteriors = user.learning.overlay.posteriors[free]
     likeliest = user.learning.shown.phenotypes[posteriors.argmax()].name
     assert f"{likeliest} {posteriors.max():.0%}" in user.viewer.canvas.overlays.text.text
 
@@ -140,7 +140,7 @@ def test_a_new_label_puts_the_final_model_out_of_date_until_it_is_undone(user, l
 def test_legend_hides_recolours_merges_and_undoes(user, labelled, synthetic):
     user.open(labelled.folder)
     dock = user.go_to("Phenotypes")
-    cells, called = user.session.view.cells, user.learning.painted.posteriors.argmax(axis=1)
+    cells, called = user.session.view.cells, user.learning.overlay.posteriors.argmax(axis=1)
     at = cells.x[called == 0][0], cells.y[called == 0][0]
     eye = dock.table.visualItemRect(dock.table.item(0, 0)).center()
     for visible in (False, True):

@@ -54,7 +54,7 @@ def test_stacks_are_labelled_on_slices_in_3d_and_in_the_gallery(user):
     user.wait()
     assert user.learning.shown.validation.accuracy > 0.85
     gallery = user.go_to("Gallery")
-    gallery.show_places(places := user.learning.learnt.examples.places[-5:])
+    gallery.show_places(places := user.learning.model_state.examples.places[-5:])
     user.wait()
     assert all(tile.label and tile.crop.inside.any() for tile in gallery.grid.tiles)
     user.key(Qt.Key.Key_Return, on=gallery.grid)
@@ -63,7 +63,7 @@ def test_stacks_are_labelled_on_slices_in_3d_and_in_the_gallery(user):
     user.go_to("Plate").form.inputs["whole_stacks"].value = False
     user.press(user.plate.run_button)
     assert user.viewer.dims.ndim == 2
-    assert len(user.learning.learnt.examples.y) >= 57, "labels follow onto the projection"
+    assert len(user.learning.model_state.examples.y) >= 57, "labels follow onto the projection"
 
 
 def test_stacks_on_the_command_line(cellpheno, tmp_path):

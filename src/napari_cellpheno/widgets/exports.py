@@ -92,7 +92,7 @@ def ask_and_export(dock: Dock, title: str) -> None:
         settings = dock.learning.result_settings
         session = dock.session
         session.start(
-            lambda project, progress: export(project, path, settings, progress), session.say
+            lambda project, progress: export(project, path, settings, progress), session.show_info
         )
 
     if name:

@@ -31,7 +31,7 @@ class Workbench:
         self.mask_editor = MaskEditor(viewer, self.session, self.canvas)
         self._docks = 0
         self._stack = ExitStack()
-        self._stack.enter_context(announcing_compilation(self.session.say))
+        self._stack.enter_context(announcing_compilation(self.session.show_info))
         if application := QApplication.instance():
             application.aboutToQuit.connect(self.close)
 

@@ -105,8 +105,10 @@ class Results:
             Wells and their values, computed one at a time. A well with no value is left out.
         """
         chosen = self.settings.changed(**settings)
+        if quantity.kind == "fraction":
+            model = model or self._models.best()
         return heatmap_values.plate_values(
-            self._labels, self._calls, plate_id, quantity, model or self._models.best(), chosen
+            self._labels, self._calls, plate_id, quantity, model, chosen
         )
 
     def roles(self, plate_id: int) -> dict[str, Role]:

@@ -120,14 +120,14 @@ class Bindings(QObject):
     def _write(self) -> None:
         """Write the caption: the field, the model, and the hovered cell's posteriors."""
         view = self._session.view
-        painted = self._learning.painted
+        overlay = self._learning.overlay
         if view is None:
             return
         lines = [" · ".join(filter(None, [str(view.field), self._learning.caption]))]
-        if painted and painted.view is view and self._hovered is not None:
-            posteriors = painted.posteriors[self._hovered]
+        if overlay and overlay.view is view and self._hovered is not None:
+            posteriors = overlay.posteriors[self._hovered]
             likeliest = np.argsort(-posteriors)[:_POSTERIORS_SHOWN]
-            names = [phenotype.name for phenotype in painted.model.phenotypes]
+            names = [phenotype.name for phenotype in overlay.model.phenotypes]
             lines.append("   ".join(f"{names[k]} {posteriors[k]:.0%}" for k in likeliest))
         text = self._viewer.canvas.overlays.text
         text.update({"text": "\n".join(lines), "visible": True, "position": "top_left"})

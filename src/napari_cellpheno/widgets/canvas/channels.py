@@ -23,7 +23,7 @@ class Channel:
     layer: Image
     colour: int | None = None
 
-    def look(self) -> DisplaySettings:
+    def display_settings(self) -> DisplaySettings:
         """The layer's colours, contrast and gamma, for drawing thumbnails that match it."""
         layer = self.layer
         ramp = np.linspace(0, 1, 256)

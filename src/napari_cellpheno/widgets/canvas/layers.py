@@ -38,7 +38,7 @@ class Canvas(QObject):
     A layer that the user deletes comes back with the next field.
     """
 
-    look_changed = Signal()
+    display_changed = Signal()
     """The colour, contrast or visibility of a channel has changed."""
     layer_claimed = Signal(object)
     """A layer on which the plugin's keys should work."""
@@ -210,7 +210,7 @@ class Canvas(QObject):
             getattr(layer.events, name).connect(self._emit_display_changed)
 
     def _emit_display_changed(self) -> None:
-        self.look_changed.emit()
+        self.display_changed.emit()
 
     def _has(self, layer: Any) -> bool:
         return layer is not None and layer in self._viewer.layers
@@ -248,16 +248,16 @@ class Canvas(QObject):
 
     def _show_predictions(self) -> None:
         if self._drawn and self._drawn is self._session.view:
-            painted = self._learning.painted
-            self._set_codes(PHENOTYPES, painted.codes if painted else None)
+            overlay = self._learning.overlay
+            self._set_codes(PHENOTYPES, overlay.codes if overlay else None)
             self._recolour()
 
     def _recolour(self) -> None:
         learning = self._learning
-        if not learning.painted or PHENOTYPES not in self.layers:
+        if not learning.overlay or PHENOTYPES not in self.layers:
             return
         table = colour_table(
-            learning.painted.model.phenotypes,
+            learning.overlay.model.phenotypes,
             threshold=learning.threshold,
             hidden=learning.hidden,
             filled=learning.filled,

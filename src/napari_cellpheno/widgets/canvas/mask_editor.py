@@ -36,7 +36,7 @@ class MaskEditor(QObject):
         """Add the masks of the field in view as layers to paint on."""
         view = self._session.view
         if view is None or view.cells is None or view.masks is None:
-            self._session.complain("Segment and measure this field first, then correct it.")
+            self._session.show_error("Segment and measure this field first, then correct it.")
             return
         self._before = view
         for name, mask in view.masks.items():
@@ -44,7 +44,7 @@ class MaskEditor(QObject):
             layer = Labels(mask.copy(), **options, **self._canvas.placement)
             self._layers[name] = self._viewer.add_layer(layer)
         self._set_correcting(True)
-        self._session.say(
+        self._session.show_info(
             "Paint, fill or erase on the Cells and Nuclei layers; M starts a new cell. Then save."
         )
 

@@ -24,7 +24,7 @@ class FigureView(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.picture: QImage | None = None
-        self._queue = session.new_lane(self)
+        self._queue = session.new_queue(self)
         self._make: Callable[[], Figure] | None = None
         self._asked: object = None
         self.setFixedHeight(0)

@@ -84,7 +84,7 @@ def take_keys(widget: QWidget) -> None:
         widget.setFocus()
 
 
-def chooser() -> QComboBox:
+def combo_box() -> QComboBox:
     """A combo box that long items do not widen."""
     box = QComboBox()
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

@@ -30,9 +30,9 @@ class GalleryDock(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         session = self.session
-        self._fetching = session.new_lane(self)
-        self._annotating = session.new_lane(self)
-        self._drawing = session.new_lane(self)
+        self._fetching = session.new_queue(self)
+        self._annotating = session.new_queue(self)
+        self._drawing = session.new_queue(self)
         self.bar = QueryBar(session)
         self.grid = TileGrid(self._use_key)
         self.hint = text(_EMPTY)
@@ -60,7 +60,7 @@ class GalleryDock(Dock):
         session.fields_changed.connect(self._drop_removed)
         session.labels_changed.connect(self._annotate)
         self.learning.models_changed.connect(self._annotate)
-        self.bench.canvas.look_changed.connect(self._redraw.start)
+        self.bench.canvas.display_changed.connect(self._redraw.start)
 
     def _empty(self) -> None:
         self.grid.show_tiles([])
@@ -88,13 +88,15 @@ class GalleryDock(Dock):
 
     def _fetch(self) -> None:
         project = self.session.project
-        learnt = self.learning.learnt
-        if not (project and learnt and self.session.has_cells):
+        model_state = self.learning.model_state
+        if not (project and model_state and self.session.has_cells):
             self.hint.setText("Open a plate, and segment and measure it, first.")
             return
         like = next((tile.place for tile in self.grid.selected), self.session.last_place)
         request = self.bar.request(like)
-        self._show(partial(project.models.fetch, request, self.learning.shown, learnt.examples))
+        self._show(
+            partial(project.models.fetch, request, self.learning.shown, model_state.examples)
+        )
 
     def _show(self, find: Callable[[Progress], list[Place]]) -> None:
         """Lay out the cells that `find` returns, and fill in their pictures as they are cropped."""
@@ -120,7 +122,7 @@ class GalleryDock(Dock):
         def finish(_: None) -> None:
             self._annotate()
             if problems:
-                self.session.complain(f"Some cells cannot be shown. {problems[0]}")
+                self.session.show_error(f"Some cells cannot be shown. {problems[0]}")
 
         queue.cancel()
         queue.submit(work, finish)
@@ -130,7 +132,9 @@ class GalleryDock(Dock):
         self.hint.setText(_KEYS if tiles else "No such cell was found.")
 
     def _display_settings(self) -> dict[str, DisplaySettings]:
-        return {name: channel.look() for name, channel in self.bench.canvas.channels.items()}
+        return {
+            name: channel.display_settings() for name, channel in self.bench.canvas.channels.items()
+        }
 
     def _draw_all(self) -> None:
         tiles = self.grid.tiles

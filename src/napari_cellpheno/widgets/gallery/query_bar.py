@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.project import FieldRecord, Phenotype, Place
 from napari_cellpheno.project.models.queries import Fetch, Request
-from napari_cellpheno.widgets.common.qt import chooser, row, set_choices
+from napari_cellpheno.widgets.common.qt import combo_box, row, set_choices
 from napari_cellpheno.widgets.state.session import Session
 
 _COUNTS = (25, 50, 100, 200)
@@ -19,10 +19,10 @@ class QueryBar(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.kind = chooser()
-        self.where = chooser()
-        self.count = chooser()
-        self.phenotypes = chooser(), chooser()
+        self.kind = combo_box()
+        self.where = combo_box()
+        self.count = combo_box()
+        self.phenotypes = combo_box(), combo_box()
         set_choices(self.kind, ((kind.value, kind) for kind in Fetch))
         set_choices(self.count, ((f"{count} cells", count) for count in _COUNTS), default=1)
         self.kind.setMaxVisibleItems(len(Fetch))

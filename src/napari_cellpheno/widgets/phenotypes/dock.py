@@ -158,7 +158,9 @@ class PhenotypeDock(Dock):
 
     def import_labels(self, file: Path, table: Path | None = None) -> None:
         """Import a file of labels or, with its table of cells, an Analyst training set."""
-        self.session.edit(lambda project: project.import_labels(file, table), self.session.say)
+        self.session.edit(
+            lambda project: project.import_labels(file, table), self.session.show_info
+        )
 
     def _show_plate_dock(self) -> None:
         show_dock(self.bench.viewer, "Plate")
@@ -172,7 +174,7 @@ class PhenotypeDock(Dock):
 
     def _show_state(self) -> None:
         session = self.session
-        learnt = self.learning.learnt
+        model_state = self.learning.model_state
         for part in (self._work, self._last):
             part.setVisible(session.project is not None)
         self.start_button.setVisible(not (session.has_cells or session.long_job.busy))
@@ -181,7 +183,7 @@ class PhenotypeDock(Dock):
             history = session.project.history
             _offer_step(self.undo_button, history.next_undo, "Ctrl+Z")
             _offer_step(self.redo_button, history.next_redo, "Ctrl+Shift+Z")
-        has_model = learnt is not None and learnt.live is not None
+        has_model = model_state is not None and model_state.live is not None
         self.classify_button.setEnabled(has_model and not session.long_job.busy)
         self.learning_curve_button.setEnabled(session.has_cells)
         self.gallery_button.setEnabled(session.has_cells)
@@ -189,7 +191,7 @@ class PhenotypeDock(Dock):
     def _next_step(self) -> str:
         """The hint at the top of the panel: what the user should do next."""
         session = self.session
-        learnt = self.learning.learnt
+        model_state = self.learning.model_state
         if session.project is None:
             return "Open a plate, or use the layers in the viewer, to begin."
         if not (session.has_cells or session.long_job.busy):
@@ -200,24 +202,24 @@ class PhenotypeDock(Dock):
         if len(session.fields) > 1:
             step += f"; {PAGE_DOWN} shows the next field"
         step += "."
-        if learnt is None or learnt.live is None:
+        if model_state is None or model_state.live is None:
             return f"{step} Colours appear once two phenotypes have a label."
-        if learnt.examples.strays:
-            strays = counted(len(learnt.examples.strays), "label")
+        if model_state.examples.strays:
+            strays = counted(len(model_state.examples.strays), "label")
             return f"{step} Review {strays} in the gallery."
         return step
 
     def _show_readouts(self) -> None:
-        learnt = self.learning.learnt
+        model_state = self.learning.model_state
         model = self.learning.shown
-        self._model_parts.setVisible(learnt is not None and model is not None)
-        if learnt is None or model is None:
+        self._model_parts.setVisible(model_state is not None and model is not None)
+        if model_state is None or model is None:
             return
-        stale = learnt.final is not None and not learnt.final_is_current
+        stale = model_state.final is not None and not model_state.final_is_current
         self.final.setText("Final model (out of date)" if stale else "Final model")
-        self.final.setEnabled(learnt.final is not None)
-        self.live.setEnabled(learnt.live is not None)
-        (self.final if model is learnt.final else self.live).setChecked(True)
+        self.final.setEnabled(model_state.final is not None)
+        self.live.setEnabled(model_state.live is not None)
+        (self.final if model is model_state.final else self.live).setChecked(True)
         self.accuracy.setText(model.summary)
         scores = model.validation
         keys = {each.id: key_of(row) for row, each in enumerate(self.session.phenotypes)}

@@ -13,7 +13,7 @@ from napari_cellpheno import classifiers
 from napari_cellpheno.features import FEATURE_SETS
 from napari_cellpheno.project import Model, TrainingSet
 from napari_cellpheno.widgets.common.charts import BLUE, CENTRED, Chart, faded
-from napari_cellpheno.widgets.common.qt import chooser, column, row, set_choices, text
+from napari_cellpheno.widgets.common.qt import column, combo_box, row, set_choices, text
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 
@@ -65,7 +65,7 @@ class LearningCurveDialog(QDialog):
         assert session.project
         self._session = session
         self._learning = learning
-        self._queue = session.new_lane(self)
+        self._queue = session.new_queue(self)
         self.setWindowTitle("The live model")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.verdict = text()
@@ -83,7 +83,7 @@ class LearningCurveDialog(QDialog):
             column(text(f"Learn from {kind}", wrap=False), *(box.native for box in each.values()))
             for kind, each in self.choices.items()
         ]
-        self.named_set = chooser()
+        self.named_set = combo_box()
         set_choices(
             self.named_set, [("All of these", None), *((f"Just {n}", n) for n in FEATURE_SETS)]
         )
@@ -113,10 +113,12 @@ class LearningCurveDialog(QDialog):
         self._session.edit(lambda project: project.models.ignore(**ignored, but=feature_set))
 
     def _follow(self) -> None:
-        if (learnt := self._learning.learnt) and learnt.live:
-            self.drivers.setPlainText(_drivers(learnt.live))
+        if (model_state := self._learning.model_state) and model_state.live:
+            self.drivers.setPlainText(_drivers(model_state.live))
             self.verdict.setText("Working out the learning curve…")
-            self._queue.submit(lambda _: _curve(learnt.examples), self._show_curve, supersede=True)
+            self._queue.submit(
+                lambda _: _curve(model_state.examples), self._show_curve, supersede=True
+            )
 
     def _show_curve(self, curve: "classifiers.LearningCurve | None") -> None:
         self.chart.curve = curve

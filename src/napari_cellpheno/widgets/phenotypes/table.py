@@ -103,11 +103,11 @@ class PhenotypeTable(QTableWidget):
 
     def _counts_here(self) -> dict[int, int]:
         """By phenotype id, the cells in view that are called as it at the threshold."""
-        painted = self._learning.painted
-        if painted is None:
+        overlay = self._learning.overlay
+        if overlay is None:
             return {}
-        phenotypes = painted.model.phenotypes
-        called = painted.calls.at(self._learning.threshold)
+        phenotypes = overlay.model.phenotypes
+        called = overlay.calls.at(self._learning.threshold)
         counts = np.bincount(called, minlength=len(phenotypes)).tolist()
         return {phenotype.id: counts[position] for position, phenotype in enumerate(phenotypes)}
 

@@ -103,7 +103,7 @@ class PatternDialog(ValidatingDialog):
         self, parent: QWidget, session: Session, folder: Path, use: Callable[[str], object]
     ) -> None:
         super().__init__(parent, "Name pattern")
-        self._queue = session.new_lane(self)
+        self._queue = session.new_queue(self)
         self._folder = folder
         self.pattern = QLineEdit()
         self.matches = QPlainTextEdit()

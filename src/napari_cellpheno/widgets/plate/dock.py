@@ -112,7 +112,9 @@ class PlateDock(Dock):
         def done(added: list[PlateRecord]) -> None:
             self.session.reload_fields()
             if left_out := ", ".join(plate.name for plate in added if plate.removed):
-                self.session.say(f"Removed earlier, and left out: {left_out}. See More ▸ Restore.")
+                self.session.show_info(
+                    f"Removed earlier, and left out: {left_out}. See More ▸ Restore."
+                )
 
         self.session.start(work, done)
 
@@ -131,7 +133,7 @@ class PlateDock(Dock):
 
         def done(notes: list[str]) -> None:
             self.session.reload_fields()
-            self.session.say(" ".join([f"Loaded {file.name}.", *notes]))
+            self.session.show_info(" ".join([f"Loaded {file.name}.", *notes]))
 
         self.session.start(lambda project, _: project.set_plate_map(file, of), done)
 
@@ -150,7 +152,7 @@ class PlateDock(Dock):
             notes = take(project, progress)
             return " ".join([str(project.run(progress=progress)), *notes[:3]])
 
-        self.session.start(work, self.session.say)
+        self.session.start(work, self.session.show_info)
 
     def _ask_for_layers(self) -> None:
         LayersDialog(self, self.bench.viewer, self.use_layers)
@@ -206,7 +208,7 @@ class PlateDock(Dock):
         try:
             recipe = self.form.recipe(self.session.project)
         except CellphenoError as error:
-            self.session.complain(error)
+            self.session.show_error(error)
         else:
             use(recipe)
 

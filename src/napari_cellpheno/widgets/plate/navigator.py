@@ -11,7 +11,7 @@ from napari_cellpheno.project import FieldRecord, PlateRecord
 from napari_cellpheno.project.outputs.heatmap_values import HeatmapQuantity
 from napari_cellpheno.widgets.canvas.bindings import PAGE_DOWN, PAGE_UP
 from napari_cellpheno.widgets.common.heatmap import Heatmap
-from napari_cellpheno.widgets.common.qt import button, chooser, column, row, set_choices, text
+from napari_cellpheno.widgets.common.qt import button, column, combo_box, row, set_choices, text
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 from napari_cellpheno.wording import counted
@@ -26,16 +26,16 @@ class Navigator(QWidget):
         super().__init__()
         self._session = session
         self._learning = learning
-        self._colouring = session.new_lane(self)
-        self._checking = session.new_lane(self)
+        self._colouring = session.new_queue(self)
+        self._checking = session.new_queue(self)
         self._flags: dict[int, tuple[str, ...]] = {}
         self._plate: PlateRecord | None = None
         self._fields: list[FieldRecord] = []
         self._well: str | None = None
         self._offered: dict[str, HeatmapQuantity] = {}
-        self.plates = chooser()
-        self.sites = chooser()
-        self.quantities = _searchable(chooser())
+        self.plates = combo_box()
+        self.sites = combo_box()
+        self.quantities = _searchable(combo_box())
         self.heatmap = Heatmap()
         self.description = text()
         self.previous = button("◀", lambda: session.step(-1), f"Previous field ({PAGE_UP})")
@@ -124,14 +124,14 @@ class Navigator(QWidget):
     def _list_quantities(self) -> None:
         """Offer what the wells can be coloured by, and recolour them if the choice is affected."""
         model = self._learning.shown
-        learnt = self._learning.learnt
+        model_state = self._learning.model_state
         offered = {
             "Cells per field": HeatmapQuantity("cells"),
             "Labelled cells": HeatmapQuantity("labels"),
         }
         for phenotype in model.phenotypes if model else ():
             offered[f"Fraction of {phenotype.name}"] = HeatmapQuantity("fraction", phenotype.name)
-        for feature in learnt.examples.columns if learnt else ():
+        for feature in model_state.examples.columns if model_state else ():
             offered[feature] = HeatmapQuantity("mean", feature)
         changed = list(offered.items()) != list(self._offered.items())
         if changed:

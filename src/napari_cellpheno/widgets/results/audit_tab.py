@@ -40,7 +40,7 @@ class AuditQuestions(QWidget):
         super().__init__()
         self._bench = bench
         self._session = bench.session
-        self._queue = self._session.new_lane(self)
+        self._queue = self._session.new_queue(self)
         self._waiting: list[AuditCell] = []
         self._answered: list[AuditCell] = []
         self._crops: dict[Place, Crop] = {}
@@ -57,7 +57,7 @@ class AuditQuestions(QWidget):
         rest = row(self.other, self.unclear), row(self.back, self.stop), QWidget()
         self.setLayout(column(self.count, self.picture, self._grid, *rest, stretch=5))
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        bench.canvas.look_changed.connect(self._draw)
+        bench.canvas.display_changed.connect(self._draw)
 
     @property
     def cell(self) -> AuditCell | None:
@@ -114,7 +114,7 @@ class AuditQuestions(QWidget):
         if cell := self.cell:
             crop = self._crops[cell.place]
             channels = self._bench.canvas.channels
-            display = {name: channel.look() for name, channel in channels.items()}
+            display = {name: channel.display_settings() for name, channel in channels.items()}
             pixels = thumbnail(crop.images, crop.inside, display, _SIDE).tobytes()
             image = QImage(pixels, _SIDE, _SIDE, 3 * _SIDE, QImage.Format.Format_RGB888)
             self.picture.setPixmap(QPixmap.fromImage(image.copy()))

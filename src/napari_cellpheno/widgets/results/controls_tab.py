@@ -10,7 +10,7 @@ from napari_cellpheno.results.stats.counts import PLATE, WELL
 from napari_cellpheno.results.stats.plate_design import Role
 from napari_cellpheno.widgets.common.charts import CENTRED, set_text_size
 from napari_cellpheno.widgets.common.heatmap import Heatmap
-from napari_cellpheno.widgets.common.qt import chooser, column, row, set_choices, text
+from napari_cellpheno.widgets.common.qt import column, combo_box, row, set_choices, text
 from napari_cellpheno.widgets.results.tabs import AssayTab
 from napari_cellpheno.widgets.state.session import Session
 
@@ -78,9 +78,9 @@ class ControlsTab(AssayTab):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
-        self.plates = chooser()
-        self.phenotype = chooser()
-        self.mark = chooser()
+        self.plates = combo_box()
+        self.phenotype = combo_box()
+        self.mark = combo_box()
         self.plate = RoleMap()
         set_choices(self.mark, _MARKS.items())
         marking = row(text("Click or drag to mark", wrap=False), self.mark, stretch=1)

@@ -44,7 +44,7 @@ class ResultsDock(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         session = self.session
-        self._queue = session.new_lane(self)
+        self._queue = session.new_queue(self)
         self.outcome: _ScreenResults | None = None
         self._inputs: object = None
         self._fetch_at: int | None = None
@@ -137,7 +137,7 @@ class ResultsDock(Dock):
         """Whether the window is still fitting or saving a model that may become the best."""
         if not self.session.busy:
             return False
-        state = self.learning.learnt
+        state = self.learning.model_state
         if state is None:
             return True
         if state.live is None or (best and best.final):
@@ -147,7 +147,7 @@ class ResultsDock(Dock):
     def _compute(self, project: Project, model: Model) -> None:
         results = project.results
         settings = self.learning.result_settings
-        state = self.learning.learnt
+        state = self.learning.model_state
         labels = state and state.examples.digest
         inputs = project, model.digest, model.phenotypes, labels, settings, results.audit.cells()
         if inputs == self._inputs:

@@ -19,7 +19,7 @@ from napari_cellpheno.results.report.tables import (
 from napari_cellpheno.results.stats.assay import Assay
 from napari_cellpheno.results.stats.dose_series import dose_table
 from napari_cellpheno.widgets.common.figure_view import FigureView
-from napari_cellpheno.widgets.common.qt import chooser, column, row, set_choices, text
+from napari_cellpheno.widgets.common.qt import column, combo_box, row, set_choices, text
 from napari_cellpheno.widgets.common.table_view import TableView
 from napari_cellpheno.widgets.state.session import Session
 from napari_cellpheno.wording import counted
@@ -36,7 +36,7 @@ class AssayTab(QWidget):
         self.phenotypes: tuple[Phenotype, ...] = ()
         self.table = TableView()
         self.caption = text()
-        self._queue = session.new_lane(self)
+        self._queue = session.new_queue(self)
 
     def show_assay(self, assay: Assay | None, phenotypes: tuple[Phenotype, ...]) -> None:
         self.assay = assay
@@ -71,8 +71,8 @@ class HitsTab(AssayTab):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._hits = pd.DataFrame()
-        self.phenotype = chooser()
-        self.unit = chooser()
+        self.phenotype = combo_box()
+        self.unit = combo_box()
         self.setLayout(column(row(self.phenotype, self.unit), self.caption, self.table, stretch=2))
         self.phenotype.activated.connect(self.refill)
         self.unit.activated.connect(self.refill)
@@ -117,7 +117,7 @@ class DosesTab(AssayTab):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.treatment = chooser()
+        self.treatment = combo_box()
         self.figure = FigureView(session)
         self.setLayout(column(self.treatment, self.figure, self.caption, self.table, stretch=3))
         self.treatment.currentIndexChanged.connect(self._draw)
@@ -152,7 +152,7 @@ class GroupsTab(AssayTab):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.by = chooser()
+        self.by = combo_box()
         top = row(text("Group wells by", wrap=False), self.by, stretch=1)
         self.setLayout(column(top, self.caption, self.table, stretch=2))
         self.by.activated.connect(self.refill)

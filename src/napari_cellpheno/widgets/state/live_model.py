@@ -57,11 +57,11 @@ class Learning(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.fitting = session.new_lane(self)
-        self._painting = session.new_lane(self)
-        self._saving = session.new_lane(self)
-        self.learnt: ModelState | None = None
-        self.painted: Overlay | None = None
+        self.fitting = session.new_queue(self)
+        self._painting = session.new_queue(self)
+        self._saving = session.new_queue(self)
+        self.model_state: ModelState | None = None
+        self.overlay: Overlay | None = None
         self._kept: Model | None = None
         self._started = False
         self.wants_final = True
@@ -85,9 +85,9 @@ class Learning(QObject):
     @property
     def shown(self) -> Model | None:
         """The model that the overlay comes from."""
-        if self.learnt is None:
+        if self.model_state is None:
             return self._kept
-        return self.learnt.best if self.wants_final else self.learnt.live
+        return self.model_state.best if self.wants_final else self.model_state.live
 
     @property
     def caption(self) -> str:
@@ -95,7 +95,7 @@ class Learning(QObject):
         model = self.shown
         if model is None:
             return ""
-        if self.learnt and not model.is_current(self.learnt.examples.digest):
+        if self.model_state and not model.is_current(self.model_state.examples.digest):
             return f"Colours: {model.title} (out of date)"
         return f"Colours: {model.title}"
 
@@ -124,7 +124,7 @@ class Learning(QObject):
         assert self._session.project
         self._store_threshold()  # it may have moved while the new project was being opened
         self.result_settings = self._session.project.results.settings
-        self.learnt = None
+        self.model_state = None
         self.wants_final = True
         self.hidden = frozenset()
         self._started = False
@@ -140,7 +140,7 @@ class Learning(QObject):
 
     def _up_to_date(self, project: Project) -> Model | None:
         """A stored model that can be shown at once, while the labelled fields are being read."""
-        model = project.models.best_current(self._session.complain)
+        model = project.models.best_current(self._session.show_error)
         if model:
             model.estimator  # noqa: B018  (loads scikit-learn before the reading competes with it)
         return model
@@ -156,7 +156,7 @@ class Learning(QObject):
 
     def _learn(self, project: Project) -> tuple[ModelState, Overlay | None]:
         """The refreshed models with the live one's overlay, so that the window is drawn once."""
-        state = project.models.refresh(self._session.complain)
+        state = project.models.refresh(self._session.show_error)
         return state, Overlay.of(self._session.view, state.live)
 
     def when_settled(self, call: Callable[[], object]) -> None:
@@ -171,9 +171,9 @@ class Learning(QObject):
             call()
 
     def _adopt(self, outcome: tuple[ModelState, Overlay | None]) -> None:
-        before = self.learnt
-        state, painted = outcome
-        self.learnt = state
+        before = self.model_state
+        state, overlay = outcome
+        self.model_state = state
         if before is None or before.examples.digest != state.examples.digest:
             # New labels should show at once, and only the live model has learnt from them.
             self.wants_final = state.final_is_current and (before is None or not state.live)
@@ -181,8 +181,8 @@ class Learning(QObject):
         live = state.live
         if project and live and state.refitted:
             self._saving.submit(lambda _: project.models.keep(live), supersede=True)
-        if painted:
-            self._set_overlay(painted)
+        if overlay:
+            self._set_overlay(overlay)
         self._changed()
 
     def _changed(self) -> None:
@@ -193,16 +193,16 @@ class Learning(QObject):
         """Bring the overlay up to date with the field in view and the model shown."""
         view = self._session.view
         model = self.shown
-        if self.painted and (self.painted.view is not view or model is None):
+        if self.overlay and (self.overlay.view is not view or model is None):
             self._set_overlay(None)
-        if view and model and not (self.painted and self.painted.model is model):
+        if view and model and not (self.overlay and self.overlay.model is model):
             self._painting.submit(
                 lambda _: Overlay.of(view, model), self._set_overlay, supersede=True
             )
 
-    def _set_overlay(self, painted: Overlay | None) -> None:
-        if painted is None or (painted.view is self._session.view and painted.model is self.shown):
-            self.painted = painted
+    def _set_overlay(self, overlay: Overlay | None) -> None:
+        if overlay is None or (overlay.view is self._session.view and overlay.model is self.shown):
+            self.overlay = overlay
             self.overlay_changed.emit()
 
     def show_final(self, wanted: bool) -> None:
@@ -243,6 +243,6 @@ class Learning(QObject):
 
         def done(message: str) -> None:
             self.wants_final = True
-            self._session.edit(lambda project: None, lambda _: self._session.say(message))
+            self._session.edit(lambda project: None, lambda _: self._session.show_info(message))
 
         self._session.start(work, done)

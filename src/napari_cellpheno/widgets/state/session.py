@@ -56,10 +56,10 @@ class Session(QObject):
         super().__init__()
         self._queues: list[TaskQueue] = []
         self._open_projects: list[Project] = []
-        self.long_job = self.new_lane(self)
-        self.editing = self.new_lane(self)
-        self._viewing = self.new_lane(self)
-        self._listing = self.new_lane(self)
+        self.long_job = self.new_queue(self)
+        self.editing = self.new_queue(self)
+        self._viewing = self.new_queue(self)
+        self._listing = self.new_queue(self)
         self.long_job.busy_changed.connect(self._after_long_job)
         self.long_job.progressed.connect(self._show_if_measured)
         self.editing.busy_changed.connect(self._after_edits)
@@ -79,10 +79,10 @@ class Session(QObject):
         self.correcting = False
         self._unsaved: dict[Place, int | None] = {}
 
-    def new_lane(self, owner: QObject) -> TaskQueue:
+    def new_queue(self, owner: QObject) -> TaskQueue:
         """A task queue that reports its errors here, and closes with its owner or the session."""
         queue = TaskQueue()
-        queue.failed.connect(self.complain)
+        queue.failed.connect(self.show_error)
         owner.destroyed.connect(queue.close)
         # A closed queue is remembered while it runs, since its job may be using the project.
         self._queues = [each for each in self._queues if each.unfinished or not each.closed]
@@ -119,11 +119,11 @@ class Session(QObject):
     def _unfinished_jobs(self) -> list[Future[None]]:
         return [job for queue in self._queues for job in queue.unfinished]
 
-    def say(self, message: object) -> None:
+    def show_info(self, message: object) -> None:
         """Show a message at the foot of every panel. An empty one clears the last."""
         self.message_changed.emit(str(message), False)
 
-    def complain(self, message: object) -> None:
+    def show_error(self, message: object) -> None:
         """Show an error at the foot of every panel."""
         self.message_changed.emit(str(message), True)
 
@@ -151,7 +151,7 @@ class Session(QObject):
             then()
 
         self.long_job.cancel()
-        self.say("")
+        self.show_info("")
         self.long_job.submit(work, done)
 
     def _adopt(self, opened: _Opened) -> None:
@@ -173,7 +173,7 @@ class Session(QObject):
     ) -> None:
         """Run a long job on the project, with a progress bar and a way to cancel."""
         if project := self._needed_project():
-            self.say("")
+            self.show_info("")
             self.long_job.submit(lambda progress: work(project, progress), done)
 
     def edit(
@@ -183,7 +183,7 @@ class Session(QObject):
 
         def finish(result: _T) -> None:
             if self.project is project:
-                self.say("")
+                self.show_info("")
                 self._read_labels()
                 done(result)
 
@@ -192,7 +192,7 @@ class Session(QObject):
 
     def _needed_project(self) -> Project | None:
         if self.project is None:
-            self.complain("Open a plate, or use the layers in the viewer, first.")
+            self.show_error("Open a plate, or use the layers in the viewer, first.")
         return self.project
 
     def _read_labels(self) -> None:
@@ -249,7 +249,7 @@ class Session(QObject):
             size = calibrated.nuclei.diameter
             cells = counted(int(view.masks["Cells"].max()) if view.masks else 0, "cell")
             nuclei = f", nuclei {size:g} px wide" if size else ""
-            self.say(f"Preview: {cells}{nuclei}.")
+            self.show_info(f"Preview: {cells}{nuclei}.")
 
         if view := self.view:
             self.start(lambda project, _: FieldView.preview(project, view.field, recipe), done)
@@ -325,7 +325,7 @@ class Session(QObject):
         try:
             place = self._clicked_place(pixel, remove)
         except CellphenoError as error:
-            self.complain(error)
+            self.show_error(error)
             return
         if place:
             self.last_place = place
@@ -370,7 +370,7 @@ class Session(QObject):
         )
 
     def _report_step(self, verb: str, step: str | None) -> None:
-        self.say(f"{verb}: {step}" if step else "There is no such step.")
+        self.show_info(f"{verb}: {step}" if step else "There is no such step.")
 
 
 def _close_all(projects: list[Project]) -> None:

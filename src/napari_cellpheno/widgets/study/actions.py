@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.project import Phenotype, Place, TrainingSet
 from napari_cellpheno.study.result import Study
-from napari_cellpheno.widgets.common.qt import button, chooser, column, row, set_choices
+from napari_cellpheno.widgets.common.qt import button, column, combo_box, row, set_choices
 from napari_cellpheno.widgets.window import show_dock
 from napari_cellpheno.widgets.workbench import Workbench
 
@@ -26,7 +26,7 @@ class StudyActions(QWidget):
         self._pairs: list[Sequence[Phenotype]] = []
         self._misclassified: list[Place] = []
         self._typical: list[Place] = []
-        self.pair = chooser()
+        self.pair = combo_box()
         self.merge = button("Merge", self._merge, "The most confused phenotypes are listed first")
         self.undo = button("Undo", self._session.undo, "Take back the last change")
         self.misclassified = button(
@@ -77,7 +77,7 @@ class StudyActions(QWidget):
         rarer, commoner = sorted(pair, key=lambda phenotype: self._session.counts[phenotype.id])
         self._session.edit(
             lambda project: project.phenotypes.merge(rarer, commoner),
-            lambda _: self._session.say(f"Merged {rarer.name} into {commoner.name}."),
+            lambda _: self._session.show_info(f"Merged {rarer.name} into {commoner.name}."),
         )
 
     def _show(self, places: list[Place]) -> None:

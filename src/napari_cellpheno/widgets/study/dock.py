@@ -19,8 +19,8 @@ from napari_cellpheno.study import Study, StudyCells, run_study
 from napari_cellpheno.widgets.common.figure_view import FigureView
 from napari_cellpheno.widgets.common.qt import (
     button,
-    chooser,
     column,
+    combo_box,
     row,
     set_choices,
     text,
@@ -74,7 +74,7 @@ class StudyDock(Dock):
         )
         self.follow_up = StudyActions(self.bench)
         self.figure = FigureView(self.session)
-        self.analysis = chooser()
+        self.analysis = combo_box()
         self.explanation = text()
         self.warnings = text()
         self.analysis.activated.connect(self._show_analysis)
@@ -91,8 +91,10 @@ class StudyDock(Dock):
             each.setEnabled(not busy)
 
     def _show_if_stale(self) -> None:
-        learnt = self.learning.learnt
-        self.stale.setVisible(bool(learnt and self._digest not in (None, learnt.examples.digest)))
+        model_state = self.learning.model_state
+        self.stale.setVisible(
+            bool(model_state and self._digest not in (None, model_state.examples.digest))
+        )
 
     def _forget(self) -> None:
         self.study = None
@@ -104,7 +106,7 @@ class StudyDock(Dock):
         if project := self.session.project:
             self._start(lambda: project_cells(project))
         else:
-            self.session.complain("Open a plate and label some cells first, or choose a table.")
+            self.session.show_error("Open a plate and label some cells first, or choose a table.")
 
     def study_table(self, file: Path) -> None:
         self._start(lambda: (table_cells(file), None))
@@ -114,7 +116,7 @@ class StudyDock(Dock):
         try:
             settings = self.form.settings()
         except CellphenoError as error:
-            self.session.complain(error)
+            self.session.show_error(error)
             return
 
         def work(progress: Progress) -> tuple[Study, TrainingSet | None, str]:
@@ -123,7 +125,7 @@ class StudyDock(Dock):
             study = run_study(cells, settings, progress=progress)
             return study, examples, study.verdict
 
-        self.session.say("")
+        self.session.show_info("")
         self.session.long_job.submit(work, lambda found: self._show(*found))
 
     def _show(self, study: Study, examples: TrainingSet | None, verdict: str) -> None:
@@ -158,7 +160,7 @@ class StudyDock(Dock):
         """Write the study into a folder, and open its page in the browser."""
 
         def saved(page: Path) -> None:
-            self.session.say(f"Wrote {page}")
+            self.session.show_info(f"Wrote {page}")
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(page)))
 
         if study := self.study:

@@ -6,7 +6,7 @@ from superqt import QCollapsible
 
 from napari_cellpheno.classifiers.alternatives.registry import REGISTRY, entry
 from napari_cellpheno.study.settings import ALL, PROTOCOLS, StudySettings
-from napari_cellpheno.widgets.common.qt import chooser, column, set_choices
+from napari_cellpheno.widgets.common.qt import column, combo_box, set_choices
 from napari_cellpheno.widgets.common.settings_form import (
     entered_values,
     form,
@@ -45,7 +45,7 @@ class StudyForm(QWidget):
         for name, height in _LIST_HEIGHTS.items():
             self.inputs[name].native.setFixedHeight(height)
             self.inputs[name].native.setMinimumWidth(150)
-        self.preset = chooser()
+        self.preset = combo_box()
         self.more = QCollapsible("More settings")
         self.more.addWidget(form(list(self.inputs.values())))
         self.setLayout(column(self.preset, self.more))

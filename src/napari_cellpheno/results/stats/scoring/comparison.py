@@ -1,0 +1,99 @@
+"""Every well of a screen against its baseline."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import digamma, polygamma
+
+from napari_cellpheno.results.stats.counts import FEW_CELLS
+from napari_cellpheno.results.stats.intervals import Counts, Floats
+from napari_cellpheno.results.stats.scoring.layout import Layout
+from napari_cellpheno.results.stats.scoring.reference import Stratum, baseline
+from napari_cellpheno.results.stats.scoring.scales import Scaled
+from napari_cellpheno.results.stats.scoring.table import Readout
+
+_NUMBERS = ("level", "position", "scatter", "dof", "error", "shared")
+_FLAGS = ("used", "confounded", "most_respond")
+_MAX_PRIOR_DOF = 400
+
+
+def compare(layout: Layout, readout: Readout, scale: Scaled) -> pd.DataFrame:
+    """The layout's wells with the fields of their `Baseline`, NaN where there is none.
+
+    `noise` is a well's counting variance, and `reliable` whether it has the cells to serve as a
+    reference or a control.
+    """
+    wells = layout.wells
+    known = np.isfinite(scale.values)
+    reliable = known.copy()
+    if readout.name != "Cells":
+        usual = pd.Series(readout.cells).groupby(wells["stratum"]).transform("median").to_numpy()
+        reliable &= ~(readout.cells < np.minimum(FEW_CELLS, usual / 2))
+    sample, negative = (reliable & (wells["role"] == r).to_numpy() for r in ("sample", "negative"))
+    column = {name: wells[name].to_numpy() for name in wells.columns.drop("role")}
+    found = {name: np.full(len(wells), np.nan) for name in _NUMBERS}
+    found |= {name: np.zeros(len(wells), bool) for name in _FLAGS}
+    found["reference"] = np.full(len(wells), "", object)
+    for members in wells.groupby("stratum").indices.values():
+        rows = np.asarray(members)[known[members]]
+        stratum = Stratum(
+            scale.take(rows),
+            column["row"][rows],
+            column["column"][rows],
+            sample[rows],
+            negative[rows],
+            _renumbered(column["treatment"][rows]),
+            _renumbered(column["replicates"][rows]),
+            column["dose"][rows],
+            named=layout.treatment is not None,
+        )
+        if len(rows) and (fitted := baseline(stratum)):
+            for name, values in found.items():
+                values[rows] = getattr(fitted, name)
+    return wells.assign(
+        **found, value=scale.values, reliable=reliable, noise=scale.noise(found["level"])
+    )
+
+
+def _renumbered(numbers: Counts) -> Counts:
+    return np.unique(numbers, return_inverse=True)[1]
+
+
+def with_gaps(wells: pd.DataFrame, scale: Scaled) -> pd.DataFrame:
+    """Compared wells with their `gap` from the baseline, and its `variance` without `shared`.
+
+    Plates of one condition lend each other their estimates of scatter, as far as they agree.
+    """
+    references = wells[wells["used"] & ~wells["left_out"]]
+    strata = references.groupby("stratum").agg(
+        {"scatter": "first", "dof": "first", "noise": "median"}
+        | {"condition": "first", "reference": "first"}
+    )
+    strata["total"] = strata["scatter"] + strata["noise"]
+    strata["moderated"] = strata["total"]
+    for _, alike in strata.groupby(["condition", "reference"]):
+        variance, dof = _moderated(alike["total"].to_numpy(), alike["dof"].to_numpy())
+        strata.loc[alike.index, "moderated"], strata.loc[alike.index, "dof"] = variance, dof
+    each = strata.reindex(wells["stratum"]).set_axis(wells.index)
+    scatter = (each["moderated"] - each["noise"]).clip(lower=0).fillna(wells["scatter"])
+    return wells.assign(
+        gap=scale.gap(wells["level"].to_numpy(), (scatter + wells["error"]).to_numpy())
+        if scale.cells is not None
+        else wells["value"] - wells["level"],
+        scatter=scatter,
+        variance=scatter + wells["error"] + wells["noise"],
+        shared=wells["shared"] * (each["moderated"] / each["total"]).fillna(1),
+        dof=each["dof"].fillna(wells["dof"]),
+    )
+
+
+def _moderated(variances: Floats, dof: Floats) -> tuple[Floats, Floats]:
+    """Variances drawn towards their common value, and their degrees of freedom (Smyth 2004)."""
+    if len(variances) < 3:
+        return variances, dof
+    logs = np.log(variances) - digamma(dof / 2) + np.log(dof / 2)
+    excess = logs.var(ddof=1) - polygamma(1, dof / 2).mean()
+    # The trigamma function of x is near 1 / (x - 1/2).
+    prior_dof = min(1 + 2 / max(excess, 1e-9), dof.sum() - dof.max(), _MAX_PRIOR_DOF)
+    weight = 1 / (1 / dof + 1 / prior_dof)
+    prior = np.average(variances, weights=weight / np.maximum(variances, np.median(variances)))
+    return (prior_dof * prior + dof * variances) / (prior_dof + dof), dof + prior_dof

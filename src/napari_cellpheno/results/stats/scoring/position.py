@@ -1,0 +1,117 @@
+"""Position effects on one plate, as random effects that the plate's own wells decide."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import lapack
+
+from napari_cellpheno.results.stats.intervals import Counts, Floats
+
+MIN_PATCH = 8
+"""The fewest treatments in a patch. Fewer neighbours may well be related hits."""
+
+_PATCH_Z = 5.0
+_PRIOR_DOF = 3
+_FLAT = 1e4
+_SMOOTH_ORDERS = (3, 6, 9)
+
+
+@lru_cache(maxsize=16)
+def _shapes(rows: int, columns: int) -> tuple[Floats, Counts]:
+    """The shapes that a position effect is made of, as (rows, columns, shapes), and their kinds."""
+    row, column = np.indices((rows, columns))
+    ring = np.minimum.reduce([row, column, rows - 1 - row, columns - 1 - column])
+    kinds = [
+        [row == each for each in range(rows)],
+        [column == each for each in range(columns)],
+        [ring <= each for each in range(4)],
+        # Four source plates, or four passes of a pipetting head, interleave.
+        [(row + column) % 2 - 0.5],
+        [row / rows - 0.5, column / columns - 0.5],
+    ]
+    waves = [(i, j) for i in range(rows // 2) for j in range(columns // 2) if i + j]
+    for low, high in zip((0, *_SMOOTH_ORDERS), _SMOOTH_ORDERS, strict=False):
+        kinds.append(
+            [
+                np.cos(np.pi * i * (row + 0.5) / rows)
+                * np.cos(np.pi * j * (column + 0.5) / columns)
+                for i, j in waves
+                if low < np.hypot(i * columns / rows, j) <= high
+            ]
+        )
+    shapes = np.stack([shape for kind in kinds for shape in kind], axis=-1).astype(float)
+    return shapes, np.repeat(np.arange(len(kinds)), [len(kind) for kind in kinds])
+
+
+@dataclass(eq=False)
+class PositionModel:
+    """A level plus row, column, edge and smooth effects, refined by each call of `fit`.
+
+    Each kind of effect has a variance, estimated from the plate, so a kind that is absent costs
+    next to nothing. The effects have Student's distribution: one bad row is removed whole.
+    """
+
+    shapes: Floats
+    kind: Counts
+    prior: Floats
+    flat: float
+
+    @classmethod
+    def of(cls, row: Floats, column: Floats, variance: float) -> "PositionModel":
+        """The model for wells that scatter with about this variance. NaN places give no effects."""
+        shapes, kind = np.empty((len(row), 0)), np.empty(0, np.intp)
+        if np.isfinite(row).all():
+            rows, columns = (row - row.min()).astype(int), (column - column.min()).astype(int)
+            grid, kind = _shapes(int(rows.max()) + 1, int(columns.max()) + 1)
+            shapes = grid[rows, columns]
+        shapes = np.column_stack([np.ones(len(row)), shapes])
+        kind = np.append(0, kind + 1)
+        prior = variance / np.bincount(kind)[kind]
+        return cls(shapes, kind, prior, _FLAT * variance)
+
+    def add(self, shape: Floats, variance: float) -> None:
+        """Allow for one more shape, such as a patch."""
+        self.shapes = np.column_stack([self.shapes, shape])
+        self.kind = np.append(self.kind, self.kind.max() + 1)
+        self.prior = np.append(self.prior, variance)
+
+    def fit(self, values: Floats, weight: Floats, shapes: Floats) -> tuple[Floats, Floats]:
+        """The effects' sizes, and a root of their covariance. Their variances are updated."""
+        self.prior[0] = self.flat
+        weighted = shapes * np.sqrt(weight)[:, None]
+        precision = weighted.T @ weighted + np.diag(1 / self.prior)
+        root = lapack.dtrtri(lapack.dpotrf(precision, lower=True)[0], lower=True)[0]
+        sizes = root.T @ (root @ (shapes.T @ (weight * values)))
+        uncertainty = (root**2).sum(axis=0)
+        # MacKay's update: an effect counts as far as the wells, not the prior, determine it.
+        determined = np.maximum(1 - uncertainty / self.prior, 1e-9)
+        shared = np.bincount(self.kind, sizes**2) / np.maximum(
+            np.bincount(self.kind, determined), 1e-9
+        )
+        own = (_PRIOR_DOF * shared[self.kind] + sizes**2) / (_PRIOR_DOF + determined)
+        self.prior = np.clip(own, self.flat * 1e-10, self.flat * 1e2)
+        return sizes, root.T
+
+
+def find_patch(row: Floats, column: Floats, z: Floats, treatment: Counts) -> Floats | None:
+    """The rectangle of wells, if any, that is shifted as a whole. NaN scores are ignored."""
+    known = np.isfinite(z)
+    if not np.isfinite(row).all():
+        return None
+    rows, columns = (row - row.min()).astype(int), (column - column.min()).astype(int)
+    grids = np.zeros((2, rows.max() + 2, columns.max() + 2), np.float32)
+    # Clipped, so that a few strong hits do not make a patch of the wells between them.
+    grids[0, rows[known] + 1, columns[known] + 1] = np.clip(z[known], -2, 2)
+    grids[1, rows[known] + 1, columns[known] + 1] = 1
+    totals = grids.cumsum(axis=1).cumsum(axis=2)
+    top, bottom = np.triu_indices(totals.shape[1], 1)
+    left, right = np.triu_indices(totals.shape[2], 1)
+    bands = totals[:, bottom] - totals[:, top]
+    sums, wells = bands.take(right, axis=2) - bands.take(left, axis=2)
+    strength = sums**2 / np.maximum(wells, MIN_PATCH)
+    i, j = np.unravel_index(strength.argmax(), strength.shape)
+    inside = (top[i] <= rows) & (rows < bottom[i]) & (left[j] <= columns) & (columns < right[j])
+    if strength[i, j] < _PATCH_Z**2 or len(np.unique(treatment[inside & known])) < MIN_PATCH:
+        return None
+    return inside.astype(float)

@@ -1,0 +1,149 @@
+"""Reading a table of wells, from this program or another."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.wells import as_well, parse_well
+from napari_cellpheno.results.stats.counts import METADATA, PLATE, WELL
+from napari_cellpheno.results.stats.intervals import Floats
+from napari_cellpheno.results.stats.plate_design import roles_in
+from napari_cellpheno.wording import first_few
+
+TIME = "Metadata_Time"
+
+_TIME_NAME = re.compile(r"metadata_(time[\W_]?(point|index)?|frame|t)", re.I)
+_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "#div/0!"]
+
+
+def column_named(table: pd.DataFrame, given: str) -> str:
+    """A column's name in the table, from that name in any case, with or without its prefix."""
+    if found := _find(table.columns, given):
+        return found
+    known = [str(name).removeprefix(METADATA) for name in table]
+    raise CellphenoError(
+        f'The table of wells has no column "{given}". It has: {first_few(known, 12)}.'
+    )
+
+
+def _find(names: Iterable[str], given: str) -> str | None:
+    bare = given.strip().removeprefix(METADATA)
+    for wanted in (given, METADATA + bare, bare):
+        if wanted in names:
+            return wanted
+    spellings = {bare.casefold(), (METADATA + bare).casefold()}
+    return next((name for name in names if str(name).strip().casefold() in spellings), None)
+
+
+def as_text(column: "pd.Series[str]") -> "pd.Series[str]":
+    """A column as text without surrounding spaces, and "" where it is missing."""
+    codes, values = pd.factorize(column)
+    words = np.array([*(str(value).strip() for value in values), ""], object)
+    return pd.Series(words[codes], column.index, dtype=object)
+
+
+def standard_table(wells: pd.DataFrame) -> pd.DataFrame:
+    """The wells with their plate, well, time and role under the usual names, and usual roles."""
+    table = wells.dropna(how="all").reset_index(drop=True)
+    if table.empty:
+        raise CellphenoError("The table of wells has no rows. Give one row for each well.")
+    table = table.rename(columns={column_named(table, name): name for name in (PLATE, WELL)})
+    if TIME not in table:
+        times = [name for name in table if _TIME_NAME.fullmatch(str(name))]
+        if times and table.duplicated([PLATE, WELL]).any():
+            table[TIME] = table[times[0]]
+    place = [name for name in (PLATE, WELL, TIME) if name in table]
+    repeated = table.duplicated(place) & (as_text(table[WELL]) != "")
+    if repeated.any():
+        plate, well = table.loc[repeated, [PLATE, WELL]].iloc[0]
+        raise CellphenoError(
+            f"The table has several rows for well {well} of plate {plate}. Give one row for each "
+            f"well, or tell time points apart in a column {TIME}."
+        )
+    return table.assign(Role=_roles(table))
+
+
+def _roles(table: pd.DataFrame) -> "pd.Series[str]":
+    """Each well's role, from the column of roles or else from the plate map's columns."""
+    if stated := _find(table.columns, "Role"):
+        described = table[[stated]].set_axis(["role"], axis=1)
+    else:
+        names = [name for name in table if str(name).startswith(METADATA)]
+        described = table[names].drop(columns=[PLATE, WELL])
+        described = described.rename(columns=lambda name: name.removeprefix(METADATA))
+    if described.columns.empty:
+        return pd.Series("sample", table.index)
+    described = described.apply(as_text)
+    kinds = described.groupby(list(described), sort=False).ngroup().astype(str)
+    distinct = described.set_axis(kinds).drop_duplicates()
+    roles = roles_in({str(name): dict(column) for name, column in distinct.items()})
+    return kinds.map(roles).fillna("sample")
+
+
+def positions(table: pd.DataFrame) -> tuple[Floats, Floats]:
+    """Each well's row and column, from 0. They are NaN where its name is that of no well."""
+    codes, names = pd.factorize(as_text(table[WELL]))
+    places = np.array([parse_well(name) if as_well(name) else (np.nan, np.nan) for name in names])
+    return places[codes, 0] - 1.0, places[codes, 1] - 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """One number for each well, and the cells behind it. What is unknown is NaN.
+
+    `cells` is what the value was computed from, and `density` the well's cells in each field.
+    """
+
+    name: str
+    values: Floats
+    cells: Floats
+    density: Floats
+
+    @property
+    def is_fraction(self) -> bool:
+        within = not ((self.values < 0) | (self.values > 1)).any()
+        return self.name.startswith("Fraction_") and within
+
+
+def read_readout(table: pd.DataFrame, name: str, denominator: str) -> Readout:
+    """A readout from its own column or, for a fraction, from the counts."""
+    everything = _optional_numbers(table, "Cells")
+    cells = _optional_numbers(table, denominator)
+    fields = _optional_numbers(table, "Fields")
+    imaged = fields > 0
+    usual_fields = np.median(fields[imaged]) if imaged.any() else 1
+    density = everything * usual_fields / np.where(imaged, fields, usual_fields)
+    count = _find(table.columns, "Count_" + name.removeprefix("Fraction_"))
+    if name.startswith("Fraction_") and count and np.isfinite(cells).any():
+        counts = _numbers(table, count)
+        if (wrong := (counts > cells) | (counts < 0)).any():
+            plate, well = table.loc[wrong, [PLATE, WELL]].iloc[0]
+            raise CellphenoError(
+                f"In well {well} of plate {plate}, {count} is not between 0 and {denominator}. "
+                "Correct the table, or leave that count blank."
+            )
+        values = counts / np.where(cells > 0, cells, np.nan)
+    else:
+        name = column_named(table, name)
+        values = density if name == "Cells" else np.where(cells == 0, np.nan, _numbers(table, name))
+    return Readout(name, np.where(fields == 0, np.nan, values), cells, density)
+
+
+def _optional_numbers(table: pd.DataFrame, name: str) -> Floats:
+    return _numbers(table, name) if name in table else np.full(len(table), np.nan)
+
+
+def _numbers(table: pd.DataFrame, name: str) -> Floats:
+    column = pd.to_numeric(table[name], errors="coerce")
+    unread = as_text(table[name][column.isna()])
+    if len(unread := unread[[text.casefold() not in _MISSING for text in unread]]):
+        raise CellphenoError(
+            f'The column {name} holds "{unread.iloc[0]}", which is not a number. Correct it, or '
+            "leave it blank."
+        )
+    values = column.to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)

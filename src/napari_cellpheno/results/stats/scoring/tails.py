@@ -1,0 +1,117 @@
+"""Where the screen's own inactive wells stray further than a normal distribution allows."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import expit, ndtri, stdtr
+
+from napari_cellpheno.results.stats.intervals import Floats
+from napari_cellpheno.results.stats.scoring.robust import TRIMMED_EFFICIENCY, robust_variance
+from napari_cellpheno.results.stats.scoring.scales import Scaled
+from napari_cellpheno.results.stats.scoring.table import Readout
+
+_MIN_WELLS = 30
+_MAX_WELLS = 20_000
+_GROSS = 7.0
+_TAIL_DOFS = (3, 4, 5, 7, 10, 15, 25)
+_TAIL_EVIDENCE = 5.0
+_SKEW_PRIOR = 0.06
+
+
+def calibrated(wells: pd.DataFrame, readout: Readout, scale: Scaled) -> pd.DataFrame:
+    """Wells with their `z`, and with `gap` and `variance` such that a normal test holds."""
+    variance = wells["variance"].to_numpy()
+    gap = wells["gap"].to_numpy()
+    library = (wells["used"] & ~wells["left_out"] & (wells["reference"] == "samples")).to_numpy()
+    if scale.cells is None and readout.name != "Cells":
+        variance = variance * _for_few_cells(wells, readout.cells, gap / np.sqrt(variance))
+    variance = variance * _for_edges(wells, gap / np.sqrt(variance), library)
+    z = gap / np.sqrt(variance)
+    normal = _without_skew(z, wells, scale, library)
+    if dof := _tail_dof(wells, normal):
+        normal = _from_student(normal, dof, normal[library])
+    return wells.assign(
+        z=gap / np.sqrt(variance + wells["shared"]),
+        gap=normal * np.sqrt(variance),
+        variance=variance,
+    )
+
+
+def _for_few_cells(wells: pd.DataFrame, cells: Floats, z: Floats) -> Floats:
+    """How much more a mean of few cells varies. It is as much as the screen cannot rule out."""
+    usual = pd.Series(cells).where(wells["used"]).groupby(wells["stratum"]).transform("median")
+    fewer = np.nan_to_num(usual.to_numpy() / np.maximum(cells, 1) - 1).clip(min=0)
+    seen = np.isfinite(z) & wells["role"].isin(["sample", "negative"]).to_numpy() & (fewer > 0.5)
+    shares = np.geomspace(0.002, 1, 28)
+    factors = 1 + shares[:, None] * fewer[seen][:_MAX_WELLS]
+    fit = (stats.t.logpdf(z[seen][:_MAX_WELLS] / np.sqrt(factors), 10) - np.log(factors) / 2).sum(1)
+    return np.asarray(1 + shares[fit >= fit.max() - 2].max() * fewer)
+
+
+def _for_edges(wells: pd.DataFrame, z: Floats, library: "np.typing.NDArray[np.bool_]") -> Floats:
+    """How much more, or less, the wells of the outer rings and the inner ones vary."""
+    places = wells[["row", "column"]]
+    by_plate = places.groupby(wells["plate"])
+    inward = np.minimum(places - by_plate.transform("min"), by_plate.transform("max") - places)
+    ring = np.minimum(np.asarray(inward).min(axis=1), 2)
+    factors = np.ones(len(z))
+    zones = [ring == each for each in range(3) if (library & (ring == each)).sum() >= _MIN_WELLS]
+    variances = np.array([robust_variance(z[zone & library]) for zone in zones])
+    errors = np.array([2 / (TRIMMED_EFFICIENCY * (zone & library).sum()) for zone in zones])
+    if len(zones) > 1 and variances.min() > 0.1:
+        if (np.log(variances / variances[-1]) > 3 * np.sqrt(errors + errors[-1])).any():
+            for zone, variance in zip(zones, variances, strict=True):
+                factors[zone] = variance
+    return factors
+
+
+def _without_skew(
+    z: Floats, wells: pd.DataFrame, scale: Scaled, library: "np.typing.NDArray[np.bool_]"
+) -> Floats:
+    """Scores with their longer tail drawn in, by Tukey's g distribution."""
+    continuous = library & (wells["noise"] < wells["scatter"]).to_numpy() & (np.abs(z) < 3.5)
+    prior, doubt = np.zeros(len(z)), _SKEW_PRIOR
+    if scale.kind == "log odds":
+        # Real fractions scatter on a scale between the log odds and the arcsine.
+        prior = (np.sqrt(wells["scatter"]) * (2 * expit(wells["level"]) - 1) / 4).to_numpy()
+    skew = prior
+    if continuous.sum() >= _MIN_WELLS:
+        low, middle, high = np.quantile(z[continuous], [0.07, 0.5, 0.93])
+        if low < middle < high:
+            found = np.log((high - middle) / (middle - low)) / ndtri(0.93)
+            trust = doubt**2 / (doubt**2 + 2.5 / continuous.sum())
+            skew = prior + trust * (found - prior[continuous].mean())
+    stretch = np.maximum(skew * z, 1e-9)
+    return np.asarray(z * np.log1p(stretch) / stretch)
+
+
+def _tail_dof(wells: pd.DataFrame, z: Floats) -> int | None:
+    """Student's degrees of freedom for the scatter of controls and replicates, unless normal."""
+    usable = wells["reliable"] & ~wells["left_out"] & (wells["reference"] == "samples")
+    scores = pd.Series(z).where(usable & (wells["noise"] < 3 * wells["scatter"]))
+    controls = scores[wells["role"] == "negative"].dropna().groupby(wells["stratum"])
+    samples = scores[wells["role"] == "sample"].dropna().groupby(wells["replicates"])
+    inactive = samples.transform("median").abs() < 2
+    strays = []
+    for sets, wanted in ((controls, True), (samples, inactive)):
+        size = sets.transform("size")
+        gaps = (sets.obj - sets.transform("mean")) / np.sqrt(1 - 1 / size.where(size > 2))
+        strays.append(gaps[wanted & (size > 2)].to_numpy())
+    gaps = np.concatenate(strays)[:_MAX_WELLS]
+    if len(gaps) < 5 * _MIN_WELLS or not (spread := np.sqrt(robust_variance(gaps))):
+        return None
+    gaps = gaps[np.abs(gaps) < _GROSS * spread] / spread
+    widths = np.linspace(0.7, 1.2, 11)[:, None]
+    fits = {
+        dof: (stats.t.logpdf(gaps / widths, dof) - np.log(widths)).sum(axis=1).max()
+        for dof in (*_TAIL_DOFS, 1000)
+    }
+    best = max(_TAIL_DOFS, key=fits.__getitem__)
+    # A well's gap from the mean of its replicates has lighter tails than the well has itself.
+    return max(round(best * 0.7), 3) if fits[best] > fits[1000] + _TAIL_EVIDENCE else None
+
+
+def _from_student(z: Floats, dof: int, reference: Floats) -> Floats:
+    """The normal scores that are as improbable as `z` is under Student's distribution."""
+    width = np.median(np.abs(reference)) / stats.t.ppf(0.75, dof)
+    return np.asarray(-np.sign(z) * ndtri(np.maximum(stdtr(dof, -np.abs(z) / width), 1e-300)))

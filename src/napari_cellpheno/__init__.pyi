@@ -8,6 +8,8 @@ from .plates import open_plate as open_plate
 from .plates import open_plates as open_plates
 from .project import Place as Place
 from .project import Project as Project
+from .results import score_screen as score_screen
+from .results import score_wells as score_wells
 from .segmentation import cytoplasm as cytoplasm
 from .segmentation import segment_cells as segment_cells
 from .segmentation import segment_nuclei as segment_nuclei

@@ -5,3 +5,6 @@ from .stats.audit import audit_estimates as audit_estimates
 from .stats.counts import Tally as Tally
 from .stats.dose_response import fit_dose_response as fit_dose_response
 from .stats.hits import z_prime as z_prime
+from .stats.scoring.screen import ScreenScores as ScreenScores
+from .stats.scoring.screen import score_screen as score_screen
+from .stats.scoring.screen import score_wells as score_wells

@@ -58,10 +58,11 @@ def _for_edges(wells: pd.DataFrame, z: Floats, library: "np.typing.NDArray[np.bo
     zones = [ring == each for each in range(3) if (library & (ring == each)).sum() >= _MIN_WELLS]
     variances = np.array([robust_variance(z[zone & library]) for zone in zones])
     errors = np.array([2 / (TRIMMED_EFFICIENCY * (zone & library).sum()) for zone in zones])
-    if len(zones) > 1 and variances.min() > 0.1:
-        if (np.log(variances / variances[-1]) > 3 * np.sqrt(errors + errors[-1])).any():
-            for zone, variance in zip(zones, variances, strict=True):
-                factors[zone] = variance
+    if len(zones) < 2 or variances.min() < 0.1:
+        return factors
+    if (np.log(variances / variances[-1]) > 3 * np.sqrt(errors + errors[-1])).any():
+        for zone, variance in zip(zones, variances, strict=True):
+            factors[zone] = variance
     return factors
 
 

@@ -17,7 +17,7 @@ from napari_cellpheno.plates import (
     read_plate_map,
     well_name,
 )
-from napari_cellpheno.plates.discovery.instruments import recognise
+from napari_cellpheno.plates.layouts.instruments import recognise
 from tests.plates.files import contents, flat, reasons, save, write_images, write_text
 
 GUID = "89A35A04-45E4-450A-9919-257C714278F7"
@@ -293,8 +293,11 @@ def test_old_scanr(tmp_path):
     save(tmp_path / "data" / "--W00026--P00003--Z00000--T00000--cherry.tif", flat(32768 + 225))
     write_text(
         tmp_path / "experiment_descriptor.xml",
-        "<Cluster><I32><Name>Columns</Name><Val>24</Val></I32>"
+        "<?xml version='1.0'?><Cluster><I32><Name>Columns</Name><Val>2</Val></I32><Cluster>"
+        "<Name>format typedef</Name><I32><Name>Columns</Name><Val>24</Val></I32></Cluster>"
+        "<DBL><Name>spacing [µm]</Name><Val>9</Val></DBL>"
         "<DBL><Name>conversion factor um/pixel</Name><Val>0.645</Val></DBL></Cluster>",
+        "latin-1",
     )
     assert summary(open_plate(tmp_path)) == ("ScanR", ("cherry",), 0.645, {"B02_s3": [225]})
 
@@ -309,10 +312,61 @@ def test_cytation(tmp_path):
             tmp_path / f"A1_01_{name}_001.tif", flat(value), description=description, metadata=None
         )
     write_images(tmp_path, "A1_-1_1_1_Stitched[GFP 469,525]_001.tif")
-    plates = {plate.name: plate for plate in open_plates(tmp_path)}
-    assert plates.pop("Stitched").channels == ("GFP 469,525",)
-    expected = ("Cytation", ("GFP", "Bright Field"), 0.5, {"A01_s2": [2, 3]})
-    assert summary(plates[tmp_path.name]) == expected
+    plate = open_plate(tmp_path)
+    assert summary(plate) == ("Cytation", ("GFP", "Bright Field"), 0.5, {"A01_s2": [2, 3]})
+    assert "processed copy" in reasons(plate)["A1_-1_1_1_Stitched[GFP 469,525]_001.tif"]
+
+
+@pytest.mark.parametrize(
+    ("template", "channels"),
+    [
+        ("A1_01_{n}_2_{c}_001.tif", ("Texas_Red", "GFP_469")),
+        ("A1_2Z0_{c}_{n}_001_.tif", ("Texas Red", "GFP")),
+        ("A1_-1_{n}_2_Stitched[{c}]_001.tif", ("GFP 469,525", "DAPI 377,447")),
+    ],
+)
+def test_cytations_other_names(tmp_path, template, channels):
+    write_images(tmp_path, *(template.format(n=n, c=c) for n, c in enumerate(channels, 1)))
+    assert summary(open_plate(tmp_path)) == ("Cytation", channels, None, {"A01_s2": [1, 2]})
+
+
+def test_evos_reads_its_raw_images(tmp_path):
+    names = [f"scan_Plate_{kind}_p00_0_B02f00d0.TIF" for kind in ("D", "R", "M", "TR")]
+    plate = open_plate(write_images(tmp_path, *names))
+    assert (contents(plate), len(plate.skipped)) == ({"B02_s0": [2]}, 3)
+
+
+def test_harmonys_fast_kinetics_are_time_points(tmp_path):
+    names = [f"r02c02f01p01-ch1sk{sk}fk{fk}fl1.tiff" for sk in (1, 2) for fk in (1, 2)]
+    plate = open_plate(write_images(tmp_path, *names))
+    assert contents(plate) == {"B02_s1": [1], "B02_s1_t2": [2], "B02_s1_t3": [3], "B02_s1_t4": [4]}
+
+
+def test_leica_matrix(tmp_path):
+    names = [
+        f"experiment--a/slide--S00/chamber--U{u:02}--V{v:02}/field--X{x:02}--Y{y:02}/image--L{t:04}"
+        f"--S00--U{u:02}--V{v:02}--J20--E00--O00--X{x:02}--Y{y:02}--T{t:04}--Z00--C0{c}.ome.tif"
+        for u, v, x, y, t in ((2, 0, 0, 0, 0), (2, 0, 0, 0, 1), (0, 1, 1, 0, 0), (0, 1, 0, 1, 0))
+        for c in (0, 1)
+    ]
+    plate = open_plate(write_images(tmp_path, *names))
+    expected = {"A03_s1": [1, 2], "A03_s1_t2": [3, 4], "B01_s2": [5, 6], "B01_s1001": [7, 8]}
+    assert summary(plate) == ("Leica Matrix", ("C00", "C01"), None, expected)
+    assert plate.name == "experiment--a"
+
+
+def test_squid(tmp_path):
+    write_images(tmp_path, *(f"{time}/B2_0_0_Fluorescence_405_nm_Ex.tiff" for time in (0, 1)))
+    objective = {"magnification": 20, "tube_lens_f_mm": 180}
+    stated = {"objective": objective, "tube_lens_mm": 90, "sensor_pixel_size_um": 5}
+    write_text(tmp_path / "acquisition parameters.json", json.dumps(stated))
+    expected = {"B02_s0": [1], "B02_s0_t2": [2]}
+    assert summary(open_plate(tmp_path)) == ("Squid", ("Fluorescence_405_nm_Ex",), 0.5, expected)
+
+
+def test_acquifer(tmp_path):
+    write_images(tmp_path, "WE00020---B005--PO01--LO001--CO6--SL010--PX16250--PW0040.tif")
+    assert summary(open_plate(tmp_path)) == ("Acquifer", ("CO6",), 1.625, {"B05_s1": [1]})
 
 
 def test_load_data_finds_images_below_its_own_folder(tmp_path):

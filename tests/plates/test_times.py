@@ -41,7 +41,12 @@ def test_a_field_stands_when_other_times_and_wells_are_added(tmp_path, pattern):
 
 def test_an_instrument_that_counts_from_0(tmp_path):
     names = [f"B2--W00014--P00001--Z00000--T0000{time}--dapi.tif" for time in (0, 1)]
-    assert times(open_plate(write_images(tmp_path, *names))) == {"B02_s1": 0, "B02_s1_t1": 1}
+    assert times(open_plate(write_images(tmp_path, *names))) == {"B02_s1": 0, "B02_s1_t2": 1}
+
+
+def test_a_label_file_may_count_time_points(tmp_path):
+    plate = open_plate(write_images(tmp_path, *(f"B02_{t}h_DAPI.tif" for t in (6, 24, 48))))
+    assert [field.time for field in plate.find_fields("B02_s1_t3")] == [48]
 
 
 def test_what_is_no_time(tmp_path):

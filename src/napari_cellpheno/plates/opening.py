@@ -9,29 +9,30 @@ from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.assemble import assemble
+from napari_cellpheno.plates.discovery.copies import processed_copies
 from napari_cellpheno.plates.discovery.folders import export_folder, group_by_plate, plate_name
 from napari_cellpheno.plates.discovery.index import IndexEntry, PlateMetadata
 from napari_cellpheno.plates.discovery.infer_channels import entries_without_wells
 from napari_cellpheno.plates.discovery.infer_wells import entries_with_wells
-from napari_cellpheno.plates.discovery.instrument_patterns import LAYOUTS
-from napari_cellpheno.plates.discovery.instruments import (
+from napari_cellpheno.plates.discovery.name_patterns import (
+    compile_pattern,
+    pattern_values,
+    user_entries,
+)
+from napari_cellpheno.plates.discovery.scan import Listing, scan
+from napari_cellpheno.plates.formats.reading import read_header
+from napari_cellpheno.plates.formats.registry import file_format_names
+from napari_cellpheno.plates.layouts.instrument_patterns import LAYOUTS
+from napari_cellpheno.plates.layouts.instruments import (
+    above_own_folders,
     instrument_plates,
     read_metadata,
     recognise,
     sidecars_in,
 )
-from napari_cellpheno.plates.discovery.name_patterns import (
-    compile_pattern,
-    pattern_values,
-    user_entry,
-)
-from napari_cellpheno.plates.discovery.scan import Listing, scan
-from napari_cellpheno.plates.formats import ome_zarr
-from napari_cellpheno.plates.formats.reading import read_header, reading
-from napari_cellpheno.plates.formats.registry import file_format_names
+from napari_cellpheno.plates.layouts.stores import open_stores
 from napari_cellpheno.plates.paths import base_name, file_stem, natural_key
 from napari_cellpheno.plates.plate import Plate, Skipped
-from napari_cellpheno.plates.wells import as_well
 from napari_cellpheno.wording import first_few
 
 _PLAIN = "Plain images"
@@ -149,7 +150,7 @@ def _open_file(path: Path, pattern: str | None) -> Plate:
 
 def _file_by_pattern(path: Path, pattern: str) -> Plate:
     """The plate of one file, by a user's pattern, which may describe its folders too."""
-    entry = user_entry(*pattern_values(compile_pattern(pattern), path.as_posix()))
+    [entry] = user_entries([pattern_values(compile_pattern(pattern), path.as_posix())])
     if entry is None:
         raise CellphenoError(f"The pattern {pattern} does not fit {path}. Compare the two.")
     metadata = PlateMetadata(entry.plate or file_stem(path.name))
@@ -184,20 +185,16 @@ def _commonest_reasons(skipped: Sequence[Skipped]) -> str:
 
 def _by_layout(root: Path, listing: Listing) -> list[Plate]:
     """The plates of a folder: stores, exports and wells in names, or else plain images."""
-    plates = []
+    copies = processed_copies([*listing.images, *listing.stores])
+    listing.skipped += copies
+    listing.leave_out({copy.path for copy in copies})
+    plates = open_stores(root, listing)
     without_wells = {}
-    for store in listing.stores:
-        try:
-            plates.append(_open_store(root / store))
-        except CellphenoError as error:
-            if not store:
-                raise
-            listing.skipped.append(Skipped(store, str(error)))
     others_by_folder = defaultdict(list)
     for path in listing.others:
         folder = _BELOW_PLATE.sub("", path, count=1)
         others_by_folder[folder].append(path[len(folder) :])
-    for folder, images in group_by_plate(listing.images).items():
+    for folder, images in group_by_plate(listing.images, above_own_folders).items():
         others = others_by_folder[folder]
         if layout := recognise(images, others):
             found, unmatched = instrument_plates(root / folder, layout, images, others)
@@ -239,8 +236,10 @@ def _by_pattern(root: Path, listing: Listing, pattern: str) -> list[Plate]:
     """The plates of a folder, by a user's pattern."""
     regex = compile_pattern(pattern)
     folders = defaultdict(list)  # those above what the pattern describes are plates
-    for path in listing.images:
-        if entry := user_entry(*pattern_values(regex, path)):
+    listing.images += [store for store in listing.stores if "." in base_name(store)]
+    entries = user_entries([pattern_values(regex, path) for path in listing.images])
+    for path, entry in zip(listing.images, entries, strict=True):
+        if entry:
             folders[path.removesuffix(entry.path)].append(entry)
         else:
             listing.skipped.append(Skipped(path, "its name does not fit the pattern"))
@@ -251,33 +250,6 @@ def _by_pattern(root: Path, listing: Listing, pattern: str) -> list[Plate]:
         )
     found = (_assemble_each(root / folder, "Pattern", each) for folder, each in folders.items())
     return [plate for each in found for plate in _with_names(each, "plate" in regex.groupindex)]
-
-
-def _open_store(store: Path) -> Plate:
-    """The plate of an OME-Zarr store, which holds wells or a single image."""
-    metadata = PlateMetadata(plate_name(store))
-    with reading(store):
-        attributes = ome_zarr.group_attributes(store)
-        wells = [
-            ome_zarr.member_path(well["path"])
-            for well in attributes.get("plate", {}).get("wells", ())
-        ]
-    entries = [IndexEntry(".", field=metadata.name)] if "multiscales" in attributes else []
-    for path in wells:
-        well = as_well(path)
-        try:
-            with reading(store / path):
-                for image, site, time in ome_zarr.well_images(store / path):
-                    field = "" if well else f"{path}/{image}"
-                    entries.append(IndexEntry(f"{path}/{image}", well, site, time, field=field))
-        except CellphenoError as error:
-            metadata.skipped.append(Skipped(path, str(error)))
-    if not entries:
-        why = f" {metadata.skipped[0].reason}" if metadata.skipped else ""
-        raise CellphenoError(
-            f"{store} holds no OME-Zarr image. Choose the plate's top folder.{why}"
-        )
-    return assemble(store, "OME-Zarr", entries, metadata)
 
 
 def _assemble_each(root: Path, layout: str, entries: Iterable[IndexEntry]) -> dict[str, Plate]:

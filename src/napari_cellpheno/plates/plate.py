@@ -33,6 +33,9 @@ class Field:
         The time point as the files state it, in the plate's `time_unit`; 1 if they state none.
     sources : tuple of Source
         Where each channel is stored.
+    rounds : tuple of Source
+        For a field stained and imaged in several rounds, the stain of each on which they are
+        aligned when read.
 
     Examples
     --------
@@ -46,6 +49,7 @@ class Field:
     site: int
     time: int | float
     sources: tuple[Source, ...]
+    rounds: tuple[Source, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -160,7 +164,12 @@ class Plate:
         from napari_cellpheno.plates.formats.reading import read_source  # loads NumPy
 
         source = self._source(field, channel)
-        return read_source(self.root, source, stack=stack, layout=self.layout)
+        image = read_source(self.root, source, stack=stack, layout=self.layout)
+        if len(field.rounds) < 2:
+            return image
+        from napari_cellpheno.plates.formats.registration import aligned  # loads SciPy
+
+        return aligned(image, self.root, source, field.rounds)
 
     def read_field(self, field: Field, *, stack: bool = False) -> dict[str, NDArray[Any]]:
         """The images of every channel of a field.
@@ -232,7 +241,13 @@ class Plate:
 
     @cached_property
     def _by_name(self) -> dict[str, Field]:
-        return {field.name: field for field in self.fields}
+        """The fields by name. One with a time such as 24h also goes by its rank, as B02_s1_t2."""
+        names = {}
+        if self.time_unit:
+            times = sorted({field.time for field in self.fields})
+            ranks = {time: f"_t{rank}" if rank > 1 else "" for rank, time in enumerate(times, 1)}
+            names = {f"{f.well}_s{f.site}{ranks[f.time]}": f for f in self.fields if f.well}
+        return names | {field.name: field for field in self.fields}
 
     @cached_property
     def _by_alias(self) -> dict[str, list[Field]]:

@@ -119,7 +119,25 @@ def as_well(text: str) -> str:
 
 def well_at(row: str, column: str) -> str:
     """The well in a row (a letter or a number) and a column, or "" if there is none."""
-    return as_well(f"r{row}c{column}" if row.isdecimal() else f"{row}-{column}")
+    return as_well(spell_well(row, column))
+
+
+def wells_by_spelling(spellings: Iterable[str]) -> dict[str, str]:
+    """The well that each of one plate's spellings stands for, or "" if it is none.
+
+    If any has a row or a column 0, as r00c03 has, all numbered rows and columns count from 0.
+    """
+    wells = {text: as_well(text) for text in spellings}
+    numbered = {text: match for text in wells if (match := _NUMBERED.fullmatch(text))}
+    if any(int(number) == 0 for match in numbered.values() for number in match.groups()):
+        for text, match in numbered.items():
+            wells[text] = well_at(*(str(int(number) + 1) for number in match.groups()))
+    return wells
+
+
+def spell_well(row: str, column: str) -> str:
+    """A row (a letter or a number) and a column as one text, which may be no well."""
+    return f"r{row}c{column}" if row.isdecimal() else f"{row}-{column}"
 
 
 def row_number(letters: str) -> int:

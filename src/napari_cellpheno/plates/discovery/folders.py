@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from napari_cellpheno.plates.discovery.name_tokens import choose_well, tokens, well_candidates
@@ -31,15 +31,21 @@ def plate_name(root: Path) -> str:
     return re.sub(r"(\.ome)?\.zarr$", "", name or root.name, flags=re.IGNORECASE) or "plate"
 
 
-def group_by_plate(images: Sequence[str]) -> dict[str, list[str]]:
-    """Paths from each plate's folder, by that folder, which is "" or ends in a slash."""
+def group_by_plate(
+    images: Sequence[str], above_own_folders: Callable[[str, Sequence[str]], str]
+) -> dict[str, list[str]]:
+    """Paths from each plate's folder, by that folder, which is "" or ends in a slash.
+
+    `above_own_folders` gives a folder without those that the instrument of some names made in it.
+    """
     by_folder = defaultdict(list)
     for path in images:
         by_folder[path.rpartition("/")[0]].append(path)
     plates: dict[str, list[str]] = defaultdict(list)
     for folder, paths in by_folder.items():
         names = [file_stem(base_name(path)) for path in evenly_spaced(paths, _NAMES_PER_FOLDER)]
-        prefix = "".join(f"{part}/" for part in _plate_folder(folder.split("/"), names) if part)
+        parts = above_own_folders(folder, names).split("/")
+        prefix = "".join(f"{part}/" for part in _plate_folder(parts, names) if part)
         plates[prefix] += [path[len(prefix) :] for path in paths]
     for prefix, paths in sorted(plates.items(), reverse=True):
         parent = re.sub(r"[^/]+/$", "", prefix)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from napari_cellpheno.plates.discovery.channel_names import cut_channel, fit_most, whole_channels
 from napari_cellpheno.plates.discovery.index import IndexEntry
 from napari_cellpheno.plates.discovery.name_patterns import number_in
 from napari_cellpheno.plates.discovery.name_tokens import (
@@ -20,6 +21,8 @@ _USUAL_CHANNELS = {"405", "488", "561", "568", "640", "647", "r", "g", "b"}
 
 def entries_without_wells(paths: Sequence[str]) -> list[IndexEntry]:
     """One field for each file, unless files pair up like img1_dapi.tif and img1_gfp.tif."""
+    if whole := _with_whole_channels(paths):
+        return whole
     sample = evenly_spaced(paths, SAMPLED_NAMES)
     depth = max(len(tokens(tagged_stem(path))) for path in sample)
     best: list[IndexEntry] = []
@@ -28,6 +31,19 @@ def entries_without_wells(paths: Sequence[str]) -> list[IndexEntry]:
             entries = filter(None, (_entry(path, part) for path in paths))
             best = max(best, _paired(list(entries)), key=len)
     return best if 2 * len(best) > len(paths) else unpaired(paths)
+
+
+def _with_whole_channels(paths: Sequence[str]) -> list[IndexEntry]:
+    """The entries of files whose channels have names of several words; none if they do not."""
+    channels = whole_channels(set(map(tagged_stem, paths[:SAMPLED_NAMES])), min_fields=2)
+    found = [cut_channel(channels, tagged_stem(path)) for path in paths] if channels else []
+    if not fit_most([channel for channel, _ in found]):
+        return []
+    return [
+        without_plane(IndexEntry(path, channel=channel, field=rest.strip(SEPARATORS)))
+        for path, (channel, rest) in zip(paths, found, strict=False)
+        if channel
+    ]
 
 
 def unpaired(paths: Sequence[str]) -> list[IndexEntry]:

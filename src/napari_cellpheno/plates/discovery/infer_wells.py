@@ -3,10 +3,11 @@
 import functools
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from napari_cellpheno.plates.discovery.channel_names import cut_channel, fit_most, whole_channels
 from napari_cellpheno.plates.discovery.index import IndexEntry
 from napari_cellpheno.plates.discovery.name_patterns import entry_from, number_in
 from napari_cellpheno.plates.discovery.name_tokens import (
@@ -20,9 +21,10 @@ from napari_cellpheno.plates.discovery.name_tokens import (
     tagged_stem,
     tokens,
 )
+from napari_cellpheno.plates.discovery.prefixes import plates_of_prefixes
 from napari_cellpheno.plates.paths import evenly_spaced
 from napari_cellpheno.plates.times import WRITTEN_TIME
-from napari_cellpheno.plates.wells import as_well
+from napari_cellpheno.plates.wells import wells_by_spelling
 
 _TAGGED = ("plate", "site", "channel", "z", "time")
 _COUNTER = re.compile(r"[A-Za-z]+[0-9]+|[0-9]+[A-Za-z]+")
@@ -41,10 +43,10 @@ class _ParsedName:
     tail: str
     values: dict[str, str]
 
-    def site(self) -> Hashable:
+    def site(self, by_plane: bool = True) -> Hashable:
         """What is known so far of the file's position, whatever its channel."""
         get = self.values.get
-        return self.well, get("plate"), get("site"), get("z"), get("time")
+        return self.well, get("plate"), get("site"), by_plane and get("z"), get("time")
 
     def key(self) -> Hashable:
         """All that is known so far, which no two files may share in the end."""
@@ -61,26 +63,64 @@ def entries_with_wells(paths: Sequence[str]) -> list[IndexEntry]:
     if locator is None:
         return []
     names = [name for path in paths if (name := _cut(path, locator))]
+    wells = wells_by_spelling({name.well for name in names})
+    for name in names:
+        name.well = wells[name.well]
+    names = [name for name in names if name.well]
+    has_channels = _find_whole_channels(names)
+    for name in names:
+        name.values = {**_tags(name.head), **_tags(name.tail), **name.values}
     _find_time_points(names)
-    _find_channel_words(names)
-    _find_bare_numbers(names)
+    if not has_channels:
+        _find_channel_words(names)
+    _find_bare_numbers(names, has_channels)
     if _distinguishes(names, [name.head for name in names]):
-        for name in names:
-            name.values["plate"] = _head_without_channel(name)
+        _find_plates(names)
     return [entry_from(name.values, name.path, name.well) for name in names]
 
 
 def _cut(path: str, locator: WellLocator) -> _ParsedName | None:
-    """A name cut at its well, with its tagged numbers read; None if it has no well."""
+    """A name cut at its well, which is as yet spelled as there; None if it has no well."""
     stem = tagged_stem(path)
     if not (match := locator.find(stem)):
         return None
     head, tail = stem[: match.start()], stem[match.end() :]
     if "/" in tail:  # a folder per well, whose files may name it again
         tail = tail.replace(match["well"], "", 1)
-    values = {token.kind: token.text for token in tokens(head) if token.kind in _TAGGED}
-    values.update((token.kind, token.text) for token in tokens(tail) if token.kind in _TAGGED)
-    return _ParsedName(path, as_well(match["well"]), head, tail, values)
+    return _ParsedName(path, match["well"], head, tail, {})
+
+
+@functools.lru_cache(maxsize=16384)
+def _tags(text: str) -> dict[str, str]:
+    """The tagged numbers of a text, by role."""
+    return {token.kind: token.text for token in tokens(text) if token.kind in _TAGGED}
+
+
+def _find_whole_channels(names: Sequence[_ParsedName]) -> bool:
+    """Take out channel names of several words, as a typical well shows them. Returns whether."""
+    sizes = Counter(name.well for name in names).most_common()
+    typical = [name for name in names if name.well == sizes[len(sizes) // 2][0]]
+    for side in ("tail", "head"):
+        if channels := whole_channels({getattr(name, side) for name in typical}):
+            cut = functools.cache(functools.partial(cut_channel, channels))
+            found = [cut(getattr(name, side)) for name in names]
+            if fit_most([channel for channel, _ in found]):
+                for name, (channel, rest) in zip(names, found, strict=True):
+                    name.values["channel"] = channel
+                    setattr(name, side, rest)
+                return True
+    return False
+
+
+def _find_plates(names: Sequence[_ParsedName]) -> None:
+    """Tell plates apart by the text before the well, without any treatment that it holds."""
+    prefixes = [_head_without_channel(name) for name in names]
+    plates = plates_of_prefixes(
+        (prefix, name.well, name.values.get("channel", ""))
+        for name, prefix in zip(names, prefixes, strict=True)
+    )
+    for name, prefix in zip(names, prefixes, strict=True):
+        name.values["plate"] = plates[prefix]
 
 
 def _distinguishes(names: Sequence[_ParsedName], parts: Sequence[str]) -> bool:
@@ -128,10 +168,12 @@ def _is_wavelength(token: Token) -> bool:
 
 def _find_channel_words(names: Sequence[_ParsedName]) -> None:
     """Name channels by the words that differ within a site: after the well, or else before it."""
+    # Some channels may be stacks and others single images.
+    by_plane = all("z" in name.values for name in names)
     for side in ("tail", "head"):
         sites = defaultdict(set)
         for name in names:
-            sites[name.site()].add(getattr(name, side))
+            sites[name.site(by_plane)].add(getattr(name, side))
         labels = _channel_labels({frozenset(texts) for texts in sites.values()}, side == "head")
         if not labels:
             continue
@@ -196,12 +238,15 @@ def _texts(text: str) -> list[str]:
     return [token.text for token in tokens(text)]
 
 
-def _find_bare_numbers(names: Sequence[_ParsedName]) -> None:
+def _find_bare_numbers(names: Sequence[_ParsedName], channels_cut: bool) -> None:
     """Untagged numbers are, from the left, whichever of site, channel and time is still unknown."""
     free = [
         role for role in ("site", "channel", "time") if not any(role in n.values for n in names)
     ]
-    numbers = [_numbers(name.tail, name.values.get("channel", "")) for name in names]
+    numbers = [
+        _numbers(name.tail, "" if channels_cut else name.values.get("channel", ""))
+        for name in names
+    ]
     count = min(map(len, numbers))
     if not count:
         return

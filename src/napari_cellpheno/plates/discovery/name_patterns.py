@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,7 @@ from napari_cellpheno.plates.discovery.index import IndexEntry
 from napari_cellpheno.plates.discovery.scan import scan
 from napari_cellpheno.plates.paths import file_stem
 from napari_cellpheno.plates.times import WRITTEN_TIME, written_time
-from napari_cellpheno.plates.wells import as_well, well_at
+from napari_cellpheno.plates.wells import spell_well, wells_by_spelling
 
 _PLACEHOLDERS = {
     "plate": r"[^/]+?",
@@ -91,10 +91,10 @@ def match_pattern(
     regex = compile_pattern(pattern)
     root = Path(folder).expanduser()
     changed = root.stat().st_mtime_ns if root.exists() else 0
+    paths = _images(root, changed)[:limit]
+    found = [pattern_values(regex, path) for path in paths]
     matches = []
-    for path in _images(root, changed)[:limit]:
-        _, values = pattern_values(regex, path)
-        entry = user_entry(path, values)
+    for path, (_, values), entry in zip(paths, found, user_entries(found), strict=True):
         if entry and entry.well:
             values["well"] = entry.well
         matches.append(PatternMatch(path, values if entry else {}))
@@ -168,13 +168,22 @@ def pattern_values(regex: re.Pattern[str], path: str) -> tuple[str, dict[str, st
     return path, {}
 
 
-def user_entry(path: str, values: Mapping[str, str]) -> IndexEntry | None:
-    """The entry that a user's pattern gives to a file, if it gives one."""
+def user_entries(found: Sequence[tuple[str, Mapping[str, str]]]) -> list[IndexEntry | None]:
+    """The entry that a user's pattern gives to each file, if any, from its `pattern_values`."""
+    spellings = [
+        values.get("well") or spell_well(values.get("row", ""), values.get("column", ""))
+        for _, values in found
+    ]
+    wells = wells_by_spelling(set(spellings))
+    return [
+        _user_entry(path, values, wells[spelling])
+        for (path, values), spelling in zip(found, spellings, strict=True)
+    ]
+
+
+def _user_entry(path: str, values: Mapping[str, str], well: str) -> IndexEntry | None:
     if not values:
         return None
-    well = as_well(values.get("well", "")) or well_at(
-        values.get("row", ""), values.get("column", "")
-    )
     if not well and values.keys() & {"well", "row"}:
         return None
     entry = entry_from({"site": values.get("field"), **values}, path, well)
@@ -224,7 +233,7 @@ def _time_point(text: str | None, first_time: int) -> tuple[float, str, str | No
     number = number_in(text) if text else first_time
     if first_time == 1:
         return number, "", None
-    return number, "", "" if number == first_time else f"t{number}"
+    return number, "", "" if number == first_time else f"t{number + 1 - first_time}"
 
 
 @functools.lru_cache(maxsize=4096)

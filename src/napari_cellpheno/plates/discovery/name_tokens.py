@@ -20,7 +20,7 @@ _STAIN = (
     r"|texas[ _-]?red|tx[ _-]?red|far[ _-]?red|bright[ _-]?field|phase(?:[ _-]?contrast)?"
     r"|dapi|hoechst|dna|nuc(?:lei|leus|lear)?|h2b|[em]?[gryc]fp|m?cherry|fitc|tritc|actin"
     r"|phalloidin|tubulin|mito|cyto(?:plasm)?|membrane|cellmask|bf|dic|trans|red|green|blue"
-    r"|(?:3[5-9]|[4-7][0-9])[0-9] ?nm"
+    r"|(?:3[5-9]|[4-7][0-9])[0-9][ _]?nm"
 )
 _TAGS = {
     "plate": "plate[ _-]?",
@@ -46,6 +46,7 @@ _WELL = re.compile(
     r"(?P<column>0?[0-9]{1,2}))"
     rf"(?=[^A-Za-z0-9]|$|(?i:{_ANY_TAG})[0-9])"
 )
+_FROM_ZERO = re.compile(r"r(?:ow)?(?:0+[_-]?c|[0-9]+[_-]?c(?:ol)?0+$)", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 _TAG_LETTERS = frozenset("cfpstwz")
 _MICRO_MANAGER = re.compile(r"img_([0-9]{9})_([^/]*)_([0-9]{3})$")
@@ -95,7 +96,7 @@ def well_candidates(text: str) -> list[re.Match[str]]:
     while match := _WELL.search(text, start):
         found.append(match)
         start = match.end() if match["row"] else match.start("well") + 1
-    return [match for match in found if as_well(match["well"])]
+    return [match for match in found if as_well(match["well"]) or _FROM_ZERO.match(match["well"])]
 
 
 class WellLocator(NamedTuple):

@@ -59,6 +59,12 @@ class Listing:
         else:
             self.others.append(path)
 
+    def leave_out(self, paths: set[str]) -> None:
+        """Remove images and stores that are accounted for."""
+        if paths:
+            self.images = [path for path in self.images if path not in paths]
+            self.stores = [path for path in self.stores if path not in paths]
+
     def set_aside_derived_images(self) -> None:
         """Skip thumbnails, overlays, masks and correction images."""
         reasons = list(_NOT_DATA)

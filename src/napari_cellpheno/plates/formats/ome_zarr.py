@@ -1,10 +1,10 @@
 """OME-Zarr 0.4 and 0.5. Indexing reads the JSON alone; zarr is imported for pixels."""
 
+import contextlib
 import itertools
 import json
 import math
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,9 @@ from napari_cellpheno.plates.formats.base import (
     micrometres,
 )
 from napari_cellpheno.plates.formats.planes import PixelArray, combine, planes_of
+from napari_cellpheno.plates.formats.xml import elements
 
+COLLECTION = "bioformats2raw.layout"
 _AXES = {"channel": "C", "time": "T"}
 _OLD_AXES = ("t", "c", "z", "y", "x")
 
@@ -38,34 +40,56 @@ def member_path(path: str) -> str:
     return path
 
 
-def well_images(well: Path) -> Iterator[tuple[str, int, int]]:
-    """Path, site and time of each image of a well. Each acquisition is a time point."""
+def well_images(well: Path) -> list[tuple[str, int | None]]:
+    """The path of each image of a well, and its acquisition if it states one."""
     images = group_attributes(well)["well"]["images"]
-    acquisitions = sorted({image.get("acquisition", 0) for image in images})
-    sites: Counter[int] = Counter()
-    for image in images:
-        time = acquisitions.index(image.get("acquisition", 0)) + 1
-        sites[time] += 1
-        yield member_path(image["path"]), sites[time], time
+    return [(member_path(image["path"]), image.get("acquisition")) for image in images]
+
+
+def holds_images(attributes: Mapping[str, Any]) -> bool:
+    """Whether a group is an image, or bioformats2raw's collection of a file's images."""
+    return "multiscales" in attributes or COLLECTION in attributes
+
+
+def image_groups(path: Path) -> list[Path]:
+    """The group itself or, if it is a collection, the group of each of its series."""
+    attributes = group_attributes(path)
+    if "multiscales" in attributes or COLLECTION not in attributes:
+        return [path]
+    with contextlib.suppress(FileNotFoundError, KeyError):  # the list is optional
+        return [path / member_path(name) for name in group_attributes(path / "OME")["series"]]
+    return list(itertools.takewhile(Path.is_dir, (path / str(i) for i in itertools.count())))
 
 
 def read_header(path: Path) -> list[SeriesHeader]:
-    """The header of the group's first multiscale image."""
+    """The header of each image of a group."""
+    described = path / "OME" / "METADATA.ome.xml"
+    names = [
+        [channel.get("Name", "") for channel in pixels.iterfind("{*}Channel")]
+        for pixels in (elements(described, "Pixels") if described.is_file() else ())
+    ]
+    return [
+        _header(group, number, names[number] if number < len(names) else [])
+        for number, group in enumerate(image_groups(path))
+    ]
+
+
+def _header(path: Path, number: int, names: list[str]) -> SeriesHeader:
+    """The header of a group's first multiscale image. `names` serve if it names no channel."""
     found = group_attributes(path)
     multiscale = found["multiscales"][0]
     array, axes = _finest_level(path, multiscale)
     described = array / ("zarr.json" if (array / "zarr.json").is_file() else ".zarray")
     sizes = dict(zip(axes, json.loads(described.read_bytes())["shape"], strict=True))
     labels = [entry.get("label") or "" for entry in found.get("omero", {}).get("channels", ())]
-    return [
-        SeriesHeader(
-            channel_names(labels, sizes.get("C", 1)),
-            planes=sizes.get("Z", 1),
-            frames=sizes.get("T", 1),
-            pixel_size_um=_pixel_size(multiscale, axes.index("X")),
-            z_step_um=_pixel_size(multiscale, axes.index("Z")) if "Z" in axes else None,
-        )
-    ]
+    return SeriesHeader(
+        channel_names(labels if any(labels) else names, sizes.get("C", 1)),
+        planes=sizes.get("Z", 1),
+        frames=sizes.get("T", 1),
+        pixel_size_um=_pixel_size(multiscale, axes.index("X")),
+        z_step_um=_pixel_size(multiscale, axes.index("Z")) if "Z" in axes else None,
+        number=number,
+    )
 
 
 def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
@@ -73,6 +97,7 @@ def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
     import numpy as np
     import zarr
 
+    path = image_groups(path)[source.series]
     level, axes = _finest_level(path, group_attributes(path)["multiscales"][0])
     array = zarr.open_array(zarr.storage.LocalStore(level, read_only=True), mode="r")
     check_size(*(array.shape[axes.index(axis)] for axis in "YX"))

@@ -181,6 +181,8 @@ def find_masks(plate: Plate, folder: str | PathLike[str]) -> dict[str, dict[str,
     listing = scan(root)
     stores = [root / store for store in listing.stores]
     stores = [store for store in stores if store.name == plate.root.name or len(stores) == 1]
+    if listing.stores and root.is_relative_to(plate.root):  # the plate may be a folder of stores
+        stores = [plate.root]
     found = [mask for store in stores for mask in _in_store(plate, store)]
     found = found or _in_files(plate, root, listing.images)
     if not found:

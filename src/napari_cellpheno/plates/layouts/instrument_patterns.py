@@ -1,7 +1,9 @@
 """Every instrument's layout: a pattern for its file names, and readers for its metadata.
 
 A pattern's groups are those of a user's own pattern (see `name_patterns`), and also: `rank`, the
-channel's order; `step`, the protocol step; `number`, a well counted along the rows; `region`.
+channel's order; `step`, the protocol step; `number`, a well counted along the rows; `region`, a
+group of sites; `frame`, a time point within `time`; `processed`, what was done to the image, if
+anything; `pixel`, the pixel size in units of 0.1 nm.
 """
 
 import re
@@ -10,9 +12,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from napari_cellpheno.plates.discovery import instrument_metadata
 from napari_cellpheno.plates.discovery.index import PlateMetadata
 from napari_cellpheno.plates.formats.instrument_quirks import SCANR
+from napari_cellpheno.plates.layouts import instrument_metadata
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,23 @@ class InstrumentLayout:
     """The number that the instrument gives to its first time point."""
     needs_sidecar: bool = False
     """Whether the names alone are too ordinary to tell the instrument by."""
+    folders: str = ""
+    """Matches the end of a path if its folders are the instrument's own, within a plate."""
+    from_zero: tuple[str, ...] = ()
+    """The groups that count from 0 where wells, sites and regions count from 1."""
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
         return re.compile(self.pattern, re.IGNORECASE | re.ASCII)
 
+    @cached_property
+    def folder_regex(self) -> re.Pattern[str]:
+        return re.compile(rf"(?:^|/)(?:{self.folders})$", re.IGNORECASE | re.ASCII)
+
 
 IMAGEXPRESS = "ImageXpress"
+COLUMBUS = "Columbus"
+COLUMBUS_INDEX = "imageindex.columbusidx.xml"
 
 _PLATE = r"(?:(?P<plate>.*?)_)??"  # as short as can be, or the site s10 would pass for a well
 _WELL = r"(?P<well>[a-z]{1,2}\d{2})"
@@ -50,15 +62,16 @@ LAYOUTS = (
     InstrumentLayout(
         "Harmony",
         r"(?P<well>r\d+c\d+)f(?P<site>\d+)(?:p(?P<z>\d+))?(?:rc\d+)?-(?P<channel>ch\d+)"
-        r"(?:(?:sk|t)(?P<time>\d+))?(?:fk\d+)?(?P<step>fl\d+)?",
+        r"(?:(?:sk|t)(?P<time>\d+))?(?:fk(?P<frame>\d+))?(?P<step>fl\d+)?",
         dict.fromkeys(
             ("index.idx.xml", "index.xml", "index.ref.xml"), instrument_metadata.harmony_index
         ),
     ),
     InstrumentLayout(
-        "Columbus",
+        COLUMBUS,
         r"(?P<row>0\d\d)(?P<column>0\d\d)-(?P<site>\d+)-(?P<time>\d{3})(?P<z>\d{3})"
         r"0{1,2}(?P<channel>[1-9]\d?)",
+        {COLUMBUS_INDEX: instrument_metadata.harmony_index},
     ),
     InstrumentLayout(
         "Yokogawa CellVoyager",
@@ -95,7 +108,9 @@ LAYOUTS = (
     ),
     InstrumentLayout(
         "EVOS",
-        rf"{_PLATE}p(?P<time>\d\d+)(?:_z(?P<z>\d+))?_\d+_{_WELL}f(?P<site>\d+)(?P<channel>d\d+)",
+        # R is raw, D as displayed, M merged and T tiled.
+        r"(?:(?P<plate>.*?(?:_(?:R|(?P<processed>[DM]|T[RDM]\d*)))?)_)??"
+        rf"p(?P<time>\d\d+)(?:_z(?P<z>\d+))?_\d+_{_WELL}f(?P<site>\d+)(?P<channel>d\d+)",
         first_time=0,
     ),
     InstrumentLayout(
@@ -115,17 +130,33 @@ LAYOUTS = (
         "Squid",
         r"(?P<well>[a-z]{1,2}\d{1,2})_(?P<site>\d+)_(?P<z>\d+)"
         r"_(?P<channel>(?:Fluorescence|BF_LED)_.+)",
+        {"acquisition parameters.json": instrument_metadata.squid_parameters},
+        first_time=0,
+        folders=r"(?P<time>\d{1,4})",
     ),
     InstrumentLayout(
         "Acquifer",
         r"(?:WE\d+--)?-?(?P<well>[a-z]\d{2,3})--PO(?P<site>\d+)--LO(?P<time>\d+)--(?P<channel>CO\d+)"
-        r"--SL(?P<z>\d+)--.*",
+        r"--SL(?P<z>\d+)--(?:PX(?P<pixel>\d+))?.*",
     ),
-    # Stitched and projected images differ from their tiles in size or number: another plate.
+    InstrumentLayout(
+        "Leica Matrix",
+        r"(?:image|I)--L(?P<time>\d+)--(?P<plate>S\d+)--U(?P<column>\d+)--V(?P<row>\d+)"
+        r"--(?P<step>J\d+)--E\d+--O\d+--X(?P<site>\d+)--Y(?P<region>\d+)--T(?P<frame>\d+)"
+        r"--Z(?P<z>\d+)--(?P<channel>C\d+)",
+        first_time=0,
+        folders=r"(?:(?:slide|chamber|field)--[^/]+/?)+",
+        from_zero=("row", "column", "site", "region"),
+    ),
     InstrumentLayout(
         "Cytation",
         r"(?P<well>[a-z]{1,2}\d{1,2})(?:ROI(?P<region>\d+))?_(?P<step>-?\d+)_(?P<rank>\d+)"
-        r"_(?P<site>\d+)(?:Z(?P<z>\d+))?_(?:(?P<plate>[^_]+)\[)?(?P<channel>[^_\[\]]+)\]*"
-        r"_(?P<time>\d{3,})(?:_.*)?",
+        r"_(?P<site>\d+)(?:Z(?P<z>\d+))?_(?P<processed>(?P<plate>[^_]+)\[)?"
+        r"(?P<channel>[^\[\]]+?)\]*_(?P<time>0\d\d+|\d{3,}(?!_\d{3}))(?:_.*)?",
+    ),
+    InstrumentLayout(
+        "Cytation",
+        r"(?P<well>[a-z]{1,2}\d{1,2})_(?P<site>\d+)(?:Z(?P<z>\d+))?_(?P<channel>[a-z][^_]*)"
+        r"_(?P<rank>\d)_(?P<time>\d{3})_\d*",
     ),
 )

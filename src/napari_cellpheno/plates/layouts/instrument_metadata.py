@@ -17,7 +17,7 @@ _IMAGES_WITH_HEIGHTS = 2000
 
 
 def harmony_index(path: Path, found: PlateMetadata) -> None:
-    """Harmony's Index.xml: the plate's name, channels, scale, heights and list of images."""
+    """Harmony's or Columbus's index: the plate's name, channels, scale, heights and images."""
     # Version 5 describes the channel in every Image, later versions once in an Entry.
     for element in elements(path, "PlateID", "Entry", "Image"):
         if not len(element):
@@ -107,10 +107,27 @@ def scanr_ome(path: Path, found: PlateMetadata) -> None:
 
 def scanr_descriptor(path: Path, found: PlateMetadata) -> None:
     """ScanR's experiment_descriptor.xml: the scale, and the plate's number of columns."""
-    # LabVIEW names each element after the type of its value.
-    for element in elements(path, "DBL", "SGL", "I16", "I32", "U8", "U16", "U32"):
-        name, value = text_of(element, "Name"), text_of(element, "Val")
-        if name == "conversion factor um/pixel":
+    # LabVIEW writes Latin-1 without saying so, and each value as a Name and then a Val.
+    text = re.sub(r"^[^<]*<\?xml.*?\?>", "", path.read_text("latin-1"))
+    name, in_plate_format = "", False
+    for element in elements(text.encode(), "Name", "Val"):
+        value = (element.text or "").strip()
+        if str(element.tag).endswith("Name"):
+            name = value
+            in_plate_format |= name == "format typedef"
+        elif name == "conversion factor um/pixel":
             found.pixel_size_um = found.pixel_size_um or micrometres(value)
-        elif name == "Columns":
-            found.columns = found.columns or int(value)
+        elif name == "Columns" and (in_plate_format or not found.columns):
+            found.columns, in_plate_format = int(value), False
+
+
+def squid_parameters(path: Path, found: PlateMetadata) -> None:
+    """Squid's "acquisition parameters.json": the scale, from the camera and the optics."""
+    stated = json.loads(path.read_bytes())
+    objective = stated["objective"]
+    magnification = objective["magnification"]
+    if "tube_lens_mm" in stated and "tube_lens_f_mm" in objective:
+        magnification *= stated["tube_lens_mm"] / objective["tube_lens_f_mm"]
+    if magnification:
+        pixel = stated["sensor_pixel_size_um"] * stated.get("pixel_binning", 1)
+        found.pixel_size_um = micrometres(pixel / magnification)

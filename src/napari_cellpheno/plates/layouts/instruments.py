@@ -6,21 +6,27 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.assemble import assemble
 from napari_cellpheno.plates.discovery.folders import is_image_folder
 from napari_cellpheno.plates.discovery.index import IndexEntry, PlateMetadata
-from napari_cellpheno.plates.discovery.instrument_patterns import (
+from napari_cellpheno.plates.discovery.name_patterns import entry_from
+from napari_cellpheno.plates.discovery.name_tokens import choose_well
+from napari_cellpheno.plates.discovery.prefixes import plates_of_prefixes
+from napari_cellpheno.plates.formats.base import micrometres
+from napari_cellpheno.plates.layouts.instrument_patterns import (
     IMAGEXPRESS,
     LAYOUTS,
     InstrumentLayout,
 )
-from napari_cellpheno.plates.discovery.name_patterns import entry_from
-from napari_cellpheno.plates.discovery.name_tokens import choose_well
 from napari_cellpheno.plates.paths import base_name, evenly_spaced, file_stem
 from napari_cellpheno.plates.plate import Plate, Skipped
-from napari_cellpheno.plates.wells import as_well, well_at
+from napari_cellpheno.plates.wells import as_well, well_at, wells_by_spelling
+
+_File: TypeAlias = tuple[str, dict[str, str | None]]
+"""A path, and the groups that a layout finds in it."""
 
 _SAMPLED_NAMES = 60
 _WAVELENGTH = re.compile(r"_w[0-9]{1,2}$", re.IGNORECASE)
@@ -43,6 +49,14 @@ def recognise(images: Sequence[str], others: Sequence[str]) -> InstrumentLayout 
     return best if 2 * fit(best) >= len(stems) else None
 
 
+def above_own_folders(folder: str, stems: Sequence[str]) -> str:
+    """A folder without those at its end that the instrument of its images' names made."""
+    for layout in LAYOUTS:
+        if layout.folders and any(map(layout.regex.fullmatch, stems)):
+            return layout.folder_regex.sub("", folder)
+    return folder
+
+
 def _misreads_wells(layout: InstrumentLayout, stems: Sequence[str]) -> bool:
     """Whether a layout takes the tag of B02_f01_w1 for the well, or misses that of B2_s1_w1."""
     locator = choose_well(stems)
@@ -63,13 +77,17 @@ def instrument_plates(
     root: Path, layout: InstrumentLayout, images: Sequence[str], others: Sequence[str]
 ) -> tuple[dict[str, Plate], list[Skipped]]:
     """The plates of one export by the prefix of their files, and the images that fit none."""
-    matched: dict[str, list[tuple[str, dict[str, str | None]]]] = defaultdict(list)
+    fitting = []
     unmatched = []
     for path, values in _matches(layout, images):
         if values is None:
             unmatched.append(Skipped(path, f"its name does not fit the {layout.name} layout"))
         else:
-            matched[values.get("plate") or ""].append((path, values))
+            fitting.append((path, values))
+    if "processed" in layout.regex.groupindex:
+        fitting, copies = _least_processed(fitting)
+        unmatched += copies
+    matched = _by_plate(fitting, [Path(path).stem for path in sidecars_in(layout, others)])
     plates = {}
     for prefix, files in matched.items():
         metadata = read_metadata(root, layout, others, prefix)
@@ -78,6 +96,40 @@ def instrument_plates(
             entries += _absent_entries(layout, entries, images, metadata)
             plates[prefix] = assemble(root, layout.name, entries, metadata)
     return plates, unmatched
+
+
+def _least_processed(files: Sequence[_File]) -> tuple[list[_File], list[Skipped]]:
+    """The least processed files of each well, and the instrument's copies of them."""
+
+    def steps(file: _File) -> int:
+        processed = file[1]["processed"] or ""
+        return processed.count("[") or len(processed)  # Stitched[ZProj[ or, from EVOS, TD
+
+    originals = {file[1]["well"]: file for file in sorted(files, key=steps, reverse=True)}
+    kept, copies = [], []
+    for file in files:
+        path, values = file
+        original = originals[values["well"]]
+        if steps(file) == steps(original):
+            kept.append(file)
+        else:
+            copies.append(Skipped(path, f"a processed copy of images such as {original[0]}"))
+    return kept, copies
+
+
+def _by_plate(files: Sequence[_File], described: Sequence[str]) -> dict[str, list[_File]]:
+    """The files by plate. A prefix that has a metadata file of its name is a plate's."""
+    prefixes = [values.get("plate") or "" for _, values in files]
+    plates = {prefix: prefix for prefix in prefixes}
+    if len(plates) > 1 and plates.keys().isdisjoint(described):
+        plates = plates_of_prefixes(
+            (prefix, values["well"] or "", values.get("channel") or "")
+            for prefix, (_, values) in zip(prefixes, files, strict=True)
+        )
+    by_plate = defaultdict(list)
+    for prefix, file in zip(prefixes, files, strict=True):
+        by_plate[plates[prefix]].append(file)
+    return by_plate
 
 
 def read_metadata(
@@ -118,11 +170,15 @@ def _matches(
         folder, _, name = path.rpartition("/")
         match = fullmatch(file_stem(name))
         values = match.groupdict() if match else None
+        if values and layout.from_zero:
+            values |= {role: str(int(values[role]) + 1) for role in layout.from_zero}
         if values and "row" in values:
             values["well"] = f"r{values['row']}c{values['column']}"
         if values and folder:
             for role, text in _folder_values(folder):
                 values[role] = values.get(role) or text
+            if layout.folders and (own := layout.folder_regex.search(folder)):
+                values |= own.groupdict()
         yield path, values
 
 
@@ -138,7 +194,7 @@ def _folder_values(folder: str) -> tuple[tuple[str, str], ...]:
 
 def _entries(
     layout: InstrumentLayout,
-    files: Sequence[tuple[str, dict[str, str | None]]],
+    files: Sequence[_File],
     metadata: PlateMetadata,
 ) -> list[IndexEntry]:
     """The entries of the files that fit a layout. Those with impossible wells are skipped."""
@@ -149,13 +205,33 @@ def _entries(
             f"wells are numbered and no file gives the plate's size: {metadata.columns} columns "
             "are assumed"
         )
+    if "frame" in layout.regex.groupindex:
+        _count_frames(files, layout.first_time)
+    if files and (pixel := files[0][1].get("pixel")):
+        metadata.pixel_size_um = micrometres(int(pixel) / 10_000)
+    wells = wells_by_spelling({values.get("well") or "" for _, values in files})
     entries = []
     for path, values in files:
-        if well := _well(values.get("well"), values.get("number"), metadata.columns):
+        name = values.get("well")
+        if well := wells[name] if name else _numbered_well(values.get("number"), metadata.columns):
             entries.append(entry_from(values, path, well, layout.first_time))
         else:
             metadata.skipped.append(Skipped(path, "no plate has the well in its name"))
     return entries
+
+
+def _count_frames(files: Sequence[_File], first: int) -> None:
+    """Make one series of time points of two counters: `time`, and `frame` within it."""
+    pairs = {(values["time"], values["frame"]) for _, values in files}
+    counters = {pair: (int(pair[0] or first), int(pair[1] or first)) for pair in pairs}
+    frames = {frame for _, frame in counters.values()}
+    if frames <= {first}:
+        return
+    # Frames that never start again are the series.
+    per_time = 0 if len(frames) == len(counters) else max(frames) + 1 - first
+    for _, values in files:
+        time, frame = counters[values["time"], values["frame"]]
+        values["time"] = str((time - first) * per_time + frame)
 
 
 def _assumed_columns(last_well: int) -> int:
@@ -166,10 +242,10 @@ def _assumed_columns(last_well: int) -> int:
 
 
 @functools.lru_cache(maxsize=4096)
-def _well(name: str | None, number: str | None, columns: int) -> str:
-    """A well from its name, or from its number counted along the rows; "" if there is none."""
-    if name or not number or columns < 1:
-        return as_well(name or "")
+def _numbered_well(number: str | None, columns: int) -> str:
+    """A well from its number counted along the rows; "" if there is none."""
+    if not number or columns < 1:
+        return ""
     row, column = divmod(int(number) - 1, columns)
     return well_at(str(row + 1), str(column + 1))
 

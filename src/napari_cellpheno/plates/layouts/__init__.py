@@ -1,0 +1,1 @@
+"""Exports that follow a known scheme, or that an index describes."""

@@ -139,13 +139,16 @@ def choose_well(stems: Sequence[str]) -> WellLocator | None:
         locator = WellLocator(word, slot, lettered, all(m["well"].isupper() for m in matches))
         if 4 * len(matches) < len(stems):
             continue
-        evidence = _evidence(slot, matches)
+        # Wells are written in one case, so p53 in the place of some B02 is no second row.
+        upper = [match for match in matches if match["well"].isupper()]
+        alike = upper if 2 * len(upper) >= len(matches) else matches
+        evidence = _evidence(slot, alike)
         if (
             (evidence.explicit or evidence.varying_rows or evidence.row_plausibility)
             and 2 * sum(locator.find(stem) is not None for stem in stems) > len(stems)
             and not _are_channels(matches, stems)
         ):
-            ranked.append((evidence, len(matches), -slot, locator))
+            ranked.append((evidence, len(alike), -slot, locator))
     return max(ranked)[-1] if ranked else None
 
 

@@ -16,3 +16,4 @@ from .svm.linear import LinearSVM as LinearSVM
 from .svm.rbf import RbfSVM as RbfSVM
 from .svm.storage import from_arrays as from_arrays
 from .svm.storage import to_arrays as to_arrays
+from .unfamiliar import UnfamiliarCells as UnfamiliarCells

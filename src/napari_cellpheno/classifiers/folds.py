@@ -10,7 +10,7 @@ from napari_cellpheno.classifiers.arrays import Array, Indices
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.kernel import kernel
 
-HeldOut: TypeAlias = Literal["wells", "fields", "cells"]
+HeldOut: TypeAlias = Literal["plates", "wells", "fields", "cells"]
 
 FOLDS = 5
 MIN_EXAMPLES = 3  # a class with fewer does not decide what is held out
@@ -21,14 +21,16 @@ def choose_groups(
 ) -> tuple[HeldOut, Array | None]:
     """The largest unit that cross-validation can hold out: wells, else fields, else cells.
 
-    A unit will do when every class with at least three examples lies in two or more of them.
+    A unit will do when two classes with at least three examples each lie in two or more of them.
+    A class that is confined to one does not weaken the validation of the others.
 
     Parameters
     ----------
     y : (cells,) array of str or int
         Each cell's phenotype.
     wells, fields : (cells,) array, optional
-        Each cell's well and field, named uniquely across plates.
+        Each cell's well and field, named uniquely across plates. The time points of a site are
+        one field.
 
     Returns
     -------
@@ -72,14 +74,17 @@ def one_per_cell(values: ArrayLike, cells: Array, name: str) -> Array:
 
 
 def can_hold_out(codes: Indices, groups: Indices) -> bool:
-    """Whether every class with enough examples lies in at least two groups."""
+    """Whether two classes with enough examples, or the only one, lie in two groups or more."""
     populated = np.bincount(codes) >= MIN_EXAMPLES
-    return bool(populated.any() and groups_per_class(codes, groups)[populated].min() >= 2)
+    if not populated.any():
+        return False
+    spread = groups_per_class(codes, groups)[populated] >= 2
+    return bool(spread.sum() >= min(len(spread), 2))
 
 
 def groups_per_class(codes: Indices, groups: Indices) -> Indices:
     """The number of groups in which each class has a cell."""
-    spread: Indices = np.count_nonzero(_counts(codes, groups), axis=0)
+    spread: Indices = np.count_nonzero(class_counts(codes, groups), axis=0)
     return spread
 
 
@@ -100,7 +105,7 @@ def assign_folds(
         n_folds = min(max_folds, np.bincount(codes).max())
         fold[np.lexsort((jitter(len(codes)), codes))] = np.arange(len(codes)) % n_folds
         return fold
-    counts = _counts(codes, groups)
+    counts = class_counts(codes, groups)
     fractions = counts / np.maximum(counts.sum(axis=0), 1)
     spread = groups_per_class(codes, groups)
     fold_of_group = np.empty(len(counts), np.intp)
@@ -122,7 +127,7 @@ def stratified_sample(codes: Indices, limit: int) -> Indices:
     return np.sort(np.concatenate(kept))
 
 
-def _counts(codes: Indices, groups: Indices) -> Indices:
+def class_counts(codes: Indices, groups: Indices) -> Indices:
     """(groups, classes) numbers of cells."""
     shape = groups.max() + 1, codes.max() + 1
     return np.bincount(groups * shape[1] + codes, minlength=shape[0] * shape[1]).reshape(shape)

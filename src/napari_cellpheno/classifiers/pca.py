@@ -31,10 +31,7 @@ class PcaProjection:
         """The projection that suits a pool of raw features."""
         scaling = Scaling.for_distances(pool)
         sample = scaling.apply(evenly_spaced(pool, _SAMPLE))
-        axes = np.random.default_rng(0).standard_normal((pool.shape[1], _AXES), np.float32)
-        for _ in range(2):  # subspace iteration: only the span matters, not each component
-            axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
-        return cls(scaling, axes)
+        return cls(scaling, leading_subspace(sample, _AXES))
 
     def apply(self, X: Array) -> Array:
         """The coordinates of rows of raw features."""
@@ -44,6 +41,14 @@ class PcaProjection:
             outside = squared_lengths(scaled) - squared_lengths(inside)
             points.append(np.column_stack([inside, np.sqrt(np.maximum(outside, 0))]))
         return np.concatenate(points)
+
+
+def leading_subspace(rows: Array, count: int) -> Array:
+    """Orthonormal columns that about span the rows' leading principal components."""
+    axes = np.random.default_rng(0).standard_normal((rows.shape[1], count), np.float32)
+    for _ in range(2):  # subspace iteration: only the span matters, not each component
+        axes = np.linalg.qr(rows.T @ (rows @ axes))[0]
+    return axes
 
 
 def scaled_blocks(scaling: Scaling, X: Array) -> Iterator[Array]:

@@ -49,12 +49,12 @@ def train(
 
     final_name = classifier or ("rbf" if final else None)
     with Project.open(folder) as project:
+        for cause in project.models.left_out():
+            warn(cause)
         for name in dict.fromkeys([None, final_name]):
             with progress_bars() as progress:
                 model = project.train(classifier=name, progress=progress)
             say_validation(model)
-        if strays := project.models.examples().strays:
-            warn(f"{len(strays):,} labels are on no cell or disagree. Review them in napari.")
         say(f"Saved as {project.models.path(final=model.final)}")
 
 

@@ -56,14 +56,13 @@ def project_cells(project: Project) -> tuple[StudyCells, TrainingSet]:
         y,
         examples.columns,
         identities,
-        wells=examples.wells,
-        fields=examples.fields,
+        **examples.groupings,
     )
     return cells, examples
 
 
 def table_cells(file: Path) -> StudyCells:
-    """A table's labelled cells. Wells and fields are used if every such row has them."""
+    """A table's labelled cells. Wells and fields are used where it has them."""
     table = plates.read_table(file).rename(columns=str).reset_index(drop=True)
     label, notes = _label_column(file, table)
     names = text_column(table[label])
@@ -81,12 +80,12 @@ def table_cells(file: Path) -> StudyCells:
     metadata = pd.DataFrame(
         {
             role: text_column(table[roles[role]])
-            for role in (*_WELL, *_FIELD, "cell")
+            for role in (*_WELL, *_FIELD, "time", "cell")
             if role in roles
         },
         table.index,
     )
-    metadata = metadata.loc[:, (metadata != "").all()]
+    metadata = metadata.loc[:, (metadata != "").any()]
     has_wells = "well" in metadata or {"row", "column"} <= set(metadata)
     return StudyCells(
         file.name,
@@ -95,9 +94,23 @@ def table_cells(file: Path) -> StudyCells:
         tuple(columns),
         pd.DataFrame({"table_row": table.index + 1}, table.index).join(metadata),
         wells=_group_numbers(metadata, _WELL) if has_wells else None,
-        fields=_group_numbers(metadata, _WELL + _FIELD) if set(_FIELD) & set(metadata) else None,
+        fields=_sites(metadata),
         notes=tuple(notes),
+        plates=_group_numbers(metadata, ("plate",)),
+        times=_group_numbers(metadata, ("time",) if "time" in metadata else _FIELD),
     )
+
+
+def _sites(metadata: pd.DataFrame) -> np.ndarray | None:
+    """A number for each row's site, which its time points share; None if that cannot be told."""
+    role = next((role for role in _FIELD if role in metadata), None)
+    if role is None:
+        return None
+    sites = _group_numbers(metadata, (*_WELL, role))
+    if role != "site" and "time" in metadata and metadata["time"].nunique() > 1:
+        # Images that each have one time may be frames of one movie.
+        return sites if metadata["time"].groupby(sites).nunique().max() > 1 else None
+    return sites
 
 
 def _label_column(file: Path, table: pd.DataFrame) -> tuple[str, list[str]]:
@@ -122,6 +135,7 @@ def _varies(column: pd.Series) -> bool:
     return bool(column[np.isfinite(column)].nunique() > 1)
 
 
-def _group_numbers(metadata: pd.DataFrame, roles: tuple[str, ...]) -> np.ndarray:
-    """A number for each row, equal where the columns of these roles agree."""
-    return metadata.groupby([role for role in roles if role in metadata]).ngroup().to_numpy()
+def _group_numbers(metadata: pd.DataFrame, roles: tuple[str, ...]) -> np.ndarray | None:
+    """A number for each row, equal where the columns of these roles agree; None with no column."""
+    present = [role for role in roles if role in metadata]
+    return metadata.groupby(present).ngroup().to_numpy() if present else None

@@ -29,9 +29,12 @@ class StudyCells:
     identities : DataFrame
         Columns that tell a person which cell a row is. A study's lists of cells keep its index.
     wells, fields : (cells,) arrays or None
-        Each cell's well and field, named uniquely across plates.
+        Each cell's well and field, named uniquely across plates. The time points of a site are
+        one field.
     notes : tuple of str
         What the reader of the study should know about these cells.
+    plates, times : (cells,) arrays or None
+        Each cell's plate and time point.
     """
 
     source: str
@@ -42,6 +45,8 @@ class StudyCells:
     wells: Array | None = None
     fields: Array | None = None
     notes: tuple[str, ...] = ()
+    plates: Array | None = None
+    times: Array | None = None
 
     def sampled(self, limit: int) -> Self:
         """About `limit` of the cells, the same ones every time."""
@@ -57,6 +62,8 @@ class StudyCells:
             identities=self.identities.iloc[rows],
             wells=None if self.wells is None else self.wells[rows],
             fields=None if self.fields is None else self.fields[rows],
+            plates=None if self.plates is None else self.plates[rows],
+            times=None if self.times is None else self.times[rows],
             notes=(*self.notes, note),
         )
 

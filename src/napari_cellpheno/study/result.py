@@ -90,6 +90,8 @@ class Study:
             f"right for {scores.accuracy:.1%} of {scores.scored.sum():,} cells (95% interval "
             f"{low:.1%} to {high:.1%}), in {scores.folds} folds with {scores.held_out} held out"
         )
+        if scores.across_plates:
+            result += f", and for {scores.across_plates.accuracy:.1%} with plates held out"
         majority_accuracy = scores.confusion.sum(axis=1).max() / scores.scored.sum()
         chance_level = 1 / np.count_nonzero(scores.confusion.sum(axis=1))
         if low <= majority_accuracy and scores.balanced_accuracy_interval[0] <= chance_level:
@@ -109,10 +111,10 @@ class Study:
         """Sentences on what limits the study, and on classifiers that failed."""
         scores = self.scores[self.best]
         found = list(self.cells.notes)
-        unscored = sorted(set(scores.truth[~scores.scored]))
+        unscored = sorted(set(scores.truth) - set(scores.truth[scores.scored]))
         if unscored:
             found.append(
-                f"Not scored, as no examples are left to learn from when theirs are held out: "
+                f"Not scored, as their labels lie in too few wells or fields to be held out: "
                 f"{', '.join(unscored)}. Label more of them, in other wells."
             )
         if scores.held_out == "cells":

@@ -1,6 +1,7 @@
 """Running a study: the comparison of classifiers, and then each analysis."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from napari_cellpheno.classifiers.alternatives.registry import entry
 from napari_cellpheno.classifiers.alternatives.selection import ranked_features
 from napari_cellpheno.classifiers.arrays import Array
 from napari_cellpheno.classifiers.evaluation.cross_validation import ValidationPlan
+from napari_cellpheno.classifiers.evaluation.groupings import TOO_FEW, Groupings
 from napari_cellpheno.classifiers.evaluation.scores import CrossValidation
 from napari_cellpheno.classifiers.folds import assign_folds
 from napari_cellpheno.errors import CellphenoError
@@ -20,7 +22,7 @@ from napari_cellpheno.study.merging import dendrogram, merge_table
 from napari_cellpheno.study.misclassified import misclassified_cells, overlap
 from napari_cellpheno.study.pairs import compare_pairs
 from napari_cellpheno.study.result import Study
-from napari_cellpheno.study.scoring import Scorer, ValidationRun, summary
+from napari_cellpheno.study.scoring import RunResult, Scorer, ValidationRun, summary
 from napari_cellpheno.study.settings import PROTOCOLS, StudySettings
 from napari_cellpheno.study.typicality import typical_cells
 
@@ -72,7 +74,7 @@ def run_study(
     fold = assign_folds(planned.codes, planned.groups, settings.folds or protocol.folds)
     scorer = Scorer(workers, progress)
     runs = {name: ValidationRun(name, plan, fold) for name in settings.compared}
-    scored = scorer.score("Comparing classifiers", runs)
+    scored = _across_plates(scorer, plan, scorer.score("Comparing classifiers", runs))
     if not scored:
         causes = "; ".join(f"{name}: {why}" for name, why in scorer.failures.items())
         raise CellphenoError(f"No classifier could learn from {cells.source} ({causes}).")
@@ -85,6 +87,8 @@ def run_study(
         "pairs": compare_pairs(scores, fold[np.argsort(planned.rows)]),
         "dendrogram": merge_table(tree, planned.classes.tolist()),
     }
+    if by_plate := [each.across_plates.accuracy for each in scores.values() if each.across_plates]:
+        tables["classifiers"]["accuracy_across_plates"] = by_plate
     followed = [runs[name] for name in settings.followed if name in scored]
     if followed:
         tables |= _further_tables(FurtherAnalyses(scorer, followed, scored), cells, settings, tree)
@@ -101,16 +105,33 @@ def _checked_plan(cells: StudyCells, grouped: bool) -> ValidationPlan:
             f"{cells.source} has {len(cells.columns):,} features, and the limit is "
             f"{MAX_FEATURES:,}. Check that it has a row for each cell, or keep fewer columns."
         )
-    wells, fields = (cells.wells, cells.fields) if grouped else (None, None)
-    plan = ValidationPlan.of(cells.X, cells.y, wells, fields) if len(cells.y) else None
-    if plan is not None:
+    places = (cells.plates, cells.wells, cells.fields, cells.times) if grouped else (None,) * 4
+    groupings = Groupings.of(cells.y, *places)
+    if plan := ValidationPlan.of(cells.X, cells.y, groupings):
         return plan
+    if (obstacle := groupings.obstacle()) != TOO_FEW:
+        raise CellphenoError(f"Cannot compare classifiers on {cells.source}. {obstacle}")
     counts = pd.Series(cells.y).value_counts().head(5)
     found = ", ".join(f"{count} of {name}" for name, count in counts.items()) or "none"
     raise CellphenoError(
         f"{cells.source} has too few labelled cells to compare classifiers on: {found}. "
         "Label at least three cells each of two phenotypes."
     )
+
+
+def _across_plates(
+    scorer: Scorer, plan: ValidationPlan, scored: dict[str, RunResult]
+) -> dict[str, RunResult]:
+    """The results, with each classifier's scores on held-out plates where the labels allow."""
+    by_plate = plan.across_plates()
+    if by_plate is None:
+        return scored
+    fold = assign_folds(by_plate.cells.codes, by_plate.cells.groups)
+    runs = {name: ValidationRun(name, by_plate, fold) for name in scored}
+    return {
+        name: scored[name]._replace(scores=replace(scored[name].scores, across_plates=each.scores))
+        for name, each in scorer.score("Holding out plates", runs).items()
+    }
 
 
 def _further_tables(

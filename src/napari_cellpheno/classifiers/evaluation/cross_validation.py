@@ -1,7 +1,7 @@
 """Cross-validation in which nothing about a model is learnt from the cells it is scored on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +10,10 @@ from sklearn.base import clone
 
 from napari_cellpheno.classifiers.arrays import Array, FeatureTable, Indices, as_matrix
 from napari_cellpheno.classifiers.base import fit
+from napari_cellpheno.classifiers.evaluation.groupings import Groupings
 from napari_cellpheno.classifiers.evaluation.scores import CrossValidation
-from napari_cellpheno.classifiers.folds import (
-    FOLDS,
-    MIN_EXAMPLES,
-    HeldOut,
-    assign_folds,
-    choose_groups,
-    encode,
-    groups_per_class,
-    one_per_cell,
-)
-from napari_cellpheno.classifiers.svm.linear import LinearSVM
+from napari_cellpheno.classifiers.folds import FOLDS, HeldOut, assign_folds, groups_per_class
+from napari_cellpheno.classifiers.svm.linear import LinearSVM, search_for_penalty
 from napari_cellpheno.classifiers.training_data import TrainingData
 from napari_cellpheno.progress import Progress, reported, silent
 
@@ -33,12 +25,15 @@ def cross_validate(
     *,
     wells: ArrayLike | None = None,
     fields: ArrayLike | None = None,
+    plates: ArrayLike | None = None,
+    times: ArrayLike | None = None,
     progress: Progress = silent,
 ) -> CrossValidation | None:
     """Score a classifier on held-out wells, else fields, else cells, in up to five folds.
 
     Cells of one well resemble each other, so holding out single cells flatters a classifier.
-    `choose_groups` decides what the labels allow.
+    `choose_groups` decides what the labels allow. Where wells cannot be held out, only the cells
+    of one well are scored, and likewise for fields, so that telling wells apart earns nothing.
 
     Parameters
     ----------
@@ -49,7 +44,10 @@ def cross_validate(
     y : (cells,) array of str or int
         Each cell's phenotype.
     wells, fields : (cells,) array, optional
-        Each cell's well and field, named uniquely across plates.
+        Each cell's well and field, named uniquely across plates. The time points of a site are
+        one field.
+    plates, times : (cells,) array, optional
+        Each cell's plate and time point.
     progress : callable, optional
         Called as ``progress(step, done, total)`` before each fold and after the last. It cancels
         the remaining folds by raising.
@@ -57,7 +55,8 @@ def cross_validate(
     Returns
     -------
     CrossValidation or None
-        None until two classes have three examples each.
+        None until two classes have three examples each, and wherever a score could come from
+        telling plates, wells or fields apart, or from recognising a cell at another time.
 
     Examples
     --------
@@ -67,8 +66,13 @@ def cross_validate(
     >>> result.held_out, result.folds, result.accuracy
     ('wells', 3, 1.0)
     """
-    plan = ValidationPlan.of(X, y, wells, fields)
-    return None if plan is None else plan.score(estimator, progress=progress)
+    plan = ValidationPlan.of(X, y, Groupings.of(y, plates, wells, fields, times))
+    if plan is None:
+        return None
+    scores = plan.score(estimator, progress=progress)
+    if by_plate := plan.across_plates():
+        return replace(scores, across_plates=by_plate.score(estimator, progress=progress))
+    return scores
 
 
 def retrain(
@@ -77,6 +81,8 @@ def retrain(
     *,
     wells: ArrayLike | None = None,
     fields: ArrayLike | None = None,
+    plates: ArrayLike | None = None,
+    times: ArrayLike | None = None,
 ) -> tuple[LinearSVM, CrossValidation | None]:
     """Fit a `LinearSVM` and cross-validate it, for less than half the work of doing each apart.
 
@@ -89,7 +95,10 @@ def retrain(
     y : (cells,) array of str or int
         Each cell's phenotype.
     wells, fields : (cells,) array, optional
-        Each cell's well and field, named uniquely across plates.
+        Each cell's well and field, named uniquely across plates. The time points of a site are
+        one field.
+    plates, times : (cells,) array, optional
+        Each cell's plate and time point.
 
     Returns
     -------
@@ -108,42 +117,53 @@ def retrain(
     (['small'], 'cells')
     """
     model = LinearSVM()
-    held_out, groups = choose_groups(y, wells, fields)
+    groupings = Groupings.of(y, plates, wells, fields, times)
+    held_out, groups = groupings.held_out()
     cells, search = model._fit(X, y, groups)
-    if not _can_be_scored(cells.codes):
+    scorable = groupings.scorable()
+    if not scorable.any():
         return model, None
+    plan = ValidationPlan(cells, y, held_out, groupings, scorable)
     if search is None or search.fold.max() + 1 < FOLDS:
-        return model, cross_validate(LinearSVM(), X, y, wells=wells, fields=fields)
-    return model, _result(cells, y, held_out, search.fold, search.held_out_posteriors())
+        scores = plan.score(LinearSVM())
+    else:
+        scores = plan.result(search.fold, search.held_out_posteriors())
+    if by_plate := plan.across_plates():
+        search = search_for_penalty(cells.X, cells.codes, by_plate.cells.groups)
+        across_plates = by_plate.result(search.fold, search.held_out_posteriors())
+        return model, replace(scores, across_plates=across_plates)
+    return model, scores
 
 
 @dataclass(frozen=True)
 class ValidationPlan:
     """Labelled cells that are ready to be cross-validated, and the unit to hold out.
 
-    `y` is in the caller's order. `groupings` has the wells and fields, in the order of `cells`.
+    `y`, `groupings` and the mask `scorable` are in the caller's order, not in that of `cells`.
     """
 
     cells: TrainingData
     y: ArrayLike
     held_out: HeldOut
-    groupings: dict[str, Indices]
+    groupings: Groupings
+    scorable: Array
 
     @classmethod
-    def of(
-        cls, X: FeatureTable, y: ArrayLike, wells: ArrayLike | None, fields: ArrayLike | None
-    ) -> Self | None:
-        """The plan for these cells, or None if they are too few to score."""
-        if not _can_be_scored(encode(y)):
+    def of(cls, X: FeatureTable, y: ArrayLike, groupings: Groupings) -> Self | None:
+        """The plan for these cells, or None if `groupings.obstacle` says why there is none."""
+        scorable = groupings.scorable()
+        if not scorable.any():
             return None
-        held_out, groups = choose_groups(y, wells, fields)
-        cells = TrainingData.of(as_matrix(X), y, groups)
-        groupings = {
-            name: encode(one_per_cell(grouping, np.asarray(y), name))[cells.rows]
-            for name, grouping in {"wells": wells, "fields": fields}.items()
-            if grouping is not None
-        }
-        return cls(cells, y, held_out, groupings)
+        held_out, groups = groupings.held_out()
+        return cls(TrainingData.of(as_matrix(X), y, groups), y, held_out, groupings, scorable)
+
+    def across_plates(self) -> Self | None:
+        """The plan that holds out whole plates, if the labels allow one."""
+        plates = self.groupings.plates
+        if plates is None or not self.groupings.can_hold_out_plates():
+            return None
+        cells = replace(self.cells, groups=plates[self.cells.rows])
+        return replace(self, cells=cells, held_out="plates", scorable=np.ones(len(plates), bool))
 
     def score(
         self, estimator: Any, fraction: float = 1.0, progress: Progress = silent
@@ -177,33 +197,24 @@ class ValidationPlan:
 
     def result(self, fold: Indices, posteriors: Array) -> CrossValidation:
         """The scores, given the fold and the held-out posteriors of each of `cells`."""
-        return _result(self.cells, self.y, self.held_out, fold, posteriors)
+        cells = self.cells
+        truth = np.array(self.y)
+        probabilities = np.full((len(truth), len(cells.classes)), 1 / len(cells.classes))
+        scored = np.zeros(len(truth), bool)
+        units = np.arange(len(truth))
+        probabilities[cells.rows] = posteriors
+        scored[cells.rows] = groups_per_class(cells.codes, fold)[cells.codes] > 1
+        scored &= self.scorable
+        if cells.groups is not None:
+            units[cells.rows] = cells.groups
+        folds = int(fold.max()) + 1
+        return CrossValidation(
+            self.held_out, folds, cells.classes, truth, probabilities, scored, units
+        )
 
     def _fit(self, estimator: Any, rows: Indices) -> Any:
-        codes = self.cells.codes[rows]
-        groupings = {name: grouping[rows] for name, grouping in self.groupings.items()}
-        return fit(estimator, self.cells.X[rows], codes, choose_groups(codes, **groupings)[1])
-
-
-def _can_be_scored(codes: Indices) -> bool:
-    """Whether two classes have enough examples each."""
-    return bool(np.count_nonzero(np.bincount(codes) >= MIN_EXAMPLES) >= 2)
-
-
-def _result(
-    cells: TrainingData, y: ArrayLike, held_out: HeldOut, fold: Indices, posteriors: Array
-) -> CrossValidation:
-    """The scores, with the shuffled rows back in the caller's order."""
-    truth = np.array(y)
-    probabilities = np.full((len(truth), len(cells.classes)), 1 / len(cells.classes))
-    scored = np.zeros(len(truth), bool)
-    units = np.arange(len(truth))
-    probabilities[cells.rows] = posteriors
-    scored[cells.rows] = groups_per_class(cells.codes, fold)[cells.codes] > 1
-    if cells.groups is not None:
-        units[cells.rows] = cells.groups
-    folds = int(fold.max()) + 1
-    return CrossValidation(held_out, folds, cells.classes, truth, probabilities, scored, units)
+        groups = self.groupings.held_out(self.cells.rows[rows])[1]
+        return fit(estimator, self.cells.X[rows], self.cells.codes[rows], groups)
 
 
 def _first_of_each_class(codes: Indices, fraction: float) -> Array:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from napari_cellpheno.classifiers.arrays import Array, FeatureTable
 from napari_cellpheno.classifiers.evaluation.cross_validation import ValidationPlan
+from napari_cellpheno.classifiers.evaluation.groupings import Groupings
 from napari_cellpheno.classifiers.svm.linear import LinearSVM
 
 _FRACTIONS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
@@ -69,6 +70,8 @@ def learning_curve(
     *,
     wells: ArrayLike | None = None,
     fields: ArrayLike | None = None,
+    plates: ArrayLike | None = None,
+    times: ArrayLike | None = None,
 ) -> LearningCurve | None:
     """Cross-validate the linear SVM with 1/16, 1/8, 1/4, 1/2 and all of each class's labels.
 
@@ -81,12 +84,15 @@ def learning_curve(
     y : (cells,) array of str or int
         Each cell's phenotype.
     wells, fields : (cells,) array, optional
-        Each cell's well and field, named uniquely across plates.
+        Each cell's well and field, named uniquely across plates. The time points of a site are
+        one field.
+    plates, times : (cells,) array, optional
+        Each cell's plate and time point.
 
     Returns
     -------
     LearningCurve or None
-        None until two classes have three examples each. A curve has three to five points.
+        None where `cross_validate` gives no score. A curve has three to five points.
 
     Examples
     --------
@@ -95,7 +101,7 @@ def learning_curve(
     >>> learning_curve(X, y).labels.tolist()
     [2, 4, 6]
     """
-    plan = ValidationPlan.of(X, y, wells, fields)
+    plan = ValidationPlan.of(X, y, Groupings.of(y, plates, wells, fields, times))
     if plan is None:
         return None
     counts = np.bincount(plan.cells.codes)

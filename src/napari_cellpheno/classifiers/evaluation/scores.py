@@ -46,7 +46,7 @@ class CrossValidation:
 
     Attributes
     ----------
-    held_out : {"wells", "fields", "cells"}
+    held_out : {"plates", "wells", "fields", "cells"}
         What was kept whole in a fold.
     folds : int
         The number of folds.
@@ -57,10 +57,13 @@ class CrossValidation:
     probabilities : (cells, classes) array
         The held-out posteriors.
     scored : (cells,) bool array
-        False where holding the cell out left no example of its class to learn from, or where
-        there were so many labels that it was not sampled. Such cells count in no score.
+        False where holding the cell out left no example of its class to learn from, where its
+        well or field would give its class away, or where there were so many labels that it was
+        not sampled. Such cells count in no score.
     units : (cells,) int array
         Equal for cells that were held out as one.
+    across_plates : CrossValidation or None
+        The same with whole plates held out, if two classes are each labelled on several.
     """
 
     held_out: HeldOut
@@ -70,6 +73,7 @@ class CrossValidation:
     probabilities: Array
     scored: Array
     units: Indices
+    across_plates: "CrossValidation | None" = None
 
     @cached_property
     def predicted(self) -> Array:

@@ -59,10 +59,7 @@ class LinearSVM(CalibratedClassifier):
     coef_: Array
 
     def _learn(self, X: Array, codes: Indices, groups: Indices | None) -> SvmSearch:
-        def make_problem(rows: Indices) -> SvmProblem:
-            return _problem(Scaling.for_classes(X, codes, rows)[1], codes)
-
-        search = SvmSearch(make_problem, [_C], codes, groups, _SEARCH_CELLS)
+        search = search_for_penalty(X, codes, groups)
         (self.C_,), self.inverse_temperature_ = search.tune()
         rows = np.arange(len(X))
         self.scaling_, scaled = Scaling.for_classes(X, codes, rows)
@@ -78,6 +75,15 @@ class LinearSVM(CalibratedClassifier):
 
     def _make_decision_function(self) -> Callable[[Array], Array]:
         return lambda scaled: scaled @ self.coef_.T
+
+
+def search_for_penalty(X: Array, codes: Indices, groups: Indices | None) -> SvmSearch:
+    """The cross-validated search for the linear SVM's C."""
+
+    def make_problem(rows: Indices) -> SvmProblem:
+        return _problem(Scaling.for_classes(X, codes, rows)[1], codes)
+
+    return SvmSearch(make_problem, [_C], codes, groups, _SEARCH_CELLS)
 
 
 def _problem(scaled: Array, codes: Indices) -> SvmProblem:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,7 @@ from napari_cellpheno.files import replacing
 from napari_cellpheno.parallel import no_inner_threads
 from napari_cellpheno.project.digests import digest, digest_arrays
 from napari_cellpheno.project.labels.phenotypes import Phenotype
+from napari_cellpheno.project.models.accuracy import describe
 from napari_cellpheno.project.recipe import Optics, Recipe, SegmenterId
 from napari_cellpheno.project.storage.field_files import Cells
 
@@ -75,6 +77,8 @@ class _Header(pydantic.BaseModel):
     origin: Origin
     estimator: dict[str, Any]
     validation: tuple[Literal["wells", "fields", "cells"], int] | None
+    across_plates: tuple[Literal["plates"], int] | None = None
+    obstacle: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +98,10 @@ class Model:
     origin : Origin
         The project, labels, recipe and optics that it was made from.
     validation : CrossValidation or None
-        Its scores on held-out labels, with classes as positions in `phenotypes`. None until two
-        phenotypes have three labels each.
+        Its scores on held-out labels, with classes as positions in `phenotypes`. None if the
+        labels allow no honest score.
+    obstacle : str or None
+        Why they allow none, and what to label.
     """
 
     fitted: StoredEstimator
@@ -104,6 +110,7 @@ class Model:
     columns: tuple[str, ...]
     origin: Origin
     validation: "classifiers.CrossValidation | None"
+    obstacle: str | None = None
 
     @property
     def estimator(self) -> Any:
@@ -120,17 +127,10 @@ class Model:
 
     @property
     def summary(self) -> str:
-        """The cross-validation in a sentence."""
-        scores = self.validation
-        if scores is None:
-            return "Its accuracy is unknown until two phenotypes have three labels each."
-        low, high = scores.accuracy_interval
-        balanced_low, balanced_high = scores.balanced_accuracy_interval
-        return (
-            f"Accuracy {scores.accuracy:.1%} (95% interval {low:.0%} to {high:.0%}), balanced "
-            f"{scores.balanced_accuracy:.1%} ({balanced_low:.0%} to {balanced_high:.0%}), "
-            f"on {scores.scored.sum():,} labelled cells with {scores.held_out} held out."
-        )
+        """The cross-validation in words, or why there is none."""
+        if self.validation is None:
+            return self.obstacle or "Its accuracy is unknown. Train it again to see why."
+        return describe(self.validation, [phenotype.name for phenotype in self.phenotypes])
 
     @cached_property
     def digest(self) -> str:
@@ -226,8 +226,11 @@ class Model:
         """
         arrays = self.fitted.arrays
         members: dict[str, Any] = {f"estimator.{name}": array for name, array in arrays.items()}
-        if scores := self.validation:
-            members |= {f"validation.{name}": getattr(scores, name) for name in _VALIDATION_ARRAYS}
+        scores = self.validation
+        by_plate = scores and scores.across_plates
+        for part, each in {"validation": scores, "across_plates": by_plate}.items():
+            if each:
+                members |= {f"{part}.{name}": getattr(each, name) for name in _VALIDATION_ARRAYS}
         header = _Header(
             format=MODEL_FORMAT_VERSION,
             classifier=self.fitted.name,
@@ -237,6 +240,8 @@ class Model:
             origin=self.origin,
             estimator=self.fitted.description,
             validation=(scores.held_out, scores.folds) if scores else None,
+            across_plates=(by_plate.held_out, by_plate.folds) if by_plate else None,
+            obstacle=self.obstacle,
         )
         with replacing(path) as partial:
             with partial.open("wb") as file:
@@ -282,16 +287,29 @@ class Model:
             raise ValueError("a newer napari-cellpheno saved it; upgrade to open it")
         header = _migrated(_Header.model_validate_json(text))
         with np.load(path, allow_pickle=False) as members:
-            prefix = "estimator."
-            arrays = {n.removeprefix(prefix): members[n] for n in members if n.startswith(prefix)}
-            validation = header.validation and classifiers.CrossValidation(
-                *header.validation, *(members[f"validation.{name}"] for name in _VALIDATION_ARRAYS)
-            )
-        fitted = StoredEstimator(header.classifier, header.estimator, arrays)
+            parts: dict[str, dict[str, NDArray[Any]]] = defaultdict(dict)
+            for member in members:
+                part, _, name = member.partition(".")
+                parts[part][name] = members[member]
+        by_plate = header.across_plates and classifiers.CrossValidation(
+            *header.across_plates, *(parts["across_plates"][name] for name in _VALIDATION_ARRAYS)
+        )
+        validation = header.validation and classifiers.CrossValidation(
+            *header.validation,
+            *(parts["validation"][name] for name in _VALIDATION_ARRAYS),
+            across_plates=by_plate,
+        )
+        fitted = StoredEstimator(header.classifier, header.estimator, parts["estimator"])
         if header.estimator["classes"] != list(range(len(header.phenotypes))):
             raise ValueError("its phenotypes do not match its classes")
         return cls(
-            fitted, header.final, header.phenotypes, header.columns, header.origin, validation
+            fitted,
+            header.final,
+            header.phenotypes,
+            header.columns,
+            header.origin,
+            validation,
+            header.obstacle,
         )
 
 

@@ -215,8 +215,10 @@ class Fetcher:
         return self._model
 
     def _validation(self) -> "classifiers.CrossValidation":
-        if self._model is None or self._model.validation is None:
+        if self._model is None:
             raise CellphenoError("That needs three labels each of two phenotypes. Label some more.")
+        if self._model.validation is None:
+            raise CellphenoError(f"That needs cross-validation. {self._model.summary}")
         if not self._has_learnt_examples():
             raise CellphenoError("Labels have changed since this model. Switch to the live one.")
         return self._model.validation

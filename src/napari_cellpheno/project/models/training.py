@@ -9,11 +9,14 @@ from typing import Any
 from napari_cellpheno import classifiers, features
 from napari_cellpheno.classifiers import alternatives
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.parallel import no_inner_threads
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.digests import digest_files
 from napari_cellpheno.project.labels.labels import Labels
-from napari_cellpheno.project.models.model import Model, Origin, StoredEstimator
+from napari_cellpheno.project.models.accuracy import explain_drop
+from napari_cellpheno.project.models.adoption import adopted
+from napari_cellpheno.project.models.fitting import fit_model
+from napari_cellpheno.project.models.left_out import left_out
+from napari_cellpheno.project.models.model import Model, Origin
 from napari_cellpheno.project.models.queries import Fetcher, Request
 from napari_cellpheno.project.models.training_set import TrainingSet, TrainingSetCache
 from napari_cellpheno.project.recipe import Recipe
@@ -42,12 +45,15 @@ class ModelState:
         The stored final model, which may be out of date.
     refitted : bool
         Whether `live` is newly fitted, and so still has to be stored with `Models.keep`.
+    drop : str
+        Why the live model's accuracy fell when another unit came to be held out, until it recovers.
     """
 
     examples: TrainingSet
     live: Model | None
     final: Model | None
     refitted: bool
+    drop: str = ""
 
     @property
     def best(self) -> Model | None:
@@ -73,6 +79,7 @@ class Models:
         self._catalog = labels.catalog
         self._examples = TrainingSetCache(labels)
         self._last_live: Model | None = None
+        self._earlier_scores: classifiers.CrossValidation | None = None  # with another unit
         self._load = lru_cache(maxsize=2)(lambda path, version: Model.load(path))
 
     @property
@@ -171,29 +178,29 @@ class Models:
         TooFewLabels
             If fewer than two phenotypes have a labelled cell.
         """
-        name = classifier or "linear"
-        entry = alternatives.entry(name)
+        alternatives.entry(classifier or "linear")  # refuses a name that it does not know
         if len(examples.phenotypes) < 2:
             raise self._too_few(examples)
-        X, y, wells, fields = examples.X, examples.y, examples.wells, examples.fields
         catalog = self._catalog
         origin = Origin(
             catalog.setting("identity"), examples.digest, catalog.recipe, catalog.optics
         )
-        groups = classifiers.choose_groups(y, wells, fields)[1]
-        progress(f"Fitting the {entry.title}", 0, 0)
-        estimator = entry.make()
-        with no_inner_threads:
-            if name == "linear":
-                estimator, scores = classifiers.retrain(X, y, wells=wells, fields=fields)
-            else:
-                alternatives.fit(estimator, X, y, groups)
-                scores = classifiers.cross_validate(
-                    estimator, X, y, wells=wells, fields=fields, progress=progress
-                )
-        fitted = StoredEstimator(name, *alternatives.pack(name, estimator, X, y, groups), estimator)
-        final = classifier is not None
-        return Model(fitted, final, examples.phenotypes, examples.columns, origin, scores)
+        return fit_model(examples, classifier, origin, progress)
+
+    def left_out(self, examples: TrainingSet | None = None) -> list[str]:
+        """The labels that models do not learn from.
+
+        Parameters
+        ----------
+        examples : TrainingSet, optional
+            The labelled cells, if they have been read already.
+
+        Returns
+        -------
+        list of str
+            A sentence for each cause, with the number of labels and any remedy.
+        """
+        return left_out(self._labels, examples or self.examples())
 
     def refresh(self, on_damage: Callable[[CellphenoError], object]) -> ModelState:
         """Bring the live model up to date with the labels, refitting it only if they have changed.
@@ -221,7 +228,21 @@ class Models:
             live = self.fit(examples, None)
             refitted = True
         self._last_live = live or last
-        return ModelState(examples, live, self._readable(True, on_damage), refitted)
+        drop = self._drop(last and last.validation, live and live.validation)
+        return ModelState(examples, live, self._readable(True, on_damage), refitted, drop)
+
+    def _drop(
+        self,
+        before: "classifiers.CrossValidation | None",
+        after: "classifiers.CrossValidation | None",
+    ) -> str:
+        """The explanation of a drop in accuracy, which outlasts the click that caused it."""
+        if before and (after is None or after.held_out != before.held_out):
+            self._earlier_scores = before
+        drop = explain_drop(self._earlier_scores, after)
+        if after and not drop:
+            self._earlier_scores = None
+        return drop
 
     def best_current(self, on_damage: Callable[[CellphenoError], object]) -> Model | None:
         """The best stored model that is up to date. Unlike `refresh`, this reads no features.
@@ -316,7 +337,12 @@ class Models:
         model : Model
             A model from `fit` or `refresh`.
         """
-        model.save(self.path(final=model.final))
+        self._store(model, final=model.final)
+
+    def _store(self, model: Model, *, final: bool) -> None:
+        model.save(self.path(final=final))
+        if final:  # so that a lost file is noticed
+            self._catalog.set_setting("final_model", model.title)
 
     def saved(self, *, final: bool) -> Model | None:
         """The stored live or final model.
@@ -330,9 +356,19 @@ class Models:
         -------
         Model or None
             None if there is none, or if the cells have since been measured another way.
+
+        Raises
+        ------
+        CellphenoError
+            If its file is damaged, or a final model was fitted and its file is gone.
         """
         path = self.path(final=final)
         if not path.exists():
+            if final and (title := self._catalog.setting("final_model")):
+                raise CellphenoError(
+                    f"{path} is missing. It held the {title}, which results come from. Put it "
+                    "back, or fit it again: `cellpheno train PROJECT --final`."
+                )
             return None
         model = self._load(path, digest_files([path]))
         if model.incompatibility(self._catalog.recipe, self._catalog.optics):
@@ -399,6 +435,11 @@ class Models:
             caveats.append("No model fits these cells yet, so none has a phenotype. Train one.")
         elif not self.is_current(model):
             caveats.append(f"The {model.title} is out of date: labels have changed. Fit it again.")
+        if model and self.path(final=True).exists() and not self.saved(final=True):
+            caveats.append(
+                f"Results come from the {model.title}, as the cells were measured again since the "
+                "final model was fitted. Fit it again."
+            )
         if failed := [field for field in self._catalog.fields() if field.state == "failed"]:
             caveats.append(f"These fields failed and are left out: {first_few(failed)}.")
         return caveats
@@ -427,39 +468,9 @@ class Models:
         """
         if source.resolve().parent == self.path(final=True).parent:
             model = model.renamed(self._labels.phenotypes.all())
-        recipe, theirs = self._catalog.recipe, model.origin.recipe.segmenter
-        if same_segmenter and recipe.given and model.origin.recipe.given:
-            segmenter = recipe.segmenter.also_known_as(theirs.name, *theirs.aliases)
-            recipe = recipe.changed(segmenter=segmenter)
-        if reason := model.incompatibility(recipe, self._catalog.optics):
-            remedy = self._remedy(model, recipe)
-            raise CellphenoError(f"The model {source} does not apply: {reason}. {remedy}")
-        self._catalog.set_recipe(recipe)
-        identity = self._catalog.setting("identity")
-        known = self._labels.phenotypes
-        # Even a copy of this project may have given its ids to other phenotypes.
-        with self._labels.history.step(f"Add the phenotypes of {source.name}") as edit:
-            phenotypes = tuple(known.add_within(edit, each.name) for each in model.phenotypes)
-        if (model.origin.project, model.phenotypes) != (identity, phenotypes):
-            origin = dataclasses.replace(model.origin, project=identity, labels=None)
-            model = dataclasses.replace(model, phenotypes=phenotypes, origin=origin)
-        model.save(self.path(final=True))
+        model = adopted(self._labels, model, source, same_segmenter)
+        self._store(model, final=True)
         return model.renamed(self._labels.phenotypes.all())
-
-    def _remedy(self, model: Model, recipe: Recipe) -> str:
-        """What to do about a model that does not apply to cells measured by `recipe`."""
-        theirs = model.origin.recipe
-        if model.incompatibility(theirs, self._catalog.optics):
-            return "Train a model on images like these."
-        if recipe.segmenter.is_same(theirs.segmenter) or not (recipe.given or theirs.given):
-            return "Measure them its way: `cellpheno run PLATE -o PROJECT --like MODEL`."
-        remedy = "Outline them its way, or train a model on these outlines."
-        if recipe.given and theirs.given:
-            remedy += (
-                " If one program with the same settings made both projects' masks, say so with "
-                "--same-segmenter (in Python, same_segmenter=True)."
-            )
-        return remedy
 
 
 @lru_cache(maxsize=8)

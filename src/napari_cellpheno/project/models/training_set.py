@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,15 @@ MOST_FROM_WHOLE_FIELDS = 30_000
 """Beyond this, whole fields each contribute an equal, seeded sample of their cells."""
 
 
+class CellGroupings(TypedDict):
+    """The keywords by which cross-validation is told where cells lie."""
+
+    plates: NDArray[np.intp]
+    wells: NDArray[np.intp] | None
+    fields: NDArray[np.intp]
+    times: NDArray[np.intp]
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
     """The labelled cells of a project, as a table to learn from.
@@ -34,9 +43,11 @@ class TrainingSet:
     y : ndarray of int, shape (cells,)
         Each cell's position in `phenotypes`.
     wells : ndarray of int, shape (cells,), or None
-        A number for each cell's well; None if some field is in no well.
+        A number for each cell's well; None if no field is in one.
     fields : ndarray of int, shape (cells,)
-        A number for each cell's field.
+        A number for each cell's site, which all of its time points share.
+    plates, times : ndarray of int, shape (cells,)
+        A number for each cell's plate, and for its time point.
     places : list of Place
         A point in each cell.
     columns : tuple of str
@@ -45,6 +56,8 @@ class TrainingSet:
         Those with at least one labelled cell.
     strays : list of Stray
         Labels that need review, and are left out.
+    audited, sampled_out : int
+        How many labelled cells are left out for the audit, and by sampling whole fields.
     digest : str
         A hash that changes whenever the labels or the features do.
     """
@@ -53,11 +66,22 @@ class TrainingSet:
     y: NDArray[np.intp]
     wells: NDArray[np.intp] | None
     fields: NDArray[np.intp]
+    plates: NDArray[np.intp]
+    times: NDArray[np.intp]
     places: list[Place]
     columns: tuple[str, ...]
     phenotypes: tuple[Phenotype, ...]
     strays: list[Stray]
+    audited: int
+    sampled_out: int
     digest: str
+
+    @property
+    def groupings(self) -> CellGroupings:
+        """Where the cells lie, as keywords for `cross_validate` and `learning_curve`."""
+        return CellGroupings(
+            plates=self.plates, wells=self.wells, fields=self.fields, times=self.times
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +93,8 @@ class _FieldExamples:
     phenotype_ids: list[int]
     places: list[Place]
     strays: list[Stray]
+    audited: int
+    sampled_out: int
 
 
 class _Labelled(NamedTuple):
@@ -105,17 +131,21 @@ class TrainingSetCache:
         ids = np.array([each for part in parts for each in part.phenotype_ids], np.intp)
         used, y = np.unique(ids, return_inverse=True)
         known = {phenotype.id: phenotype for phenotype in self._labels.phenotypes.all()}
-        wells = np.unique([f"{f.plate_id} {f.well}" for f in fields], return_inverse=True)[1]
+        wells = _numbered([f"{f.plate_id} {f.well or f.site}" for f in fields], sizes)
         return TrainingSet(
             X=np.vstack([np.empty((0, len(columns)), np.float32), *(part.X for part in parts)]),
             y=y,
-            wells=wells.repeat(sizes) if all(field.well for field in fields) else None,
-            fields=np.arange(len(fields)).repeat(sizes),
+            wells=wells if any(field.well for field in fields) else None,
+            fields=_numbered([(f.plate_id, f.well, f.site) for f in fields], sizes),
+            plates=_numbered([field.plate_id for field in fields], sizes),
+            times=_numbered([field.time for field in fields], sizes),
             places=[place for part in parts for place in part.places],
             columns=columns,
             # A phenotype can be deleted while this runs; the digest then marks the result as old.
             phenotypes=tuple(known.get(i) or Phenotype(i, "?", "#808080") for i in used.tolist()),
             strays=[stray for part in parts for stray in part.strays],
+            audited=sum(part.audited for part in parts),
+            sampled_out=sum(part.sampled_out for part in parts),
             digest=_digest(labelled, choice),
         )
 
@@ -138,14 +168,22 @@ class TrainingSetCache:
         matched = FieldLabels.match(labels, cell_at)
         cells = self._catalog.cells(field)
         ids = np.array(matched.of(cells.numbers.tolist()), np.intp)
-        ids[np.isin(cells.numbers, list(map(cell_at, audited)))] = 0
+        withheld = (ids > 0) & np.isin(cells.numbers, list(map(cell_at, audited)))
+        ids[withheld] = 0
         clicked = np.isin(cells.numbers, list(matched.own))
         by_whole = np.flatnonzero((ids > 0) & ~clicked)
         sampled = np.random.default_rng(0).permutation(by_whole)[:most]
         rows = np.union1d(np.flatnonzero((ids > 0) & clicked), sampled)
         places = cells.places(field.id, rows)
         X = cells.matrix(columns, rows)
-        return _FieldExamples(key, X, ids[rows].tolist(), places, matched.strays)
+        left_out = int(withheld.sum()), len(by_whole) - len(sampled)
+        return _FieldExamples(key, X, ids[rows].tolist(), places, matched.strays, *left_out)
+
+
+def _numbered(keys: Sequence[Any], sizes: Sequence[int]) -> NDArray[np.intp]:
+    """The rank of each field's key, repeated for each of its cells."""
+    rank = {key: number for number, key in enumerate(sorted(set(keys)))}
+    return np.array([rank[key] for key in keys], np.intp).repeat(sizes)
 
 
 def _digest(labelled: Sequence[_Labelled], choice: object) -> str:

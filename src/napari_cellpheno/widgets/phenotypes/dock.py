@@ -220,7 +220,8 @@ class PhenotypeDock(Dock):
         self.final.setEnabled(model_state.final is not None)
         self.live.setEnabled(model_state.live is not None)
         (self.final if model is model_state.final else self.live).setChecked(True)
-        self.accuracy.setText(model.summary)
+        drop = model_state.drop if model is model_state.live else ""
+        self.accuracy.setText(f"{model.summary} {drop}".strip())
         scores = model.validation
         keys = {each.id: key_of(row) for row, each in enumerate(self.session.phenotypes)}
         self.matrix.show_counts(

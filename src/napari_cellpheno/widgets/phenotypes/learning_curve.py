@@ -129,7 +129,7 @@ class LearningCurveDialog(QDialog):
 def verdict_on(curve: "classifiers.LearningCurve | None") -> str:
     """The answer to "Would more labels help?"."""
     if curve is None or len(curve.labels) < 2:
-        return "Yes: there are too few labels even to draw a learning curve."
+        return "Yes: there are too few labels, or in too few wells, to draw a learning curve."
     if curve.more_would_help:
         return (
             "Probably. Each doubling of the labels has lately added "
@@ -149,9 +149,7 @@ def _check_boxes(names: Sequence[str], unchecked: Sequence[str]) -> dict[str, An
 
 
 def _curve(examples: TrainingSet) -> "classifiers.LearningCurve | None":
-    return classifiers.learning_curve(
-        examples.X, examples.y, wells=examples.wells, fields=examples.fields
-    )
+    return classifiers.learning_curve(examples.X, examples.y, **examples.groupings)
 
 
 def _drivers(model: Model) -> str:

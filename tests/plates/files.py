@@ -41,3 +41,12 @@ def contents(plate):
 
 def reasons(plate):
     return {skipped.path: skipped.reason for skipped in plate.skipped}
+
+
+def field_names(plate):
+    return [field.name for field in plate.fields]
+
+
+def stacks_of(plate):
+    """Every z-stack of a plate, by field and channel."""
+    return [list(plate.read_field(field, stack=True).values()) for field in plate.fields]

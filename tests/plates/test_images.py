@@ -91,7 +91,9 @@ def test_the_pages_of_a_named_channel_are_planes(tmp_path):
     for stain, planes in zip(("DNA", "GFP"), pixels, strict=True):
         save(tmp_path / f"B02_{stain}.tif", planes)
     np.testing.assert_array_equal(first_field(tmp_path), pixels.max(1))
-    assert open_plate(tmp_path).notes == ("z-stacks of 2 planes are projected, unless kept whole",)
+    guess, projection = open_plate(tmp_path).notes
+    assert "they are taken for planes" in guess
+    assert projection == "z-stacks of 2 planes are projected, unless kept whole"
 
 
 def test_smaller_copies_within_a_file_are_ignored(tmp_path):
@@ -235,7 +237,8 @@ def test_missing_channels(tmp_path):
         ("", "no images"),
         ("gone", "does not exist"),
         ("a.txt", "not an image"),
-        ("a.czi", "OME-TIFF"),
+        ("a.oib", "OME-TIFF"),
+        ("a.czi", "not a CZI file"),
     ],
 )
 def test_nothing_to_open(tmp_path, name, message):

@@ -8,6 +8,9 @@ from os import PathLike
 from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.axes import with_axes
+from napari_cellpheno.plates.containers.building import container_plates
+from napari_cellpheno.plates.containers.finding import containers_among, without_originals
 from napari_cellpheno.plates.discovery.assemble import assemble
 from napari_cellpheno.plates.discovery.copies import processed_copies
 from napari_cellpheno.plates.discovery.folders import export_folder, group_by_plate, plate_name
@@ -40,7 +43,9 @@ _BELOW_PLATE = re.compile(r"(?:timepoint.?[0-9]+/)?[^/]+$", re.IGNORECASE)
 _NO_WELL = "no well in its name"
 
 
-def open_plate(path: str | PathLike[str], *, pattern: str | None = None) -> Plate:
+def open_plate(
+    path: str | PathLike[str], *, pattern: str | None = None, axes: str | None = None
+) -> Plate:
     """Index the one plate at a path, leaving the pixels on disk.
 
     Parameters
@@ -51,6 +56,10 @@ def open_plate(path: str | PathLike[str], *, pattern: str | None = None) -> Plat
     pattern : str, optional
         How the files are named, if they are not recognised: placeholders, as in
         ``{well}_s{site}_{channel}``, or a regular expression with groups of those names.
+    axes : str, optional
+        What the pages of TIFF files are, if the files do not say: "c" for channels, "z" for
+        planes or "t" for time points. Several are given slowest first, with the lengths of all
+        but one, as in "zc2". Without it they are guessed, and the plate's `notes` say how.
 
     Returns
     -------
@@ -77,7 +86,7 @@ def open_plate(path: str | PathLike[str], *, pattern: str | None = None) -> Plat
     >>> plate.wells, plate.channels
     (('B02', 'B03'), ('Actin', 'DNA'))
     """
-    plates = open_plates(path, pattern=pattern)
+    plates = open_plates(path, pattern=pattern, axes=axes)
     if len(plates) > 1:
         names = first_few([plate.name for plate in plates])
         raise CellphenoError(
@@ -86,7 +95,9 @@ def open_plate(path: str | PathLike[str], *, pattern: str | None = None) -> Plat
     return plates[0]
 
 
-def open_plates(path: str | PathLike[str], *, pattern: str | None = None) -> list[Plate]:
+def open_plates(
+    path: str | PathLike[str], *, pattern: str | None = None, axes: str | None = None
+) -> list[Plate]:
     """Index every plate at a path, leaving the pixels on disk.
 
     Parameters
@@ -97,6 +108,10 @@ def open_plates(path: str | PathLike[str], *, pattern: str | None = None) -> lis
     pattern : str, optional
         How the files are named, if they are not recognised: placeholders, as in
         ``{well}_s{site}_{channel}``, or a regular expression with groups of those names.
+    axes : str, optional
+        What the pages of TIFF files are, if the files do not say: "c" for channels, "z" for
+        planes or "t" for time points. Several are given slowest first, with the lengths of all
+        but one, as in "zc2". Without it they are guessed, and the plate's `notes` say how.
 
     Returns
     -------
@@ -123,19 +138,25 @@ def open_plates(path: str | PathLike[str], *, pattern: str | None = None) -> lis
     given = Path(path).expanduser().resolve()
     if not given.exists():
         raise CellphenoError(f"{path} does not exist. Check the path, and that its drive is there.")
+    plates = _open(given, pattern)
+    return [with_axes(plate, axes) for plate in plates] if axes else plates
+
+
+def _open(given: Path, pattern: str | None) -> list[Plate]:
     if given.is_dir():
         return _with_unique_names(_open_folder(given, pattern), given)
     if given.suffix.lower() in (".csv", ".tsv"):
         from napari_cellpheno.plates.discovery.load_data import open_load_data
 
         return _with_unique_names(open_load_data(given), given.parent)
-    if any(sidecars_in(layout, [given.name]) for layout in LAYOUTS):
-        return open_plates(given.parent, pattern=pattern)
-    return [_open_file(given, pattern)]
+    is_companion = given.name.lower().endswith((".companion.ome", "ndtiff.index"))
+    if is_companion or any(sidecars_in(layout, [given.name]) for layout in LAYOUTS):
+        return _open(given.parent, pattern)
+    return _with_unique_names(_open_file(given, pattern), given.parent)
 
 
-def _open_file(path: Path, pattern: str | None) -> Plate:
-    """The plate of one image file, which may hold many fields."""
+def _open_file(path: Path, pattern: str | None) -> list[Plate]:
+    """The plates of one image file, which may hold many fields or belong to a set."""
     listing = Listing()
     listing.add(path.name, path.name)
     if not listing.images:
@@ -143,18 +164,22 @@ def _open_file(path: Path, pattern: str | None) -> Plate:
         raise CellphenoError(f"Cannot open {path}: {reason}. Choose a plate's folder or a TIFF.")
     read_header(path)
     if pattern and pattern.strip():
-        return _file_by_pattern(path, pattern)
-    entries = entries_with_wells([path.name]) or [IndexEntry(path.name, field=path.name)]
-    return assemble(path.parent, _PLAIN, entries, PlateMetadata(file_stem(path.name)))
-
-
-def _file_by_pattern(path: Path, pattern: str) -> Plate:
-    """The plate of one file, by a user's pattern, which may describe its folders too."""
-    [entry] = user_entries([pattern_values(compile_pattern(pattern), path.as_posix())])
-    if entry is None:
-        raise CellphenoError(f"The pattern {pattern} does not fit {path}. Compare the two.")
-    metadata = PlateMetadata(entry.plate or file_stem(path.name))
-    return assemble(path.parents[entry.path.count("/")], "Pattern", [entry], metadata)
+        # A pattern may describe the file's folders too.
+        [entry] = user_entries([pattern_values(compile_pattern(pattern), path.as_posix())])
+        if entry is None:
+            raise CellphenoError(f"The pattern {pattern} does not fit {path}. Compare the two.")
+        root, layout, given = path.parents[entry.path.count("/")], "Pattern", [entry]
+        name = entry.plate or file_stem(path.name)
+    else:
+        [entry] = entries_with_wells([path.name]) or [IndexEntry(path.name, field=path.name)]
+        root, layout, given, name = path.parent, _PLAIN, [], file_stem(path.name)
+    if not containers_among(root, [entry.path], names_are_known=bool(given)):
+        return [assemble(root, layout, [entry], PlateMetadata(name))]
+    found, skipped = container_plates(root, [entry.path], given)
+    if not found:
+        raise CellphenoError(f"{path} holds no images to open.{_commonest_reasons(skipped)}")
+    named = [dataclasses.replace(each, name=each.name or name) for each in found.values()]
+    return _assign_skipped(named, root, skipped)
 
 
 def _open_folder(root: Path, pattern: str | None) -> list[Plate]:
@@ -190,13 +215,22 @@ def _by_layout(root: Path, listing: Listing) -> list[Plate]:
     listing.leave_out({copy.path for copy in copies})
     plates = open_stores(root, listing)
     without_wells = {}
+    in_containers = []
     others_by_folder = defaultdict(list)
     for path in listing.others:
         folder = _BELOW_PLATE.sub("", path, count=1)
         others_by_folder[folder].append(path[len(folder) :])
     for folder, images in group_by_plate(listing.images, above_own_folders).items():
         others = others_by_folder[folder]
-        if layout := recognise(images, others):
+        images, originals = without_originals(images)
+        listing.skipped += _in_folder(folder, originals)
+        layout = recognise(images, others)
+        if containers := containers_among(root / folder, images, names_are_known=bool(layout)):
+            found, unmatched = container_plates(root / folder, containers)
+            in_containers += _with_names(found)
+            listing.skipped += _in_folder(folder, [*unmatched, *_beside(images, containers)])
+            continue
+        if layout:
             found, unmatched = instrument_plates(root / folder, layout, images, others)
         elif entries := entries_with_wells(images):
             found = _assemble_each(root / folder, "Wells in names", entries)
@@ -207,10 +241,16 @@ def _by_layout(root: Path, listing: Listing) -> list[Plate]:
         plates += _with_names(found)
         listing.skipped += _in_folder(folder, unmatched)
     if not plates:
-        return _plain_plates(root, without_wells, listing)
+        return [*in_containers, *_plain_plates(root, without_wells, listing)]
     for folder, images in without_wells.items():
         listing.skipped += [Skipped(folder + path, _NO_WELL) for path in images]
-    return plates
+    return [*plates, *in_containers]
+
+
+def _beside(images: Sequence[str], containers: Sequence[str]) -> list[Skipped]:
+    """The other images in a folder of containers, such as snapshots."""
+    others = sorted(set(images).difference(containers))
+    return [Skipped(path, "a picture beside the microscope's own files") for path in others]
 
 
 def _plain_plates(root: Path, folders: dict[str, list[str]], listing: Listing) -> list[Plate]:
@@ -248,8 +288,18 @@ def _by_pattern(root: Path, listing: Listing, pattern: str) -> list[Plate]:
             f"The pattern {pattern} matches no image in {root}. "
             f"Compare it with a name such as {listing.images[0]}."
         )
-    found = (_assemble_each(root / folder, "Pattern", each) for folder, each in folders.items())
-    return [plate for each in found for plate in _with_names(each, "plate" in regex.groupindex)]
+    plates = []
+    for folder, each in folders.items():
+        images, left_out = without_originals([entry.path for entry in each])
+        if containers := containers_among(root / folder, images, names_are_known=True):
+            found, unmatched = container_plates(root / folder, containers, each)
+            left_out += [*unmatched, *_beside(images, containers)]
+        else:
+            kept = set(images)
+            found = _assemble_each(root / folder, "Pattern", (e for e in each if e.path in kept))
+        listing.skipped += _in_folder(folder, left_out)
+        plates += _with_names(found, "plate" in regex.groupindex)
+    return plates
 
 
 def _assemble_each(root: Path, layout: str, entries: Iterable[IndexEntry]) -> dict[str, Plate]:

@@ -102,6 +102,8 @@ class Plate:
     time_unit : str
         The unit of its fields' `time`: "s", "min", "h" or "d", the shortest that the files use;
         "date" for a value such as 202403011200; "" if time points are only numbered.
+    axes : str
+        What the user has said that its unnamed TIFF pages are, as in `open_plate`.
 
     Examples
     --------
@@ -130,6 +132,7 @@ class Plate:
     notes: tuple[str, ...] = ()
     z_step_um: float | None = None
     time_unit: str = ""
+    axes: str = ""
 
     def __repr__(self) -> str:
         return f"<Plate {self.name!r}: {len(self.fields)} fields of {', '.join(self.channels)}>"
@@ -161,9 +164,12 @@ class Plate:
         CellphenoError
             If the file is missing or damaged, or `stack` is asked of a single plane.
         """
-        from napari_cellpheno.plates.formats.reading import read_source  # loads NumPy
+        from napari_cellpheno.plates.formats.reading import (  # loads NumPy
+            file_of_channel,
+            read_source,
+        )
 
-        source = self._source(field, channel)
+        source = file_of_channel(self.root, self._source(field, channel), field.sources)
         image = read_source(self.root, source, stack=stack, layout=self.layout)
         if len(field.rounds) < 2:
             return image

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,8 +24,9 @@ from napari_cellpheno.plates.discovery.z_stacks import (
     stacks,
     z_step,
 )
-from napari_cellpheno.plates.formats.base import COLOURS, SeriesHeader, Source
+from napari_cellpheno.plates.formats.base import COLOURS, SeriesHeader, Source, other_size
 from napari_cellpheno.plates.formats.reading import is_coloured, read_header
+from napari_cellpheno.plates.formats.typical import misfits, typical_image
 from napari_cellpheno.plates.paths import evenly_spaced, natural_key
 from napari_cellpheno.plates.plate import Field, Plate, Skipped
 from napari_cellpheno.plates.wells import parse_well
@@ -35,14 +36,20 @@ _HEADERS_OF_STACKS = 100
 _HEADERS_PER_CHANNEL = 3
 _COLOUR_SAMPLES = 5
 _MERGED = ("", "merge", "merged", "composite", "rgb")
-_MAX_FRAMES = 100_000
+MAX_FRAMES = 100_000
+GUESS_NOTE = "the files do not say what their pages are"
 
 
 class _Channel(NamedTuple):
-    """A channel of the plate, and its position in the file, or None if it is the whole file."""
+    """A channel of the plate, and its position in the file, or None if it is the whole file.
+
+    The rest is what each of its files is checked for when it is read: see `Source`.
+    """
 
     name: str
     position: int | None
+    stated_name: str = ""
+    pixel_size_um: float | None = None
 
 
 def assemble(
@@ -57,11 +64,16 @@ def assemble(
     by_channel = _without_extra_channels(_by_channel(entries, metadata), metadata)
     count = _HEADERS_OF_STACKS if len(by_channel) == 1 else _HEADERS_PER_CHANNEL
     headers = {label: _headers(root, each, count) for label, each in by_channel.items()}
-    typical = {label: _typical(found.values()) for label, found in headers.items()}
+    typical = {label: typical_image(root, found) for label, found in headers.items()}
     time_unit = entries[0].time_unit
     if time_unit and any(series.frames > 1 for series in typical.values()):
         return assemble(root, layout, without_times(entries), metadata)
     channels = _channels(root, headers, typical, metadata)
+    if not metadata.is_collection:
+        channels = _with_checks(channels, typical, metadata)
+        metadata.notes += [note for key in headers for note in misfits(headers[key], typical[key])]
+    metadata.notes += _guess(channels, typical)
+    metadata.skipped += _left_out(headers)
     # Pages that a file does not name as channels are planes, once its name gives the channel.
     depth = max(
         series.planes * max(len(series.channels) // len(channels[label]), 1)
@@ -82,7 +94,7 @@ def assemble(
             header = headers[label].get(entry.path)
             _add_sources(sources, entry, stack_files(single, planes), channels[label], header)
     names = tuple(channel.name for each in channels.values() for channel in each)
-    fields = _fields(sources, time_names(entries))
+    fields = named_fields(sources, time_names(entries))
     sizes = (series.pixel_size_um for series in typical.values())
     steps = (series.z_step_um for series in typical.values() if depth > 1)
     return Plate(
@@ -93,13 +105,58 @@ def assemble(
         fields=fields,
         pixel_size_um=metadata.pixel_size_um or next(filter(None, sizes), None),
         skipped=tuple(metadata.skipped),
-        notes=(*metadata.notes, *_notes(fields, len(names), depth, has_projections)),
+        notes=(*metadata.notes, *plate_notes(fields, len(names), depth, has_projections)),
         z_step_um=z_step(root, deepest, metadata) or next(filter(None, steps), None),
         time_unit=time_unit,
     )
 
 
-def _notes(
+def _with_checks(
+    channels: dict[str, list[_Channel]], typical: dict[str, SeriesHeader], metadata: PlateMetadata
+) -> dict[str, list[_Channel]]:
+    """The channels, with the names and the pixel size that they took from the files' headers."""
+    sizes = {label: each.pixel_size_um for label, each in typical.items() if each.pixel_size_um}
+    first = "" if metadata.pixel_size_um else next(iter(sizes), "")
+    size = None if metadata.pixel_size_um else sizes.get(first)
+    checked = {}
+    for label, each in channels.items():
+        series = typical[label]
+        if reason := other_size(series.pixel_size_um, size):
+            raise CellphenoError(f"The channel {each[0].name} {reason}")
+        stated = series.channels if len(each) > 1 or not series.captions else ()
+        checked[label] = [
+            channel._replace(
+                stated_name=channel.name if channel.name in stated else "",
+                pixel_size_um=size if label == first else None,  # once for each field is enough
+            )
+            for channel in each
+        ]
+    return checked
+
+
+def _guess(channels: dict[str, list[_Channel]], typical: dict[str, SeriesHeader]) -> list[str]:
+    """A note on what unnamed pages were taken for, if the files have any."""
+    for label, series in typical.items():
+        if series.unnamed_pages:
+            count = len(channels[label])
+            taken = f"{count} channels" if count > 1 and not series.colour else "planes"
+            return [
+                f"{GUESS_NOTE}: they are taken for {taken}. If that is wrong, set the axes "
+                "(--axes c, z or t; in the window, More ▸ Say what the pages are)."
+            ]
+    return []
+
+
+def _left_out(headers: dict[str, dict[str, list[SeriesHeader]]]) -> Iterator[Skipped]:
+    """The images within files of several that make no field."""
+    for found in headers.values():
+        for path, header in found.items():
+            for series in header:
+                if series.problem and len(header) > 1:
+                    yield Skipped(path, f"one of its images {series.problem}")
+
+
+def plate_notes(
     fields: Sequence[Field], channel_count: int, depth: int, has_projections: bool
 ) -> Iterator[str]:
     """What the user should know about the plate's stacks and missing channels."""
@@ -202,16 +259,6 @@ def _holds_one_field(header: Sequence[SeriesHeader]) -> bool:
     return len(header) == 1 and header[0].frames <= 1
 
 
-def _typical(headers: Iterable[list[SeriesHeader]]) -> SeriesHeader:
-    """The first image with the commonest number of channels."""
-    every = [series for header in headers for series in header] or [SeriesHeader()]
-    count, files = Counter(len(series.channels) for series in every).most_common(1)[0]
-    series = next(series for series in every if len(series.channels) == count)
-    if series.guessed and 2 * files <= len(every):  # stacks vary in depth, channels do not
-        return dataclasses.replace(series, channels=("",), planes=series.planes * count)
-    return series
-
-
 def _channels(
     root: Path,
     headers: dict[str, dict[str, list[SeriesHeader]]],
@@ -223,7 +270,7 @@ def _channels(
     if not others and not metadata.channels:
         if len(series.channels) > 1 and not (label and series.guessed):
             numbered = [f"ch{i}" for i in range(1, len(series.channels) + 1)]
-            names = _distinct(series.channels, numbered)
+            names = distinct_names(series.channels, numbered)
             return {label: [_Channel(name, index) for index, name in enumerate(names)]}
         if (
             len(series.channels) == 1
@@ -232,7 +279,7 @@ def _channels(
         ):
             return {label: [_Channel(name, index) for index, name in enumerate(COLOURS)]}
     given = [_given_name(label, series, metadata) for label, series in typical.items()]
-    names = _distinct(given, [label or "Image" for label in typical])
+    names = distinct_names(given, [label or "Image" for label in typical])
     return {label: [_Channel(name, None)] for label, name in zip(typical, names, strict=True)}
 
 
@@ -247,7 +294,7 @@ def _given_name(label: str, series: SeriesHeader, metadata: PlateMetadata) -> st
     return metadata.channels.get(number_in(label)) or series.channels[0]
 
 
-def _distinct(names: Sequence[str], labels: Sequence[str]) -> list[str]:
+def distinct_names(names: Sequence[str], labels: Sequence[str]) -> list[str]:
     """Each name, with its label where it is repeated, or the label alone where it is missing."""
     counts = Counter(name or label for name, label in zip(names, labels, strict=True))
     return [
@@ -279,27 +326,34 @@ def _add_sources(
     files, planes = stack
     if entry.part or not header or (len(header) == 1 and header[0].frames == 1):
         held = sources[entry.field_key]
-        for name, index in channels:
+        for name, index, stated, size in channels:
             if entry.part:
                 held.append(dataclasses.replace(entry.part, channel=name, files=files))
             else:
-                held.append(Source(name, files, index, 0, 0, planes))
+                held.append(Source(name, files, index, 0, 0, planes, (), "", stated, size))
         return
     sites: Counter[str] = Counter()
     for series in header:
+        if series.problem and len(header) > 1:
+            continue
         well = series.well or entry.well
         site = (1 if series.well else entry.site) + sites[well]
         sites[well] += 1
         field = "" if well else entry.field
-        for frame in range(min(series.frames, _MAX_FRAMES)):
+        for frame in range(min(series.frames, MAX_FRAMES)):
             held = sources[well, field, site, entry.time + frame]
             for source in held:
                 if source.channel == channels[0].name:
                     raise duplicate_error(source.files[0], entry.path)
-            held += [Source(name, files, i, series.number, frame, planes) for name, i in channels]
+            held += [
+                Source(name, files, index, series.number, frame, planes, (), "", stated, size)
+                for name, index, stated, size in channels
+            ]
 
 
-def _fields(sources: dict[FieldKey, list[Source]], times: dict[float, str]) -> tuple[Field, ...]:
+def named_fields(
+    sources: dict[FieldKey, list[Source]], times: dict[float, str]
+) -> tuple[Field, ...]:
     """The fields, named and in plate order. Those with no well are numbered as sites."""
 
     def order(field_key: FieldKey) -> tuple[object, ...]:

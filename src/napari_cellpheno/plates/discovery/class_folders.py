@@ -84,7 +84,10 @@ def open_classes(folder: str | PathLike[str]) -> tuple[Plate, dict[str, str]]:
         if path not in class_of
     ]
     plate = assemble(
-        root, LAYOUT, entries, PlateMetadata(plate_name(root), skipped=listing.skipped)
+        root,
+        LAYOUT,
+        entries,
+        PlateMetadata(plate_name(root), is_collection=True, skipped=listing.skipped),
     )
     return plate, {field.name: class_of[field.sources[0].files[0]] for field in plate.fields}
 

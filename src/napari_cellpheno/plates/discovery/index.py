@@ -55,5 +55,7 @@ class PlateMetadata:
     """How many columns of wells the plate has; 0 if unknown."""
     listed: list[str] = field(default_factory=list)
     """The names of the images that should exist."""
+    is_collection: bool = False
+    """Whether its images come from many experiments, and may differ in stain and scale."""
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -1,10 +1,10 @@
 """What an image format must provide, and the rules that every format shares."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from napari_cellpheno.errors import CellphenoError
 
@@ -14,12 +14,27 @@ if TYPE_CHECKING:
 MAX_PIXELS = 500_000_000
 COLOURS = ("Red", "Green", "Blue")
 
+# Sizes that differ by less are one size, rounded in two ways.
+_SIZE_TOLERANCE = 0.02
 _MICROMETRES = {
     **dict.fromkeys(("µm", "μm", "um", "\\u00b5m", "micron", "microns", "micrometer"), 1.0),
+    **dict.fromkeys(("micrometre", "micrometers", "micrometres"), 1.0),
+    **dict.fromkeys(("å", "angstrom"), 1e-4),
     **dict.fromkeys(("nm", "nanometer"), 1e-3),
+    **dict.fromkeys(("cm", "centimeter"), 1e4),
     **dict.fromkeys(("mm", "millimeter"), 1e3),
     **dict.fromkeys(("m", "meter"), 1e6),
 }
+
+PageList: TypeAlias = tuple[tuple[str, int], ...]
+"""For each plane of a z-stack, the path of a TIFF file and the number of a page in it, from 0."""
+
+
+class UnusableError(CellphenoError):
+    """The error for an intact file that cannot be used as it is.
+
+    Its message continues a sentence that starts with the file's name.
+    """
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,14 @@ class Source:
     planes : tuple of str
         The z-stack's files, if `files` is the instrument's projection or lacks a plane. A missing
         plane is "".
+    pages : tuple of int
+        For an image that is spread over TIFF files, the page to take from each of `files`.
+    axes : str
+        What the pages are that the file does not name, if the user has said: see `open_plate`.
+    stated_name : str
+        The name by which the file knows the channel. It outranks `index`.
+    pixel_size_um : float or None
+        The size of the plate's pixels. A file that states another is refused.
 
     Examples
     --------
@@ -58,6 +81,10 @@ class Source:
     series: int = 0
     frame: int = 0
     planes: tuple[str, ...] = ()
+    pages: tuple[int, ...] = ()
+    axes: str = ""
+    stated_name: str = ""
+    pixel_size_um: float | None = None
 
 
 @dataclass(frozen=True)
@@ -79,6 +106,36 @@ class SeriesHeader:
     z_step_um: float | None = None
     z_um: float | None = None
     """The height at which a single plane was taken."""
+    pixel_height_um: float | None = None
+    unnamed_pages: bool = False
+    """Whether the file leaves open if its pages are channels, planes or time points."""
+    captions: bool = False
+    """Whether `channels` are ImageJ's slice labels, which may be any text."""
+    name: str = ""
+    """The name of its scene or stage position."""
+    plate: str = ""
+    site: int | None = None
+    linked: bool = False
+    """Whether the file is one of a set that only makes sense as a whole."""
+    pages: Mapping[tuple[int, int], PageList] | None = None
+    """For an image of such a set, where it lies, by time point and channel."""
+    absent: frozenset[tuple[int, int]] = frozenset()
+    """The time points and channels that were planned but not taken."""
+    problem: str = ""
+    """Why it is no field, in words that follow its name."""
+    note: str = ""
+    """What the user should know about it."""
+
+    @property
+    def refusal(self) -> str:
+        """Why the image cannot be measured, in words that follow its name; "" if it can."""
+        width, height = self.pixel_size_um, self.pixel_height_um
+        if not self.problem and sizes_differ(width, height):
+            return (
+                f"has oblong pixels of {width:.4g} × {height:.4g} µm, which would distort every "
+                "shape. Resample it to square pixels, as with Image ▸ Scale in Fiji."
+            )
+        return self.problem
 
 
 class FormatReader(Protocol):
@@ -107,6 +164,8 @@ class ImageFormat:
     """For a format whose images are folders, the files of which such a folder holds one."""
     lossy: bool = False
     """Whether its compression changes pixel values."""
+    library: str = ""
+    """For a microscope maker's own format, the optional package that reads it."""
 
 
 def micrometres(value: str | float | None, unit: str = "um") -> float | None:
@@ -122,6 +181,33 @@ def height(value: str | float | None, unit: str = "um") -> float | None:
     except (ValueError, KeyError):
         return None
     return position if math.isfinite(position) else None
+
+
+def sizes_differ(first: float | None, second: float | None) -> bool:
+    """Whether two pixel sizes are both known, and are not the same."""
+    return bool(first and second and not math.isclose(first, second, rel_tol=_SIZE_TOLERANCE))
+
+
+def other_size(found: float | None, expected: float | None) -> str:
+    """The refusal of an image whose pixels are not the size of its plate's; "" if they are."""
+    if not sizes_differ(found, expected):
+        return ""
+    return (
+        f"has pixels of {found:.4g} µm where the plate has {expected:.4g} µm, so its cells cannot "
+        "be compared. Give such images a folder and a project of their own."
+    )
+
+
+def unusable_axis(sizes: Mapping[str, int], usable: str, names: Mapping[str, str]) -> str:
+    """The refusal of an image that extends along an axis not among `usable`, or else ""."""
+    for axis, size in sizes.items():
+        if size > 1 and axis not in set(usable):
+            return (
+                f"has {size} steps of {names.get(axis, f'an axis called {axis}')}, and only "
+                "channels, z, time and positions can be measured. Export the steps that you need "
+                "as channels."
+            )
+    return ""
 
 
 def channel_names(names: Sequence[str], count: int) -> tuple[str, ...]:

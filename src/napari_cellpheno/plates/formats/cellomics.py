@@ -10,12 +10,20 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.formats.base import SeriesHeader, Source, check_size
 from napari_cellpheno.plates.formats.planes import PixelArray
 
-_HEADER = struct.Struct("<4xii2xH36x")  # width, height, bits per pixel
+# Width, height, bits per pixel, and pixels per metre across and down.
+_HEADER = struct.Struct("<4xii2xH8xii20x")
+_PRINTING = 50_000  # fewer pixels per metre are a resolution for paper, not a microscope's
+_START_BYTES = 4096
 
 
 def read_header(path: Path) -> list[SeriesHeader]:
     """One image of one unnamed channel, which is all that such a file holds."""
-    return [SeriesHeader()]
+    with path.open("rb") as file:
+        start = file.read(_START_BYTES)
+    if path.suffix.lower() == ".c01":
+        start = zlib.decompressobj().decompress(start[4:], _HEADER.size)
+    width, height = (1e6 / n if n > _PRINTING else None for n in _HEADER.unpack_from(start)[3:])
+    return [SeriesHeader(pixel_size_um=width, pixel_height_um=height)]
 
 
 def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
@@ -24,7 +32,7 @@ def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
     compressed = path.suffix.lower() == ".c01"
     inflater = zlib.decompressobj()
     header = inflater.decompress(data[4:], _HEADER.size) if compressed else data[: _HEADER.size]
-    width, height, bits = _HEADER.unpack(header)
+    width, height, bits, *_ = _HEADER.unpack(header)
     check_size(width, height)
     dtype = np.dtype("u1" if bits <= 8 else "<u2")
     size = width * height * dtype.itemsize

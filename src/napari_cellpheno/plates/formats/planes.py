@@ -8,17 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.formats.base import UnusableError
 
 PixelArray: TypeAlias = NDArray[Any]
 
 MAX_VOXELS = 2_000_000_000
-
-
-class StackError(CellphenoError):
-    """The error for an intact file that cannot be read as a z-stack.
-
-    Its message continues a sentence that starts with the file's name.
-    """
 
 
 def planes_of(array: PixelArray, axes: str, taken: Sequence[range]) -> Iterator[PixelArray]:
@@ -38,8 +32,8 @@ def combine(
         return maximum_projection(planes)
     depths = [len(span) for axis, span in zip(axes, taken, strict=True) if axis not in "SYX"]
     if math.prod(depths) > max(depths, default=1):
-        raise StackError(
-            "does not say which of its axes is z. Save it as OME-TIFF or as an ImageJ hyperstack."
+        raise UnusableError(
+            "does not say which of its axes is z. Set its axes, or save it as OME-TIFF."
         )
     _check_volume(math.prod(depths), *(len(taken[axes.index(axis)]) for axis in "YX"))
     return stacked(planes, math.prod(depths))
@@ -77,7 +71,7 @@ def check_same_shape(shape: tuple[int, ...], other: tuple[int, ...]) -> None:
 
 def _check_volume(*shape: int) -> None:
     if math.prod(shape) > MAX_VOXELS:
-        raise StackError(
+        raise UnusableError(
             f"makes a stack of {' × '.join(map(str, shape))} voxels, and the limit is "
             f"{MAX_VOXELS:,}. Crop or bin it, or work in 2D."
         )

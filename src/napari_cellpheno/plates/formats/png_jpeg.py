@@ -30,3 +30,18 @@ def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
     axes = "YXS"[: pixels.ndim]
     taken = axis_ranges(axes, pixels.shape, source)
     return combine(planes_of(pixels, axes, taken), axes, taken, stack)
+
+
+def palette_indices(path: Path) -> PixelArray | None:
+    """The object numbers of a mask that is stored with a palette; None for any other image."""
+    with PIL.Image.open(path, formats=_FORMATS) as picture:
+        if picture.mode != "P":
+            return None
+        check_size(*picture.size)
+        indices = np.array(picture)
+        colours = np.reshape(picture.getpalette() or [], (-1, 3))
+    # Programs that shrink a PNG make a palette in any order, and there black is the background.
+    commonest = np.bincount(indices.ravel()).argmax()
+    is_black = colours.sum(axis=1) == 0
+    shrunk = is_black[commonest] and not is_black[0] and 2 * np.mean(indices == commonest) > 1
+    return None if shrunk else indices

@@ -1,22 +1,29 @@
 """Headers and pixels in any format, with errors that name the file."""
 
 import contextlib
-from collections.abc import Iterator
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.formats.base import COLOURS, SeriesHeader, Source
+from napari_cellpheno.plates.formats.base import (
+    COLOURS,
+    SeriesHeader,
+    Source,
+    UnusableError,
+    other_size,
+)
 from napari_cellpheno.plates.formats.instrument_quirks import correct_pixels
 from napari_cellpheno.plates.formats.planes import (
     PixelArray,
-    StackError,
     check_same_shape,
     maximum_projection,
     stacked,
 )
-from napari_cellpheno.plates.formats.registry import format_of
+from napari_cellpheno.plates.formats.registry import format_of, reader_of
 
 # JPEG lets the samples of a grey pixel drift apart by a few levels.
 _GREY_TOLERANCE = 4
@@ -31,7 +38,7 @@ def reading(path: Path) -> Iterator[None]:
         raise CellphenoError(
             f"{error.filename or path} is missing. Restore it, or reconnect its drive."
         ) from None
-    except StackError as error:
+    except UnusableError as error:
         raise CellphenoError(f"{path} {error}") from None
     except Exception as error:
         cause = str(error).rstrip(".") or type(error).__name__
@@ -41,7 +48,7 @@ def reading(path: Path) -> Iterator[None]:
 def read_header(path: Path) -> list[SeriesHeader]:
     """A header for each image that a file holds."""
     with reading(path):
-        return format_of(path).load_reader().read_header(path)
+        return reader_of(path).read_header(path)
 
 
 def read_source(root: Path, source: Source, *, stack: bool = False, layout: str = "") -> PixelArray:
@@ -56,18 +63,21 @@ def read_source(root: Path, source: Source, *, stack: bool = False, layout: str 
         )
     files = source.planes if stack and source.planes else source.files
     paths = [root / file for file in files]
+    if source.stated_name or source.pixel_size_um:
+        with reading(paths[0]):
+            source = _as_stated(source, reader_of(paths[0]).read_header(paths[0]))
     if len(paths) == 1:
         image = _read_file(paths[0], source, stack)
     else:
-        planes = _one_plane_each(paths, source, stack)
+        planes = (_listed_pages if source.pages else _one_plane_each)(paths, source, stack)
         try:
             image = stacked(planes, len(paths)) if stack else maximum_projection(planes)
-        except StackError as error:
+        except UnusableError as error:
             raise CellphenoError(f"{paths[0]} {error}") from None
     if stack and len(image) == 1:
         hint = ""
         if source.index is not None and source.channel not in COLOURS:
-            hint = " If its channels are really planes, save them as slices in ImageJ."
+            hint = " If its pages are really planes, set their axes to z."
         raise CellphenoError(
             f"{paths[0]} holds a single plane of {source.channel}, not a z-stack. "
             f"Work in 2D, or export every plane of this channel.{hint}"
@@ -75,6 +85,17 @@ def read_source(root: Path, source: Source, *, stack: bool = False, layout: str 
     image = np.require(image, image.dtype.newbyteorder("="), ["C_CONTIGUOUS", "WRITEABLE"])
     correct_pixels(image, layout)
     return image
+
+
+def file_of_channel(root: Path, source: Source, field: Sequence[Source]) -> Source:
+    """A channel's source, with the files of another in its field if those state its name."""
+    if source.stated_name and source.index is None:
+        for other in (source, *field):
+            with contextlib.suppress(CellphenoError):  # reported when the file is read
+                stated = read_header(root / other.files[0])[0].channels[0].casefold()
+                if stated == source.stated_name.casefold():
+                    return dataclasses.replace(source, files=other.files, planes=other.planes)
+    return source
 
 
 def is_coloured(path: Path) -> bool:
@@ -87,6 +108,38 @@ def is_coloured(path: Path) -> bool:
     return bool(max(np.abs(red - green).max(), np.abs(blue - green).max()) > tolerance)
 
 
+def _as_stated(source: Source, header: list[SeriesHeader]) -> Source:
+    """The source, pointed at the channel of its name in a file that fits the plate.
+
+    Indexing reads only some headers, so each file is checked here.
+    """
+    series = next((each for each in header if each.number == source.series), None)
+    if series is None:
+        raise CellphenoError(f"it has no image {source.series + 1}")
+    if refusal := series.refusal or other_size(series.pixel_size_um, source.pixel_size_um):
+        raise UnusableError(refusal)
+    names = [name.casefold() for name in series.channels]
+    wanted = source.stated_name.casefold()
+    if not wanted or not any(names):
+        return source
+    if wanted not in names:
+        raise UnusableError(
+            f"holds {', '.join(series.channels)} where the plate's other files hold "
+            f"{source.stated_name}. Give it a folder of its own, or correct its channels' names."
+        )
+    if source.index is None or names.count(wanted) > 1:
+        return source
+    return dataclasses.replace(source, index=names.index(wanted))
+
+
+def _listed_pages(paths: list[Path], source: Source, stack: bool) -> Iterator[PixelArray]:
+    """The planes at a source's pages, or their projection within each file."""
+    for path, run in itertools.groupby(zip(paths, source.pages, strict=True), lambda at: at[0]):
+        pages = tuple(page for _, page in run)
+        image = _read_file(path, dataclasses.replace(source, pages=pages), stack)
+        yield from image if stack else [image]
+
+
 def _one_plane_each(paths: list[Path], source: Source, stack: bool) -> Iterator[PixelArray]:
     """The planes of a z-stack that has a file for each, checked to be of one size."""
     shape = None
@@ -96,10 +149,10 @@ def _one_plane_each(paths: list[Path], source: Source, stack: bool) -> Iterator[
         with reading(path):
             check_same_shape(image.shape[-2:], shape)
             if stack and len(image) > 1:
-                raise StackError("is named as one plane but holds several. Rename it.")
+                raise UnusableError("is named as one plane but holds several. Rename it.")
         yield image.reshape(shape)
 
 
 def _read_file(path: Path, source: Source, stack: bool = False) -> PixelArray:
     with reading(path):
-        return format_of(path).load_reader().read_pixels(path, source, stack)
+        return reader_of(path).read_pixels(path, source, stack)

@@ -42,3 +42,12 @@ def text_of(element: Element, name: str) -> str:
 def attributes(element: Element) -> dict[str, str]:
     """Attributes by their names without a namespace."""
     return {str(key).rpartition("}")[2]: str(value) for key, value in element.items()}
+
+
+def document(text: bytes) -> Element:
+    """The root of a whole document. One that is not well formed raises `XMLSyntaxError`."""
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True)
+    root = etree.fromstring(text, parser)
+    if root.getroottree().docinfo.doctype:
+        raise CellphenoError("its description declares XML entities, which are never expanded")
+    return root

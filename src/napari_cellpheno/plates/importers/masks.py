@@ -19,6 +19,7 @@ from napari_cellpheno.plates.discovery.scan import scan
 from napari_cellpheno.plates.formats import ome_zarr
 from napari_cellpheno.plates.formats.base import COLOURS, Source
 from napari_cellpheno.plates.formats.planes import PixelArray
+from napari_cellpheno.plates.formats.png_jpeg import palette_indices
 from napari_cellpheno.plates.formats.reading import read_header, read_source, reading
 from napari_cellpheno.plates.formats.registry import format_of
 from napari_cellpheno.plates.paths import base_name, file_stem
@@ -88,13 +89,22 @@ class MaskSource:
         series = read_header(self.path)[0]
         if series.planes > 1 or len(series.channels) > 1:
             raise CellphenoError(f"{self.path} is a stack. Save one 2D mask for each field.")
+        if image_format.name in ("PNG", "BMP"):
+            with reading(self.path):
+                indices = palette_indices(self.path)
+            if indices is not None:
+                return self._fitted(self._numbered([indices]), shape)
         samples = [
             read_source(
                 self.path.parent, Source(colour, (self.path.name,), index, frame=self.frame)
             )
             for index, colour in enumerate(COLOURS if series.colour else COLOURS[:1])
         ]
-        labels = self._numbered(samples)
+        return self._fitted(self._numbered(samples), shape)
+
+    def _fitted(
+        self, labels: NDArray[np.int32], shape: tuple[int, ...] | None
+    ) -> NDArray[np.int32]:
         return labels if shape is None or shape == labels.shape else self._enlarged(labels, shape)
 
     def _numbered(self, samples: Sequence[PixelArray]) -> NDArray[np.int32]:

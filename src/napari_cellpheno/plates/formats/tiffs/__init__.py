@@ -1,0 +1,1 @@
+"""TIFF in its dialects: plain, ImageJ, OME, Micro-Manager and MetaMorph."""

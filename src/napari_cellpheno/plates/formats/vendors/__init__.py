@@ -1,0 +1,1 @@
+"""Microscope makers' own formats, each read by an optional library."""

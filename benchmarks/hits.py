@@ -35,7 +35,9 @@ def positions(screens: int, readout: str) -> None:
         print(f"| {fault} | {by_well} | {by_compound} |", flush=True)
 
 
-def by_hand(wells: pd.DataFrame, by: list[str], within: list[str], *, log_odds=True) -> pd.DataFrame:
+def by_hand(
+    wells: pd.DataFrame, by: list[str], within: list[str], *, log_odds=True
+) -> pd.DataFrame:
     """Robust z within each plate and `within`, Stouffer's sum, then Benjamini and Hochberg."""
     value = (wells["Count_hit"] + 0.5) / (wells["Cells"] + 1)
     value = logit(value) if log_odds else value

@@ -95,7 +95,9 @@ def six_times(rng, **size):
     """The phenotype grows commoner in all wells, and compounds act at the fourth time alone."""
     wells = library(rng, **size)
     times = [
-        wells.assign(Metadata_Time=t, Effect=wells["Effect"] * (t == 4), Shift=wells["Shift"] + t / 9)
+        wells.assign(
+            Metadata_Time=t, Effect=wells["Effect"] * (t == 4), Shift=wells["Shift"] + t / 9
+        )
         for t in range(1, 7)
     ]
     return counted(rng, pd.concat(times, ignore_index=True))
@@ -106,7 +108,9 @@ def failed_plate(rng, **size):
     wells = library(rng, **size)
     failed = wells["Metadata_Plate"] == "P0-1"
     noise = failed * rng.normal(0, 1, len(wells))
-    table = counted(rng, wells.assign(Effect=wells["Effect"] * ~failed, Shift=wells["Shift"] + noise))
+    table = counted(
+        rng, wells.assign(Effect=wells["Effect"] * ~failed, Shift=wells["Shift"] + noise)
+    )
     return table.assign(Effect=wells["Effect"])
 
 
@@ -139,7 +143,9 @@ class Outcome:
     active: int = 0
 
     def add(self, wells, scores, by=()):
-        keys = [*by, "Metadata_Time"] if by else ["Metadata_Plate", "Metadata_Well", "Metadata_Time"]
+        keys = (
+            [*by, "Metadata_Time"] if by else ["Metadata_Plate", "Metadata_Well", "Metadata_Time"]
+        )
         keys = [key for key in keys if key in wells]
         truth = wells.groupby(keys)["Effect"].max().ne(0).rename("Active")
         called = scores[scores["Hit"]].join(truth, on=keys)["Active"]

@@ -7,13 +7,17 @@ from scipy.special import digamma, polygamma
 from napari_cellpheno.results.stats.counts import FEW_CELLS
 from napari_cellpheno.results.stats.intervals import Counts, Floats
 from napari_cellpheno.results.stats.scoring.layout import Layout
-from napari_cellpheno.results.stats.scoring.reference import Stratum, baseline
+from napari_cellpheno.results.stats.scoring.reference import baselines
+from napari_cellpheno.results.stats.scoring.robust import mad
 from napari_cellpheno.results.stats.scoring.scales import Scaled
+from napari_cellpheno.results.stats.scoring.stratum import Baseline, Stratum
 from napari_cellpheno.results.stats.scoring.table import Readout
 
 _NUMBERS = ("level", "position", "scatter", "dof", "error", "shared")
 _FLAGS = ("used", "confounded", "most_respond")
 _MAX_PRIOR_DOF = 400
+_INACTIVE = 3
+_MIN_PAIRS = 200
 
 
 def compare(layout: Layout, readout: Readout, scale: Scaled) -> pd.DataFrame:
@@ -33,7 +37,8 @@ def compare(layout: Layout, readout: Readout, scale: Scaled) -> pd.DataFrame:
     found = {name: np.full(len(wells), np.nan) for name in _NUMBERS}
     found |= {name: np.zeros(len(wells), bool) for name in _FLAGS}
     found["reference"] = np.full(len(wells), "", object)
-    for members in wells.groupby("stratum").indices.values():
+    options: dict[int, tuple[Counts, list[Baseline]]] = {}
+    for number, members in enumerate(wells.groupby("stratum").indices.values()):
         rows = np.asarray(members)[known[members]]
         stratum = Stratum(
             scale.take(rows),
@@ -41,21 +46,69 @@ def compare(layout: Layout, readout: Readout, scale: Scaled) -> pd.DataFrame:
             column["column"][rows],
             sample[rows],
             negative[rows],
-            _renumbered(column["treatment"][rows]),
+            _renumbered(column["family"][rows]),
             _renumbered(column["replicates"][rows]),
             column["dose"][rows],
             named=layout.treatment is not None,
         )
-        if len(rows) and (fitted := baseline(stratum)):
-            for name, values in found.items():
-                values[rows] = getattr(fitted, name)
+        if len(rows) and (allowed := baselines(stratum)):
+            options[number] = rows, allowed
+    votes = {n: each[0].most_respond for n, (_, each) in options.items() if len(each) > 1}
+    overruled = _overruled(wells, votes)
+    for number, (rows, allowed) in options.items():
+        for name, values in found.items():
+            values[rows] = getattr(allowed[number in overruled], name)
     return wells.assign(
         **found, value=scale.values, reliable=reliable, noise=scale.noise(found["level"])
     )
 
 
+def _overruled(wells: pd.DataFrame, most_respond: dict[int, bool]) -> set[int]:
+    """The strata whose choice of reference most of their replicates contradict."""
+    samples = wells[(wells["role"] == "sample") & wells["stratum"].isin(most_respond)]
+    own = samples["stratum"].map(most_respond).astype(float)
+    share = own.groupby(samples["replicates"]).transform("mean").groupby(samples["stratum"]).mean()
+    return {n for n, vote in most_respond.items() if abs(share[n] - vote) > 0.55}
+
+
 def _renumbered(numbers: Counts) -> Counts:
     return np.unique(numbers, return_inverse=True)[1]
+
+
+def without_well_bias(wells: pd.DataFrame) -> pd.DataFrame:
+    """Compared wells, less the small bias that each place has on every plate of the screen.
+
+    A well's bias is predicted from the other treatments that have stood in its place.
+    """
+    library = wells[wells["used"] & ~wells["left_out"] & (wells["reference"] == "samples")].dropna(
+        subset="row"
+    )
+    spread = np.sqrt(library["scatter"] + library["noise"] + library["error"])
+    z = (library["value"] - library["level"]) / spread
+    keys = [library[name] for name in ("row", "column", "family")]
+    means = z.groupby(keys).mean()
+    inactive = means.abs() < _INACTIVE * mad(means.to_numpy()) if len(means) else means > 0
+    means = means - means[inactive].mean()
+    own = means.where(inactive, 0)
+    places = ["row", "column"]
+    others = inactive.groupby(places).transform("sum") - inactive
+    total = own.groupby(places).transform("sum") - own
+    pairs = others[inactive].sum()
+    if pairs < _MIN_PAIRS or not (variance := (own**2)[inactive].mean()):
+        return wells
+    correlation = min((own * total).sum() / pairs / variance, 0.9)
+    if correlation < max(4 * np.sqrt(2 / pairs), 0.05):
+        return wells
+    bias = correlation * total / (1 + correlation * (others - 1))
+    shift = spread * bias.reindex(pd.MultiIndex.from_arrays(keys)).to_numpy()
+    shift = shift.reindex(wells.index, fill_value=0)
+    explained = (bias**2).mean() * (spread**2).groupby(library["stratum"]).median()
+    scatter = wells["scatter"] - wells["stratum"].map(explained).fillna(0)
+    return wells.assign(
+        level=wells["level"] + shift,
+        position=wells["position"] + shift,
+        scatter=scatter.clip(lower=0),
+    )
 
 
 def with_gaps(wells: pd.DataFrame, scale: Scaled) -> pd.DataFrame:

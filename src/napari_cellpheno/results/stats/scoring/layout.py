@@ -31,7 +31,8 @@ class Layout:
 
     `wells` has a row for each well: its `role`, `row` and `column`, and numbers that are equal for
     wells of one `time`, one `plate` at one time, one `condition` at one time, one `stratum` (the
-    wells that are compared with each other), one `treatment`, and one set of `replicates`. `dose`
+    wells that are compared with each other), one `treatment`, one `family` (a gene, or
+    else a treatment), one `reagent` and one set of `replicates`. `dose`
     is an amount, or NaN. The other fields name columns of the table.
     """
 
@@ -74,13 +75,18 @@ def read_layout(
     reagents = [name for name in others if _REAGENT.search(name)]
     treatment = treatment or next((n for n in [*by, *genes, *reagents] if n in others), None)
 
+    reagents_named = any(map(_REAGENT.search, mapped))
+
     wells = pd.DataFrame({"role": role, "time": groups_of(text, TIME)})
     wells["row"], wells["column"] = positions(table)
     wells["plate"] = groups_of(text, PLATE, TIME)
     wells["condition"] = groups_of(text, TIME, *named)
     wells["stratum"] = groups_of(wells, "plate", "condition")
     wells["dose"] = _amounts(text[dose], design) if dose else np.nan
+    # A gene's reagents act alike, so that together they are no evidence of a position effect.
+    gene = next(filter(lambda name: names_genes([name]), mapped), None) if reagents_named else None
     wells["treatment"] = _treatments(text, treatment, role)
+    wells["family"] = _treatments(text, gene or treatment, role)
     # Wells that differ in anything the plate map says of their contents are not replicates.
     contents = [name for name in others if _describes_contents(text, name, role)]
     alike = text[[*filter(None, (dose, unit)), *contents]].join(wells[["treatment", "condition"]])

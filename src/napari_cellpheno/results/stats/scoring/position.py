@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from napari_cellpheno.results.stats.intervals import Counts, Floats
@@ -11,7 +13,8 @@ from napari_cellpheno.results.stats.intervals import Counts, Floats
 MIN_PATCH = 8
 """The fewest treatments in a patch. Fewer neighbours may well be related hits."""
 
-_PATCH_Z = 5.0
+_PATCH_Z = 4.7
+_MAX_PATCHES = 3
 _PRIOR_DOF = 3
 _FLAT = 1e4
 _SMOOTH_ORDERS = (3, 6, 9)
@@ -22,13 +25,16 @@ def _shapes(rows: int, columns: int) -> tuple[Floats, Counts]:
     """The shapes that a position effect is made of, as (rows, columns, shapes), and their kinds."""
     row, column = np.indices((rows, columns))
     ring = np.minimum.reduce([row, column, rows - 1 - row, columns - 1 - column])
+    down, across = (row + 0.5) / rows - 0.5, (column + 0.5) / columns - 0.5
     kinds = [
+        [ring <= each for each in range(min(4, rows // 4))],  # first, for `edges_only`
         [row == each for each in range(rows)],
         [column == each for each in range(columns)],
-        [ring <= each for each in range(4)],
         # Four source plates, or four passes of a pipetting head, interleave.
         [(row + column) % 2 - 0.5],
-        [row / rows - 0.5, column / columns - 0.5],
+        [down, across],
+        # A dispenser that drifts as it snakes over the plate.
+        [(row % 2 - 0.5) * across, (column % 2 - 0.5) * down],
     ]
     waves = [(i, j) for i in range(rows // 2) for j in range(columns // 2) if i + j]
     for low, high in zip((0, *_SMOOTH_ORDERS), _SMOOTH_ORDERS, strict=False):
@@ -58,13 +64,15 @@ class PositionModel:
     flat: float
 
     @classmethod
-    def of(cls, row: Floats, column: Floats, variance: float) -> "PositionModel":
+    def of(cls, row: Floats, column: Floats, variance: float, *, edges_only: bool = False) -> Self:
         """The model for wells that scatter with about this variance. NaN places give no effects."""
         shapes, kind = np.empty((len(row), 0)), np.empty(0, np.intp)
         if np.isfinite(row).all():
             rows, columns = (row - row.min()).astype(int), (column - column.min()).astype(int)
             grid, kind = _shapes(int(rows.max()) + 1, int(columns.max()) + 1)
             shapes = grid[rows, columns]
+        if edges_only:
+            shapes, kind = shapes[:, kind == 0], kind[kind == 0]
         shapes = np.column_stack([np.ones(len(row)), shapes])
         kind = np.append(0, kind + 1)
         prior = variance / np.bincount(kind)[kind]
@@ -93,16 +101,35 @@ class PositionModel:
         self.prior = np.clip(own, self.flat * 1e-10, self.flat * 1e2)
         return sizes, root.T
 
+    def relative_to(
+        self, wells: NDArray[np.bool_], sizes: Floats, root: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each well's fitted effect less the mean of some wells, and the variance of that."""
+        shapes = self.shapes - self.shapes[wells].mean(axis=0)
+        return shapes @ sizes, ((shapes @ root) ** 2).sum(axis=1)
 
-def find_patch(row: Floats, column: Floats, z: Floats, treatment: Counts) -> Floats | None:
-    """The rectangle of wells, if any, that is shifted as a whole. NaN scores are ignored."""
+
+def find_patches(row: Floats, column: Floats, z: Floats, treatment: Counts) -> list[Floats]:
+    """The rectangles of wells that are shifted as a whole. NaN scores are ignored."""
+    patches: list[Floats] = []
+    while np.isfinite(row).all() and len(patches) < _MAX_PATCHES:
+        inside = _strongest_patch(row, column, z)
+        members = inside & np.isfinite(z)
+        if len(np.unique(treatment[members])) < MIN_PATCH:
+            break
+        patches.append(inside.astype(float))
+        z = z - inside * np.median(z[members])
+        z = z - np.nanmedian(z)
+    return patches
+
+
+def _strongest_patch(row: Floats, column: Floats, z: Floats) -> NDArray[np.bool_]:
+    """The wells of the most shifted rectangle, or none if chance explains it."""
     known = np.isfinite(z)
-    if not np.isfinite(row).all():
-        return None
     rows, columns = (row - row.min()).astype(int), (column - column.min()).astype(int)
     grids = np.zeros((2, rows.max() + 2, columns.max() + 2), np.float32)
     # Clipped, so that a few strong hits do not make a patch of the wells between them.
-    grids[0, rows[known] + 1, columns[known] + 1] = np.clip(z[known], -2, 2)
+    grids[0, rows[known] + 1, columns[known] + 1] = np.clip(z[known], -2.5, 2.5)
     grids[1, rows[known] + 1, columns[known] + 1] = 1
     totals = grids.cumsum(axis=1).cumsum(axis=2)
     top, bottom = np.triu_indices(totals.shape[1], 1)
@@ -112,6 +139,4 @@ def find_patch(row: Floats, column: Floats, z: Floats, treatment: Counts) -> Flo
     strength = sums**2 / np.maximum(wells, MIN_PATCH)
     i, j = np.unravel_index(strength.argmax(), strength.shape)
     inside = (top[i] <= rows) & (rows < bottom[i]) & (left[j] <= columns) & (columns < right[j])
-    if strength[i, j] < _PATCH_Z**2 or len(np.unique(treatment[inside & known])) < MIN_PATCH:
-        return None
-    return inside.astype(float)
+    return np.asarray(inside & (strength[i, j] > _PATCH_Z**2))

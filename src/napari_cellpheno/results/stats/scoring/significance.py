@@ -17,8 +17,9 @@ _SMALLEST_P = 1e-300
 def pooled_z(wells: pd.DataFrame, group: Counts) -> "pd.Series[float]":
     """The normal score of each group's weighted mean gap, by a t-test with wells as replicates."""
     weight = 1 / (wells["variance"] + wells["shared"])
+    gap = wells["gap"].where(weight.groupby(group).transform("size") > 1, wells["lone_gap"])
     parts = pd.DataFrame(
-        {"gap": weight * wells["gap"], "own": weight**2 * wells["variance"], "weight": weight}
+        {"gap": weight * gap, "own": weight**2 * wells["variance"], "weight": weight}
     ).groupby([group, wells["stratum"].to_numpy()])
     plates = parts.sum()
     common = wells[["shared", "dof"]].groupby([group, wells["stratum"].to_numpy()]).first()

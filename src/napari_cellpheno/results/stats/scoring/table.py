@@ -81,7 +81,7 @@ def _roles(table: pd.DataFrame) -> "pd.Series[str]":
     kinds = described.groupby(list(described), sort=False).ngroup().astype(str)
     distinct = described.set_axis(kinds).drop_duplicates()
     roles = roles_in({str(name): dict(column) for name, column in distinct.items()})
-    return kinds.map(roles).fillna("sample")
+    return kinds.map({kind: roles.get(kind, "sample") for kind in distinct.index})
 
 
 def positions(table: pd.DataFrame) -> tuple[Floats, Floats]:

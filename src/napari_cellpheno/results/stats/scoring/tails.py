@@ -12,27 +12,35 @@ from napari_cellpheno.results.stats.scoring.table import Readout
 
 _MIN_WELLS = 30
 _MAX_WELLS = 20_000
-_GROSS = 7.0
+_GROSS = 10.0
 _TAIL_DOFS = (3, 4, 5, 7, 10, 15, 25)
+_NORMAL_DOF = 1000
 _TAIL_EVIDENCE = 5.0
 _SKEW_PRIOR = 0.06
+_MAX_HITS_FOR_SKEW = 0.07
+_MARGIN = 1.05
+"""Allows for what is left of position effects, which the bulk of the wells does not show."""
 
 
 def calibrated(wells: pd.DataFrame, readout: Readout, scale: Scaled) -> pd.DataFrame:
-    """Wells with their `z`, and with `gap` and `variance` such that a normal test holds."""
+    """Wells with their `z`, and with `gap` and `variance` such that a normal test holds.
+
+    `lone_gap` takes the place of `gap` for a well with no replicate to show that it is no accident.
+    """
     variance = wells["variance"].to_numpy()
     gap = wells["gap"].to_numpy()
     library = (wells["used"] & ~wells["left_out"] & (wells["reference"] == "samples")).to_numpy()
     if scale.cells is None and readout.name != "Cells":
         variance = variance * _for_few_cells(wells, readout.cells, gap / np.sqrt(variance))
     variance = variance * _for_edges(wells, gap / np.sqrt(variance), library)
+    variance = np.where(wells["reference"] == "samples", _MARGIN * variance, variance)
     z = gap / np.sqrt(variance)
     normal = _without_skew(z, wells, scale, library)
-    if dof := _tail_dof(wells, normal):
-        normal = _from_student(normal, dof, normal[library])
+    alone = _without_heavy_tails(wells, normal)
     return wells.assign(
         z=gap / np.sqrt(variance + wells["shared"]),
-        gap=normal * np.sqrt(variance),
+        gap=(normal + alone) / 2 * np.sqrt(variance),
+        lone_gap=alone * np.sqrt(variance),
         variance=variance,
     )
 
@@ -76,7 +84,8 @@ def _without_skew(
         # Real fractions scatter on a scale between the log odds and the arcsine.
         prior = (np.sqrt(wells["scatter"]) * (2 * expit(wells["level"]) - 1) / 4).to_numpy()
     skew = prior
-    if continuous.sum() >= _MIN_WELLS:
+    crowded = (library & (np.abs(z) > 3)).sum() > _MAX_HITS_FOR_SKEW * library.sum()
+    if continuous.sum() >= _MIN_WELLS and not crowded:
         low, middle, high = np.quantile(z[continuous], [0.07, 0.5, 0.93])
         if low < middle < high:
             found = np.log((high - middle) / (middle - low)) / ndtri(0.93)
@@ -86,33 +95,42 @@ def _without_skew(
     return np.asarray(z * np.log1p(stretch) / stretch)
 
 
-def _tail_dof(wells: pd.DataFrame, z: Floats) -> int | None:
-    """Student's degrees of freedom for the scatter of controls and replicates, unless normal."""
+def _without_heavy_tails(wells: pd.DataFrame, z: Floats) -> Floats:
+    """The normal scores that are as improbable as `z`, where controls and replicates stray far."""
+    strays = _strays(wells, z)
+    for sign in (1, -1):
+        if fit := _student(sign * strays[sign * strays > 0]):
+            # The few wells far out say little, so the tail is taken to be a little heavier.
+            dof, width = 0.8 * fit[0], 0.97 * fit[1]
+            tail = np.maximum(stdtr(dof, -np.abs(z) / width), 1e-300)
+            z = np.where(sign * z > 0, sign * np.minimum(-ndtri(tail), np.abs(z)), z)
+    return z
+
+
+def _strays(wells: pd.DataFrame, z: Floats) -> Floats:
+    """How far controls, and the replicates of inactive treatments, lie from their like."""
     usable = wells["reliable"] & ~wells["left_out"] & (wells["reference"] == "samples")
     scores = pd.Series(z).where(usable & (wells["noise"] < 3 * wells["scatter"]))
     controls = scores[wells["role"] == "negative"].dropna().groupby(wells["stratum"])
     samples = scores[wells["role"] == "sample"].dropna().groupby(wells["replicates"])
-    inactive = samples.transform("median").abs() < 2
-    strays = []
-    for sets, wanted in ((controls, True), (samples, inactive)):
-        size = sets.transform("size")
-        gaps = (sets.obj - sets.transform("mean")) / np.sqrt(1 - 1 / size.where(size > 2))
-        strays.append(gaps[wanted & (size > 2)].to_numpy())
-    gaps = np.concatenate(strays)[:_MAX_WELLS]
-    if len(gaps) < 5 * _MIN_WELLS or not (spread := np.sqrt(robust_variance(gaps))):
+    size = samples.transform("size")
+    # Replicates are judged by their own scores: a gap from their mean would blunt the tails.
+    others = (samples.transform("sum") - scores) / (size - 1).where(size > 2)
+    of_samples = scores[others.abs() < 1]
+    of_controls = (scores - controls.transform("median")).dropna()
+    return np.concatenate([of_samples, of_controls])[:_MAX_WELLS]
+
+
+def _student(gaps: Floats) -> tuple[int, float] | None:
+    """The degrees of freedom and width of Student's distribution, if it fits better than normal."""
+    gaps = gaps[gaps < _GROSS]
+    if len(gaps) < 3 * _MIN_WELLS:
         return None
-    gaps = gaps[np.abs(gaps) < _GROSS * spread] / spread
-    widths = np.linspace(0.7, 1.2, 11)[:, None]
     fits = {
-        dof: (stats.t.logpdf(gaps / widths, dof) - np.log(widths)).sum(axis=1).max()
-        for dof in (*_TAIL_DOFS, 1000)
+        (dof, width): (stats.t.logpdf(gaps / width, dof) - np.log(width)).sum()
+        for dof in (*_TAIL_DOFS, _NORMAL_DOF)
+        for width in np.linspace(0.6, 1.3, 15)
     }
-    best = max(_TAIL_DOFS, key=fits.__getitem__)
-    # A well's gap from the mean of its replicates has lighter tails than the well has itself.
-    return max(round(best * 0.7), 3) if fits[best] > fits[1000] + _TAIL_EVIDENCE else None
-
-
-def _from_student(z: Floats, dof: int, reference: Floats) -> Floats:
-    """The normal scores that are as improbable as `z` is under Student's distribution."""
-    width = np.median(np.abs(reference)) / stats.t.ppf(0.75, dof)
-    return np.asarray(-np.sign(z) * ndtri(np.maximum(stdtr(dof, -np.abs(z) / width), 1e-300)))
+    best = max(fits, key=fits.__getitem__)
+    normal = max(fit for (dof, _), fit in fits.items() if dof == _NORMAL_DOF)
+    return best if fits[best] > normal + _TAIL_EVIDENCE else None

@@ -41,7 +41,7 @@ contributions:
   readers:
     - command: napari-cellpheno.read
       accepts_directories: true
-      filename_patterns: ["*.cellpheno"]
+      filename_patterns: ["*.cellpheno", "*.czi", "*.nd2", "*.lif"]
   sample_data:
     - command: napari-cellpheno.sample
       key: demo

@@ -164,13 +164,10 @@ class Plate:
         CellphenoError
             If the file is missing or damaged, or `stack` is asked of a single plane.
         """
-        from napari_cellpheno.plates.formats.reading import (  # loads NumPy
-            file_of_channel,
-            read_source,
-        )
+        from napari_cellpheno.plates.formats.reading import read_channel  # loads NumPy
 
-        source = file_of_channel(self.root, self._source(field, channel), field.sources)
-        image = read_source(self.root, source, stack=stack, layout=self.layout)
+        source = self._source(field, channel)
+        image = read_channel(self.root, source, field.sources, stack=stack, layout=self.layout)
         if len(field.rounds) < 2:
             return image
         from napari_cellpheno.plates.formats.registration import aligned  # loads SciPy

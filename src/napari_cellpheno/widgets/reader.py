@@ -1,4 +1,4 @@
-"""What napari calls for a dropped folder or the sample: one field as layers, then the docks."""
+"""What napari calls for a dropped folder or file, or a sample: one field, then the docks."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,6 +15,7 @@ from napari_cellpheno.demo.job import start_sample, start_stacks_sample
 from napari_cellpheno.demo.plate import WELLS
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.scan import scan
+from napari_cellpheno.plates.formats.registry import BY_EXTENSION
 from napari_cellpheno.plates.sampling import sample_fields
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project, is_project, open_anything
@@ -24,11 +25,14 @@ LayerData: TypeAlias = list[Any]
 
 
 def get_reader(path: str | Sequence[str]) -> Callable[[object], LayerData] | None:
-    """napari's reader for a project or a folder of images, or None for anything else."""
+    """napari's reader for a project, a folder of images, or a CZI, ND2 or LIF file; else None."""
     paths = [path] if isinstance(path, str | Path) else path
-    if len(paths) != 1 or not Path(paths[0]).is_dir():
+    if len(paths) != 1:
         return None
     folder = Path(paths[0])
+    if not folder.is_dir():
+        found = BY_EXTENSION.get(folder.suffix[1:].lower())
+        return (lambda _: _read_plate(folder)) if found and found.library else None
     if is_project(folder):
         return lambda _: _read_project(folder)
     with suppress(CellphenoError):

@@ -129,17 +129,20 @@ def _plate(root: Path, images: list[_Image], notes: list[str], skipped: list[Ski
         if own := _as_channels(held, channels):
             fitting[key] = own
         else:
-            names = ", ".join(source.channel for source in held)
-            reason = f"it has an image of {names} where the plate has {', '.join(channels)}"
+            others = ", ".join(source.channel for source in held)
+            reason = f"it has an image of {others} where the plate has {', '.join(channels)}"
             skipped.append(Skipped(held[0].files[0], f"{reason}; give it a folder of its own"))
+    is_mixed = len(kept) < len(images) or len(fitting) < len(sources)
+    names = {name.casefold() for name in channels}
+    kept = [image for image in kept if names & set(map(str.casefold, image.channels))] or kept
     entries = [image.entry for image in kept]
     fields = named_fields(fitting, time_names(entries))
     depth = max(image.header.planes for image in kept)
     notes = [*notes, *dict.fromkeys(image.header.note for image in kept if image.header.note)]
-    if len(kept) < len(images) or len(fitting) < len(sources):
+    if is_mixed:
         notes.append("images of another pixel size, or with other channels, are left out")
     extra = {source.channel.casefold() for key in fitting for source in sources[key]}
-    if extra := extra - {name.casefold() for name in channels}:
+    if extra := extra - names:
         notes.append(
             f"channels that only some fields have are left out: {', '.join(sorted(extra))}"
         )

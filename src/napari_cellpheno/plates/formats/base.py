@@ -86,6 +86,11 @@ class Source:
     stated_name: str = ""
     pixel_size_um: float | None = None
 
+    @property
+    def is_checked(self) -> bool:
+        """Whether its files are compared with their plate as they are read."""
+        return bool(self.stated_name or self.pixel_size_um)
+
 
 @dataclass(frozen=True)
 class SeriesHeader:
@@ -166,6 +171,8 @@ class ImageFormat:
     """Whether its compression changes pixel values."""
     library: str = ""
     """For a microscope maker's own format, the optional package that reads it."""
+    checks_sources: bool = False
+    """Whether its `read_pixels` applies `as_stated` itself, to open each file only once."""
 
 
 def micrometres(value: str | float | None, unit: str = "um") -> float | None:

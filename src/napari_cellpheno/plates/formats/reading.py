@@ -14,7 +14,6 @@ from napari_cellpheno.plates.formats.base import (
     SeriesHeader,
     Source,
     UnusableError,
-    other_size,
 )
 from napari_cellpheno.plates.formats.instrument_quirks import correct_pixels
 from napari_cellpheno.plates.formats.planes import (
@@ -24,6 +23,7 @@ from napari_cellpheno.plates.formats.planes import (
     stacked,
 )
 from napari_cellpheno.plates.formats.registry import format_of, reader_of
+from napari_cellpheno.plates.formats.typical import as_stated
 
 # JPEG lets the samples of a grey pixel drift apart by a few levels.
 _GREY_TOLERANCE = 4
@@ -63,9 +63,6 @@ def read_source(root: Path, source: Source, *, stack: bool = False, layout: str 
         )
     files = source.planes if stack and source.planes else source.files
     paths = [root / file for file in files]
-    if source.stated_name or source.pixel_size_um:
-        with reading(paths[0]):
-            source = _as_stated(source, reader_of(paths[0]).read_header(paths[0]))
     if len(paths) == 1:
         image = _read_file(paths[0], source, stack)
     else:
@@ -87,15 +84,22 @@ def read_source(root: Path, source: Source, *, stack: bool = False, layout: str 
     return image
 
 
-def file_of_channel(root: Path, source: Source, field: Sequence[Source]) -> Source:
-    """A channel's source, with the files of another in its field if those state its name."""
-    if source.stated_name and source.index is None:
-        for other in (source, *field):
-            with contextlib.suppress(CellphenoError):  # reported when the file is read
-                stated = read_header(root / other.files[0])[0].channels[0].casefold()
-                if stated == source.stated_name.casefold():
-                    return dataclasses.replace(source, files=other.files, planes=other.planes)
-    return source
+def read_channel(
+    root: Path, source: Source, field: Sequence[Source], *, stack: bool, layout: str
+) -> PixelArray:
+    """`read_source`, from the files of another of the field's sources if those state its name."""
+    try:
+        return read_source(root, source, stack=stack, layout=layout)
+    except CellphenoError:
+        if source.index is not None or not source.stated_name:
+            raise
+        for other in (other for other in field if other is not source):
+            with contextlib.suppress(CellphenoError):
+                stated = read_header(root / other.files[0])[0].channels[0]
+                if stated.casefold() == source.stated_name.casefold():
+                    swapped = dataclasses.replace(source, files=other.files, planes=other.planes)
+                    return read_source(root, swapped, stack=stack, layout=layout)
+        raise
 
 
 def is_coloured(path: Path) -> bool:
@@ -106,30 +110,6 @@ def is_coloured(path: Path) -> bool:
     )
     tolerance = _GREY_TOLERANCE if format_of(path).lossy else 0
     return bool(max(np.abs(red - green).max(), np.abs(blue - green).max()) > tolerance)
-
-
-def _as_stated(source: Source, header: list[SeriesHeader]) -> Source:
-    """The source, pointed at the channel of its name in a file that fits the plate.
-
-    Indexing reads only some headers, so each file is checked here.
-    """
-    series = next((each for each in header if each.number == source.series), None)
-    if series is None:
-        raise CellphenoError(f"it has no image {source.series + 1}")
-    if refusal := series.refusal or other_size(series.pixel_size_um, source.pixel_size_um):
-        raise UnusableError(refusal)
-    names = [name.casefold() for name in series.channels]
-    wanted = source.stated_name.casefold()
-    if not wanted or not any(names):
-        return source
-    if wanted not in names:
-        raise UnusableError(
-            f"holds {', '.join(series.channels)} where the plate's other files hold "
-            f"{source.stated_name}. Give it a folder of its own, or correct its channels' names."
-        )
-    if source.index is None or names.count(wanted) > 1:
-        return source
-    return dataclasses.replace(source, index=names.index(wanted))
 
 
 def _listed_pages(paths: list[Path], source: Source, stack: bool) -> Iterator[PixelArray]:
@@ -155,4 +135,7 @@ def _one_plane_each(paths: list[Path], source: Source, stack: bool) -> Iterator[
 
 def _read_file(path: Path, source: Source, stack: bool = False) -> PixelArray:
     with reading(path):
-        return reader_of(path).read_pixels(path, source, stack)
+        reader = reader_of(path)
+        if source.is_checked and not format_of(path).checks_sources:
+            source = as_stated(source, reader.read_header(path))
+        return reader.read_pixels(path, source, stack)

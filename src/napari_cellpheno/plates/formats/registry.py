@@ -56,7 +56,7 @@ def _lif() -> FormatReader:
 
 
 FORMATS = (
-    ImageFormat("TIFF", _tiff, extensions=("tif", "tiff", "btf", "stk")),
+    ImageFormat("TIFF", _tiff, extensions=("tif", "tiff", "btf", "stk"), checks_sources=True),
     ImageFormat("PNG", _png_jpeg, extensions=("png",)),
     ImageFormat("JPEG", _png_jpeg, extensions=("jpg", "jpeg"), lossy=True),
     ImageFormat("BMP", _png_jpeg, extensions=("bmp",)),

@@ -1,4 +1,4 @@
-"""What most of a plate's files have in common, judged from their headers."""
+"""What most of a plate's files have in common, and whether one file shares it."""
 
 import dataclasses
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.formats.base import SeriesHeader, other_size
+from napari_cellpheno.plates.formats.base import SeriesHeader, Source, UnusableError, other_size
 
 
 def typical_image(root: Path, headers: Mapping[str, Sequence[SeriesHeader]]) -> SeriesHeader:
@@ -56,3 +56,27 @@ def misfits(headers: Mapping[str, Sequence[SeriesHeader]], usual: SeriesHeader) 
                 names = (", ".join(each.channels) for each in (series, usual))
                 yield f"{path} holds {' in place of '.join(names)}"
                 return
+
+
+def as_stated(source: Source, header: list[SeriesHeader]) -> Source:
+    """The source, pointed at the channel of its name in a file that fits the plate.
+
+    Indexing reads only some headers, so each file is checked here.
+    """
+    series = next((each for each in header if each.number == source.series), None)
+    if series is None:
+        raise CellphenoError(f"it has no image {source.series + 1}")
+    if refusal := series.refusal or other_size(series.pixel_size_um, source.pixel_size_um):
+        raise UnusableError(refusal)
+    names = [name.casefold() for name in series.channels]
+    wanted = source.stated_name.casefold()
+    if not wanted or not any(names):
+        return source
+    if wanted not in names:
+        raise UnusableError(
+            f"holds {', '.join(series.channels)} where the plate's other files hold "
+            f"{source.stated_name}. Give it a folder of its own, or correct its channels' names."
+        )
+    if source.index is None or names.count(wanted) > 1:
+        return source
+    return dataclasses.replace(source, index=names.index(wanted))

@@ -1,6 +1,7 @@
 """What ImageJ and instruments write into a TIFF: channel names and scale."""
 
 import contextlib
+import html
 import math
 import re
 from pathlib import Path
@@ -17,6 +18,10 @@ from napari_cellpheno.plates.paths import file_stem
 _NO_CHANNEL_NAME = re.compile(r"\b[czt]:[0-9]+(/[0-9]+|\b)|\.(tiff?|png|jpe?g|czi|nd2|lif)\b", re.I)
 # Bare resolution tags that give larger pixels describe the camera's chip or a sheet of paper.
 _LARGEST_BARE_SIZE_UM = 3
+# Each plane is checked as it is read, and parsing all of this XML would take longer than that.
+_METAXPRESS = re.compile(
+    r'id="(spatial-calibration-[a-z]+|_IllumSetting_|z-position)"[^>]*? value="([^"]*)"'
+)
 _MICROMETRES_IN = {tifffile.RESUNIT.CENTIMETER: 10_000, tifffile.RESUNIT.INCH: 25_400}
 
 
@@ -30,7 +35,7 @@ def description(tiff: tifffile.TiffFile) -> SeriesHeader:
     text = page.description.encode()
     with contextlib.suppress(CellphenoError):  # the pixels are of use without their description
         if text.startswith(b"<MetaData"):
-            return _metaxpress(text)
+            return _metaxpress(page.description)
         if b"<BTIImageMetaData" in text:
             return _gen5(text)
     with contextlib.suppress(TypeError, ValueError):  # as tifffile raises for damaged tags
@@ -61,8 +66,8 @@ def _imagej(imagej: dict[str, Any], page: tifffile.TiffPage, path: Path) -> Seri
     labels = imagej.get("Labels", ())
     labels = [labels] if isinstance(labels, str) else labels[: imagej.get("channels")]
     names = tuple(label.partition("\n")[0] for label in labels)
-    own_name = re.compile(rf"(?<![^\W_]){re.escape(file_stem(path.name))}[\W_]")
-    if any(_NO_CHANNEL_NAME.search(name) or own_name.search(name) for name in names):
+    stem = file_stem(path.name)
+    if any(_NO_CHANNEL_NAME.search(name) or name.startswith(f"{stem}_") for name in names):
         names = ()
     unit = str(imagej.get("unit"))
     z_unit = str(imagej.get("zunit", unit))
@@ -103,12 +108,9 @@ def _metamorph(found: dict[str, Any]) -> SeriesHeader:
     )
 
 
-def _metaxpress(description: bytes) -> SeriesHeader:
+def _metaxpress(description: str) -> SeriesHeader:
     """The channel, scale and height in MetaXpress's description."""
-    found = {
-        prop.get("id"): prop.get("value", "")
-        for prop in elements(description, "prop", "custom-prop")
-    }
+    found = {key: html.unescape(value) for key, value in _METAXPRESS.findall(description)}
     unit = found.get("spatial-calibration-units", "um")
     across, down = (micrometres(found.get(f"spatial-calibration-{axis}"), unit) for axis in "xy")
     calibrated = found.get("spatial-calibration-state") != "off"

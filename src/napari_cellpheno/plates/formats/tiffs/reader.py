@@ -30,6 +30,7 @@ from napari_cellpheno.plates.formats.planes import (
 from napari_cellpheno.plates.formats.tiffs import ome
 from napari_cellpheno.plates.formats.tiffs.axes import Axes, given_axes, guessed_axes, open_axes
 from napari_cellpheno.plates.formats.tiffs.descriptions import description, is_ndtiff
+from napari_cellpheno.plates.formats.typical import as_stated
 
 
 class _Series(NamedTuple):
@@ -76,13 +77,26 @@ def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
         is_stack = tiff.is_imagej or tiff.pages.is_multipage or first.is_stk
         if whole_file and first.ndim == 2 and not is_stack:
             _check_last_page(tiff)
+            if source.is_checked:
+                as_stated(source, _stated_of_plane(tiff))
             plane = _decode(first)  # most files: no need to interpret the description
             return plane[np.newaxis] if stack else plane
-        series = _interpreted(path)[1][source.series]
+        headers, every = _interpreted(path)
+        if source.is_checked:
+            source = as_stated(source, headers)
+        series = every[source.series]
         axes = series.arranged(source)
         taken = axis_ranges(*axes, source)
         planes = _planes(tiff, source.series, series, axes, taken)
         return combine(planes, axes.letters, taken, stack)
+
+
+def _stated_of_plane(tiff: tifffile.TiffFile) -> list[SeriesHeader]:
+    """The name and scale that a file of one plane states."""
+    xml = ome.own_xml(tiff)
+    if xml is None or ome.is_linked(xml, tiff.filename):
+        return [description(tiff)]
+    return ome.images(xml) or [description(tiff)]
 
 
 @once_per_file

@@ -150,6 +150,7 @@ def _on_a_plate(row: int, column: int) -> bool:
     return 1 <= row <= rows and 1 <= column <= columns
 
 
+@functools.lru_cache(maxsize=16384)
 def _position(text: str) -> tuple[int, int] | None:
     """The row and column that a text spells, or None if it is no well."""
     text = text.strip().strip("\"'")

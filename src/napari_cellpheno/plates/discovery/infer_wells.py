@@ -99,7 +99,8 @@ def _tags(text: str) -> dict[str, str]:
 def _find_whole_channels(names: Sequence[_ParsedName]) -> bool:
     """Take out channel names of several words, as a typical well shows them. Returns whether."""
     sizes = Counter(name.well for name in names).most_common()
-    typical = [name for name in names if name.well == sizes[len(sizes) // 2][0]]
+    well = sizes[len(sizes) // 2][0]
+    typical = [name for name in names if name.well == well]
     for side in ("tail", "head"):
         if channels := whole_channels({getattr(name, side) for name in typical}):
             cut = functools.cache(functools.partial(cut_channel, channels))

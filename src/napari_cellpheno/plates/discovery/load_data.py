@@ -10,14 +10,17 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.assemble import assemble
 from napari_cellpheno.plates.discovery.folders import plate_name
 from napari_cellpheno.plates.discovery.index import IndexEntry, PlateMetadata
-from napari_cellpheno.plates.discovery.name_patterns import number_in
+from napari_cellpheno.plates.discovery.listed_planes import with_planes
+from napari_cellpheno.plates.discovery.name_patterns import entry_from, number_in
+from napari_cellpheno.plates.discovery.name_tokens import tokens
 from napari_cellpheno.plates.discovery.scan import scan
 from napari_cellpheno.plates.formats.base import Source, micrometres
 from napari_cellpheno.plates.formats.registry import BY_EXTENSION
-from napari_cellpheno.plates.paths import base_name, relocate
+from napari_cellpheno.plates.paths import base_name, file_stem, relocate
 from napari_cellpheno.plates.plate import Plate, Skipped
 from napari_cellpheno.plates.tables.columns import TextTable, find_table, integer_text
 from napari_cellpheno.plates.tables.rows import Row, read_sheets
+from napari_cellpheno.plates.wells import spell_well, wells_by_spelling
 
 FILE_COLUMN = re.compile(r"(?:Image_)?(?:FileName|URL)_(.+)", re.IGNORECASE)
 
@@ -88,43 +91,74 @@ def _pixel_size(values: Mapping[str, str]) -> float | None:
 
 
 def _entries(table: TextTable, rows: Sequence[Row], channels: Sequence[str]) -> list[IndexEntry]:
-    """An entry for each image of each row. Rows with no site are numbered within their well."""
+    """An entry for each image of each row."""
     entries = []
-    counts: Counter[tuple[str, ...]] = Counter()
-    for row in rows:
+    for row, of_row in zip(rows, _places(table, rows, channels), strict=True):
         values = _values(table, row)
-        plate = table.cell(row, "plate")
-        well = table.well(row)
-        site = table.cell(row, "site") or table.cell(row, "field")
-        time, z = integer_text(table.cell(row, "time")), integer_text(table.cell(row, "z"))
-        counts[plate, well, time, z] += 1
-        paths = {name: path for name in channels if is_image(path := stored_path(values, name))}
-        of_row = IndexEntry(
-            "",
-            well,
-            number_in(site) if site else counts[plate, well, time, z],
-            int(time) if time.isdecimal() else 1,
-            z=int(z) if z.isdecimal() else None,
-            plate=plate,
-        )
-        for name, path in paths.items():
-            part = _part(values, name, shared=list(paths.values()).count(path) > 1)
-            field = "" if well else base_name(next(iter(paths.values())))
-            rank = channels.index(name)
-            entries.append(
-                of_row._replace(path=path, channel=name, field=field, rank=rank, part=part)
-            )
+        for rank, name in enumerate(channels):
+            if is_image(path := stored_path(values, name)):
+                part = _part(values, name)
+                entries.append(of_row._replace(path=path, channel=name, rank=rank, part=part))
     return entries
 
 
-def _part(values: Mapping[str, str], channel: str, shared: bool) -> Source | None:
-    """Which image of its file a channel is. CellProfiler calls a channel of a stack its frame."""
-    frame, series = (
-        integer_text(values.get(f"{key}_{channel.lower()}", "")) for key in ("frame", "series")
-    )
-    index = int(frame) if shared and frame.isdecimal() else None
-    number = int(series) if series.isdecimal() else 0
-    return Source(channel, (), index, number) if index is not None or number else None
+def _places(table: TextTable, rows: Sequence[Row], channels: Sequence[str]) -> list[IndexEntry]:
+    """The plate, well, site, time and plane of each row.
+
+    With no column of sites, they are those in the files' names, or else numbered within each well.
+    """
+    wells = _wells(table, rows)
+    places = []
+    for row, well in zip(rows, wells, strict=True):
+        values = _values(table, row)
+        path = next(filter(is_image, (stored_path(values, name) for name in channels)), "")
+        z = integer_text(table.cell(row, "z"))
+        stated = {
+            "plate": table.cell(row, "plate"),
+            "site": table.cell(row, "site") or table.cell(row, "field"),
+            "time": integer_text(table.cell(row, "time")).replace(" ", ""),
+            "z": z if z.isdecimal() else "",
+        }
+        places.append(
+            entry_from(stated, path, well)._replace(field="" if well else base_name(path))
+        )
+    if any(table.cell(row, "site") or table.cell(row, "field") for row in rows):
+        return places
+    named = [place._replace(site=_site_in(place.path)) for place in places]
+    if len({(place.plate, place.field_key, place.z) for place in named}) == len(named):
+        return named
+    counts: Counter[tuple[object, ...]] = Counter()
+    for i, place in enumerate(places):
+        key = place.plate, place.field_key, place.z
+        counts[key] += 1
+        places[i] = place._replace(site=counts[key])
+    return places
+
+
+def _wells(table: TextTable, rows: Sequence[Row]) -> list[str]:
+    """The well of each row. Numbered rows and columns may count from 0."""
+    spellings = [
+        table.cell(row, "well")
+        or spell_well(integer_text(table.cell(row, "row")), integer_text(table.cell(row, "column")))
+        for row in rows
+    ]
+    wells = wells_by_spelling(set(spellings))
+    return [wells[text] or table.well(row) for row, text in zip(rows, spellings, strict=True)]
+
+
+def _site_in(path: str) -> int:
+    """The site that a file's name gives by a tag such as s3, or 1."""
+    sites = (token.text for token in tokens(file_stem(base_name(path))) if token.kind == "site")
+    return number_in(next(sites, ""))
+
+
+def _part(values: Mapping[str, str], channel: str) -> Source | None:
+    """The series, frame and channel within its file that a row gives for an image, if any."""
+    texts = (values.get(f"{key}_{channel.lower()}", "") for key in ("series", "frame", "channel"))
+    series, frame, index = (int(n) if n.isdecimal() else None for n in map(integer_text, texts))
+    if series is frame is index is None:
+        return None
+    return Source(channel, (), index, series or 0, frame or 0)
 
 
 def _plate(
@@ -150,4 +184,6 @@ def _plate(
         for entry in entries
         if entry.field_key in field_keys and entry.channel in metadata.channels
     ]
-    return assemble(table.parent, "CellProfiler load_data", kept, metadata)
+    return assemble(
+        table.parent, "CellProfiler load_data", with_planes(table.parent, kept), metadata
+    )

@@ -29,6 +29,7 @@ _SYNONYMS = {"col": "column", "t": "time", "plane": "z", "fov": "site", "wavelen
 _SYNONYMS |= {"channelnumber": "channel", "wellrow": "row", "wellcolumn": "column"}
 _MAX_WILDCARDS = 6  # matching time grows as the length of a name to this power
 _SITES_PER_REGION = 1000
+_FRACTION = re.compile(r"\d{1,9}[.,]\d*[1-9]0*")
 _NUMBER = re.compile(r"\d{1,18}")
 
 
@@ -208,21 +209,29 @@ def entry_from(
 ) -> IndexEntry:
     """A file's entry from the groups of a pattern, whose time points count from `first_time`."""
     get = values.get
-    site, time, z, rank, region = get("site"), get("time"), get("z"), get("rank"), get("region")
+    site, channel, plane, order = _numbers(
+        get("site"), get("region"), get("channel"), get("z"), get("rank")
+    )
+    time, unit, name = _time_point(get("time"), first_time)
+    plate, step = get("plate") or "", get("step") or ""
+    # By position, which is quicker than by keyword: this runs for every file.
+    return IndexEntry._make(
+        (path, well, site, time, channel, plane, plate, "", order, step, None, unit, name)
+    )
+
+
+@functools.lru_cache(maxsize=16384)
+def _numbers(
+    site: str | None, region: str | None, channel: str | None, z: str | None, rank: str | None
+) -> tuple[int, str, int | None, int]:
+    """The `site`, `channel`, `z` and `rank` of an entry."""
     site_number = number_in(site) if site else 1
     if region:
         site_number += _SITES_PER_REGION * (int(region) - 1)
-    channel = get("channel") or ""
+    channel = channel or ""
     if len(channel) < 3 and channel.isdecimal():
         channel = f"ch{channel}"
-    value, unit, name = _time_point(time, first_time)
-    plane = number_in(z) if z else None
-    order = int(rank) if rank else 0
-    plate, step = get("plate") or "", get("step") or ""
-    # By position, which is quicker than by keyword: this runs for every file.
-    return IndexEntry(
-        path, well, site_number, value, channel, plane, plate, "", order, step, None, unit, name
-    )
+    return site_number, channel, number_in(z) if z else None, int(rank) if rank else 0
 
 
 @functools.lru_cache(maxsize=4096)
@@ -230,6 +239,8 @@ def _time_point(text: str | None, first_time: int) -> tuple[float, str, str | No
     """The `time`, `time_unit` and `time_name` of an entry."""
     if text and (written := written_time(text)):
         return written
+    if text and _FRACTION.fullmatch(text):
+        return float(text.replace(",", ".")), "", None
     number = number_in(text) if text else first_time
     if first_time == 1:
         return number, "", None

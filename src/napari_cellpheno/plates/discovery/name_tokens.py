@@ -113,7 +113,9 @@ class WellLocator(NamedTuple):
     def find(self, stem: str) -> re.Match[str] | None:
         """The well in one name, if it has one."""
         candidates = well_candidates(stem)
-        placed = [match for match in candidates if self.word in _word_numbers(match)]
+        placed = candidates
+        if len(candidates) > 1 or self.slot:  # a lone candidate is the well wherever it stands
+            placed = [match for match in candidates if self.word in _word_numbers(match)]
         alike = (m for m in placed + candidates[self.slot :] if bool(m["row"]) == self.lettered)
         match = next(alike, None)
         # Among wells in capitals, the s1 of blank_s1 is a site.

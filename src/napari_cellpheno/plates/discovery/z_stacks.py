@@ -1,5 +1,6 @@
 """Z-stacks that have a file for each plane."""
 
+import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -39,6 +40,15 @@ def stack_files(single: IndexEntry | None, planes: Sequence[IndexEntry]) -> Stac
     if single:
         return (single.path,), stack
     return files, stack if gap else ()
+
+
+def as_one_entry(planes: Sequence[IndexEntry]) -> IndexEntry:
+    """The entry of a stack's first plane, with the pages of all where an index lists those."""
+    first = planes[0]
+    if not (first.part and first.part.pages):
+        return first
+    pages = tuple(page for plane in planes if plane.part for page in plane.part.pages)
+    return first._replace(part=dataclasses.replace(first.part, pages=pages))
 
 
 def z_step(root: Path, planes: Sequence[IndexEntry], metadata: PlateMetadata) -> float | None:

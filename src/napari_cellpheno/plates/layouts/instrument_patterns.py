@@ -45,7 +45,6 @@ class InstrumentLayout:
 
 
 IMAGEXPRESS = "ImageXpress"
-COLUMBUS = "Columbus"
 COLUMBUS_INDEX = "imageindex.columbusidx.xml"
 
 _PLATE = r"(?:(?P<plate>.*?)_)??"  # as short as can be, or the site s10 would pass for a well
@@ -58,6 +57,13 @@ _YOKOGAWA = {
     ".mes": instrument_metadata.yokogawa_setting,
 }
 
+COLUMBUS = InstrumentLayout(
+    "Columbus",
+    r"(?P<row>0\d\d)(?P<column>0\d\d)-(?P<site>\d+)-(?P<time>\d{3})(?P<z>\d{3})"
+    r"0{1,2}(?P<channel>[1-9]\d?)",
+    {COLUMBUS_INDEX: instrument_metadata.harmony_index},
+)
+
 LAYOUTS = (
     InstrumentLayout(
         "Harmony",
@@ -67,12 +73,7 @@ LAYOUTS = (
             ("index.idx.xml", "index.xml", "index.ref.xml"), instrument_metadata.harmony_index
         ),
     ),
-    InstrumentLayout(
-        COLUMBUS,
-        r"(?P<row>0\d\d)(?P<column>0\d\d)-(?P<site>\d+)-(?P<time>\d{3})(?P<z>\d{3})"
-        r"0{1,2}(?P<channel>[1-9]\d?)",
-        {COLUMBUS_INDEX: instrument_metadata.harmony_index},
-    ),
+    COLUMBUS,
     InstrumentLayout(
         "Yokogawa CellVoyager",
         rf"{_PLATE}(?P<well>[a-z]{{1,2}}\d+(?:\.[a-d][1-4])?)_T(?P<time>\d+)F(?P<site>\d+)"

@@ -120,8 +120,10 @@ def _least_processed(files: Sequence[_File]) -> tuple[list[_File], list[Skipped]
 def _by_plate(files: Sequence[_File], described: Sequence[str]) -> dict[str, list[_File]]:
     """The files by plate. A prefix that has a metadata file of its name is a plate's."""
     prefixes = [values.get("plate") or "" for _, values in files]
-    plates = {prefix: prefix for prefix in prefixes}
-    if len(plates) > 1 and plates.keys().isdisjoint(described):
+    plates = {prefix: prefix for prefix in set(prefixes)}
+    if len(plates) == 1:
+        return {prefixes[0]: list(files)}
+    if plates.keys().isdisjoint(described):
         plates = plates_of_prefixes(
             (prefix, values["well"] or "", values.get("channel") or "")
             for prefix, (_, values) in zip(prefixes, files, strict=True)

@@ -32,6 +32,19 @@ def test_channel_names_of_several_words(tmp_path, template, channels):
     ]
 
 
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["DMSO_B02/s1_DAPI", "Taxol_C03/s1_DAPI"], ["B02_s1", "C03_s1"]),
+        (["B02/24h/DAPI", "B02/48h/DAPI"], ["B02_s1_24h", "B02_s1_48h"]),
+        (["B02_x0_y0_DAPI", "B02_x1_y0_DAPI", "B02_x0_y1_DAPI"], ["B02_s1", "B02_s2", "B02_s1001"]),
+    ],
+)
+def test_treatments_and_times_in_folders_and_tiles(tmp_path, names, expected):
+    plate = open_plate(write_images(tmp_path, *(f"{name}.tif" for name in names)))
+    assert contents(plate) == {field: [value] for value, field in enumerate(expected, 1)}
+
+
 def test_planes_and_treatments_are_no_part_of_a_channel(tmp_path):
     names = ["B02_BF.tif", "B02_DAPI_z1.tif", "B02_DAPI_z2.tif"]
     assert contents(open_plate(write_images(tmp_path / "z", *names))) == {"B02_s1": [1, 3]}

@@ -19,6 +19,9 @@ def times(plate):
         ("d", {"day2": ("2d", 2), "Day7": ("7d", 7), "day10": ("10d", 10)}),
         ("h", {"00d06h30m": ("00d06h30m", 6.5), "01d00h00m": ("01d00h00m", 24)}),
         ("date", {"2024y03m01d_09h00m": ("2024y03m01d_09h00m", 202403010900)}),
+        ("h", {"time3h": ("3h", 3), "24 h": ("24h", 24), "48_hr": ("48h", 48)}),
+        ("s", {"30s": ("30s", 30), "60s": ("60s", 60)}),
+        ("date", {f"2024-03-0{d}": (f"2024-03-0{d}", 202403000000 + 10000 * d) for d in (3, 7)}),
         ("", {"t0": ("t0", 0), "t05": ("t5", 5)}),
     ],
 )
@@ -50,6 +53,8 @@ def test_a_label_file_may_count_time_points(tmp_path):
 
 
 def test_what_is_no_time(tmp_path):
+    write_images(tmp_path / "c", "B02_2024-03-01_DAPI_1s.tif", "B02_2024-03-01_GFP_2s.tif")
+    assert times(open_plate(tmp_path / "c")) == {"B02_s1": 1}
     assert times(open_plate(write_images(tmp_path / "a", "B02_3D_DAPI.tif"))) == {"B02_s1": 1}
     plate = open_plate(write_images(tmp_path / "b", "B02_DMSO_DAPI.tif", "B03_Noco_4h_DAPI.tif"))
     assert times(plate) == {"B02_s1": 1, "B03_s1": 1}

@@ -11,14 +11,20 @@ DATE = "date"
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400}
 _UNITS = {"s": "s", "m": "min", "h": "h", "d": "d"}
 _DATE = r"\d{4}y\d\dm\d\dd_?\d\dh\d\dm"  # Incucyte's
+_DAY = r"20\d\d-[01]\d-[0-3]\d"
 _AMOUNT = r"\d{1,6}(?:[.,]\d{1,3})?"
 _UNIT = r"sec(?:onds?|s)?|min(?:utes?|s)?|h(?:rs?|ours?|p[if])?|d(?:ays?|p[if])?"
 
-WRITTEN_TIME = rf"{_DATE}|day[ _-]?\d{{1,4}}|t?{_AMOUNT}(?:{_UNIT})(?:_?\d\d?(?:min|[hm]))*"
+WRITTEN_TIME = (
+    rf"{_DATE}|day[ _-]?\d{{1,4}}"
+    rf"|(?:t|time)?{_AMOUNT}(?:[ _](?!d(?![a-z])))?(?:{_UNIT})(?:_?\d\d?(?:min|[hm]))*"
+)
 """The regular expression, in any case, of a time point that has a unit."""
+DOUBTFUL_TIME = rf"{_DAY}|{_AMOUNT}s"
+"""Likewise for one that is as likely to be the day of the experiment, or an exposure."""
 
-_WRITTEN_TIME = re.compile(WRITTEN_TIME, re.IGNORECASE)
-_TERM = re.compile(rf"({_AMOUNT})([a-z])")
+_WRITTEN_TIME = re.compile(f"{WRITTEN_TIME}|{DOUBTFUL_TIME}", re.IGNORECASE)
+_TERM = re.compile(rf"({_AMOUNT})[ _]?([a-z])")
 
 
 class TimePoint(NamedTuple):
@@ -41,8 +47,8 @@ def written_time(text: str) -> TimePoint | None:
     if not _WRITTEN_TIME.fullmatch(text):
         return None
     digits = re.sub(r"\D", "", text)
-    if re.fullmatch(_DATE, text):
-        return TimePoint(int(digits), DATE, text)
+    if re.fullmatch(f"{_DATE}|{_DAY}", text):
+        return TimePoint(int(digits.ljust(12, "0")), DATE, text)
     found = [(digits, "d")] if text.startswith("day") else _TERM.findall(text)
     terms = [(float(amount.replace(",", ".")), _UNITS[letter]) for amount, letter in found]
     unit = terms[0][1] if len(terms) == 1 else "h"

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from napari_cellpheno.plates.discovery.name_tokens import choose_well, tokens, well_candidates
 from napari_cellpheno.plates.paths import base_name, evenly_spaced, file_stem
+from napari_cellpheno.plates.times import written_time
 from napari_cellpheno.plates.wells import as_well
 
 _IMAGE_FOLDER = re.compile(r"images?|data|tiffs?|raw|experiment|projection", re.IGNORECASE)
 _PADDED_WELL = re.compile(r"[A-Z][0-9]{2}")
+_TREATMENT = re.compile(r"^(?![A-Z]{1,2}[0-9]{1,2}[ _-]).+[ _-](?=[A-P][0-9]{2}$)")
 _NAMES_PER_FOLDER = 5
 _PARTS = {"site", "channel", "z", "time", "stain"}
 
@@ -77,7 +79,7 @@ def _plate_folder(parts: list[str], file_names: Sequence[str]) -> list[str]:
             parts = parts[: end - depth]
             break
         name = parts[end - 1]
-        if not (_is_part(name) or name.isdecimal() or is_image_folder(name)):
+        if not (_is_part(name) or name.isdecimal() or written_time(name) or is_image_folder(name)):
             break
     while parts and _is_part(parts[-1]):
         parts = parts[:-1]
@@ -93,6 +95,7 @@ def _well_folders(parts: Sequence[str], file_names: Sequence[str]) -> int:
     """How many of the last folders spell the well of some files: one (B02), two (B/02) or none."""
     depth = 2 if re.fullmatch(r"A?[A-Z]/[0-9]{1,2}", "/".join(parts[-2:])) else 1
     name = "/".join(parts[-depth:])
+    name = _TREATMENT.sub("", name)
     wells = _leading_wells(name)
     if not wells:
         return 0

@@ -23,12 +23,16 @@ from napari_cellpheno.plates.discovery.name_tokens import (
 )
 from napari_cellpheno.plates.discovery.prefixes import plates_of_prefixes
 from napari_cellpheno.plates.paths import evenly_spaced
-from napari_cellpheno.plates.times import WRITTEN_TIME
+from napari_cellpheno.plates.times import DOUBTFUL_TIME, WRITTEN_TIME
 from napari_cellpheno.plates.wells import wells_by_spelling
 
 _TAGGED = ("plate", "site", "channel", "z", "time")
 _COUNTER = re.compile(r"[A-Za-z]+[0-9]+|[0-9]+[A-Za-z]+")
-_TIME = re.compile(rf"(?<![^\W_])(?:{WRITTEN_TIME})(?![^\W_])", re.IGNORECASE)
+_TIME, _DOUBTFUL_TIME = (
+    re.compile(rf"(?<![^\W_])(?:{time})(?![^\W_])", re.IGNORECASE)
+    for time in (WRITTEN_TIME, DOUBTFUL_TIME)
+)
+_TILE = re.compile(r"(?<![^\W_])x([0-9]{1,2})[ _-]*y([0-9]{1,2})(?![^\W_])", re.IGNORECASE)
 _DIMENSIONS = {"2D", "3D"}
 _JOINED = str.maketrans("", "", SEPARATORS)
 
@@ -70,7 +74,9 @@ def entries_with_wells(paths: Sequence[str]) -> list[IndexEntry]:
     has_channels = _find_whole_channels(names)
     for name in names:
         name.values = {**_tags(name.head), **_tags(name.tail), **name.values}
-    _find_time_points(names)
+    if not _find_time_points(names, _TIME):
+        _find_time_points(names, _DOUBTFUL_TIME)
+    _find_tiles(names)
     if not has_channels:
         _find_channel_words(names)
     _find_bare_numbers(names, has_channels)
@@ -131,27 +137,36 @@ def _distinguishes(names: Sequence[_ParsedName], parts: Sequence[str]) -> bool:
     return any(seen.setdefault(name.key(), part) != part for name, part in pairs)
 
 
-def _find_time_points(names: Sequence[_ParsedName]) -> None:
-    """Read times such as 24h after the well.
+def _find_time_points(names: Sequence[_ParsedName], time: re.Pattern[str]) -> bool:
+    """Read times such as 24h after the well. Returns whether there were any.
 
     A lone one is read too, so that its field's name stands when others are added. One that only
-    some wells have is part of their treatment.
+    some wells have is part of their treatment, and a doubtful one must tell files apart.
     """
-    found = {tail: _TIME.search(tail) for tail in {name.tail for name in names}}
+    found = {tail: time.search(tail) for tail in {name.tail for name in names}}
     if not any(found.values()):
-        return
+        return False
     times = [match[0] if (match := found[name.tail]) else "" for name in names]
-    timed = list(itertools.compress(names, times))
-    tagged = any("time" in name.values for name in names)
-    rests = {tail: _TIME.sub("", tail, count=1) for tail in found}
+    timed, stated = list(itertools.compress(names, times)), list(filter(None, times))
+    rests = {tail: time.sub("", tail, count=1) for tail in found}
     untimed = {(name.well, name.head, rests[name.tail].translate(_JOINED)) for name in names}
-    if (
-        (all(times) and not tagged and not _DIMENSIONS.issuperset(times))
-        or _distinguishes(timed, list(filter(None, times)))
-        or len(untimed) < len({(name.well, name.head, name.tail) for name in names})
-    ):
-        for name, time in zip(timed, filter(None, times), strict=True):
-            name.values["time"], name.tail = time, rests[name.tail]
+    are_times = len(untimed) < len({(name.well, name.head, name.tail) for name in names})
+    if time is _TIME and not are_times and not _DIMENSIONS.issuperset(stated):
+        tagged = any("time" in name.values for name in names)
+        are_times = (all(times) and not tagged) or _distinguishes(timed, stated)
+    if are_times:
+        for name, text in zip(timed, stated, strict=True):
+            name.values["time"], name.tail = text, rests[name.tail]
+    return are_times
+
+
+def _find_tiles(names: Sequence[_ParsedName]) -> None:
+    """Read a place in a grid, such as x0_y1, as a site, if every name has one and no other site."""
+    if all("site" not in name.values and _TILE.search(name.tail) for name in names):
+        for name in names:
+            before, x, y, after = _TILE.split(name.tail, maxsplit=1)
+            name.values |= {"site": str(int(x) + 1), "region": str(int(y) + 1)}
+            name.tail = before + after
 
 
 def _words(text: str) -> list[Token]:

@@ -119,9 +119,8 @@ def _places(table: TextTable, rows: Sequence[Row], channels: Sequence[str]) -> l
             "time": integer_text(table.cell(row, "time")).replace(" ", ""),
             "z": z if z.isdecimal() else "",
         }
-        places.append(
-            entry_from(stated, path, well)._replace(field="" if well else base_name(path))
-        )
+        field = "" if well else base_name(path)
+        places.append(entry_from(stated, path, well)._replace(field=field))
     if any(table.cell(row, "site") or table.cell(row, "field") for row in rows):
         return places
     named = [place._replace(site=_site_in(place.path)) for place in places]

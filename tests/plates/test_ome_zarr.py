@@ -144,3 +144,12 @@ def test_a_store_for_each_well(tmp_path, of_wells):
     plate = open_plate(tmp_path)
     assert contents(plate) == {"B02_s1": [1, 5], "C03_s1": [2, 6]}
     assert list(find_masks(plate, tmp_path)) == ["B02_s1", "C03_s1"]
+
+
+def test_channels_go_by_their_names(tmp_path):
+    wells = {"B/2": {"0": (0, {"DAPI": 1, "GFP": 2})}, "B/3": {"0": (0, {"GFP": 4, "DAPI": 3})}}
+    plate = open_plate(store(tmp_path / "p.zarr", wells))
+    assert (plate.channels, contents(plate)) == (
+        ("DAPI", "GFP"),
+        {"B02_s1": [1, 2], "B03_s1": [3, 4]},
+    )

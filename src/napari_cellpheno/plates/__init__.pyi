@@ -1,4 +1,3 @@
-from .discovery.class_folders import open_classes as open_classes
 from .discovery.name_patterns import PatternMatch as PatternMatch
 from .discovery.name_patterns import match_pattern as match_pattern
 from .formats.base import Source as Source
@@ -9,6 +8,7 @@ from .importers.masks import MaskSource as MaskSource
 from .importers.masks import find_masks as find_masks
 from .importers.plate_maps import find_plate_map as find_plate_map
 from .importers.plate_maps import read_plate_map as read_plate_map
+from .layouts.class_folders import open_classes as open_classes
 from .opening import open_plate as open_plate
 from .opening import open_plates as open_plates
 from .plate import Field as Field

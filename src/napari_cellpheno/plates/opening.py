@@ -25,6 +25,7 @@ from napari_cellpheno.plates.discovery.name_patterns import (
 from napari_cellpheno.plates.discovery.scan import Listing, scan
 from napari_cellpheno.plates.formats.reading import read_header
 from napari_cellpheno.plates.formats.registry import file_format_names
+from napari_cellpheno.plates.layouts.columbus import open_columbus
 from napari_cellpheno.plates.layouts.instrument_patterns import LAYOUTS
 from napari_cellpheno.plates.layouts.instruments import (
     above_own_folders,
@@ -213,7 +214,7 @@ def _by_layout(root: Path, listing: Listing) -> list[Plate]:
     copies = processed_copies([*listing.images, *listing.stores])
     listing.skipped += copies
     listing.leave_out({copy.path for copy in copies})
-    plates = open_stores(root, listing)
+    plates = [*open_stores(root, listing), *open_columbus(root, listing)]
     without_wells = {}
     in_containers = []
     others_by_folder = defaultdict(list)

@@ -17,7 +17,7 @@ _UNIT = r"sec(?:onds?|s)?|min(?:utes?|s)?|h(?:rs?|ours?|p[if])?|d(?:ays?|p[if])?
 
 WRITTEN_TIME = (
     rf"{_DATE}|day[ _-]?\d{{1,4}}"
-    rf"|(?:t|time)?{_AMOUNT}(?:[ _](?!d(?![a-z])))?(?:{_UNIT})(?:_?\d\d?(?:min|[hm]))*"
+    rf"|(?:t|time)?{_AMOUNT}(?:[ _](?!(?-i:[dDH])(?![a-z])))?(?:{_UNIT})(?:_?\d\d?(?:min|[hm]))*"
 )
 """The regular expression, in any case, of a time point that has a unit."""
 DOUBTFUL_TIME = rf"{_DAY}|{_AMOUNT}s"

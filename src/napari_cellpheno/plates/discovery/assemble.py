@@ -19,6 +19,7 @@ from napari_cellpheno.plates.discovery.time_points import (
 )
 from napari_cellpheno.plates.discovery.z_stacks import (
     StackFiles,
+    as_one_entry,
     duplicate_error,
     stack_files,
     stacks,
@@ -65,13 +66,15 @@ def assemble(
     count = _HEADERS_OF_STACKS if len(by_channel) == 1 else _HEADERS_PER_CHANNEL
     headers = {label: _headers(root, each, count) for label, each in by_channel.items()}
     typical = {label: typical_image(root, found) for label, found in headers.items()}
+    typical = {label: _listed_part(typical[label], each[0]) for label, each in by_channel.items()}
     time_unit = entries[0].time_unit
     if time_unit and any(series.frames > 1 for series in typical.values()):
         return assemble(root, layout, without_times(entries), metadata)
     channels = _channels(root, headers, typical, metadata)
     if not metadata.is_collection:
         channels = _with_checks(channels, typical, metadata)
-        metadata.notes += [note for key in headers for note in misfits(headers[key], typical[key])]
+        whole = [label for label, each in by_channel.items() if not each[0].part]
+        metadata.notes += [note for key in whole for note in misfits(headers[key], typical[key])]
     metadata.notes += _guess(channels, typical)
     metadata.skipped += _left_out(headers)
     # Pages that a file does not name as channels are planes, once its name gives the channel.
@@ -90,7 +93,7 @@ def assemble(
                     has_projections = True
                 else:
                     depth = max(depth, len(planes))
-            entry = single or planes[0]
+            entry = single or as_one_entry(planes)
             header = headers[label].get(entry.path)
             _add_sources(sources, entry, stack_files(single, planes), channels[label], header)
     names = tuple(channel.name for each in channels.values() for channel in each)
@@ -108,6 +111,16 @@ def assemble(
         notes=(*metadata.notes, *plate_notes(fields, len(names), depth, has_projections)),
         z_step_um=z_step(root, deepest, metadata) or next(filter(None, steps), None),
         time_unit=time_unit,
+    )
+
+
+def _listed_part(series: SeriesHeader, entry: IndexEntry) -> SeriesHeader:
+    """An image's header, cut down to the part that an index lists, if one does."""
+    if entry.part is None:
+        return series
+    planes = 1 if entry.part.pages else series.planes
+    return dataclasses.replace(
+        series, channels=("",), planes=planes, frames=1, unnamed_pages=False, colour=False
     )
 
 

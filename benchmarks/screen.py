@@ -17,7 +17,7 @@ from napari_cellpheno import Place, Project
 from napari_cellpheno.demo.drawing import CHANNELS, SIZE, draw_field
 from napari_cellpheno.demo.plate import WELLS
 from napari_cellpheno.plates import Field, Plate, Source, well_name
-from napari_cellpheno.project.storage.records import Outcome
+from napari_cellpheno.project.storage.records import ImageDigests, Outcome
 
 ORIGINALS = 8
 PLATE = [(well_name(*at), site) for *at, site in product(range(1, 17), range(1, 25), range(1, 10))]
@@ -88,11 +88,11 @@ def generate_screen(folder: Path, cells: int, labels: int, **settings: object) -
                 catalog.path(copy, "masks").parent.mkdir(exist_ok=True)
                 os.link(catalog.path(original, "masks"), catalog.path(copy, "masks"))
                 outcome = Outcome(
-                    original.files,
-                    original.masks,
-                    original.features,
-                    original.cells,
-                    json.dumps(quality[original.id]),
+                    ImageDigests(original.files, None, original.pixels),
+                    masks=original.masks,
+                    features=original.features,
+                    cells=original.cells,
+                    quality=json.dumps(quality[original.id]),
                 )
                 catalog.field_table.set_outcome(field, outcome, recipe_digest)
 

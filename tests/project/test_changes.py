@@ -46,8 +46,8 @@ def test_renamed_images_are_never_counted_twice(cellpheno, plate, tmp_path):
         path.rename(path.with_name(path.name.replace("09", "10")))
     printed = run()
     assert count in printed
-    assert "1 more failed" in printed
-    assert "D09_s1" in printed
+    with Project.open(tmp_path / "project") as project:
+        assert [field.well for field in project.catalog.labelled_fields()] == ["D10"]
     for path in list(plate.iterdir()):
         path.rename(path.with_name(f"exp1_{path.name}"))
     assert count in run()

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import tifffile
 from skimage.measure import label
 
-from napari_cellpheno import CellphenoError, Project
+from napari_cellpheno import CellphenoError, Project, open_plate
 from napari_cellpheno.project import load_model
 from napari_cellpheno.project.storage import migrations
 from napari_cellpheno.segmentation import SEGMENTATION_VERSION
@@ -130,21 +131,58 @@ def first_release(tmp_path):
         yield project
 
 
-def test_an_upgrade_keeps_outlines_until_their_folder_is_deleted(first_release):
+def outlines(project):
+    return [field.masks for field in project.catalog.fields()]
+
+
+def test_an_upgrade_keeps_outlines_whatever_is_measured(first_release):
     project = first_release
-    fields, labels = project.catalog.fields(), project.labels.by_field()
-    assert not project.run().mixed
-    assert [f.masks for f in project.catalog.fields()] == [f.masks for f in fields]
+    before = outlines(project)
+    assert not project.run().failed
+    assert not project.run(project.recipe_with(families=["shape"])).failed
+    assert outlines(project) == before
 
-    project.catalog.path(fields[-1], "masks").unlink()
-    assert "older release" in str(project.run())
 
-    shutil.rmtree(project.folder / "masks")
-    report = project.run()
-    assert (report.reused, report.mixed) == (0, False)
+@pytest.mark.parametrize("cause", ["new plate", "lost mask", "damaged mask"])
+def test_two_releases_outlines_are_never_mixed(first_release, cause, cellpheno, tmp_path):
+    project = first_release
+    before, labels = outlines(project), project.labels.by_field()
+    mask = project.catalog.path(project.catalog.fields()[-1], "masks")
+    if cause == "new plate":
+        (tmp_path / "new").mkdir()
+        for path in (project.folder / "plate").glob("B06*"):
+            tifffile.imwrite(tmp_path / "new" / path.name, tifffile.imread(path).T)
+        project.add_plate(open_plate(tmp_path / "new"))
+    elif cause == "lost mask":
+        mask.unlink()
+    else:
+        mask.write_bytes(mask.read_bytes()[:500])
+    assert "--outline-again" in cellpheno("run", "-o", project.folder, code=1)
+    assert outlines(project)[:3] == before
+
+    cellpheno("run", "-o", project.folder, "--outline-again")
     assert project.catalog.recipe.segmentation_version == SEGMENTATION_VERSION
+    assert set(outlines(project)).isdisjoint([None, *before])
     assert project.labels.by_field() == labels
     assert project.models.required().final
+
+
+def test_deleting_every_mask_asks_for_todays_outlines(first_release):
+    shutil.rmtree(first_release.folder / "masks")
+    assert first_release.run().measured == 3
+    assert first_release.catalog.recipe.segmentation_version == SEGMENTATION_VERSION
+
+
+def test_images_replaced_before_the_upgrade_lose_their_labels(tmp_path):
+    image = unpack("1", tmp_path) / "plate" / "B06_s1_DNA.tif"
+    original = image.read_bytes()
+    tifffile.imwrite(image, tifffile.imread(image)[::-1])
+    with Project.open(tmp_path) as project:
+        with pytest.raises(CellphenoError, match="1 of the 3 fields"):
+            project.results.export_cells(tmp_path / "cells.csv")
+        assert project.labels.set_aside() == len(project.labels.stored(2)) > 0
+        image.write_bytes(original)
+        assert_exports_as_released(project, tmp_path)
 
 
 def test_an_old_model_classifies_cells_that_are_outlined_today(first_release, tmp_path):

@@ -14,6 +14,7 @@ from napari_cellpheno.cli import (
     listing,
     measuring,
     reporting,
+    restoring,
     viewing,
 )
 from napari_cellpheno.cli.terminal import warn
@@ -39,6 +40,7 @@ app.command()(reporting.controls)
 app.command()(reporting.hits)
 app.command()(reporting.audit)
 app.command()(reporting.report)
+app.command()(restoring.restore)
 
 
 def main(arguments: list[str] | None = None) -> None:

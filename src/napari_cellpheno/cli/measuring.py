@@ -19,6 +19,7 @@ from napari_cellpheno.cli.terminal import progress_bars, say, warn
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.recipe import GROUPS
 from napari_cellpheno.segmentation.registry import SEGMENTERS
+from napari_cellpheno.wording import counted
 
 
 def inspect(
@@ -106,6 +107,19 @@ def run(
     our_own: Annotated[
         bool, typer.Option("--our-own", help="Go back to the built-in segmentation and features.")
     ] = False,
+    outline_again: Annotated[
+        bool,
+        typer.Option(
+            "--outline-again", help="Replace an earlier release's outlines. Labels are kept."
+        ),
+    ] = False,
+    keep_labels: Annotated[
+        bool,
+        typer.Option(
+            "--keep-labels",
+            help="Replaced images show the same cells in the same places, so keep their labels.",
+        ),
+    ] = False,
     classes: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="Single-cell images, with a subfolder for each class."),
@@ -128,6 +142,8 @@ def run(
         for name in (plate.name for plate in added if plate.removed):
             warn(f"{name} was removed, and is left out. See `cellpheno plates PROJECT --restore`.")
         project.protect(*filter(Path.is_file, sources))
+        if keep_labels:
+            say(f"Labels are back on {counted(len(project.keep_labels()), 'field')}.")
         if our_own:
             project.use_our_own()
         with progress_bars() as progress:
@@ -149,7 +165,13 @@ def run(
             say(f"Nuclei from {recipe.nuclei_channel} (change with --nuclei)")
             say(f"Cells from {recipe.cells_channel or 'distance'} (change with --cells)")
         with progress_bars() as progress:
-            report = project.run(recipe, workers=workers, scheduler=scheduler, progress=progress)
+            report = project.run(
+                recipe,
+                outline_again=outline_again,
+                workers=workers,
+                scheduler=scheduler,
+                progress=progress,
+            )
     say(report)
     for field in report.failed:
         warn(f"Failed: {field}: {field.error}")

@@ -4,11 +4,15 @@ from .models.training import TooFewLabels as TooFewLabels
 from .models.training_set import TrainingSet as TrainingSet
 from .opening import open_anything as open_anything
 from .outputs.results import Results as Results
+from .pipeline.field_job import OutdatedOutlines as OutdatedOutlines
 from .project import Project as Project
 from .project import load_model as load_model
 from .recipe import Recipe as Recipe
+from .storage.backups import Backup as Backup
+from .storage.backups import list_backups as list_backups
 from .storage.field_files import Cells as Cells
 from .storage.field_files import Place as Place
 from .storage.folder import is_project as is_project
 from .storage.records import FieldRecord as FieldRecord
 from .storage.records import PlateRecord as PlateRecord
+from .storage.restoring import restore_backup as restore_backup

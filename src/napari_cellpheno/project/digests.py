@@ -32,3 +32,21 @@ def digest_files(paths: Iterable[Path]) -> str | None:
         return digest([(status.st_size, status.st_mtime_ns) for status in map(Path.stat, paths)])
     except OSError:
         return None
+
+
+def digest_file_changes(paths: Iterable[Path]) -> str | None:
+    """A stricter `digest_files`, which also changes when files are swapped, or within a folder.
+
+    It changes for harmless reasons too, such as new permissions.
+    """
+    try:
+        files = [
+            each
+            for path in paths
+            for each in (sorted(path.rglob("*")) if path.is_dir() else [path])
+        ]
+        return digest(
+            [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, files)]
+        )
+    except OSError:
+        return None

@@ -1,23 +1,25 @@
 """From whatever folder the user points at to its project."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from napari_cellpheno import plates
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
-from napari_cellpheno.project.home import default_folder, project_homes
+from napari_cellpheno.project.home import default_folder, known_folders
 from napari_cellpheno.project.inputs.fingerprints import OtherImages, known_as
 from napari_cellpheno.project.project import Project
-from napari_cellpheno.project.storage.folder import DATABASE_NAME, is_project
-from napari_cellpheno.project.storage.records import PlateRecord
+from napari_cellpheno.project.storage.folder import BACKUPS, DATABASE_NAME, is_project
 
 
 def open_anything(path: Path, pattern: str | None = None) -> Project:
-    """Open a project, or the default project of a plate, starting it if need be."""
+    """Open a project, or the project that a plate belongs to, starting one if it has none."""
     path = path.expanduser().resolve()
     folder = path.parent if path.name == DATABASE_NAME else path
     if is_project(folder):
         return Project.open(folder)
+    if (folder / BACKUPS).is_dir() and folder.suffix == ".cellpheno":
+        return Project.open(folder)  # which says how to restore its database
     found = plates.open_plates(path, pattern=pattern)
     name = found[0].name if len(found) == 1 else path.name
     project = Project.open(_folder_for(found, name, f"{path} {pattern or ''}"), create=True)
@@ -31,32 +33,43 @@ def open_anything(path: Path, pattern: str | None = None) -> Project:
 
 
 def _folder_for(found: list[plates.Plate], name: str, identity: str) -> Path:
-    """The plates' own project, also if their folder has moved; a new one if it was reused."""
-    while is_project(folder := default_folder(name, identity)):
+    """The plates' own project, wherever it is and also if they have moved; else a new one.
+
+    Of several, it is the one with the most labels.
+    """
+    while is_project(default := default_folder(name, identity)):
         try:
-            _knows(folder, found)
+            _labels_if_known(default, found)
         except OtherImages:
             identity += " again"
         else:
-            return folder
-    others = sorted(each for home in project_homes() for each in home.glob("*") if is_project(each))
-    return next((other for other in others if _has_moved_from(other, found[0])), folder)
+            break
+    root = found[0].root
+    nearby = [*sorted(root.glob("*.cellpheno")), *sorted(root.parent.glob("*.cellpheno"))]
+    labels = {}
+    for folder in filter(is_project, dict.fromkeys([default, *known_folders(), *nearby])):
+        with suppress(CellphenoError):
+            labels[folder] = _labels_if_known(folder, found)
+    counts = {folder: count for folder, count in labels.items() if count is not None}
+    return max(counts, key=counts.__getitem__, default=default)
 
 
-def _has_moved_from(folder: Path, plate: plates.Plate) -> bool:
-    """Whether that project has lost this plate, or has already followed it here."""
-    try:
-        sources = [known.source for known in _knows(folder, [plate])]
-    except CellphenoError:
-        return False
-    here = plate.root, plate.layout
-    return any((each.root, each.layout) == here or not each.root.exists() for each in sources)
-
-
-def _knows(folder: Path, found: list[plates.Plate]) -> list[PlateRecord]:
-    """That project's records of the plates. A look must not migrate it."""
-    with Project.open(folder, read_only=True) as project:
-        return [known for plate in found if (known := known_as(project.catalog, plate))]
+def _labels_if_known(folder: Path, found: list[plates.Plate]) -> int | None:
+    """How many labels a project has, if all of the plates are its own, here or moved from it."""
+    with Project.open(folder, read_only=True) as project:  # a look must not migrate it
+        catalog = project.catalog
+        sources = [plate.source for plate in catalog.plates()]
+        roots = {plate.root for plate in found}
+        if not any(source.root in roots or not source.root.exists() for source in sources):
+            return None
+        for plate in found:
+            known = known_as(catalog, plate)
+            if known is None or known.removed:
+                return None
+            is_here = (known.source.root, known.source.layout) == (plate.root, plate.layout)
+            if known.source.root.exists() and not is_here:
+                return None
+        return sum(map(len, project.labels.by_field().values()))
 
 
 def open_collection(path: Path, progress: Progress = silent) -> Project:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from napari_cellpheno import plates
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
+from napari_cellpheno.project.home import remember
 from napari_cellpheno.project.inputs import removal
 from napari_cellpheno.project.inputs.plate_maps import set_plate_map
 from napari_cellpheno.project.inputs.plates import add_plate
@@ -137,6 +138,7 @@ class Project:
             The plate as the project knows it.
         """
         added = self.catalog.plate(add_plate(self.catalog, plate))
+        remember(self.folder)
         self.protect(*plate.root.glob("load_data*.csv"))
         if not added.plate_map and (exported := plates.find_plate_map(plate)):
             with suppress(CellphenoError):  # the user did not ask for it, and can still load it
@@ -237,11 +239,7 @@ class Project:
             cells = recipe.nuclei_channel  # the proposal had the two the wrong way round
         body = recipe.cells_channel if cells is None else cells
         body = None if body is None or str(body).lower() == NO_CHANNEL else optics.channel(body)
-        recipe = recipe.with_settings(nuclei_channel=dna, cells_channel=body, **settings)
-        # An upgrade alone must not replace the outlines that the user labelled and reported on.
-        if recipe != stored and not any(recipe.differences(stored)):
-            return stored if any(map(self._runner.has_outlines, self.catalog.fields())) else recipe
-        return recipe
+        return recipe.with_settings(nuclei_channel=dna, cells_channel=body, **settings)
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> "Preview":
         """Segment one field as `run` would, storing nothing.
@@ -259,6 +257,7 @@ class Project:
         self,
         recipe: Recipe | None = None,
         *,
+        outline_again: bool = False,
         first: FieldRecord | None = None,
         workers: int | None = None,
         scheduler: str | None = None,
@@ -270,6 +269,9 @@ class Project:
         ----------
         recipe
             From `recipe_with`; by default the project's own.
+        outline_again
+            Replace outlines that an earlier release made. Without it they are kept, and a run
+            that would add this release's beside them raises `OutdatedOutlines`.
         first
             A field to measure before the others.
         workers
@@ -284,18 +286,23 @@ class Project:
         RunReport
             The numbers of fields and cells, and the fields that failed.
         """
+        progress("Looking at the plate", 0, 0)
+        self.catalog.image_check.check_all(progress)
         if self._segmenting_function:
             from napari_cellpheno.project.inputs.masks import outline_new_fields
 
             outline_new_fields(self.catalog, self._segmenting_function, progress)
-        recipe = (recipe or self.recipe_with()).with_imports_of(self.catalog.recipe)
+        stored = self.catalog.recipe
+        recipe = (recipe or stored).with_imports_of(stored).for_this_release()
+        # An upgrade alone must not replace the outlines that the user labelled and reported on.
+        if not outline_again and any(map(self._runner.has_outlines, self.catalog.fields())):
+            recipe = recipe.with_outlines_of(stored)
         self._runner.check(recipe)
         self.catalog.set_recipe(recipe)
         self._runner.expire_normalised()
         fields = sorted(self.catalog.fields(), key=lambda f: first is None or f.id != first.id)
         self._runner.sweep()
-        mixed = self._runner.will_mix()
-        return self._runner.report(self._runner.run(fields, progress, workers, scheduler), mixed)
+        return self._runner.report(self._runner.run(fields, progress, workers, scheduler))
 
     def refresh(self, field_id: int) -> FieldRecord:
         """Measure one field again if its images or masks have changed.
@@ -308,10 +315,31 @@ class Project:
         Returns
         -------
         FieldRecord
-            The field as it is afterwards.
+            The field as it is afterwards. If its images were replaced, that is a new field.
         """
-        self._runner.run([self.catalog.field(field_id)], silent, 1)
-        return self.catalog.field(field_id)
+        catalog = self.catalog
+        field = catalog.field(field_id)
+        source = catalog.described(field)
+        if field.state != "retired":
+            catalog.image_check.check_field(field)
+        field = next((f for f in catalog.fields(field.plate_id) if f.name == source.name), field)
+        self._runner.run([field], silent, 1)
+        return catalog.field(field.id)
+
+    def keep_labels(self) -> list[FieldRecord]:
+        """Put labels that were set aside onto the images that replaced theirs. Then `run`.
+
+        Do so only if the new images show the same cells in the same places, as after a change of
+        brightness. A field that has been labelled since keeps its new labels.
+
+        Returns
+        -------
+        list of FieldRecord
+            The fields that have their labels and corrections back.
+        """
+        check = self.catalog.image_check
+        check.check_all()
+        return [field for plate in self.catalog.plates() for field in check.keep_work(plate.id)]
 
     def correct_masks(self, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
         """Keep masks for a field whatever else changes. `refresh` or `run` then measures them.
@@ -431,7 +459,9 @@ class Project:
             from napari_cellpheno.project.inputs.feature_tables import read_placed
 
             rows = plates.read_training_set(file, read_placed(self.catalog, Path(table)))
+        self.catalog.image_check.check_all()
         report = import_labels(self.labels, rows, Path(file))
+        self.catalog.image_check.check_all()  # notes the pixels of fields not yet measured
         self.protect(file)
         return report
 
@@ -455,6 +485,7 @@ class Project:
             Its `summary` states the cross-validation.
         """
         progress("Reading the labelled cells", 0, 0)
+        self.catalog.image_check.check_all(progress, unless_recent=True)
         name = classifier or ("rbf" if final else None)
         model = self.models.fit(self.models.examples(), name, progress)
         progress("Saving the model", 0, 0)
@@ -521,6 +552,7 @@ class Project:
         int
             The number of rows.
         """
+        self.catalog.image_check.check_all(unless_recent=True)
         return write_table(self.export_path(file), [label_table(self.labels)])
 
     def export_model(self, file: PathLike) -> None:

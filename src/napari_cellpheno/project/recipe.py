@@ -251,6 +251,27 @@ class Recipe(Settings):
         segmenter = BUILT_IN if self.given else segmenter_named(self.segmenter.name)
         return self.changed(segmentation_version=segmenter.version, feature_version=FEATURE_VERSION)
 
+    def calibrated(self, nuclei: Mapping[str, Any]) -> Self:
+        """A copy with the settings of nuclei that were estimated for a plate."""
+        if self.given:
+            return self
+        recipe = self.with_settings(**nuclei)
+        is_smear = recipe.nuclei.polarity == "dark" and not recipe.cells_channel
+        if is_smear and recipe.cells.reach is None:
+            return recipe.with_settings(reach=0)  # the dark objects are whole cells
+        return recipe
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether its masks are from another version of the segmenter than this release has."""
+        current = self.for_this_release().segmentation_version
+        return not self.given and self.segmentation_version != current
+
+    def with_outlines_of(self, other: Self) -> Self:
+        """A copy that keeps another recipe's masks, if only the segmenter's version differs."""
+        kept = self.changed(segmentation_version=other.segmentation_version)
+        return kept if kept.for_masks() == other.for_masks() else self
+
     def segmentation_options(self, plate: "Plate") -> SegmentationOptions:
         """What a segmenter is told for a field of that plate."""
         spacing = self.stack.spacing(plate) if self.stack.whole_stacks else None

@@ -3,18 +3,18 @@
 Labels must never land on other images, so this goes by the pixels of a few fields, not by names.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import chain
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import Plate
-from napari_cellpheno.plates.sampling import Sample
+from napari_cellpheno.plates.sampling import Sample, sample_fields
 from napari_cellpheno.project.digests import digest_arrays
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import PlateRecord
 
 FINGERPRINT_FIELDS = 3
+_FIELDS_FOR_RENAMING = 12
 
 
 class OtherImages(CellphenoError):
@@ -31,42 +31,76 @@ def known_as(catalog: Catalog, plate: Plate) -> PlateRecord | None:
 
     A removed plate has no claim on its folder: other images there are another plate.
     """
-    removed = (k for k in catalog.plates(removed=True) if not has_other_pixels(catalog, k, plate))
-    known = chain(catalog.plates(), removed)
-    return next((each for each in known if _is_same(catalog, each, plate)), None)
+    table = catalog.plate_table
+    digests = _FieldDigests(plate)
+    for plate_id in table.ids(removed=False) + table.ids(removed=True):
+        if _is_same(catalog, plate_id, plate, digests):
+            return catalog.plate(plate_id)
+    return None
+
+
+class _FieldDigests:
+    """The digests of a plate's fields, each read once however many plates it is compared with."""
+
+    def __init__(self, plate: Plate) -> None:
+        self._plate = plate
+        self._fields = {field.name: field for field in plate.fields}
+        self._known: dict[str, str | None] = {}
+
+    def agreement(self, fingerprint: Mapping[str, str]) -> list[bool]:
+        """For each fingerprinted field that the plate has, whether its pixels are the same."""
+        found = {name: self._of(name) for name in fingerprint if name in self._fields}
+        return [pixels == fingerprint[name] for name, pixels in found.items() if pixels]
+
+    def _of(self, name: str) -> str | None:
+        if name not in self._known:
+            self._known[name] = None
+            with suppress(CellphenoError):
+                self._known[name] = digest_arrays(self._plate.read_field(self._fields[name]))
+        return self._known[name]
 
 
 def has_other_pixels(catalog: Catalog, known: PlateRecord, plate: Plate) -> bool:
     """Whether `plate` has fields that were fingerprinted for `known`, all with other pixels."""
-    agreement = _agreement(catalog, known, plate)
+    agreement = _FieldDigests(plate).agreement(catalog.plate_table.value(known.id, "fingerprint"))
     return bool(agreement) and not any(agreement)
 
 
-def _is_same(catalog: Catalog, known: PlateRecord, plate: Plate) -> bool:
-    if known.source.root != plate.root:
-        is_another = known.source.root.exists() and known.name != plate.name and not known.removed
-        return not is_another and any(_agreement(catalog, known, plate))
+def _is_same(catalog: Catalog, plate_id: int, plate: Plate, digests: _FieldDigests) -> bool:
+    table = catalog.plate_table
+    known, is_removed = table.source(plate_id), table.is_removed(plate_id)
+    is_here = known.root == plate.root
+    is_namesake = known.name.rpartition("/")[2] == plate.name
+    if not (is_here or is_namesake or is_removed) and known.root.exists():
+        return False
+    agreement = digests.agreement(table.value(plate_id, "fingerprint"))
+    if not is_here or (is_removed and agreement):
+        return any(agreement)
     # One folder can hold several plates, and a plate can go by another name under a pattern.
-    files = {file for field in catalog.whole_plate(known.id).fields for file in plate.files(field)}
-    if not any(file in files for field in plate.fields for file in plate.files(field)):
-        was_renamed = not any(file.exists() for file in files)
-        return was_renamed and any(_agreement(catalog, known, plate))
-    agreement = _agreement(catalog, known, plate)
-    is_labelled = any(field.plate_id == known.id for field in catalog.labelled_fields())
-    if is_labelled and len(agreement) > 1 and not any(agreement):
+    sources = catalog.field_table.sources(plate_id)
+    files = {file for field in sources for source in field.sources for file in source.files}
+    present = (file for field in plate.fields for source in field.sources for file in source.files)
+    if files.isdisjoint(present):
+        was_renamed = not any((plate.root / file).exists() for file in files)
+        return was_renamed and (any(agreement) or _has_pixels_of(catalog, plate_id, plate))
+    is_labelled = any(field.plate_id == plate_id for field in catalog.labelled_fields())
+    is_other = is_labelled and len(agreement) > 1 and not any(agreement)
+    if is_other and not _has_pixels_of(catalog, plate_id, plate):
         raise OtherImages(
             f"{plate.root} holds other images than those that were labelled in "
             f"{catalog.folder}. Give them a project of their own. If they show the same "
-            "cells, export the labels from this project and import them there."
+            "cells, export the labels from this project, delete their image column, and import "
+            "them there."
         )
     return True
 
 
-def _agreement(catalog: Catalog, known: PlateRecord, plate: Plate) -> list[bool]:
-    """For each fingerprinted field that `plate` has, whether its pixels are the same."""
-    digests = catalog.plate_table.value(known.id, "fingerprint")
-    agreement = []
-    for field in (field for field in plate.fields if field.name in digests):
-        with suppress(CellphenoError):
-            agreement.append(digest_arrays(plate.read_field(field)) == digests[field.name])
-    return agreement
+def _has_pixels_of(catalog: Catalog, plate_id: int, plate: Plate) -> bool:
+    """Whether some of a plate's fields are a known plate's, under whatever names."""
+    known = {row.record.pixels for row in catalog.field_table.stored(plate_id)}
+    known |= {*catalog.plate_table.value(plate_id, "fingerprint").values()}
+    for _, images in sample_fields(plate, _FIELDS_FOR_RENAMING):
+        is_blank = all(image.min() == image.max() for image in images.values())
+        if not is_blank and digest_arrays(images) in known:
+            return True
+    return False

@@ -61,6 +61,7 @@ def use_masks(
     catalog: Catalog, masks_of: MasksOf, source: SegmenterId, progress: Progress
 ) -> list[str]:
     """Take every field's masks from `source`. Returns what went wrong for single fields."""
+    catalog.image_check.check_all(progress)
     imported = _import(catalog, catalog.fields(), masks_of, progress)
     present = catalog.recipe.segmenter
     if imported.changed:  # a few masks edited in their own place, or another segmenter's
@@ -111,11 +112,10 @@ def use_function(catalog: Catalog, function: SegmentingFunction, progress: Progr
         kind="function", name=digest_function(function), description=f'the function "{title}"'
     )
     masks_of = _applying(catalog, function)
+    catalog.image_check.check_all(progress)
     if catalog.recipe.segmenter.is_same(source):
         # It may read a file or a setting that its digest cannot see, so one field is tried again.
-        outlined = [
-            f for f in catalog.fields() if f.imported_masks and not _is_outdated(catalog, f)
-        ]
+        outlined = [f for f in catalog.fields() if f.imported_masks]
         fullest = sorted(outlined, key=lambda field: field.cells or 0)[-1:]
         if not _import(catalog, fullest, masks_of, progress).changed:
             return outline_new_fields(catalog, function, progress)
@@ -127,8 +127,8 @@ def use_function(catalog: Catalog, function: SegmentingFunction, progress: Progr
 def outline_new_fields(
     catalog: Catalog, function: SegmentingFunction, progress: Progress
 ) -> list[str]:
-    """Apply the project's own function to fields that have no masks yet, or have new images."""
-    fields = [f for f in catalog.fields() if not f.imported_masks or _is_outdated(catalog, f)]
+    """Apply the project's own function to fields that have no masks yet."""
+    fields = [f for f in catalog.fields() if not f.imported_masks]
     imported = _import(catalog, fields, _applying(catalog, function), progress)
     with catalog.transaction():
         for each, masks in imported.digests.items():
@@ -144,10 +144,6 @@ def use_built_in(catalog: Catalog) -> None:
         if recipe.given:
             recipe = recipe.changed(given=(), segmenter=SegmenterId())
         catalog.set_recipe(recipe)
-
-
-def _is_outdated(catalog: Catalog, field: FieldRecord) -> bool:
-    return field.files is not None and catalog.has_changed(field)
 
 
 def _applying(catalog: Catalog, function: SegmentingFunction) -> MasksOf:
@@ -243,9 +239,8 @@ def _checked(masks: Mapping[str, ArrayLike]) -> Masks:
 
 
 def _write(catalog: Catalog, field: FieldRecord, kind: FieldFile, masks: Masks) -> str:
-    """Put masks in their file, unless they are there, and return their digest."""
+    """Put masks in their file, and return their digest."""
     written = digest_arrays(masks)
     path = field_path(catalog.folder, kind, field.id, written)
-    if not path.exists():
-        write_masks(path, masks)
+    write_masks(path, masks)  # even if it is there, since it may be damaged
     return written

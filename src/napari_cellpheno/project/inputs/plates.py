@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from itertools import count
 from statistics import mode
 
 from napari_cellpheno import segmentation
@@ -10,6 +9,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import Plate
 from napari_cellpheno.plates.sampling import Sample, sample_fields
 from napari_cellpheno.project.inputs.fingerprints import FINGERPRINT_FIELDS, fingerprint, known_as
+from napari_cellpheno.project.inputs.plate_names import start_plate
 from napari_cellpheno.project.recipe import Optics, Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
 
@@ -29,17 +29,20 @@ def add_plate(catalog: Catalog, plate: Plate) -> int:
             f"{catalog.folder}. Give it a project of its own."
         )
     known = known_as(catalog, plate)
+    if known:  # outside the transaction, which must not wait for images to be read
+        catalog.image_check.set_fields(known.id, plate)
     table = catalog.plate_table
     with catalog.transaction():
         if is_first:
             recipe = Recipe(nuclei_channel=dna, cells_channel=body)
             catalog.set_setting("optics", optics.model_dump())
             catalog.set_setting("recipe", recipe.model_dump())
-        plate_id = known.id if known else _start_plate(catalog, plate.name)
+        plate_id = known.id if known else start_plate(catalog, plate)
         # Features are named in the order of the channels, so every plate takes the first one's.
         table.set_source(plate_id, dataclasses.replace(plate, channels=catalog.optics.channels))
         table.set_value(plate_id, "fingerprint", fingerprint(samples[:FINGERPRINT_FIELDS]))
-        catalog.field_table.set_sources(plate_id, plate.fields)
+        if not known:
+            catalog.field_table.arrange(plate_id, [(field, None) for field in plate.fields])
     return plate_id
 
 
@@ -51,20 +54,3 @@ def _optics_of(plate: Plate, samples: Sequence[Sample]) -> Optics:
     return Optics(
         channels=plate.channels, pixel_size_um=plate.pixel_size_um, pixel_types=pixel_types
     )
-
-
-def _start_plate(catalog: Catalog, name: str) -> int:
-    """The id of a new plate, whose name gets a number if it is taken.
-
-    A removed plate gives up its name, by which plate maps and label files mean the new one.
-    """
-    table = catalog.plate_table
-    ids = {taken: plate_id for plate_id, taken in table.names().items()}
-    if name not in ids:
-        return table.add(name)
-    numbered = (f"{name} ({copy})" for copy in count(2))
-    free = next(each for each in numbered if each not in ids)
-    if table.is_removed(ids[name]):
-        table.rename(ids[name], free)
-        return table.add(name)
-    return table.add(free)

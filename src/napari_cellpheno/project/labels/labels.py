@@ -103,6 +103,10 @@ class Labels:
         """
         return self.catalog.label_tables.labelled_cells()
 
+    def set_aside(self) -> int:
+        """How many labels are kept but not used, because their images were replaced or are gone."""
+        return self.catalog.label_tables.retired_labels()
+
     def _read(self, field_id: int | None) -> dict[int, tuple[Label, ...]]:
         by_field = defaultdict(list)
         for row in self.catalog.label_tables.labels(field_id):

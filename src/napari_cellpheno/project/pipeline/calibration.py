@@ -102,11 +102,7 @@ class PlateEstimates:
             return recipe
         relevant = {"segmenter", "segmentation_version", "nuclei_channel", "nuclei", "stack"}
         made_from = {name: value for name, value in recipe.for_masks().items() if name in relevant}
-        recipe = recipe.with_settings(**self.estimated("nuclei", made_from, estimate))
-        is_smear = recipe.nuclei.polarity == "dark" and not recipe.cells_channel
-        if is_smear and recipe.cells.reach is None:
-            return recipe.with_settings(reach=0)  # the dark objects are whole cells
-        return recipe
+        return recipe.calibrated(self.estimated("nuclei", made_from, estimate))
 
     def illumination(self, recipe: Recipe, workers: int | None) -> dict[str, Any]:
         """The illumination model of each unevenly lit channel, if the recipe corrects for it."""

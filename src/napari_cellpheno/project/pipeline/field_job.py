@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,12 @@ from napari_cellpheno import features, segmentation
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import WriteError
 from napari_cellpheno.plates import Field, Plate
-from napari_cellpheno.project.digests import digest, digest_arrays, digest_files
+from napari_cellpheno.project.digests import (
+    digest,
+    digest_arrays,
+    digest_file_changes,
+    digest_files,
+)
 from napari_cellpheno.project.pipeline.calibration import Calibration
 from napari_cellpheno.project.pipeline.seed_points import mask_from_points, seed_points
 from napari_cellpheno.project.recipe import Recipe
@@ -26,12 +32,29 @@ from napari_cellpheno.project.storage.field_files import (
     write_masks,
 )
 from napari_cellpheno.project.storage.folder import FieldFile, field_path
-from napari_cellpheno.project.storage.records import FieldRecord, Outcome
+from napari_cellpheno.project.storage.records import (
+    FieldRecord,
+    ImageDigests,
+    Outcome,
+    masks_digest,
+)
 from napari_cellpheno.segmentation.quality import saturated_fraction
 from napari_cellpheno.segmentation.registry import segmenter_named
 from napari_cellpheno.spacing import Spacing
 
 Images = Mapping[str, NDArray[Any]]
+
+
+class OutdatedOutlines(CellphenoError):
+    """Fields need outlines, and the project's others are from an earlier release's segmenter."""
+
+    @classmethod
+    def of(cls, fields: str) -> Self:
+        return cls(
+            f"{fields} would be outlined by this release, and the rest of the project was outlined "
+            "by an earlier one, so their cells could not be compared. Outline every field again "
+            "(--outline-again; in Python, outline_again=True): labels and corrections are kept."
+        )
 
 
 @dataclass(frozen=True)
@@ -80,32 +103,38 @@ class FieldJob:
             return None
 
     def _run(self) -> Outcome:
-        files = digest_files(self.plate.files(self.field))
+        paths = self.plate.files(self.field)
+        files, changes = digest_files(paths), digest_file_changes(paths)
         images = self.read()
-        record = self.record
-        sources = (
-            digest_arrays(images),
-            record.corrected or record.imported_masks,
-            record.imported_cells,
-        )
-        masks_digest = digest(sources, self.recipe.for_masks())
-        features_digest = digest(masks_digest, self.recipe.for_features(), self.calibration.digest)
-        masks_path = field_path(self.folder, "masks", record.id, masks_digest)
-        cells_path = field_path(self.folder, "features", record.id, features_digest)
-        if masks_path.exists():
-            masks = read_masks(masks_path)
-        else:
+        as_measured = pixels = digest_arrays(images)
+        if self.recipe.stack.whole_stacks:
+            pixels = digest_arrays(self.plate.read_field(self.field))
+        of_masks = masks_digest(self.record, as_measured, self.recipe)
+        of_features = digest(of_masks, self.recipe.for_features(), self.calibration.digest)
+        masks_path = field_path(self.folder, "masks", self.record.id, of_masks)
+        cells_path = field_path(self.folder, "features", self.record.id, of_features)
+        masks = cells = None
+        with suppress(CellphenoError):  # what is missing or damaged is made again
+            if masks_path.exists():
+                masks = read_masks(masks_path)
+            if masks and cells_path.exists():
+                cells = Cells.read(cells_path, verify=True)
+        if masks is None:
             masks = self.segment(images)
             write_masks(masks_path, masks)
-        if cells_path.exists():
-            cells = Cells.read(cells_path, features=False)
-        else:
+        if cells is None:
             cells = self._measure(images, masks)
             cells.write(cells_path)
         focus = segmentation.field_quality(projected(images[self.recipe.nuclei_channel])).focus
         saturated = max(map(saturated_fraction, images.values()))
-        quality = json.dumps([focus, saturated])
-        return Outcome(files, masks_digest, features_digest, len(cells), quality)
+        return Outcome(
+            ImageDigests(files, changes, pixels),
+            masks=of_masks,
+            features=of_features,
+            cells=len(cells),
+            quality=json.dumps([focus, saturated]),
+            result_files=digest_files([masks_path, cells_path]),
+        )
 
     def _measure(self, images: Images, masks: Masks) -> Cells:
         if self.recipe.table:
@@ -124,6 +153,8 @@ class FieldJob:
         options = self.recipe.segmentation_options(self.plate)
         masks = self._user_masks(images)
         if not masks:
+            if self.recipe.is_outdated:
+                raise OutdatedOutlines.of(str(self.record))
             masks = dict(segmenter_named(self.recipe.segmenter.name).segment(images, options))
         if "Cells" not in masks:
             body = images[options.cells_channel] if options.cells_channel else None

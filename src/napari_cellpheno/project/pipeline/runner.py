@@ -15,24 +15,21 @@ from napari_cellpheno.plates.sampling import scattered
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.inputs.controls import controls_of
 from napari_cellpheno.project.pipeline.calibration import Calibration, PlateEstimates
-from napari_cellpheno.project.pipeline.field_job import FieldJob, Images
+from napari_cellpheno.project.pipeline.field_job import FieldJob, Images, OutdatedOutlines
 from napari_cellpheno.project.pipeline.normalisation import control_statistics
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Mask
 from napari_cellpheno.project.storage.folder import FieldFile
 from napari_cellpheno.project.storage.records import FieldRecord, Outcome
-from napari_cellpheno.wording import counted
+from napari_cellpheno.project.storage.result_check import has_sound_masks, sound_fields
+from napari_cellpheno.wording import counted, first_few
 
 _CONTROL_FIELDS = 24
 _ABANDONED_AFTER_S = 3600
 _RECORD_EVERY_S = 0.5
 _RESULTS: tuple[FieldFile, ...] = ("masks", "features")
 _STEP = "Segmenting and measuring"
-_MIXED = (
-    " Earlier fields keep the outlines of an older release. To outline all alike, delete the "
-    "project's masks folder and run again: labels and models are kept."
-)
 
 Finished = tuple[FieldJob, Outcome]
 
@@ -49,22 +46,28 @@ class RunReport:
         How many cells they hold.
     failed
         The fields that could not be measured. Each has its `error`.
+    set_aside
+        How many labels are not used, because their images were replaced or are gone.
     """
 
     measured: int
     reused: int
     cells: int
     failed: list[FieldRecord]
-    mixed: bool = False
-    """Whether fields were added to ones that an earlier release outlined."""
+    set_aside: int = 0
 
     def __str__(self) -> str:
         text = f"{self.cells:,} cells in {counted(self.measured, 'field')}"
         if self.reused:
             text += f" ({self.reused:,} were already measured)"
         text += f"; {len(self.failed):,} more failed." if self.failed else "."
-        if self.mixed:
-            text += _MIXED
+        if self.set_aside:
+            text += (
+                f" Set aside, as their images were replaced or are gone: "
+                f"{counted(self.set_aside, 'label')}. They return with those images or, if the "
+                "new ones show the same cells in the same places, with --keep-labels (in napari, "
+                "under More)."
+            )
         return text
 
 
@@ -85,7 +88,7 @@ class Runner:
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> Preview:
         """Segment one field as `run` would, storing nothing."""
-        calibrated = self._estimates(field.plate_id).calibrated(recipe)
+        calibrated = self._estimates(field.plate_id).calibrated(recipe.for_this_release())
         job = self._jobs(field.plate_id, calibrated, Calibration())(field)
         images = job.read()
         return Preview(images, job.segment(images), job.recipe)
@@ -99,11 +102,21 @@ class Runner:
                     f"outlined by {recipe.segmenter}. Give it masks made the same way (--masks, or "
                     "`use_segmenter` in Python), or segment every plate here (--our-own)."
                 )
+        if recipe.is_outdated:
+            self._refuse_new_outlines()
         if recipe == self._catalog.recipe:
             return
         for plate in self._catalog.plates():
             recipe.stack.spacing(_reachable(plate.source))
         recipe.declared_columns(self._catalog.optics.channels)
+
+    def _refuse_new_outlines(self) -> None:
+        """Refuse a run that would put today's outlines beside those of an earlier release."""
+        catalog = self._catalog
+        sound = sound_fields(catalog, catalog.fields())
+        tried = (f for f in catalog.fields() if not (f.id in sound or f.corrected or f.error))
+        if lacking := [field for field in tried if not has_sound_masks(catalog, field)]:
+            raise OutdatedOutlines.of(first_few(lacking, 3))
 
     def run(
         self,
@@ -118,7 +131,8 @@ class Runner:
         progress("Looking at the plate", 0, 0)
         archived = {each.id for each in self._catalog.plates() if not each.source.root.exists()}
         tried = [f for f in fields if not (f.state == "failed" and f.plate_id in archived)]
-        needed = [field for field in tried if not self._is_done(field)]
+        sound = sound_fields(self._catalog, tried)
+        needed = [field for field in tried if field.id not in sound]
         prepared = cache(lambda plate_id: self._prepare(plate_id, recipe, workers))
         jobs = (prepared(field.plate_id)(field) for field in needed)
         reused = len(tried) - len(needed)
@@ -132,20 +146,16 @@ class Runner:
         return reused
 
     def has_outlines(self, field: FieldRecord) -> bool:
+        """Whether the masks that a field was last measured with are there."""
         return field.masks is not None and self._catalog.path(field, "masks").exists()
 
-    def will_mix(self) -> bool:
-        """Whether new outlines are about to join those of an earlier release."""
-        recipe = self._catalog.recipe
-        if recipe.given or recipe == recipe.for_this_release():
-            return False
-        return not all(self.has_outlines(f) for f in self._catalog.fields() if f.state != "failed")
-
-    def report(self, reused: int, mixed: bool) -> RunReport:
+    def report(self, reused: int) -> RunReport:
+        """The state of the project after a run in which `reused` fields needed no work."""
         fields = self._catalog.fields()
         counts = [field.cells or 0 for field in fields if field.measured]
         failed = [field for field in fields if field.state == "failed"]
-        return RunReport(len(counts), reused, sum(counts), failed, mixed)
+        set_aside = self._catalog.label_tables.retired_labels()
+        return RunReport(len(counts), reused, sum(counts), failed, set_aside)
 
     def _jobs(
         self, plate_id: int, recipe: Recipe, calibration: Calibration
@@ -193,10 +203,6 @@ class Runner:
         for plate in self._catalog.plates() if self._catalog.recipe.plate.normalise else ():
             if not self._estimates(plate.id).is_kept("controls", self._controls_key(plate.id)):
                 self._catalog.field_table.expire(plate.id)
-
-    def _is_done(self, field: FieldRecord) -> bool:
-        stored = field.measured and all(self._catalog.path(field, r).exists() for r in _RESULTS)
-        return stored and not self._catalog.has_changed(field)
 
     @contextmanager
     def _recording(self, recipe_digest: str) -> Iterator[Callable[[Finished], None]]:

@@ -14,13 +14,16 @@ from numpy.typing import NDArray
 from napari_cellpheno import segmentation
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import Field, Plate
-from napari_cellpheno.project.digests import digest, digest_files
+from napari_cellpheno.project.digests import digest
 from napari_cellpheno.project.recipe import Optics, Recipe, deciding_results
+from napari_cellpheno.project.storage.backups import BackupSchedule
 from napari_cellpheno.project.storage.database import Database, create_database
 from napari_cellpheno.project.storage.field_files import Cells, Mask, Place, read_masks
+from napari_cellpheno.project.storage.field_identity import may_differ
 from napari_cellpheno.project.storage.field_table import FieldTable
 from napari_cellpheno.project.storage.folder import FieldFile, field_path, is_project
 from napari_cellpheno.project.storage.history import History
+from napari_cellpheno.project.storage.image_check import ImageCheck
 from napari_cellpheno.project.storage.label_tables import LabelTables
 from napari_cellpheno.project.storage.plate_table import PlateTable
 from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord
@@ -45,11 +48,17 @@ class Catalog:
         self.plate_table = PlateTable(self._database, folder)
         self.field_table = FieldTable(self._database, lambda: self.recipe_digest)
         self.label_tables = LabelTables(self._database)
+        self.image_check = ImageCheck(
+            self._database, self.plate_table, self.field_table, lambda: self.recipe
+        )
+        self._backups = BackupSchedule(folder)
+        self._database.on_change = self._backups.after_change
         self.history = History(self._database)
         self._cell_mask = lru_cache(maxsize=2)(lambda path: read_masks(path, "Cells")["Cells"])
 
     def close(self) -> None:
         self._database.close()
+        self._backups.catch_up()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -141,11 +150,12 @@ class Catalog:
 
     def measured_fields(self) -> list[FieldRecord]:
         """The fields that results come from. Refuses while some have not been tried."""
+        self.image_check.check_all(unless_recent=True)
         fields = self.fields()
         if pending := sum(field.state == "pending" for field in fields):
             raise CellphenoError(
                 f"{pending:,} of the {len(fields):,} fields in {self.folder} are not measured with "
-                "its present settings. Segment and measure them first (`cellpheno run`)."
+                "its present settings and images. Segment and measure them first (`cellpheno run`)."
             )
         if measured := [field for field in fields if field.measured]:
             return measured
@@ -197,9 +207,11 @@ class Catalog:
         return self.source(field.plate_id).read_field(self.described(field), stack=whole)
 
     def has_changed(self, field: FieldRecord) -> bool:
-        """Whether a measured field's files look replaced. Archiving them away changes nothing."""
-        files = self.source(field.plate_id).files(self.described(field))
-        return digest_files(files) not in (None, field.files)
+        """Whether a field's files look replaced. Archiving them away changes nothing."""
+        [row] = self.field_table.stored(field.plate_id, field.id)
+        # Format 1 has no stricter digest to compare, and viewing a field should not write one.
+        row = row._replace(has_work=row.has_work and row.file_changes is not None)
+        return may_differ(self.source(field.plate_id), row)
 
     def masks(self, field: FieldRecord) -> dict[str, Mask]:
         """A field's label images.

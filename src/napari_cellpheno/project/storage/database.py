@@ -3,16 +3,17 @@
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import PARTIAL_SUFFIX, WriteError, replacing
-from napari_cellpheno.project.storage.folder import DATABASE_NAME, backup_path, is_project
+from napari_cellpheno.project.storage.folder import BACKUPS, DATABASE_NAME, backup_path, is_project
 from napari_cellpheno.project.storage.migrations import FORMAT_VERSION, format_of, migrate
 
 _WAIT_FOR_LOCK_S = 20
+_RESTORE = "restore it from its backups: `cellpheno restore PROJECT`, or the More menu in napari."
 
 
 def create_database(folder: Path) -> None:
@@ -26,7 +27,7 @@ def create_database(folder: Path) -> None:
             f"{folder} already holds other data, so it cannot become a project. "
             "Name a new or empty folder."
         )
-    with _new_file(folder / DATABASE_NAME) as connection, connection:
+    with new_database_file(folder / DATABASE_NAME) as connection, connection:
         connection.execute("BEGIN")
         migrate(connection)
 
@@ -40,17 +41,19 @@ class Database:
 
     def __init__(self, folder: Path, *, read_only: bool = False) -> None:
         if not is_project(folder):
-            raise CellphenoError(
-                f"{folder} is not a project: it has no {DATABASE_NAME}. "
-                "Make one with `cellpheno run PLATE -o PROJECT`."
-            )
+            remedy = "Make one with `cellpheno run PLATE -o PROJECT`."
+            if (folder / BACKUPS).is_dir():
+                remedy = f"If it was deleted, {_RESTORE}"
+            raise CellphenoError(f"{folder} is not a project: it has no {DATABASE_NAME}. {remedy}")
         self._path = folder / DATABASE_NAME
         self._lock = threading.RLock()
+        self.on_change: Callable[[], None] = lambda: None
+        """Called after each transaction that was committed."""
         self._cannot_write = ""
         if read_only:
             self._cannot_write = f"Cannot write {self._path}: it was opened only to be read."
         with self._reading():
-            self._use(_connect(self._path))
+            self._use(connect(self._path))
         try:
             if self._checked_format() < FORMAT_VERSION:
                 self._migrate()
@@ -106,6 +109,11 @@ class Database:
                     yield self._connection
             except sqlite3.OperationalError as error:
                 raise WriteError.of(self._path, error) from error
+            except sqlite3.DatabaseError as error:
+                if type(error) is sqlite3.DatabaseError:  # its subclasses are not damage
+                    raise self._unreadable(error) from error
+                raise
+        self.on_change()
 
     def _use(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -120,9 +128,7 @@ class Database:
                 f"this one reads up to {FORMAT_VERSION}). Upgrade napari-cellpheno to open it."
             )
         if version < 1:
-            raise CellphenoError(
-                f"{self._path} holds no project. Restore it from a backup, or start a new project."
-            )
+            raise CellphenoError(f"{self._path} holds no project. Start a new one, or {_RESTORE}")
         return version
 
     def _migrate(self) -> None:
@@ -142,12 +148,12 @@ class Database:
             version = self._checked_format()
             if version < FORMAT_VERSION:
                 backup = backup_path(self._path.parent, version)
-                with closing(_connect(self._path)) as original, _new_file(backup) as copy:
+                with closing(connect(self._path)) as original, new_database_file(backup) as copy:
                     original.backup(copy)
                 migrate(connection)
 
     def _migrate_in_memory(self) -> None:
-        copy = _connect(":memory:")
+        copy = connect(":memory:")
         self._connection.backup(copy)
         self._close()
         self._use(copy)
@@ -158,13 +164,17 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise CellphenoError(
-                f"Cannot read {self._path}: {error}. If another program is using it, try again; "
-                "if it is damaged, restore it from a backup."
-            ) from error
+            raise self._unreadable(error) from error
+
+    def _unreadable(self, error: sqlite3.DatabaseError) -> CellphenoError:
+        return CellphenoError(
+            f"Cannot read {self._path}: {error}. If another program is using it, try again; "
+            f"if it is damaged, {_RESTORE}"
+        )
 
 
-def _connect(path: Path | str) -> sqlite3.Connection:
+def connect(path: Path | str) -> sqlite3.Connection:
+    """A connection that any thread may use, whose rows are read by column."""
     # The default rollback journal, unlike WAL, is safe on network shares.
     connection = sqlite3.connect(
         path, timeout=_WAIT_FOR_LOCK_S, isolation_level=None, check_same_thread=False
@@ -174,11 +184,11 @@ def _connect(path: Path | str) -> sqlite3.Connection:
 
 
 @contextmanager
-def _new_file(path: Path) -> Iterator[sqlite3.Connection]:
+def new_database_file(path: Path) -> Iterator[sqlite3.Connection]:
     """An empty database that appears at `path`, whole, when the block ends."""
     with replacing(path) as partial:
         try:
-            with closing(_connect(partial)) as connection:
+            with closing(connect(partial)) as connection:
                 yield connection
         except sqlite3.OperationalError as error:
             raise WriteError.of(path, error) from error

@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
+import struct
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -126,10 +128,14 @@ class Cells:
         write_parquet(path, pa.table(places | {"features": features}), features=self.columns)
 
     @classmethod
-    def read(cls, path: Path, *, features: bool = True) -> Self:
-        """The cells in a file. Without `features` they have no columns, and are read quickly."""
+    def read(cls, path: Path, *, features: bool = True, verify: bool = False) -> Self:
+        """The cells in a file.
+
+        Without `features` they have no columns, and are read quickly. With `verify`, the file's
+        checksums are tested.
+        """
         places = ["cell", "x", "y", "on_border"]
-        with reading(path), pq.ParquetFile(path) as file:
+        with reading(path), pq.ParquetFile(path, page_checksum_verification=verify) as file:
             table = file.read(None if features else [*places, "z"], use_threads=False)
             columns = _names(file.metadata.metadata[b"features"]) if features else ()
         values = rows_of(table, "features", len(columns)) if features else None
@@ -162,7 +168,9 @@ def write_parquet(path: Path, table: pa.Table, **names: Sequence[str]) -> None:
     options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
     with (
         replacing(path) as partial,
-        pq.ParquetWriter(partial, table.schema, store_schema=False, **options) as writer,
+        pq.ParquetWriter(
+            partial, table.schema, store_schema=False, write_page_checksum=True, **options
+        ) as writer,
     ):
         writer.write_table(table)
         writer.add_key_value_metadata({key: json.dumps(value) for key, value in names.items()})
@@ -216,8 +224,12 @@ def reading(path: Path) -> Iterator[None]:
     """Name the file and the remedy if one of the project's own results cannot be read."""
     try:
         yield
-    except (OSError, ValueError, RuntimeError, TypeError) as error:
-        raise CellphenoError(
-            f"Cannot read {path} ({error}). Delete that file if it is there, and segment and "
-            "measure the plate again: only what is missing is redone, and labels are kept."
-        ) from error
+    except (OSError, ValueError, RuntimeError, TypeError, LookupError, struct.error) as error:
+        with suppress(OSError):
+            os.utime(path)  # a run checks the files whose time has changed
+        remedy = "Segment and measure again: only what is damaged is redone, and labels are kept."
+        if path.parents[1].name == "corrected":
+            remedy = "Restore it from its backup: `cellpheno restore PROJECT`."
+        elif path.parents[1].name.startswith("given"):
+            remedy = "Import the masks or the table again."
+        raise CellphenoError(f"Cannot read {path} ({error}). {remedy}") from error

@@ -1,17 +1,18 @@
 """The database's table of fields."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from pydantic import TypeAdapter
 
 from napari_cellpheno.plates import Field
 from napari_cellpheno.project.storage.database import Database
-from napari_cellpheno.project.storage.records import FieldRecord, Outcome
+from napari_cellpheno.project.storage.records import FieldRecord, ImageDigests, Outcome, StoredField
 
-IN_USE = "plate_id NOT IN (SELECT id FROM plates WHERE removed)"
-"""The SQL condition that a field's plate is not removed."""
+ON_REMOVED_PLATE = "plate_id IN (SELECT id FROM plates WHERE removed)"
+IN_USE = f"NOT retired AND NOT {ON_REMOVED_PLATE}"
+"""The SQL condition that a field is neither retired nor on a removed plate."""
 
 UserInput: TypeAlias = Literal["imported_masks", "corrected", "imported_cells"]
 """What the user can supply for a field."""
@@ -20,13 +21,15 @@ _FIELD_JSON = TypeAdapter(Field)
 
 _EXPRESSIONS = {
     "plate": "plates.name",
-    "state": """CASE WHEN recipe IS NOT ? THEN 'pending'
+    "state": """CASE WHEN retired THEN 'retired' WHEN recipe IS NOT ? THEN 'pending'
         WHEN error IS NULL THEN 'measured' ELSE 'failed' END""",
 }
 _RECORD_COLUMNS = ", ".join(
     _EXPRESSIONS.get(name, f"fields.{name}") for name in FieldRecord._fields
 )
-_OUT_OF_THE_WAY = 1 << 32
+_HAS_WORK = """corrected IS NOT NULL OR EXISTS (SELECT 1 FROM labels WHERE field_id = fields.id)
+    OR EXISTS (SELECT 1 FROM audit WHERE field_id = fields.id)"""
+_OF_PLATE = "plate_id = ? AND NOT retired"
 
 
 class FieldTable:
@@ -47,7 +50,7 @@ class FieldTable:
         return list(fields)
 
     def of_plate(self, plate_id: int) -> list[FieldRecord]:
-        return self._select("plate_id = ?", plate_id)
+        return self._select(_OF_PLATE, plate_id)
 
     def with_id(self, field_id: int) -> FieldRecord | None:
         return next(iter(self._select("fields.id = ?", field_id)), None)
@@ -62,7 +65,7 @@ class FieldTable:
 
     def wells(self, plate_id: int) -> list[str]:
         """The imaged wells of a plate, in plate order."""
-        query = "SELECT well FROM fields WHERE plate_id = ? AND well != '' ORDER BY position"
+        query = f"SELECT well FROM fields WHERE {_OF_PLATE} AND well != '' ORDER BY position"
         return list(dict.fromkeys(row["well"] for row in self._database.rows(query, [plate_id])))
 
     def source(self, field_id: int) -> Field:
@@ -72,44 +75,69 @@ class FieldTable:
 
     def sources(self, plate_id: int) -> tuple[Field, ...]:
         """The `source` of each field of a plate, in plate order."""
-        query = "SELECT description FROM fields WHERE plate_id = ? ORDER BY position"
+        query = f"SELECT description FROM fields WHERE {_OF_PLATE} ORDER BY position"
         rows = self._database.rows(query, [plate_id])
         return tuple(_FIELD_JSON.validate_json(row["description"]) for row in rows)
 
     def quality_scores(self, plate_id: int) -> dict[int, Any]:
         """The `Outcome.quality` of a plate's measured fields, by id."""
-        query = "SELECT id, quality FROM fields WHERE plate_id = ? AND quality IS NOT NULL"
+        query = f"SELECT id, quality FROM fields WHERE {_OF_PLATE} AND quality IS NOT NULL"
         rows = self._database.rows(query, [plate_id])
         return {row["id"]: json.loads(row["quality"]) for row in rows}
 
-    def set_sources(self, plate_id: int, fields: Sequence[Field]) -> None:
-        """Make these the fields of a plate.
+    def stored(self, plate_id: int, field_id: int | None = None) -> list[StoredField]:
+        """Every row of a plate in plate order, retired ones included; or one of them."""
+        condition = "plate_id = ?" if field_id is None else "fields.id = ?"
+        query = f"""SELECT {_RECORD_COLUMNS}, fields.description, file_changes, {_HAS_WORK}
+            FROM fields JOIN plates ON plates.id = plate_id
+            WHERE {condition} ORDER BY position, fields.id"""
+        rows = self._database.rows(query, [self._recipe_digest(), field_id or plate_id])
+        return [
+            StoredField(
+                FieldRecord(*record), _FIELD_JSON.validate_json(source), changes, bool(work)
+            )
+            for *record, source, changes, work in rows
+        ]
 
-        One that it no longer has is dropped or, if work was put into it, left to fail.
-        """
+    def count(self, plate_id: int) -> int:
+        """How many rows a plate has, retired ones included."""
+        query = "SELECT COUNT(*) AS total FROM fields WHERE plate_id = ?"
+        return int(self._database.rows(query, [plate_id])[0]["total"])
+
+    def arrange(self, plate_id: int, fields: Sequence[tuple[Field, int | None]]) -> None:
+        """Give a plate these fields, each in the row with that id or a new one. Others retire."""
         with self._database.transaction() as connection:
+            # Names are unique, and one field may be about to take another's.
             connection.execute(
-                "UPDATE fields SET position = position - ? WHERE plate_id = ?",
-                [_OUT_OF_THE_WAY, plate_id],
+                f"UPDATE fields SET retired = 1, name = name || ' #' || id WHERE {_OF_PLATE}",
+                [plate_id],
             )
             connection.executemany(
-                """INSERT INTO fields (plate_id, position, name, well, site, time, description)
-                VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (plate_id, name) DO UPDATE SET
-                position = excluded.position, well = excluded.well, site = excluded.site,
-                time = excluded.time, description = excluded.description""",
+                """INSERT INTO fields (id, plate_id, position, name, well, site, time, description)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET retired = 0,
+                position = excluded.position, name = excluded.name, well = excluded.well,
+                site = excluded.site, time = excluded.time, description = excluded.description""",
                 (
-                    (plate_id, position, f.name, f.well, f.site, f.time, _as_json(f))
-                    for position, f in enumerate(fields)
+                    (row_id, plate_id, position, f.name, f.well, f.site, f.time, _as_json(f))
+                    for position, (f, row_id) in enumerate(fields)
                 ),
             )
-            connection.execute(
-                """DELETE FROM fields WHERE position < 0 AND corrected IS NULL
-                AND id NOT IN (SELECT field_id FROM labels UNION SELECT field_id FROM audit)"""
-            )
-            self._make_pending("position < 0")
-            connection.execute(
-                "UPDATE fields SET position = position + ? WHERE position < 0", [_OUT_OF_THE_WAY]
-            )
+
+    def set_image_digests(self, field_id: int, digests: ImageDigests) -> None:
+        self._database.update("fields", field_id, **digests._asdict())
+
+    def result_files(self) -> dict[int, str | None]:
+        """The `Outcome.result_files` of every field, by id."""
+        rows = self._database.rows("SELECT id, result_files FROM fields")
+        return {row["id"]: row["result_files"] for row in rows}
+
+    def set_result_files(self, digests: Mapping[int, str]) -> None:
+        with self._database.transaction():
+            for field_id, files in digests.items():
+                self._database.update("fields", field_id, result_files=files)
+
+    def make_pending(self, field_id: int) -> None:
+        self._make_pending("id = ?", field_id)
 
     def set_input(self, field_id: int, kind: UserInput, digest: str | None) -> None:
         """Record what the user supplied for a field, which becomes pending if that is new."""
@@ -128,14 +156,21 @@ class FieldTable:
         self._make_pending("plate_id = ?", plate_id)
 
     def set_outcome(self, field: FieldRecord, outcome: Outcome, recipe_digest: str) -> bool:
-        """Record a field's measuring, unless its masks were changed meanwhile. Returns whether."""
-        assignments = ", ".join(f"{column} = ?" for column in Outcome._fields)
-        cursor = self._database.write(
-            f"""UPDATE fields SET {assignments}, recipe = ?
-            WHERE id = ? AND imported_masks IS ? AND corrected IS ?""",
-            [*outcome, recipe_digest, field.id, field.imported_masks, field.corrected],
-        )
-        return cursor.rowcount > 0
+        """Record a field's measuring, unless it has other masks or images by now. Says whether."""
+        values = outcome._asdict()
+        images = values.pop("images")
+        with self._database.transaction():
+            query = "SELECT retired, imported_masks, corrected, pixels FROM fields WHERE id = ?"
+            [(retired, *inputs, pixels)] = self._database.rows(query, [field.id])
+            if retired or inputs != [field.imported_masks, field.corrected]:
+                return False
+            if pixels and images.pixels not in (None, pixels):
+                # Its files changed unnoticed. Forgetting their times has them checked.
+                self._database.update("fields", field.id, files=None, recipe=None)
+                return False
+            values |= images._replace(pixels=images.pixels or pixels)._asdict()
+            self._database.update("fields", field.id, recipe=recipe_digest, **values)
+        return True
 
     def set_predictions(self, fields: Iterable[FieldRecord]) -> None:
         """Store the `predictions` digest that each of these records holds."""

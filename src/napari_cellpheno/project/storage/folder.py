@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 DATABASE_NAME = "project.sqlite"
+BACKUPS = "backups"
 
 FieldFile: TypeAlias = Literal[
     "imported_masks", "corrected", "imported_cells", "masks", "features", "predictions"
@@ -33,4 +34,4 @@ def field_path(folder: Path, kind: FieldFile, field_id: int, digest: str | None)
 
 def backup_path(folder: Path, version: int) -> Path:
     """Where the database is copied before it is migrated from that format."""
-    return folder / "backups" / f"project-format-{version}.sqlite"
+    return folder / BACKUPS / f"project-format-{version}.sqlite"

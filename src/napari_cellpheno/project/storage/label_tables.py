@@ -5,7 +5,7 @@ from sqlite3 import Row
 from typing import Literal
 
 from napari_cellpheno.project.storage.database import Database
-from napari_cellpheno.project.storage.field_table import IN_USE
+from napari_cellpheno.project.storage.field_table import IN_USE, ON_REMOVED_PLATE
 
 _WORK = {
     "label": "labels JOIN fields ON fields.id = field_id WHERE phenotype_id IS NOT NULL",
@@ -32,10 +32,11 @@ class LabelTables:
 
     def audited_cells(self, *, removed: bool) -> list[Row]:
         """The audit's cells on the plates in use, or else on the removed ones."""
+        condition = f"NOT retired AND {ON_REMOVED_PLATE}" if removed else IN_USE
         query = f"""SELECT audit.id, field_id, x, y, z, design, design_fields, stratum,
             stratum_cells, state, phenotype_id FROM audit JOIN fields ON fields.id = field_id
-            WHERE ({IN_USE}) != ? ORDER BY audit.id"""
-        return self._database.rows(query, [removed])
+            WHERE {condition} ORDER BY audit.id"""
+        return self._database.rows(query)
 
     def ids_naming(self, table: Literal["labels", "audit"], phenotype_id: int) -> list[int]:
         """The ids of a table's rows that name a phenotype."""
@@ -50,6 +51,12 @@ class LabelTables:
             FROM labels JOIN fields ON fields.id = labels.field_id
             WHERE phenotype_id IS NOT NULL AND {IN_USE} GROUP BY phenotype_id"""
         return Counter({row["phenotype_id"]: row["total"] for row in self._database.rows(query)})
+
+    def retired_labels(self) -> int:
+        """How many labels are on the retired fields of plates in use."""
+        query = f"""SELECT COUNT(phenotype_id) AS total FROM labels
+            JOIN fields ON fields.id = field_id WHERE retired AND NOT {ON_REMOVED_PLATE}"""
+        return int(self._database.rows(query)[0]["total"])
 
     def work_on(self, plate_id: int) -> dict[str, int]:
         """How many of each a plate has: "label", "audit answer" and "corrected field"."""

@@ -86,6 +86,11 @@ ALTER TABLE plates ADD COLUMN removed INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE plates ADD COLUMN roles TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE fields RENAME COLUMN given TO imported_masks;
 ALTER TABLE fields RENAME COLUMN given_cells TO imported_cells;
+ALTER TABLE fields ADD COLUMN retired INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE fields ADD COLUMN pixels TEXT;
+ALTER TABLE fields ADD COLUMN file_changes TEXT;
+ALTER TABLE fields ADD COLUMN result_files TEXT;
+CREATE INDEX audit_by_field ON audit (field_id);
 ALTER TABLE history RENAME COLUMN changes TO changed_rows;
 """
 
@@ -97,7 +102,7 @@ def _to_format_1(connection: sqlite3.Connection) -> None:
 
 
 def _to_format_2(connection: sqlite3.Connection) -> None:
-    """Give plates' state columns, name the history's values, and record the segmenter."""
+    """Give plates' state columns, name the history's values, and record pixels and segmenter."""
     _execute_all(connection, _FORMAT_2)
     settings = {
         name: json.loads(value)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from napari_cellpheno.plates import Plate
+from napari_cellpheno.plates import Field, Plate
+from napari_cellpheno.project.digests import digest
+from napari_cellpheno.project.recipe import Recipe
 
 PlateMap: TypeAlias = dict[str, dict[str, str]]
 """Variable -> well -> value."""
@@ -51,11 +53,12 @@ class FieldRecord(NamedTuple):
     plate, name, well, site, time
         Where and when it was imaged. The time is in its plate's `time_unit`.
     state
-        "measured" or "failed" under the present recipe, and otherwise "pending".
+        "measured" or "failed" under the present recipe, and otherwise "pending". It is "retired"
+        once its images are replaced or gone, and is then no longer listed.
     imported_masks, corrected, imported_cells
         The digests of the masks and the table that the user supplied, if any.
-    files
-        The digest of its image files' sizes and times, when it was measured.
+    files, pixels
+        The digests of its image files' sizes and times, and of their pixels, when last read.
     masks, features, predictions
         The digests of its results.
     cells, error
@@ -69,11 +72,12 @@ class FieldRecord(NamedTuple):
     well: str
     site: int
     time: int | float
-    state: Literal["pending", "measured", "failed"]
+    state: Literal["pending", "measured", "failed", "retired"]
     imported_masks: str | None
     corrected: str | None
     imported_cells: str | None
     files: str | None
+    pixels: str | None
     masks: str | None
     features: str | None
     predictions: str | None
@@ -88,13 +92,49 @@ class FieldRecord(NamedTuple):
         return f"{self.plate} {self.name}"
 
 
-class Outcome(NamedTuple):
-    """What measuring a field came to: the digests of `FieldRecord` and its cells, or an error."""
+class StoredField(NamedTuple):
+    """A row of the table of fields, with what is needed to find its images again.
+
+    `has_work` says whether it has labels, audited cells or corrections.
+    """
+
+    record: FieldRecord
+    source: Field
+    file_changes: str | None
+    has_work: bool
+
+    @property
+    def id(self) -> int:
+        return self.record.id
+
+    @property
+    def retired(self) -> bool:
+        return self.record.state == "retired"
+
+
+class ImageDigests(NamedTuple):
+    """A field's images by `digest_files`, by `digest_file_changes` and by their pixels in 2D."""
 
     files: str | None = None
+    file_changes: str | None = None
+    pixels: str | None = None
+
+
+def masks_digest(field: FieldRecord, images: str, recipe: Recipe) -> str:
+    """The digest of a field's masks, from that of its images and the plate's calibrated recipe."""
+    sources = images, field.corrected or field.imported_masks, field.imported_cells
+    return digest(sources, recipe.for_masks())
+
+
+class Outcome(NamedTuple):
+    """What measuring a field came to: the digests of its images and results, or an error."""
+
+    images: ImageDigests = ImageDigests()
     masks: str | None = None
     features: str | None = None
     cells: int | None = None
     quality: str | None = None
     """JSON: the focus score and the fraction of saturated pixels."""
+    result_files: str | None = None
+    """The digest of the sizes and times of the files of masks and features."""
     error: str | None = None

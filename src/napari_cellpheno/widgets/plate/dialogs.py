@@ -11,9 +11,10 @@ from qtpy.QtWidgets import QDialog, QDialogButtonBox, QLayout, QLineEdit, QPlain
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import match_pattern
+from napari_cellpheno.project import Backup, list_backups
 from napari_cellpheno.widgets.canvas.channels import OWN
 from napari_cellpheno.widgets.canvas.user_layers import UserLayers
-from napari_cellpheno.widgets.common.qt import column, text
+from napari_cellpheno.widgets.common.qt import column, combo_box, set_choices, text
 from napari_cellpheno.widgets.state.session import Session
 
 
@@ -61,6 +62,31 @@ class RemovePlateDialog(ValidatingDialog):
             "Nothing is deleted: More ▸ Restore brings it all back."
         )
         self.ask([self.about], remove)
+
+
+class ConfirmDialog(ValidatingDialog):
+    """Asks a question, and calls `act` if the answer is OK."""
+
+    def __init__(
+        self, parent: QWidget, title: str, question: str, act: Callable[[], object]
+    ) -> None:
+        super().__init__(parent, title)
+        self.about = text(question)
+        self.ask([self.about], act)
+
+
+class RestoreDialog(ValidatingDialog):
+    """Asks which backup of a project to go back to. None stands for a repair."""
+
+    def __init__(
+        self, parent: QWidget, folder: Path, restore: Callable[[Backup | None], object]
+    ) -> None:
+        super().__init__(parent, "Restore")
+        self.backups = combo_box()
+        choices = [(f"The backup of {backup}", backup) for backup in list_backups(folder)]
+        set_choices(self.backups, [("Repair it, or else go back one backup", None), *choices])
+        about = text(f"Restore {folder.name}? Its present state is kept among its backups.")
+        self.ask([about, self.backups], lambda: restore(self.backups.currentData()))
 
 
 class LayersDialog(ValidatingDialog):

@@ -12,7 +12,14 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import open_plates
 from napari_cellpheno.progress import Progress, reported
-from napari_cellpheno.project import PlateRecord, Project, Recipe, open_anything
+from napari_cellpheno.project import (
+    Backup,
+    PlateRecord,
+    Project,
+    Recipe,
+    open_anything,
+    restore_backup,
+)
 from napari_cellpheno.project.inputs.removal import work_on
 from napari_cellpheno.project.opening import open_collection
 from napari_cellpheno.widgets.canvas.user_layers import UserLayers
@@ -27,7 +34,13 @@ from napari_cellpheno.widgets.common.qt import (
 )
 from napari_cellpheno.widgets.common.settings_form import RecipeForm
 from napari_cellpheno.widgets.dock import TABLES, Dock
-from napari_cellpheno.widgets.plate.dialogs import LayersDialog, PatternDialog, RemovePlateDialog
+from napari_cellpheno.widgets.plate.dialogs import (
+    ConfirmDialog,
+    LayersDialog,
+    PatternDialog,
+    RemovePlateDialog,
+    RestoreDialog,
+)
 from napari_cellpheno.widgets.plate.navigator import Navigator
 from napari_cellpheno.widgets.window import show_dock
 from napari_cellpheno.wording import counted
@@ -85,6 +98,7 @@ class PlateDock(Dock):
         session.fields_changed.connect(self._show_recipe)
         session.fields_changed.connect(self._show_fields)
         session.long_job.busy_changed.connect(self._show_buttons)
+        session.outlines_outdated.connect(self._ask_to_outline_again)
         mask_editor.changed.connect(self._show_buttons)
         self._show_recipe()
         self._show_fields()
@@ -117,6 +131,38 @@ class PlateDock(Dock):
                 )
 
         self.session.start(work, done)
+
+    def _ask_to_outline_again(self, recipe: Recipe) -> None:
+        question = (
+            "This project was outlined by an earlier release, whose cells cannot be compared with "
+            "new ones. Outline every field again?\n\nLabels and corrections are kept."
+        )
+        run = partial(self.session.run, recipe, outline_again=True)
+        ConfirmDialog(self, "Outline again", question, run)
+
+    def _ask_to_keep_labels(self, count: int) -> None:
+        question = (
+            f"Set aside, as their images were replaced or are gone: {counted(count, 'label')}.\n\n"
+            "Put them on the new images? Only if those show the same cells in the same places."
+        )
+
+        def keep(project: Project, progress: Progress) -> list[str]:
+            return [f"Labels are back on {counted(len(project.keep_labels()), 'field')}."]
+
+        ConfirmDialog(self, "Keep labels", question, partial(self._take_in, keep))
+
+    def ask_to_restore(self, folder: Path) -> None:
+        """Repair a project or take it back to a backup, and open it."""
+        done = []
+
+        def restore(backup: Backup | None, progress: Progress) -> Project:
+            done.append(restore_backup(folder, backup))
+            return Project.open(folder)
+
+        def start(backup: Backup | None) -> None:
+            self.session.open(partial(restore, backup), lambda: self.session.show_info(*done))
+
+        RestoreDialog(self, folder, start)
 
     def _ask_to_remove(self, project: Project, plate: PlateRecord) -> None:
         remove = partial(self._change_plates, lambda p: p.remove_plate(plate.name, force=True))
@@ -169,7 +215,13 @@ class PlateDock(Dock):
         add_action(
             menu, "Open single cells, a folder for each class…", partial(ask, self.open_classes)
         )
+        restore = partial(self.with_folder, "Project", self.ask_to_restore)
+        add_action(menu, "Repair a project that does not open…", restore)
         if (project := session.project) and (view := session.view):
+            add_action(menu, "Go back to a backup…", partial(self.ask_to_restore, project.folder))
+            if set_aside := project.labels.set_aside():
+                keep = partial(self._ask_to_keep_labels, set_aside)
+                add_action(menu, "Keep the labels of replaced images…", keep)
             self._add_plate_actions(menu, project, project.catalog.plate(view.field.plate_id))
             add_action(
                 menu, "Use masks from a folder…", partial(self.with_folder, "Masks", self.use_masks)
@@ -240,6 +292,10 @@ class PlateDock(Dock):
         notes = list(project.catalog.source(fields[0].plate_id).notes)
         if removed := ", ".join(plate.name for plate in project.catalog.plates(removed=True)):
             notes.append(f"Removed: {removed}.")
+        if set_aside := project.labels.set_aside():
+            notes.append(
+                f"Set aside with replaced images: {counted(set_aside, 'label')}. See More."
+            )
         waiting = any(field.state == "pending" for field in fields)
         advice = "Check the two channels, preview, then segment and measure." if waiting else ""
         self.hint.setText(

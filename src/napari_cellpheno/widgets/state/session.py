@@ -11,7 +11,14 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project import FieldRecord, Phenotype, Place, Project, Recipe
+from napari_cellpheno.project import (
+    FieldRecord,
+    OutdatedOutlines,
+    Phenotype,
+    Place,
+    Project,
+    Recipe,
+)
 from napari_cellpheno.project.labels.matching import FieldLabels
 from napari_cellpheno.project.outputs.contrast import Limits, screen_limits
 from napari_cellpheno.project.pipeline.runner import RunReport
@@ -42,6 +49,8 @@ class Session(QObject):
     """The project is about to be closed, or to give way to another."""
     project_changed = Signal()
     fields_changed = Signal()
+    outlines_outdated = Signal(object)
+    """A run with this recipe was refused, as it would mix two releases' outlines."""
     view_changed = Signal()
     view_drawn = Signal()
     labels_changed = Signal()
@@ -207,9 +216,14 @@ class Session(QObject):
         """Load a field in the background, and make it the one in view."""
         if project := self.project:
             self.field_id = field_id
-            self._viewing.submit(
-                lambda _: FieldView.load(project, field_id), self._show, supersede=True
-            )
+
+            def show(view: FieldView) -> None:
+                if self.field_id == field_id != view.field.id:  # its images were replaced
+                    self.field_id = view.field.id
+                    self.reload_fields()
+                self._show(view)
+
+            self._viewing.submit(lambda _: FieldView.load(project, field_id), show, supersede=True)
 
     def step(self, by: int) -> None:
         """Show the next or the previous field."""
@@ -254,16 +268,25 @@ class Session(QObject):
         if view := self.view:
             self.start(lambda project, _: FieldView.preview(project, view.field, recipe), done)
 
-    def run(self, recipe: Recipe) -> None:
+    def run(self, recipe: Recipe, *, outline_again: bool = False) -> None:
         """Segment and measure every field, starting with the one in view."""
-
-        def done(report: RunReport) -> None:
-            self.message_changed.emit(str(report), bool(report.failed))
-
         first = self.view.field if self.view else None
-        self.start(
-            lambda project, progress: project.run(recipe, first=first, progress=progress), done
-        )
+
+        def work(project: Project, progress: Progress) -> RunReport | None:
+            try:
+                return project.run(
+                    recipe, outline_again=outline_again, first=first, progress=progress
+                )
+            except OutdatedOutlines:
+                return None
+
+        def done(report: RunReport | None) -> None:
+            if report is None:
+                self.outlines_outdated.emit(recipe)
+            else:
+                self.message_changed.emit(str(report), bool(report.failed or report.set_aside))
+
+        self.start(work, done)
 
     def correct(
         self, field: FieldRecord, masks: Masks, saved: Callable[[], None] = lambda: None

@@ -33,8 +33,12 @@ def known_as(catalog: Catalog, plate: Plate) -> PlateRecord | None:
     """
     table = catalog.plate_table
     digests = _FieldDigests(plate)
-    for plate_id in table.ids(removed=False) + table.ids(removed=True):
-        if _is_same(catalog, plate_id, plate, digests):
+    removed = set(table.ids(removed=True))
+    for plate_id, known in table.sources().items():
+        is_namesake = known.name.rpartition("/")[2] == plate.name
+        has_moved = not known.root.exists()
+        could_be = known.root == plate.root or is_namesake or has_moved or plate_id in removed
+        if could_be and _is_same(catalog, plate_id, plate, digests):
             return catalog.plate(plate_id)
     return None
 
@@ -70,9 +74,6 @@ def _is_same(catalog: Catalog, plate_id: int, plate: Plate, digests: _FieldDiges
     table = catalog.plate_table
     known, is_removed = table.source(plate_id), table.is_removed(plate_id)
     is_here = known.root == plate.root
-    is_namesake = known.name.rpartition("/")[2] == plate.name
-    if not (is_here or is_namesake or is_removed) and known.root.exists():
-        return False
     agreement = digests.agreement(table.value(plate_id, "fingerprint"))
     if not is_here or (is_removed and agreement):
         return any(agreement)

@@ -3,6 +3,8 @@
 import dataclasses
 import json
 import os
+import sqlite3
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -15,6 +17,7 @@ JsonColumn: TypeAlias = Literal["plate_map", "roles", "calibration", "fingerprin
 """What is kept about a plate as a JSON object."""
 
 _PLATE_JSON = TypeAdapter(Plate)
+_SOURCES = "SELECT id, name, description, relative_root FROM plates"
 
 
 class PlateTable:
@@ -23,6 +26,8 @@ class PlateTable:
     def __init__(self, database: Database, folder: Path) -> None:
         self._database = database
         self._folder = folder
+        # Each plate that is added is compared with all the others.
+        self._parse = cache(partial(_parse_source, folder))
 
     def ids(self, *, removed: bool) -> list[int]:
         """The plates in use or else the removed ones, in the order of adding."""
@@ -50,13 +55,18 @@ class PlateTable:
 
     def source(self, plate_id: int) -> Plate:
         """The plate, without its fields, rooted where its images are now."""
-        query = "SELECT name, description, relative_root FROM plates WHERE id = ?"
-        [row] = self._database.rows(query, [plate_id])
-        plate = dataclasses.replace(_PLATE_JSON.validate_json(row["description"]), name=row["name"])
-        beside = (self._folder / row["relative_root"]).resolve()
-        inside = beside.is_relative_to(self._folder)
-        if inside or (not plate.root.exists() and beside.exists()):
-            return dataclasses.replace(plate, root=beside)  # they moved with the project
+        [row] = self._database.rows(f"{_SOURCES} WHERE id = ?", [plate_id])
+        return self._source_in(row)
+
+    def sources(self) -> dict[int, Plate]:
+        """`source` of every plate by id: those in use, then the removed ones."""
+        rows = self._database.rows(f"{_SOURCES} ORDER BY removed, id")
+        return {row["id"]: self._source_in(row) for row in rows}
+
+    def _source_in(self, row: sqlite3.Row) -> Plate:
+        plate, moved = self._parse(row["name"], row["description"], row["relative_root"])
+        if moved and not plate.root.exists() and moved.root.exists():
+            return moved
         return plate
 
     def set_source(self, plate_id: int, plate: Plate) -> None:
@@ -76,6 +86,17 @@ class PlateTable:
 
     def set_value(self, plate_id: int, column: JsonColumn, value: dict[str, Any]) -> None:
         self._database.update("plates", plate_id, **{column: json.dumps(value)})
+
+
+def _parse_source(
+    folder: Path, name: str, description: str, relative_root: str
+) -> tuple[Plate, Plate | None]:
+    """A stored plate, and the same where it would be if it had moved with the project."""
+    plate = dataclasses.replace(_PLATE_JSON.validate_json(description), name=name)
+    moved = dataclasses.replace(plate, root=(folder / relative_root).resolve())
+    if moved.root == plate.root or moved.root.is_relative_to(folder):
+        return moved, None
+    return plate, moved
 
 
 def _relative(root: Path, folder: Path) -> str:

@@ -10,6 +10,7 @@ nav:
       - python.md
   - From plate to results:
       - plates.md
+      - formats.md
       - segmentation.md
       - features.md
       - patterns.md

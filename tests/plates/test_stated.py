@@ -85,6 +85,8 @@ def test_labels_that_change_with_the_file_are_no_names(tmp_path, label):
         ({"unit": "cm", "resolution": (20_000, 20_000)}, 0.5, None),
         ({"unit": "cm", "resolution": (20_000, 20_000), "spacing": 3e-4}, 0.5, 3),
         ({"unit": "inch", "resolution": (72, 72)}, None, None),
+        ({"unit": "inch", "resolution": (50_800, 50_800)}, 0.5, None),
+        ({"unit": "cm", "resolution": (118, 118)}, None, None),
         ({"unit": "pixel"}, None, None),
     ],
 )
@@ -186,6 +188,12 @@ def test_axes_that_do_not_fit(pages, axes, message):
 def test_stated_axes_outrank_the_users(tmp_path):
     plate = open_plate(ome(tmp_path / "B02.tif", {"DAPI": 1, "GFP": 2}), axes="z")
     assert contents(plate) == {"B02_s1": [1, 2]}
+
+
+def test_axes_leave_a_stated_movie_whole(tmp_path):
+    save(tmp_path / "B02.tif", PAGES[:2], ome=True, metadata={"axes": "TYX"})
+    save(tmp_path / "B03.tif", noise(9, 6, 8))
+    assert field_names(open_plate(tmp_path, axes="z")) == ["B02_s1", "B02_s1_t2", "B03_s1"]
 
 
 def test_reported_scales_and_masks(real_data):

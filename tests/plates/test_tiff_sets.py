@@ -64,6 +64,17 @@ def test_names_give_the_wells_that_a_set_does_not(tmp_path):
     assert field_names(open_plate(tmp_path)) == ["D10_s3", "D10_s3_t2", "D11_s3", "D11_s3_t2"]
 
 
+@pytest.mark.parametrize("files", [("B02.tif", "B02.tif"), ("B02_a.tif", "B02_b.tif")])
+def test_planes_counted_from_one(tmp_path, files):
+    is_one = len(set(files)) == 1
+    body = ome_image(0, {(0, c, 0): (file, c * is_one) for c, file in enumerate(files)})
+    body = body.replace('FirstC="1"', 'FirstC="2"').replace('FirstC="0"', 'FirstC="1"')
+    for value, file in enumerate(files, 1):
+        write_ome(tmp_path / file, [flat(1), flat(2)] if is_one else [flat(value)], body)
+    plate = open_plate(tmp_path)
+    assert (plate.channels, contents(plate)) == (("DAPI", "GFP"), {"B02_s1": [1, 2]})
+
+
 def test_an_absent_companion_is_named(tmp_path):
     write_set(tmp_path, SPLITS["series"], "x.companion.ome")
     (tmp_path / "x.companion.ome").unlink()
@@ -167,6 +178,15 @@ def test_ndtiff(tmp_path):
     (tmp_path / "NDTiff.index").unlink()
     with pytest.raises(CellphenoError, match=r"NDTiff\.index, which is absent"):
         open_plate(tmp_path)
+
+
+def test_an_ndtiff_pyramid_is_one_plate(tmp_path):
+    for value, level in enumerate(("Full resolution", "Downsampled_x2"), 1):
+        (tmp_path / level).mkdir()
+        write_ndtiff(tmp_path / level, [({"position": "B2"}, flat(value))])
+    plate = open_plate(tmp_path)
+    assert contents(plate) == {"B02_s1": [1]}
+    assert "smaller copy" in plate.skipped[0].reason
 
 
 def test_an_unknown_ndtiff_axis_is_not_projected(tmp_path):

@@ -139,6 +139,12 @@ def test_lif_images(tmp_path):
     assert "map has pixels of 4 µm" in overview
 
 
+def test_images_without_wells_keep_their_names(tmp_path):
+    images = {name: (1, noise(2, 2, 6, 8)) for name in ("wild type", "knockout")}
+    plate = open_plate(write_lif(tmp_path / "a.lif", images))
+    assert field_names(plate) == ["a.lif 1 wild type", "a.lif 2 knockout"]
+
+
 def test_lif_tiles_are_sites_unless_they_were_merged(tmp_path):
     tiles, merged = noise(3, 2, 6, 8), noise(1, 2, 6, 20)
     plate = open_plate(write_lif(tmp_path / "B02.lif", {"Scan": (1, tiles)}, outer=10))

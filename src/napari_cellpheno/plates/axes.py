@@ -15,7 +15,8 @@ from napari_cellpheno.plates.formats.tiffs.notation import parse_axes
 from napari_cellpheno.plates.plate import Field, Plate
 
 _CHANNEL_NUMBER = re.compile(r"(^| )ch[0-9]+$")
-_OUTDATED_NOTES = (GUESS_NOTE, "z-stacks of", "fields that lack", "pages are read as")
+_GIVEN_NOTE = "pages are read as the axes"
+_OUTDATED_NOTES = (GUESS_NOTE, _GIVEN_NOTE, "z-stacks of", "fields that lack")
 
 
 def with_axes(plate: Plate, axes: str) -> Plate:
@@ -31,11 +32,17 @@ def with_axes(plate: Plate, axes: str) -> Plate:
             f"The names in {plate.root} already give time points, so the pages cannot be time "
             "points too. Set the axes to c or z."
         )
-    fields = [new for field in firsts for new in _fields(field, headers[field.name], axes)]
+    unnamed = {old[0].files for each in headers.values() for old, header in each if header}
+    fields = []
+    for field in plate.fields:
+        if not any(source.files in unnamed for source in field.sources):
+            fields.append(field)
+        elif field.name in headers:
+            fields += _fields(field, headers[field.name], axes)
     channels = tuple(source.channel for source in max(fields, key=lambda f: len(f.sources)).sources)
     depth = max(header.planes for header in found)
     notes = [note for note in plate.notes if not note.startswith(_OUTDATED_NOTES)]
-    notes.append(f"pages are read as the axes {axes}")
+    notes.append(f"{_GIVEN_NOTE} {axes}")
     return dataclasses.replace(
         plate,
         channels=channels,
@@ -43,6 +50,11 @@ def with_axes(plate: Plate, axes: str) -> Plate:
         notes=(*notes, *plate_notes(fields, len(channels), depth, has_projections=False)),
         axes=axes,
     )
+
+
+def axes_note(plate: Plate) -> str:
+    """The note on what a plate's unnamed pages were taken for, or are said to be; else ""."""
+    return next((note for note in plate.notes if note.startswith((GUESS_NOTE, _GIVEN_NOTE))), "")
 
 
 def _headers(

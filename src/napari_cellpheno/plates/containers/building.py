@@ -88,13 +88,15 @@ def _placed(
         for image in container.images
     ]
     sharing = Counter(files)
-    for header, path in zip(container.images, files, strict=True):
+    for number, (header, path) in enumerate(zip(container.images, files, strict=True), 1):
         entry = by_path.get(path)
         is_whole_field = entry and not entry.well and len(header.channels) > 1
         is_overruled = entry and header.well and (header.well != entry.well or sharing[path] > 1)
         counted = sharing[path] > 1 or not (entry and entry.well) or bool(is_overruled)
         if entry is None or is_whole_field or is_overruled:
             entry = IndexEntry(path, header.well, field="" if header.well else path)
+        if sharing[path] > 1 and header.name and not entry.well:
+            entry = entry._replace(field=f"{entry.field} {number} {header.name}")
         if header.site is not None:
             entry = entry._replace(site=header.site)
         if header.frames > 1:

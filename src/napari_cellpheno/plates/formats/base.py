@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 MAX_PIXELS = 500_000_000
 COLOURS = ("Red", "Green", "Blue")
+PRINTED_PIXEL_UM = 20
+"""Larger pixels, as at 1200 to the inch, are a resolution for paper and not a microscope's."""
 
 # Sizes that differ by less are one size, rounded in two ways.
 _SIZE_TOLERANCE = 0.02
@@ -24,6 +26,7 @@ _MICROMETRES = {
     **dict.fromkeys(("cm", "centimeter"), 1e4),
     **dict.fromkeys(("mm", "millimeter"), 1e3),
     **dict.fromkeys(("m", "meter"), 1e6),
+    **dict.fromkeys(("in", "inch"), 25_400.0),
 }
 
 PageList: TypeAlias = tuple[tuple[str, int], ...]
@@ -171,6 +174,8 @@ class ImageFormat:
     """Whether its compression changes pixel values."""
     library: str = ""
     """For a microscope maker's own format, the optional package that reads it."""
+    last_python: str = ""
+    """The latest Python for which that package has wheels, if it needs any."""
     checks_sources: bool = False
     """Whether its `read_pixels` applies `as_stated` itself, to open each file only once."""
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.formats.base import SeriesHeader, Source, check_size
+from napari_cellpheno.plates.formats.base import PRINTED_PIXEL_UM, SeriesHeader, Source, check_size
 from napari_cellpheno.plates.formats.planes import PixelArray
 
 # Width, height, bits per pixel, and pixels per metre across and down.
 _HEADER = struct.Struct("<4xii2xH8xii20x")
-_PRINTING = 50_000  # fewer pixels per metre are a resolution for paper, not a microscope's
+_PRINTING = 1e6 / PRINTED_PIXEL_UM
 _START_BYTES = 4096
 
 

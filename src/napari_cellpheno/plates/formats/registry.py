@@ -62,7 +62,7 @@ FORMATS = (
     ImageFormat("BMP", _png_jpeg, extensions=("bmp",)),
     ImageFormat("C01", _cellomics, extensions=("c01",)),
     ImageFormat("DIB", _cellomics, extensions=("dib",)),
-    ImageFormat("CZI", _czi, extensions=("czi",), library="pylibCZIrw"),
+    ImageFormat("CZI", _czi, extensions=("czi",), library="pylibCZIrw", last_python="3.13"),
     ImageFormat("ND2", _nd2, extensions=("nd2",), library="nd2"),
     ImageFormat("LIF", _lif, extensions=("lif",), library="liffile"),
     ImageFormat("OME-Zarr", _ome_zarr, marker_files=(".zattrs", "zarr.json", ".zgroup")),
@@ -96,6 +96,7 @@ def reader_of(path: Path) -> FormatReader:
         raise UnusableError(
             f"is in the {found.name} format, which needs the package {found.library}. "
             'Install it with: pip install "napari-cellpheno[all]"'
+            + (f" on Python {found.last_python} or earlier" if found.last_python else "")
         )
     return found.load_reader()
 

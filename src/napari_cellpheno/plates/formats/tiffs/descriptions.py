@@ -10,7 +10,7 @@ from typing import Any
 import tifffile
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.formats.base import SeriesHeader, height, micrometres
+from napari_cellpheno.plates.formats.base import PRINTED_PIXEL_UM, SeriesHeader, height, micrometres
 from napari_cellpheno.plates.formats.xml import elements, text_of
 from napari_cellpheno.plates.paths import file_stem
 
@@ -74,6 +74,8 @@ def _imagej(imagej: dict[str, Any], page: tifffile.TiffPage, path: Path) -> Seri
     # ImageJ leaves out a spacing of 1. In any unit but µm, that is one that nobody has set.
     spacing = imagej.get("spacing", 1 if micrometres(1, z_unit) == 1 else None)
     across, down = _pixel_sides(page)
+    if unit in ("cm", "inch") and (micrometres(across, unit) or 0) > PRINTED_PIXEL_UM:
+        return SeriesHeader(names, captions=True)  # ImageJ has kept a resolution for paper
     return SeriesHeader(
         names,
         captions=True,

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import tifffile
@@ -27,14 +27,27 @@ def own_xml(tiff: tifffile.TiffFile) -> Element | None:
 
 
 def is_linked(ome: Element, name: str) -> bool:
-    """Whether the XML of the file of this name leaves planes, or the metadata, to other files."""
-    if ome.find("{*}BinaryOnly") is not None:
+    """Whether the XML of the file of this name leaves planes, or the metadata, to other files.
+
+    One that counts its planes from 1 is read as such a set too, since its XML must be corrected.
+    """
+    if ome.find("{*}BinaryOnly") is not None or any(_counted_from_one(ome)):
         return True
     uuids = ome.findall("{*}Image/{*}Pixels/{*}TiffData/{*}UUID")
     own = {ome.get("UUID")}
     if own == {None}:
         own = {uuid.text for uuid in uuids if uuid.get("FileName", "").lower() == name.lower()}
     return any(uuid.text not in own for uuid in uuids)
+
+
+def _counted_from_one(ome: Element) -> Iterator[tuple[list[Element], str]]:
+    """The TiffData of an image, with each attribute that runs from 1 against the standard."""
+    for pixels in ome.iterfind("{*}Image/{*}Pixels"):
+        data = pixels.findall("{*}TiffData")
+        for axis in "CZT":
+            firsts = {int(each.get(f"First{axis}", 0)) for each in data}
+            if 0 not in firsts and int(pixels.get(f"Size{axis}", 1)) in firsts:
+                yield data, f"First{axis}"
 
 
 def full_xml(path: Path, ome: Element) -> tuple[Element, Path]:
@@ -64,6 +77,9 @@ def for_tifffile(ome: Element, path: Path, holder: Path) -> tuple[str, set[str]]
     own = ome.get("UUID")
     for number, image in enumerate(ome.iterfind("{*}Image")):
         image.set("Name", str(number))
+    for listed, first in _counted_from_one(ome):
+        for data in listed:
+            data.set(first, str(int(data.get(first, 1)) - 1))
     uuids = {uuid.text for uuid in ome.iterfind("{*}Image/{*}Pixels/{*}TiffData/{*}UUID")}
     if len(uuids) == 1 and holder == path:
         own = uuids.pop()

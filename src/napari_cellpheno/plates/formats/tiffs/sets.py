@@ -114,6 +114,8 @@ def _ndtiff(path: Path, described: SeriesHeader) -> list[SeriesHeader]:
             f"leaves its channels and positions to {_NDTIFF_INDEX}, which is absent. "
             "Copy that file into the same folder."
         )
+    if path.parent.name.startswith("Downsampled_x"):
+        raise UnusableError("is a smaller copy of the images in the folder Full resolution.")
     records = list(_ndtiff_records(path.with_name(_NDTIFF_INDEX)))
     steps: dict[str, dict[int | str, int]] = defaultdict(dict)
     for axes, _, _ in records:

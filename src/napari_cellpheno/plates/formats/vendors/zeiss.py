@@ -15,6 +15,7 @@ from napari_cellpheno.plates.formats.base import (
     COLOURS,
     SeriesHeader,
     Source,
+    UnusableError,
     channel_names,
     check_size,
     micrometres,
@@ -83,6 +84,8 @@ def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
 @once_per_file
 def _interpreted(path: Path) -> tuple[list[SeriesHeader], list[_Mosaic]]:
     tiles = list(_tiles(path))
+    if not tiles:
+        raise UnusableError("holds no pixels at full resolution, as when they are in other files.")
     steps = {axis: sorted({at.get(axis, 0) for _, at in tiles}) for axis in "TCHIRVB"}
     with czi.open_czi(str(path)) as file:
         metadata = document(file.raw_metadata.encode())

@@ -106,3 +106,15 @@ def test_sites_times_and_rows_are_as_stated(tmp_path):
     rows = ("x_s4.tif", 0, 1, "24 h"), ("y_s4.tif", 0, 1, "0.5h"), ("x_s2.tif", 1, 0, "24h")
     plate = load_data(tmp_path, "FileName_DNA,Metadata_Row,Metadata_Column,Metadata_Time", *rows)
     assert contents(plate) == {"A02_s4_0.5h": [2], "A02_s4_24h": [1], "B01_s2_24h": [3]}
+
+
+def test_a_table_with_tabs(tmp_path):
+    write_images(tmp_path, "a.tif")
+    table = write_text(tmp_path / "Image.txt", "FileName_DNA\tMetadata_Well\na.tif\tB02\n")
+    assert contents(open_plate(table)) == {"B02_s1": [1]}
+
+
+def test_columbus_lengths_have_units(tmp_path):
+    index = columbus(tmp_path)
+    write_text(index, index.read_text("utf-8").replace("X>5E-07", 'X Unit="nm">650'))
+    assert open_plate(tmp_path).pixel_size_um == pytest.approx(0.65)

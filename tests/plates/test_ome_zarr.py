@@ -1,5 +1,7 @@
 """OME-Zarr stores: staining rounds, acquisitions, derived images and collections."""
 
+import json
+
 import numpy as np
 import pytest
 import zarr
@@ -7,7 +9,7 @@ from pydantic import TypeAdapter
 from scipy import ndimage
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates import Plate, find_masks, open_plate
+from napari_cellpheno.plates import Plate, find_masks, open_plate, open_plates
 from tests.plates.files import contents, flat, reasons, write_text
 
 
@@ -153,3 +155,57 @@ def test_channels_go_by_their_names(tmp_path):
         ("DAPI", "GFP"),
         {"B02_s1": [1, 2], "B03_s1": [3, 4]},
     )
+
+
+@pytest.mark.parametrize("inner", ["", "B/2"])
+def test_stores_of_one_well_make_plates(tmp_path, inner):
+    for value, name in enumerate(("P1_B02", "P1_B03", "P2_B02"), 1):
+        path = tmp_path / f"{name}.zarr"
+        if inner:
+            store(path, {f"B/{name[-1]}": {"0": (0, {"DAPI": value})}})
+        else:
+            group(path, well={"images": [{"path": "0"}]})
+            image(path / "0", DAPI=value)
+    assert {plate.name: contents(plate) for plate in open_plates(tmp_path)} == {
+        "P1": {"B02_s1": [1], "B03_s1": [2]},
+        "P2": {"B02_s1": [3]},
+    }
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "converted"),
+    [("012", "012", False), ("123", "123", True), ("123", "ABC", False), ("xyz", "abc", False)],
+)
+def test_wells_however_rows_and_columns_are_named(tmp_path, rows, columns, converted):
+    well = f"{rows[1]}/{columns[2]}"
+    path = store(tmp_path / "p.zarr", {well: {"0": (0, {"DAPI": 1})}})
+    plate = {
+        "rows": [{"name": name} for name in rows],
+        "columns": [{"name": name} for name in columns],
+        "wells": [{"path": well, "rowIndex": 1, "columnIndex": 2}],
+    }
+    attributes = {"plate": plate, **({"bioformats2raw.layout": 3} if converted else {})}
+    write_text(path / ".zattrs", json.dumps(attributes))
+    assert open_plate(path).wells == ("B03",)
+
+
+def test_one_well_of_a_plate(tmp_path):
+    path = store(tmp_path / "p.zarr", {"C/04": {"0": (0, {"DAPI": 7})}})
+    assert contents(open_plate(path / "C" / "04")) == {"C04_s1": [7]}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"coordinateTransformations": [{"scale": [1, 2, 1]}]}, "oblong pixels of 0.5 × 1 µm"),
+        ({"axes": [{"name": name} for name in ("tilt", "y", "x")]}, "2 steps of tilt"),
+    ],
+)
+def test_images_that_cannot_be_measured_are_refused(tmp_path, change, message):
+    image(tmp_path / "a.zarr", DAPI=1, GFP=2)
+    described = tmp_path / "a.zarr" / ".zattrs"
+    attributes = json.loads(described.read_bytes())
+    attributes["multiscales"][0] |= change
+    write_text(described, json.dumps(attributes))
+    with pytest.raises(CellphenoError, match=message):
+        open_plate(tmp_path)

@@ -5,7 +5,8 @@ import itertools
 import pytest
 
 from napari_cellpheno.plates import open_plate, open_plates
-from tests.plates.files import contents, reasons, write_images
+from tests.plates.files import contents, reasons, save, write_images
+from tests.plates.test_ome_zarr import nuclei
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,13 @@ def test_planes_and_treatments_are_no_part_of_a_channel(tmp_path):
             ["HeLa_DMSO_B02", "HeLa_Taxol_C03", "RPE_DMSO_B02", "RPE_Noco_C03"],
             {"HeLa": ("B02", "C03"), "RPE": ("B02", "C03")},
         ),
+        (
+            ["P1-DMSO_B02", "P1-Taxol_C03", "P2-DMSO_B02"],
+            {"P1": ("B02", "C03"), "P2-DMSO": ("B02",)},
+        ),
+        (["DMSO/B02", "DMSO/B03", "Taxol/C02"], {"plate": ("B02", "B03", "C02")}),
+        (["DMSO/B02", "Taxol/B02"], {"DMSO": ("B02",), "Taxol": ("B02",)}),
+        (["monday/B02", "friday/C03"], {"monday": ("B02",), "friday": ("C03",)}),
         (["plate1_B02", "plate2_C03"], {"plate1": ("B02",), "plate2": ("C03",)}),
     ],
 )
@@ -76,6 +84,7 @@ def test_a_treatment_before_the_well_is_no_plate(tmp_path, ending, starts, expec
     [
         ("r{:02}c{:02}_s1_DAPI", None),
         ("Row{}_Col{}_DAPI", None),
+        ("Row{}_Column{}_DAPI", None),
         ("r{:02}c{:02}f01p01-ch1sk1fk1fl1", None),
         ("{}x{}", "{row}x{column}"),
     ],
@@ -93,6 +102,8 @@ def test_rows_and_columns_counted_from_0(tmp_path, template, pattern):
         ("{}_DAPI.tif", "AVG_{}_DAPI.tif"),
         ("{}_DAPI_z01.tif", "{}_DAPI_MIP.tif"),
         ("{}_DAPI.ome.tif", "{}_DAPI_illum_corrected.png"),
+        ("{}_DAPI_z01.tif", "{}_DAPI_MaxIP.tif"),
+        ("{}_s1_DAPI.tif", "{}_DAPI_stitched.tif"),
         ("raw/{}_DAPI.tif", "processed/{}_DAPI.tif"),
         ("stacks/{}_s1_w1.tif", "max projections/{}_s1_w1.tif"),
         ("liver {}x.tif", "liver {}x_deconvolved.tif"),
@@ -116,3 +127,31 @@ def test_yokogawas_projections_beside_its_stacks(tmp_path):
 def test_projections_without_their_stacks_are_read(tmp_path):
     plate = open_plate(write_images(tmp_path, "MAX_B02_DAPI.tif", "B03_DAPI.tif"))
     assert contents(plate) == {"B02_s1": [1], "B03_s1": [2]}
+
+
+def test_pixels_decide_doubtful_copies(tmp_path):
+    for folder, seed in (("copy", 0), ("other", 1)):
+        save(tmp_path / folder / "CF.tif", nuclei())
+        save(tmp_path / folder / "CF_corrected.tif", nuclei(seed) - 50)
+        save(tmp_path / folder / "CF.png", (nuclei(seed) // 16).astype("uint8"))
+    assert list(contents(open_plate(tmp_path / "copy"))) == ["CF.tif"]
+    assert len(open_plate(tmp_path / "other").fields) == 3
+
+
+@pytest.mark.parametrize(
+    ("names", "wells"),
+    [
+        (["A00", "A01", "B00", "B01"], ("A01", "A02", "B01", "B02")),
+        (["r00c01", "r07c12"], ("A01", "H12")),
+        (["img_C0", "img_C1"], ()),
+    ],
+)
+def test_only_rows_or_only_columns_counted_from_0(tmp_path, names, wells):
+    plate = open_plate(write_images(tmp_path, *(f"{name}.tif" for name in names)))
+    assert (plate.wells, plate.skipped) == (wells, ())
+
+
+def test_leica_matrix_without_its_unused_counters(tmp_path):
+    names = [f"image--U0{u}--V01--J20--X00--Y00--C0{c}.ome.tif" for u in (0, 2) for c in (0, 1)]
+    plate = open_plate(write_images(tmp_path, *names))
+    assert contents(plate) == {"B01_s1": [1, 2], "B03_s1": [3, 4]}

@@ -34,6 +34,7 @@ from napari_cellpheno.plates.layouts.instruments import (
     recognise,
     sidecars_in,
 )
+from napari_cellpheno.plates.layouts.staining_rounds import open_rounds
 from napari_cellpheno.plates.layouts.stores import open_stores
 from napari_cellpheno.plates.paths import base_name, file_stem, natural_key
 from napari_cellpheno.plates.plate import Plate, Skipped
@@ -146,7 +147,7 @@ def open_plates(
 def _open(given: Path, pattern: str | None) -> list[Plate]:
     if given.is_dir():
         return _with_unique_names(_open_folder(given, pattern), given)
-    if given.suffix.lower() in (".csv", ".tsv"):
+    if given.suffix.lower() in (".csv", ".tsv", ".txt"):
         from napari_cellpheno.plates.discovery.load_data import open_load_data
 
         return _with_unique_names(open_load_data(given), given.parent)
@@ -210,10 +211,15 @@ def _commonest_reasons(skipped: Sequence[Skipped]) -> str:
 
 
 def _by_layout(root: Path, listing: Listing) -> list[Plate]:
-    """The plates of a folder: stores, exports and wells in names, or else plain images."""
-    copies = processed_copies([*listing.images, *listing.stores])
+    """The plates of a folder, with each acquisition once and staining rounds joined."""
+    copies = processed_copies(root, [*listing.images, *listing.stores])
     listing.skipped += copies
     listing.leave_out({copy.path for copy in copies})
+    return open_rounds(root, listing, _plates_in) or _plates_in(root, listing)
+
+
+def _plates_in(root: Path, listing: Listing) -> list[Plate]:
+    """The plates of a listing: stores, exports and wells in names, or else plain images."""
     plates = [*open_stores(root, listing), *open_columbus(root, listing)]
     without_wells = {}
     in_containers = []

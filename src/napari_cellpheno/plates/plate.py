@@ -34,8 +34,8 @@ class Field:
     sources : tuple of Source
         Where each channel is stored.
     rounds : tuple of Source
-        For a field stained and imaged in several rounds, the stain of each on which they are
-        aligned when read.
+        For a field stained and imaged in several rounds, the stain by which the round of each of
+        `sources` is aligned when read.
 
     Examples
     --------
@@ -168,11 +168,12 @@ class Plate:
 
         source = self._source(field, channel)
         image = read_channel(self.root, source, field.sources, stack=stack, layout=self.layout)
-        if len(field.rounds) < 2:
+        if not field.rounds:
             return image
         from napari_cellpheno.plates.formats.registration import aligned  # loads SciPy
 
-        return aligned(image, self.root, source, field.rounds)
+        stain = field.rounds[field.sources.index(source)]
+        return aligned(image, self.root, stain, field.rounds)
 
     def read_field(self, field: Field, *, stack: bool = False) -> dict[str, NDArray[Any]]:
         """The images of every channel of a field.
@@ -284,4 +285,5 @@ def _size(shape: tuple[int, ...]) -> str:
 
 
 def _file_names(field: Field) -> list[str]:
-    return list(dict.fromkeys(file for source in field.sources for file in source.files))
+    sources = (*field.sources, *field.rounds)
+    return list(dict.fromkeys(file for source in sources for file in source.files))

@@ -16,6 +16,7 @@ _SPLIT_ROWS = {
     for j, minor in enumerate("abcd")
 }
 _SHAPES = ((2, 3), (3, 4), (4, 6), (6, 8), (8, 12), (16, 24), (32, 48), (48, 72))
+_EDGES = ((8, 16, 32), (12, 24, 48))  # the last rows and columns of 96, 384 and 1536 wells
 
 _GAP = r"[\s_\-–/:.,]*"
 _LETTERED = re.compile(
@@ -125,13 +126,27 @@ def well_at(row: str, column: str) -> str:
 def wells_by_spelling(spellings: Iterable[str]) -> dict[str, str]:
     """The well that each of one plate's spellings stands for, or "" if it is none.
 
-    If any has a row or a column 0, as r00c03 has, all numbered rows and columns count from 0.
+    If any has a row or a column 0, as r00c03 has, numbered rows and columns count from 0, unless
+    they run from 1 to the edge of a plate. So do the columns of lettered rows, if there are
+    several and each has a column 0.
     """
     wells = {text: as_well(text) for text in spellings}
-    numbered = {text: match for text in wells if (match := _NUMBERED.fullmatch(text))}
-    if any(int(number) == 0 for match in numbered.values() for number in match.groups()):
-        for text, match in numbered.items():
-            wells[text] = well_at(*(str(int(number) + 1) for number in match.groups()))
+    numbered = {
+        text: (int(match[1]), int(match[2]))
+        for text in wells
+        if (match := _NUMBERED.fullmatch(text))
+    }
+    if any(0 in place for place in numbered.values()):
+        down, across = (
+            int(min(numbers) != 1 or max(numbers) not in edges)
+            for numbers, edges in zip(zip(*numbered.values(), strict=True), _EDGES, strict=True)
+        )
+        for text, (row, column) in numbered.items():
+            wells[text] = well_at(str(row + down), str(column + across))
+    lettered = {text: match for text in wells if (match := _LETTERED.fullmatch(text))}
+    rows = {match[1] for match in lettered.values()}
+    if len(rows) > 1 and rows == {match[1] for match in lettered.values() if int(match[2]) == 0}:
+        wells |= {text: well_at(m[1], str(int(m[2]) + 1)) for text, m in lettered.items()}
     return wells
 
 

@@ -3,59 +3,107 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
-from napari_cellpheno.plates.paths import file_stem
+from napari_cellpheno.plates.formats.base import Source
+from napari_cellpheno.plates.paths import evenly_spaced, file_stem
 from napari_cellpheno.plates.plate import Skipped
 
+# These may as well describe the sample, as in gene-corrected cells or aligned fibres.
+_DOUBTFUL = r"corr(?:ected)?|(?:pre)?processed|aligned|enhanced|filtered|adjusted"
 _PROCESSING = (
-    r"mips?|max|(?:z|max(?:imum)?|mean|sum)?[ _-]?(?:intensity[ _-]?)?proj(?:ect(?:ed|ions?))?"
-    r"|(?:illum(?:ination)?|flat[ _-]?field|shading|bg|background)[ _-]?(?:corr(?:ected)?|sub)"
-    r"|corr(?:ected)?|(?:pre)?processed|decon(?:v(?:olved)?)?|denoised|registered|aligned"
-    r"|normali[sz]ed|enhanced|rescaled|stitched|montage|8[ _-]?bit"
+    r"(?:z|max(?:imum)?|mean|average|avg|sum|orthogonal)?[ _-]?(?:int(?:ensity)?[ _-]?)?"
+    r"proj(?:ect(?:ed|ions?))?|mips?|z?max(?:ip|z)?|avg|edo?f"
+    r"|(?:illum(?:ination)?|flat[ _-]?field|shading|bg|background)[ _-]?"
+    r"(?:corr(?:ect(?:ed|ion))?|sub(?:tracted)?)"
+    rf"|{_DOUBTFUL}|decon(?:v(?:olved|olution)?)?|[ls]vcc|denoised|smoothed|registered"
+    r"|normali[sz]ed|rescaled|resized|downsampled|cropped|stitched|montage|8[ _-]?bit"
 )
 # ImageJ's Z Project puts its method in capitals before the name.
 _MARK = re.compile(
-    rf"(?<![^\W_])(?:{_PROCESSING})(?![^\W_])|(?<![^/])(?-i:AVG|MIN|SUM|STD|MED)(?=_)",
-    re.IGNORECASE,
+    rf"(?<![^\W_])(?:{_PROCESSING})(?![^\W_])|(?<![^/])(?-i:MIN|SUM|STD|MED)(?=_)", re.IGNORECASE
 )
-# A quick first test: any path with a mark holds one of these, in lower case.
-_HINTS = (
-    *("mip", "max", "proj", "corr", "sub", "processed", "decon", "denoised", "registered"),
-    *("aligned", "normali", "enhanced", "rescaled", "stitched", "montage", "bit"),
-    *("avg_", "min_", "sum_", "std_", "med_"),
-)
+_DOUBTFUL_MARK = re.compile(_DOUBTFUL, re.IGNORECASE)
 _ORIGINAL = re.compile(
     r"(?<![^\W_])(?:raw|originals?|(?:z[ _-]?)?stacks?|images?|tiffs?|data)(?![^\W_])"
     r"|(?<![a-z])(?:zstep|slice|plane|z)[ _-]?[0-9]+",
     re.IGNORECASE,
 )
+_MOSAIC = re.compile(r"stitched|montage", re.IGNORECASE)
+_SITE = re.compile(r"(?<![^\W_])(?:site|field|fld|fov|tile|pos|s|f)[ _-]?[0-9]+", re.IGNORECASE)
+_FORMAT = re.compile(r"(?<![^\W_])(?:tiff?|png|jpe?g|bmp)s?(?![^\W_])", re.IGNORECASE)
+_PICTURES = ("png", "jpg", "jpeg", "bmp")
 _WORD = re.compile(r"[^\W_]+")
+_LETTERS_ONLY = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256))
+_SAMPLED_PAIRS = 3
 
 
-def processed_copies(paths: Sequence[str]) -> list[Skipped]:
-    """The paths that differ from another only by a word such as MAX or corrected.
+def processed_copies(root: Path, paths: Sequence[str]) -> list[Skipped]:
+    """The paths that differ from another only by a word such as MAX, or by being its picture.
 
-    The word may be in a folder's name, and the original may have a file for each plane.
+    The word may be in a folder's name, and the original may have a file for each plane, or for
+    each tile of a mosaic.
     """
-    everything = "\n".join(paths).lower()
-
-    if not any(hint in everything for hint in _HINTS):
+    if not _may_hold_copies(paths):
         return []
-    marks = {path: len(_MARK.findall(path)) for path in paths}
-    if len(set(marks.values())) == 1:
+    marks = {path: _MARK.findall(path) for path in paths}
+    if len({(len(marks[path]), _is_picture(path)) for path in paths}) == 1:
         return []
     acquisitions = defaultdict(list)
     for path in paths:
         acquisitions[_acquisition(path)].append(path)
-    copies = []
+    tiles = {_acquisition(_SITE.sub(" ", path)): path for path in paths if _SITE.search(path)}
+    by_words = defaultdict(list)
     for alike in acquisitions.values():
-        original = min(alike, key=marks.__getitem__)
-        reason = f"a projection or processed copy of {original}"
-        copies += [Skipped(path, reason) for path in alike if marks[path] > marks[original]]
-    return copies
+        original = min(alike, key=lambda path: (len(marks[path]), _is_picture(path)))
+        if _MOSAIC.search(original) and not _SITE.search(original):
+            original = tiles.get(_acquisition(original), original)
+        for path in alike:
+            if len(marks[path]) > len(marks[original]):
+                by_words[frozenset(marks[path]) - set(marks[original])].append((original, path))
+            elif _is_picture(path) and not _is_picture(original):
+                by_words[frozenset()].append((original, path))
+    return [
+        Skipped(path, f"a projection or processed copy of {original}")
+        for words, pairs in by_words.items()
+        if _are_copies(root, words, pairs)
+        for original, path in pairs
+    ]
+
+
+def _may_hold_copies(paths: Sequence[str]) -> bool:
+    """A quick test on the words of all the paths, each of which is looked at once."""
+    text = "\n".join(paths).encode(errors="replace").translate(_LETTERS_ONLY).decode()
+    words = set(text.split())
+    lower = {word.lower() for word in words}
+    return (
+        any(_MARK.match(f"{word}_") for word in words)
+        or not lower.isdisjoint(("bit", "sub", "subtracted", "correct", "correction"))
+        or not (lower.isdisjoint(("tif", "tiff")) or lower.isdisjoint(_PICTURES))
+    )
+
+
+def _is_picture(path: str) -> bool:
+    return path.lower().endswith(_PICTURES)
 
 
 def _acquisition(path: str) -> tuple[str, ...]:
     """The words of a path that an original and its copies have in common."""
-    bare = _ORIGINAL.sub(" ", _MARK.sub(" ", file_stem(path) or path))
+    bare = _FORMAT.sub(" ", _ORIGINAL.sub(" ", _MARK.sub(" ", file_stem(path) or path)))
     return tuple(_WORD.findall(bare.lower()))
+
+
+def _are_copies(root: Path, words: frozenset[str], pairs: Sequence[tuple[str, str]]) -> bool:
+    """Whether files that add some words to their originals' names are copies of those.
+
+    Pixels may disprove a doubtful word. With no word at all, they must prove it.
+    """
+    if not all(map(_DOUBTFUL_MARK.fullmatch, words)):
+        return True
+    from napari_cellpheno.plates.formats.registration import show_same_cells  # loads SciPy
+
+    verdicts = {
+        show_same_cells(root, *(Source("", (path,), index=0) for path in pair))
+        for pair in evenly_spaced(pairs, _SAMPLED_PAIRS)
+    }
+    return True in verdicts or (bool(words) and False not in verdicts)

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from napari_cellpheno.plates.discovery.infer_wells import entries_with_wells
 from napari_cellpheno.plates.discovery.name_tokens import choose_well, tokens, well_candidates
+from napari_cellpheno.plates.discovery.prefixes import plates_of_prefixes
 from napari_cellpheno.plates.paths import base_name, evenly_spaced, file_stem
 from napari_cellpheno.plates.times import written_time
 from napari_cellpheno.plates.wells import as_well
@@ -13,6 +15,9 @@ from napari_cellpheno.plates.wells import as_well
 _IMAGE_FOLDER = re.compile(r"images?|data|tiffs?|raw|experiment|projection", re.IGNORECASE)
 _PADDED_WELL = re.compile(r"[A-Z][0-9]{2}")
 _TREATMENT = re.compile(r"^(?![A-Z]{1,2}[0-9]{1,2}[ _-]).+[ _-](?=[A-P][0-9]{2}$)")
+_CONTROL = re.compile(
+    r"dmso|vehicle|untreated|mock|scrambled|(?:control|ctrl)(?!s?[ _-]?plate)", re.IGNORECASE
+)
 _NAMES_PER_FOLDER = 5
 _PARTS = {"site", "channel", "z", "time", "stain"}
 
@@ -56,7 +61,24 @@ def group_by_plate(
         if _leading_wells(name) and _in_well_folders(plates.get(parent, [])):
             plates[parent] += [name + path for path in paths]
             del plates[prefix]
-    return dict(plates)
+    return _with_treatments_joined(plates)
+
+
+def _with_treatments_joined(plates: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The plates, where folders such as DMSO and Taxol that share no well are one."""
+    siblings = defaultdict(list)
+    for prefix in filter(None, plates):
+        siblings[re.sub(r"[^/]+/$", "", prefix)].append(prefix)
+    joined = dict(plates)
+    for parent, folders in siblings.items():
+        names = [folder.removeprefix(parent) for folder in folders]
+        if parent in plates or len(names) < 2 or not any(map(_CONTROL.search, names)):
+            continue
+        wells = [{entry.well for entry in entries_with_wells(plates[each])} for each in folders]
+        files = [(name, well, "") for name, own in zip(names, wells, strict=True) for well in own]
+        if all(wells) and len(set(plates_of_prefixes(files).values())) == 1:
+            joined[parent] = [name + path for name in names for path in joined.pop(parent + name)]
+    return joined
 
 
 def _leading_wells(text: str) -> set[str]:

@@ -32,7 +32,8 @@ def open_load_data(path: Path) -> list[Plate]:
     )
     if table is None:
         raise CellphenoError(
-            f"{path} is not a load_data table: it has no FileName_ column. Open the plate's folder."
+            f"{path} is not an image, and not a load_data table: it has no FileName_ column. "
+            "Open the plate's folder."
         )
     file_columns = filter(None, map(FILE_COLUMN.match, table.header))
     channels = list(dict.fromkeys(match[1] for match in file_columns))

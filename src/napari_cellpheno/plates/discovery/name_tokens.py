@@ -41,12 +41,13 @@ _TOKEN = re.compile(
 )
 _WELL = re.compile(
     r"(?:(?P<explicit>(?i:well)[ _-]?)|(?<![A-Za-z0-9]))"
-    r"(?P<well>(?i:(?:r(?:ow)?[0-9]{1,2}[_-]?c(?:ol)?|row[a-z]{1,2}[_-]col)[0-9]{1,2})"
+    r"(?P<well>(?i:(?:r(?:ow)?[0-9]{1,2}[_-]?c(?:ol(?:umn)?)?|row[a-z]{1,2}[_-]col(?:umn)?)"
+    r"[0-9]{1,2})"
     r"|(?P<row>A?[A-Z](?=(?: - |[-_/ ])?[0-9])|a?[a-z](?=[0-9]))(?: - |[-_/ ])?"
     r"(?P<column>0?[0-9]{1,2}))"
     rf"(?=[^A-Za-z0-9]|$|(?i:{_ANY_TAG})[0-9])"
 )
-_FROM_ZERO = re.compile(r"r(?:ow)?(?:0+[_-]?c|[0-9]+[_-]?c(?:ol)?0+$)", re.IGNORECASE)
+_FROM_ZERO = re.compile(r"r(?:ow)?(?:0+[_-]?c|[0-9]+[_-]?c[a-z]*0+$)", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 _TAG_LETTERS = frozenset("cfpstwz")
 _MICRO_MANAGER = re.compile(r"img_([0-9]{9})_([^/]*)_([0-9]{3})$")
@@ -109,6 +110,7 @@ class WellLocator(NamedTuple):
     lettered: bool
     """As B02 is, and r02c02 is not."""
     capitals: bool
+    several_rows: bool = False
 
     def find(self, stem: str) -> re.Match[str] | None:
         """The well in one name, if it has one."""
@@ -117,9 +119,14 @@ class WellLocator(NamedTuple):
         if len(candidates) > 1 or self.slot:  # a lone candidate is the well wherever it stands
             placed = [match for match in candidates if self.word in _word_numbers(match)]
         alike = (m for m in placed + candidates[self.slot :] if bool(m["row"]) == self.lettered)
-        match = next(alike, None)
+        match = next(alike, None) or (self._in_column_0(stem) if self.several_rows else None)
         # Among wells in capitals, the s1 of blank_s1 is a site.
         return None if match and self.capitals and match["row"] in _TAG_LETTERS else match
+
+    def _in_column_0(self, stem: str) -> re.Match[str] | None:
+        """Such as A00. As that is more often a tag, it counts only in the well's place."""
+        placed = (m for m in _WELL.finditer(stem) if self.word in _word_numbers(m))
+        return next((m for m in placed if m["row"] and int(m["column"]) == 0), None)
 
 
 def choose_well(stems: Sequence[str]) -> WellLocator | None:
@@ -145,6 +152,7 @@ def choose_well(stems: Sequence[str]) -> WellLocator | None:
         upper = [match for match in matches if match["well"].isupper()]
         alike = upper if 2 * len(upper) >= len(matches) else matches
         evidence = _evidence(slot, alike)
+        locator = locator._replace(several_rows=bool(evidence.varying_rows))
         if (
             (evidence.explicit or evidence.varying_rows or evidence.row_plausibility)
             and 2 * sum(locator.find(stem) is not None for stem in stems) > len(stems)

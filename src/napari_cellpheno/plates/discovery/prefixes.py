@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
-_WORD = re.compile(r"[^_ /]+")
+# A hyphen is more often within a name, as in HT-29, so it is tried second.
+_WORDS = (re.compile(r"[^_ /]+"), re.compile(r"[^_ /-]+"))
 _PLATE_NUMBER = re.compile(
     r"(?<![a-z])(?:plate|pl|rep(?:licate)?|run|batch|exp)[ _-]?[0-9]+|(?<![a-z])p[0-9](?![0-9])"
-    r"|(?<![a-z])p0[0-9]+",
+    r"|(?<![a-z])p0[0-9]+|(?<![a-z])plate[ _-]?[a-z](?![a-z])",
     re.IGNORECASE,
 )
 _BARCODE = re.compile(r"[0-9]{6,}")
@@ -22,7 +23,6 @@ def plates_of_prefixes(files: Iterable[tuple[str, str, str]]) -> dict[str, str]:
     images: dict[str, set[tuple[str, str]]] = defaultdict(set)
     for prefix, well, channel in set(files):
         images[prefix].add((well, channel))
-    words = {prefix: _WORD.findall(prefix) for prefix in images}
     numbers = _plate_numbers(images)
 
     def is_one_plate(prefixes: list[str]) -> bool:
@@ -30,16 +30,24 @@ def plates_of_prefixes(files: Iterable[tuple[str, str, str]]) -> dict[str, str]:
         return len(set(held)) == len(held) and len({numbers[prefix] for prefix in prefixes}) == 1
 
     best = {prefix: [prefix] for prefix in images}
-    for count in range(max(map(len, words.values()), default=0)):
-        for part in (slice(count), slice(-count, None)):
-            plates = defaultdict(list)
-            for prefix in images:
-                plates["_".join(words[prefix][part])].append(prefix)
-            if len(plates) < len(best) and all(map(is_one_plate, plates.values())):
-                best = plates
+    for plates in _groupings(images):
+        if len(plates) < len(best) and all(map(is_one_plate, plates.values())):
+            best = plates
     return {
         prefix: name if len(each) > 1 else prefix for name, each in best.items() for prefix in each
     }
+
+
+def _groupings(prefixes: Collection[str]) -> Iterator[dict[str, list[str]]]:
+    """The prefixes by none of their words, by the first, by the last, by the first two, ..."""
+    for word in _WORDS:
+        words = {prefix: word.findall(prefix) for prefix in prefixes}
+        for count in range(max(map(len, words.values()), default=0)):
+            for part in (slice(count), slice(-count, None)):
+                groups = defaultdict(list)
+                for prefix in prefixes:
+                    groups["_".join(words[prefix][part])].append(prefix)
+                yield groups
 
 
 def _plate_numbers(images: dict[str, set[tuple[str, str]]]) -> dict[str, tuple[str, ...]]:

@@ -16,12 +16,14 @@ from napari_cellpheno.plates.formats.base import (
     channel_names,
     check_size,
     micrometres,
+    unusable_axis,
 )
 from napari_cellpheno.plates.formats.planes import PixelArray, combine, planes_of
 from napari_cellpheno.plates.formats.xml import elements
 
 COLLECTION = "bioformats2raw.layout"
 _AXES = {"channel": "C", "time": "T"}
+_CUSTOM = "?"
 _OLD_AXES = ("t", "c", "z", "y", "x")
 
 
@@ -87,8 +89,10 @@ def _header(path: Path, number: int, names: list[str]) -> SeriesHeader:
         planes=sizes.get("Z", 1),
         frames=sizes.get("T", 1),
         pixel_size_um=_pixel_size(multiscale, axes.index("X")),
+        pixel_height_um=_pixel_size(multiscale, axes.index("Y")),
         z_step_um=_pixel_size(multiscale, axes.index("Z")) if "Z" in axes else None,
         number=number,
+        problem=unusable_axis(sizes, "TCZYX", {_CUSTOM: _custom_axis(multiscale, axes)}),
     )
 
 
@@ -126,7 +130,15 @@ def _finest_level(path: Path, multiscale: dict[str, Any]) -> tuple[Path, str]:
 def _axis_letter(axis: str | dict[str, Any]) -> str:
     if isinstance(axis, str):  # before version 0.4 an axis was only a name
         return axis.upper()
-    return _AXES.get(axis.get("type", ""), str(axis["name"][0]).upper())
+    kind, name = axis.get("type") or "", str(axis["name"]).lower()
+    if kind == "space" or name in _OLD_AXES:
+        return _AXES.get(kind, name[0].upper())
+    return _AXES.get(kind) or _AXES.get(name, _CUSTOM)
+
+
+def _custom_axis(multiscale: dict[str, Any], axes: str) -> str:
+    """The name of the axis that is none of space, time and channels, or ""."""
+    return str(multiscale["axes"][axes.index(_CUSTOM)]["name"]) if _CUSTOM in axes else ""
 
 
 def _pixel_size(multiscale: dict[str, Any], position: int) -> float | None:

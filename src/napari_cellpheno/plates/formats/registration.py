@@ -29,20 +29,30 @@ class _Match(NamedTuple):
     correlation: float
 
 
-def aligned(
-    image: PixelArray, root: Path, source: Source, rounds: tuple[Source, ...]
-) -> PixelArray:
-    """A channel moved by whole pixels onto the first of `rounds`.
+def show_same_cells(root: Path, first: Source, second: Source) -> bool | None:
+    """Whether two images match after a shift; None if either is empty, unequal or unreadable."""
+    try:
+        one, other = (_centre(read_source(root, source)) for source in (first, second))
+    except CellphenoError:
+        return None
+    if one.shape != other.shape or _structure(one) is None or _structure(other) is None:
+        return None
+    return _best_match(one, other).correlation >= _MIN_CORRELATION
+
+
+def aligned(image: PixelArray, root: Path, stain: Source, rounds: tuple[Source, ...]) -> PixelArray:
+    """A channel moved by the whole pixels that lay its round's `stain` on the first of `rounds`.
 
     The margin that any round did not image is background in every channel, so that no cell is
     measured without one of its stains.
     """
+    rounds = tuple(dict.fromkeys(rounds))
     with reading(root):
         changed = tuple((root / each.files[0]).stat().st_mtime_ns for each in rounds)
     shifts = _shifts(root, rounds, changed)
     if not any(map(any, shifts)):
         return image
-    own = shifts[[each.files for each in rounds].index(source.files)]
+    own = shifts[rounds.index(stain)]
     spans = [
         (max(along), size + min(along))
         for along, size in zip(zip(*shifts, strict=True), image.shape[-2:], strict=True)
@@ -66,7 +76,7 @@ def _shifts(
             raise CellphenoError(
                 f"The staining rounds {root / rounds[0].files[0]} and {later.files[0]} are out of "
                 f"register, and no shift lays the second's {later.channel} on the first's "
-                f"{rounds[0].channel}. Register them in another program, or leave the well out."
+                f"{rounds[0].channel}. Register them in another program, or open each round alone."
             )
         shifts.append(shift)
     return shifts
@@ -76,8 +86,7 @@ def _shift(reference: PixelArray, moving: PixelArray) -> tuple[int, int] | None:
     """The shift that fits the centres of two images, if it fits their corners too."""
     if reference.shape != moving.shape:
         return None
-    centre = tuple(slice(max(n - _CENTRE, 0) // 2, (n + _CENTRE) // 2) for n in reference.shape)
-    match = _best_match(reference[centre], moving[centre])
+    match = _best_match(_centre(reference), _centre(moving))
     if match.correlation < _MIN_CORRELATION:
         return None
     reference, moving = _overlap(reference, moving, match.shift)
@@ -88,6 +97,10 @@ def _shift(reference: PixelArray, moving: PixelArray) -> tuple[int, int] | None:
         if is_off and residual.correlation >= _MIN_CORRELATION:
             return None  # turned, scaled or stitched otherwise
     return match.shift
+
+
+def _centre(image: PixelArray) -> PixelArray:
+    return image[tuple(slice(max(n - _CENTRE, 0) // 2, (n + _CENTRE) // 2) for n in image.shape)]
 
 
 def _best_match(reference: PixelArray, moving: PixelArray) -> _Match:

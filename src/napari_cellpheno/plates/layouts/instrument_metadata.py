@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from napari_cellpheno.plates.discovery.index import PlateMetadata
 from napari_cellpheno.plates.formats.base import height, micrometres
-from napari_cellpheno.plates.formats.xml import attributes, elements, text_of
+from napari_cellpheno.plates.formats.xml import Element, attributes, elements, text_of
 from napari_cellpheno.plates.plate import Skipped
 from napari_cellpheno.plates.wells import well_at
 
@@ -27,12 +27,18 @@ def harmony_index(path: Path, found: PlateMetadata) -> None:
             found.listed.append(unquote(url))
         number = int(element.get("ChannelID") or text_of(element, "ChannelID") or 0)
         if len(found.listed) < _IMAGES_WITH_HEIGHTS and (plane := text_of(element, "PlaneID")):
-            position = height(text_of(element, "PositionZ"), "m")
+            position = height(*_length(element, "PositionZ"))
             found.heights.setdefault((number, int(plane)), position)
         if number not in found.channels and (name := text_of(element, "ChannelName")):
             found.channels[number] = name
-            size = micrometres(text_of(element, "ImageResolutionX"), "m")
+            size = micrometres(*_length(element, "ImageResolutionX"))
             found.pixel_size_um = found.pixel_size_um or size
+
+
+def _length(element: Element, name: str) -> tuple[str, str]:
+    """The number and the unit of a length in Harmony's index."""
+    child = element.find(f"{{*}}{name}")
+    return ("", "m") if child is None else (child.text or "", child.get("Unit", "m"))
 
 
 def imagexpress_htd(path: Path, found: PlateMetadata) -> None:
@@ -45,7 +51,8 @@ def imagexpress_htd(path: Path, found: PlateMetadata) -> None:
 def imagexpress_jdce(path: Path, found: PlateMetadata) -> None:
     """The .jdce file of an ImageXpress HCS.ai: channels and scale."""
     protocol = json.loads(path.read_bytes())["ImageStack"]["AutoLeadAcquisitionProtocol"]
-    found.pixel_size_um = micrometres(protocol.get("ObjectiveCalibration", {}).get("PixelWidth"))
+    objective = protocol.get("ObjectiveCalibration", {})
+    found.pixel_size_um = micrometres(objective.get("PixelWidth"), objective.get("Unit") or "um")
     for number, wave in enumerate(protocol.get("Wavelengths", ())):
         found.channels[wave.get("Index", number)] = wave.get("EmissionFilter", {}).get("Name", "")
 

@@ -142,9 +142,9 @@ LAYOUTS = (
     ),
     InstrumentLayout(
         "Leica Matrix",
-        r"(?:image|I)--L(?P<time>\d+)--(?P<plate>S\d+)--U(?P<column>\d+)--V(?P<row>\d+)"
-        r"--(?P<step>J\d+)--E\d+--O\d+--X(?P<site>\d+)--Y(?P<region>\d+)--T(?P<frame>\d+)"
-        r"--Z(?P<z>\d+)--(?P<channel>C\d+)",
+        r".*?(?:--L(?P<time>\d+))?(?:--(?P<plate>S\d+))?--U(?P<column>\d+)--V(?P<row>\d+)"
+        r"(?:--(?P<step>J\d+))?(?:--E\d+)?(?:--O\d+)?--X(?P<site>\d+)--Y(?P<region>\d+)"
+        r"(?:--T(?P<frame>\d+))?(?:--Z(?P<z>\d+))?(?:--(?P<channel>C\d+))?",
         first_time=0,
         folders=r"(?:(?:slide|chamber|field)--[^/]+/?)+",
         from_zero=("row", "column", "site", "region"),

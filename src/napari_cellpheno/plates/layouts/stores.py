@@ -1,5 +1,6 @@
 """OME-Zarr stores: of a plate, of a well, or of one image."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,9 +16,9 @@ from napari_cellpheno.plates.discovery.scan import Listing
 from napari_cellpheno.plates.formats import ome_zarr
 from napari_cellpheno.plates.formats.reading import read_header, reading
 from napari_cellpheno.plates.layouts.staining_rounds import join_rounds
-from napari_cellpheno.plates.paths import base_name, natural_key
+from napari_cellpheno.plates.paths import natural_key
 from napari_cellpheno.plates.plate import Plate, Skipped
-from napari_cellpheno.plates.wells import as_well, spell_well, wells_by_spelling
+from napari_cellpheno.plates.wells import as_well, spell_well, well_at, wells_by_spelling
 
 OME_ZARR = "OME-Zarr"
 
@@ -38,67 +39,108 @@ class _Image(NamedTuple):
         return f"{self.folder}/{self.name}".removeprefix("./")
 
 
+class _Wells(NamedTuple):
+    """The wells of a plate by their paths, and the names of its acquisitions by their numbers."""
+
+    by_path: dict[str, str]
+    titles: dict[int, str]
+
+
 def open_stores(root: Path, listing: Listing) -> list[Plate]:
     """The plates of a folder's stores. Those of single images join the listing's images."""
     plates = []
-    wells = defaultdict(list)
+    of_wells: dict[str, dict[str, _Wells]] = defaultdict(dict)
     for store in listing.stores:
+        folder, _, name = store.rpartition("/")
         try:
             with reading(root / store):
                 attributes = ome_zarr.group_attributes(root / store)
-            if "plate" in attributes or not store:
-                plates.append(_open_store(root / store, attributes))
-            elif "well" in attributes:
-                wells[store.rpartition("/")[0]].append(base_name(store))
-            elif "." in base_name(store) and ome_zarr.holds_images(attributes):
+                held = _wells_of(root / store, attributes)
+            if store and "image-label" in attributes:
+                listing.skipped.append(Skipped(store, "mask"))
+            elif store and held and list(held.by_path.values()) == [_well_in(root / store)]:
+                of_wells[folder][name] = held
+            elif "." in name and not held and ome_zarr.holds_images(attributes):
                 listing.images.append(store)
             else:
-                plates.append(_open_store(root / store, attributes))
+                plates.append(_open_store(root / store, attributes, held))
         except CellphenoError as error:
             if not store:
                 raise
             listing.skipped.append(Skipped(store, str(error)))
-    for folder, names in wells.items():
-        plates.append(_plate_of_wells(root / folder, {name: _well_in(name) for name in names}, {}))
+    for folder, stores in of_wells.items():
+        plates += _plates_of_stores(root / folder, stores)
     return plates
 
 
-def _open_store(store: Path, attributes: Mapping[str, Any]) -> Plate:
+def _plates_of_stores(root: Path, stores: Mapping[str, _Wells]) -> Iterator[Plate]:
+    """The plates of a folder that has a store for each well."""
+    prefixes = {entry.path: entry.plate for entry in entries_with_wells(list(stores))}
+    plates: dict[str, _Wells] = defaultdict(lambda: _Wells({}, {}))
+    for name, held in stores.items():
+        [(path, well)] = held.by_path.items()
+        plate = plates[prefixes.get(name, "")]
+        plate.by_path[posixpath.normpath(f"{name}/{path}")] = well
+        plate.titles.update(held.titles)
+    for prefix, wells in plates.items():
+        yield _plate_of_wells(root, wells, prefix if len(plates) > 1 else "")
+
+
+def _open_store(store: Path, attributes: Mapping[str, Any], wells: _Wells | None) -> Plate:
     """The plate of one store."""
-    well = _well_in(store.name)
-    if "plate" in attributes:
-        with reading(store):
-            plate = attributes["plate"]
-            paths = [ome_zarr.member_path(each["path"]) for each in plate.get("wells", ())]
-            titles = {each["id"]: each.get("name", "") for each in plate.get("acquisitions", ())}
-        return _plate_of_wells(store, _wells_at(paths, ome_zarr.COLLECTION in attributes), titles)
-    if "well" in attributes:
-        return _plate_of_wells(store, {".": well}, {})
+    if wells:
+        return _plate_of_wells(store, wells)
     if not ome_zarr.holds_images(attributes):
         raise CellphenoError(f"{store} holds no OME-Zarr image. Choose the plate's top folder.")
     name = plate_name(store)
-    entry = entries_with_wells([f"{name}.zarr"])[0] if well else IndexEntry("", field=name)
+    [entry] = entries_with_wells([f"{name}.zarr"]) or [IndexEntry("", field=name)]
     return assemble(store, OME_ZARR, [entry._replace(path=".", channel="")], PlateMetadata(name))
 
 
-def _well_in(name: str) -> str:
-    """The well in the name of a store, or ""."""
-    entries = entries_with_wells([f"{plate_name(Path(name))}.zarr"])
-    return entries[0].well if entries else ""
+def _wells_of(store: Path, attributes: Mapping[str, Any]) -> _Wells | None:
+    """What the store of a plate or of a well lists; None for any other."""
+    if "plate" in attributes:
+        plate = attributes["plate"]
+        titles = {each["id"]: each.get("name", "") for each in plate.get("acquisitions", ())}
+        return _Wells(_listed_wells(plate, ome_zarr.COLLECTION in attributes), titles)
+    return _Wells({".": _well_in(store)}, {}) if "well" in attributes else None
 
 
-def _wells_at(paths: Sequence[str], from_zero: bool) -> dict[str, str]:
-    """The wells of paths such as B/03 or 2/3. bioformats2raw numbers rows and columns from 0."""
-    spellings = {path: spell_well(*path.partition("/")[::2]) for path in paths}
+def _well_in(store: Path) -> str:
+    """The well in the name of a store, or in a path such as B/03; "" if there is none."""
+    entries = entries_with_wells([f"{plate_name(store)}.zarr"])
+    return entries[0].well if entries else as_well(f"{store.parent.name}/{store.stem}")
+
+
+def _listed_wells(plate: Mapping[str, Any], is_converted: bool) -> dict[str, str]:
+    """The wells of a plate by their paths, such as B/03 or 2/3, or else by their indices.
+
+    Numbers count from 0 if any row or column is so named. bioformats2raw, which `is_converted`
+    tells of, once wrote the indices themselves as the path.
+    """
+    listed = {ome_zarr.member_path(each["path"]): each for each in plate.get("wells", ())}
+    indices = {
+        path: (each["rowIndex"], each["columnIndex"])
+        for path, each in listed.items()
+        if "rowIndex" in each
+    }
+    names = [str(each["name"]) for side in ("rows", "columns") for each in plate.get(side, ())]
+    are_indices = all(path == f"{row}/{column}" for path, (row, column) in indices.items())
+    from_zero = any(not name.strip("0") for name in names) or (is_converted and are_indices)
+    spellings = {path: spell_well(*path.partition("/")[::2]) for path in listed}
     wells = wells_by_spelling([*spellings.values(), *(["r0c0"] if from_zero else [])])
-    return {path: wells[spelling] or as_well(path) for path, spelling in spellings.items()}
+    placed = {path: well_at(str(row + 1), str(col + 1)) for path, (row, col) in indices.items()}
+    return {
+        path: wells[spellings[path]] or as_well(path) or placed.get(path, "") for path in listed
+    }
 
 
-def _plate_of_wells(root: Path, wells: Mapping[str, str], titles: Mapping[int, str]) -> Plate:
-    """The plate of some wells, by their paths. `titles` names the plate's acquisitions."""
+def _plate_of_wells(root: Path, wells: _Wells, name: str = "") -> Plate:
+    """The plate of some wells, which is named after its folder unless `name` is given."""
+    titles = wells.titles
     skipped: list[Skipped] = []
     images: list[_Image] = []
-    for folder, well in wells.items():
+    for folder, well in wells.by_path.items():
         try:
             with reading(root / folder):
                 listed = ome_zarr.well_images(root / folder)
@@ -112,7 +154,7 @@ def _plate_of_wells(root: Path, wells: Mapping[str, str], titles: Mapping[int, s
         why = f" {skipped[0].reason}" if skipped else ""
         raise CellphenoError(f"{root} holds no OME-Zarr image. Choose the plate's top folder.{why}")
     acquisitions = _by_acquisition(images)
-    name = plate_name(root)
+    name = name or plate_name(root)
 
     def plate_of(entries: Sequence[IndexEntry]) -> Plate:
         return assemble(root, OME_ZARR, entries, PlateMetadata(name, skipped=list(skipped)))

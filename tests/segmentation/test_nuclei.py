@@ -158,6 +158,17 @@ def test_a_pale_centre_is_filled_but_a_gap_between_nuclei_is_not():
     assert labels[71, 80] == 0
 
 
+def test_limits_on_size_drop_outlines_and_leave_the_rest_as_they_were():
+    shapes = sum(discs((90, 240), (45, 15 * r - 100), radius=r) for r in (9, 13, 19))
+    image = photographed(shapes)
+    every = segment_nuclei(image)
+    assert every.max() == 3
+    middle = segment_nuclei(image, min_diameter=22, max_diameter=32)
+    assert np.array_equal(middle, every == every[45, 95])
+    assert segment_nuclei(image, min_diameter=22).max() == 2
+    assert not segment_nuclei(image, max_diameter=12).any()
+
+
 def test_sensitivity_decides_on_faint_nuclei():
     image, _ = field(spread=60, noise=0.03)
     few, usual, many = (segment_nuclei(image, sensitivity=s).max() for s in (0.3, 1, 3))
@@ -192,6 +203,7 @@ def test_threads_agree(plain):
         (np.zeros((9, 9), complex), {}, "real numbers"),
         (np.broadcast_to(0, (40_000, 40_000)), {}, "Cut it into tiles"),
         (np.zeros((9, 9)), {"diameter": -1}, "diameter = -1"),
+        (np.zeros((9, 9)), {"min_diameter": 9, "max_diameter": 5}, "above min_diameter"),
         (np.zeros((9, 9)), {"polarity": "grey"}, "polarity = 'grey'"),
     ],
 )

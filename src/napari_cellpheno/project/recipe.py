@@ -87,6 +87,8 @@ class RecipeSettings(TypedDict, total=False):
     polarity: Literal["auto", "bright", "dark"]
     sensitivity: float
     splitting: float
+    min_diameter: float | None
+    max_diameter: float | None
     body_sensitivity: float
     reach: float | None
     families: Sequence[str]
@@ -313,10 +315,14 @@ def deciding_results(recipe: Mapping[str, Any]) -> dict[str, Any]:
     """A recipe's values as they enter digests.
 
     Imported masks count by their own pixels, whatever their source is called. The built-in
-    segmenter goes unnamed, as in format 1, so that the results stored then stay current.
+    segmenter and unset limits on size go unnamed, as in format 1, so that the results stored then
+    stay current.
     """
     values = dict(recipe)
     name = values.pop("segmenter", {}).get("name", BUILT_IN.name)
     if name != BUILT_IN.name and not values.get("given"):
         values["segmenter"] = name
+    if "nuclei" in values:
+        unset = [("min_diameter", None), ("max_diameter", None)]
+        values["nuclei"] = dict(item for item in values["nuclei"].items() if item not in unset)
     return values

@@ -125,6 +125,12 @@ def typical_diameter(areas: NDArray[Any]) -> float:
     return weighted_quantile(diameters, diameters, 0.5)
 
 
+def renumbered(labels: LabelImage, wanted: Mask) -> LabelImage:
+    """Only the objects whose numbers are `wanted`, numbered from 1 in their old order."""
+    wanted = np.r_[False, wanted[1:]]
+    return (np.cumsum(wanted, dtype=np.int32) * wanted).take(labels)
+
+
 def holes(mask: Mask, largest: float, *, with_islands: bool = False) -> tuple[LabelImage, int]:
     """Labels for the gaps smaller than `largest` that the mask encloses, and their number."""
     outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)

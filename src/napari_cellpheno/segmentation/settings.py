@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import pydantic
+
 from napari_cellpheno.settings import Settings, setting
 
 SEGMENTATION_VERSION = 3
@@ -50,6 +52,30 @@ class NucleiSettings(Settings):
         ge=0,
         le=10,
     )
+    min_diameter: float | None = setting(
+        None,
+        "Smallest nucleus",
+        "Outlines with less area than a circle this wide are dropped. Auto drops only specks.",
+        unit="px",
+        ge=0,
+        le=LARGEST_DIAMETER,
+    )
+    max_diameter: float | None = setting(
+        None,
+        "Largest nucleus",
+        "Outlines with more area than a circle this wide are dropped. Auto drops none.",
+        unit="px",
+        ge=2,
+        le=10 * LARGEST_DIAMETER,
+    )
+
+    @pydantic.field_validator("max_diameter")
+    @classmethod
+    def _leaves_room(cls, largest: float | None, given: pydantic.ValidationInfo) -> float | None:
+        smallest = given.data.get("min_diameter")
+        if largest and smallest and largest <= smallest:
+            raise ValueError(f"it must be above min_diameter, which is {smallest:g}")
+        return largest
 
 
 class CellSettings(Settings):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.segmentation import filters2d, filters3d
 from napari_cellpheno.segmentation.filters2d import Image, LabelImage
-from napari_cellpheno.segmentation.masks import enlarge, typical_diameter
+from napari_cellpheno.segmentation.masks import enlarge, renumbered, typical_diameter
 from napari_cellpheno.segmentation.nuclei.debris import is_nucleus
 from napari_cellpheno.segmentation.nuclei.declump import split_clumps
 from napari_cellpheno.segmentation.nuclei.fragments import (
@@ -52,6 +52,8 @@ def segment_nuclei(
     polarity: Literal["auto", "bright", "dark"] = "auto",
     sensitivity: float = 1.0,
     splitting: float = 1.0,
+    min_diameter: float | None = None,
+    max_diameter: float | None = None,
 ) -> LabelImage:
     """Outline the nuclei in one field.
 
@@ -74,6 +76,11 @@ def segment_nuclei(
     splitting
         From 0, which never splits, to 10. Raise it if touching nuclei share an outline; lower it
         if single ones are cut up.
+    min_diameter
+        Outlines with less area than a circle of so many pixels across are dropped. In a stack, a
+        nucleus's largest cross-section counts.
+    max_diameter
+        Outlines with more area than such a circle are dropped.
 
     Returns
     -------
@@ -98,9 +105,27 @@ def segment_nuclei(
     [0, 1, 2]
     """
     settings = NucleiSettings.checked(
-        diameter=diameter, polarity=polarity, sensitivity=sensitivity, splitting=splitting
+        diameter=diameter,
+        polarity=polarity,
+        sensitivity=sensitivity,
+        splitting=splitting,
+        min_diameter=min_diameter,
+        max_diameter=max_diameter,
     )
-    return find_nuclei(dna, settings, spacing).labels
+    return _within_limits(find_nuclei(dna, settings, spacing).labels, settings, spacing)
+
+
+def _within_limits(labels: LabelImage, settings: NucleiSettings, spacing: Spacing) -> LabelImage:
+    """The nuclei that are neither too small nor too large."""
+    if not (settings.min_diameter or settings.max_diameter) or not labels.any():
+        return labels
+    if labels.ndim == 2:
+        areas = np.bincount(labels.ravel())
+    else:
+        areas = np.r_[0, filters3d.widest_sections(labels, filters3d.checked_steps(spacing))]
+    widths = 2 * np.sqrt(areas / np.pi)
+    least, most = settings.min_diameter or 0, settings.max_diameter or np.inf
+    return renumbered(labels, (least <= widths) & (widths <= most))
 
 
 def find_nuclei(dna: ArrayLike, settings: NucleiSettings, spacing: Spacing = None) -> NucleiResult:

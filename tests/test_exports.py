@@ -54,7 +54,12 @@ def test_wells_are_the_cells_counted(run):
     assert counts["Unsure"].sum() > 0
     for name in counts:
         assert list(wells[f"Count_{name}"]) == list(counts[name])
-        np.testing.assert_allclose(wells[f"Fraction_{name}"], counts[name] / counts.sum(axis=1))
+    cells_in = counts.sum(axis=1)
+    np.testing.assert_allclose(wells["Fraction_Unsure"], counts["Unsure"] / cells_in)
+    likeliest = inside.filter(like="Probability_").idxmax(axis=1).str.removeprefix("Probability_")
+    for name, count in pd.crosstab(inside["Metadata_Well"], likeliest).items():
+        assert list(wells[f"Count_{name}"] + wells[f"Unsure_{name}"]) == list(count)
+        np.testing.assert_allclose(wells[f"Fraction_{name}"], count / cells_in)
     assert pd.read_parquet("all.parquet")["Cells"].sum() == len(cells)
 
 

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +13,9 @@ import pyarrow.parquet
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _BATCH_BYTES = 64 << 20
 _TEXT_TYPES = (pa.string(), pa.large_string())
@@ -43,6 +46,12 @@ def write_table(path: Path, parts: Iterable[pa.Table]) -> int:
             writer.write_table(_escape_formulas(batch) if is_csv else batch)
             rows += len(batch)
     return rows
+
+
+def write_frame(path: Path, table: "pd.DataFrame") -> int:
+    """Write a DataFrame without its index, and return its number of rows."""
+    rows = pa.Table.from_pandas(table, preserve_index=False)
+    return write_table(path, [rows.replace_schema_metadata()])
 
 
 def _csv_writer(file: BinaryIO, schema: pa.Schema) -> pyarrow.csv.CSVWriter:

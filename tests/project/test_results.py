@@ -9,9 +9,9 @@ from napari_cellpheno import Project
 from napari_cellpheno.classifiers import LinearSVM
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.inputs.controls import controls_of
-from napari_cellpheno.project.models.call_cache import CallCache
-from napari_cellpheno.project.outputs import heatmap_values as well_values
+from napari_cellpheno.project.outputs.heatmap_values import HeatmapQuantity
 from napari_cellpheno.project.outputs.results import Results
+from napari_cellpheno.results import Readout
 from napari_cellpheno.results.settings import ResultOverrides, ResultSettings
 
 
@@ -26,13 +26,21 @@ def test_controls_come_from_the_map_unless_marked(project):
         results.mark_controls(plate, ["H12"], "negative")
 
 
-def test_the_heatmap_and_the_table_agree(labelled):
-    model = labelled.train()
-    called, settings = CallCache(labelled.catalog).reader(model), ResultSettings(min_confidence=0.8)
-    share = well_values.fraction_of(called, 1, settings)
-    wells = labelled.results.table("wells", min_confidence=0.8).set_index("Metadata_Well")
-    wanted = wells[f"Fraction_{model.phenotypes[1].name}"].to_dict()
-    assert dict(well_values.well_values(labelled.catalog.fields(), share)) == wanted
+@pytest.mark.parametrize(
+    "readout",
+    [
+        Readout("Cells"),
+        Readout("Fraction", phenotype="Mitotic"),
+        Readout("Median", "Nuclei_AreaShape_Area", "Interphase"),
+    ],
+)
+def test_the_heatmap_and_the_table_agree(labelled, readout):
+    labelled.train()
+    results = labelled.results
+    results.configure(min_confidence=0.8, readouts=readout.name, left_out_phenotypes="Apoptotic")
+    wanted = results.table("wells").set_index("Metadata_Well")[readout.name].dropna().to_dict()
+    plate = labelled.catalog.plates()[0].id
+    assert dict(results.well_values(plate, HeatmapQuantity("readout", readout))) == wanted
 
 
 def test_controls_that_taught_the_model_are_counted_by_one_that_they_did_not(labelled):
@@ -47,9 +55,10 @@ def test_controls_that_taught_the_model_are_counted_by_one_that_they_did_not(lab
     without = LinearSVM().fit(examples.X[others], examples.y[others], examples.wells[others])
     calls = without.predict(cells.matrix(model.columns, ~cells.on_border))
     assert list(assay.held_out) == [0]
-    np.testing.assert_allclose(assay.held_out[0], np.bincount(calls, minlength=7), atol=2)
-    assert assay.held_out[0][1] < assay.tally.well_counts[0, 1] / 2
-    np.testing.assert_array_equal(results.assay().held_out[0], assay.held_out[0])
+    counts = assay.wells.filter(like="Count_").to_numpy()[0]
+    np.testing.assert_allclose(counts, np.bincount(calls, minlength=6), atol=2)
+    assert counts[1] < assay.tally.counts[0, 1] / 2
+    pd.testing.assert_frame_equal(results.assay().wells, assay.wells)
 
 
 def test_controls_that_the_model_cannot_do_without_give_no_z_prime(project):

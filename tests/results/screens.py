@@ -5,18 +5,10 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from napari_cellpheno.plates import well_name
-from napari_cellpheno.results import Assay, ResultSettings, Tally, audit_estimates
+from napari_cellpheno.results import Readout, ResultSettings, Tally, audit_estimates
 from napari_cellpheno.results.stats.audit import allocate
-from napari_cellpheno.results.stats.dose_response import HillCurve, fit_dose_response
-
-NULL_PLATES = [
-    (96, 4, 0.3, 0.3, 2),
-    (96, 8, 0.002, 0, 1),
-    (96, 8, 0.05, 0.4, 4),
-    (384, 32, 0.02, 1, 1),
-    (384, 16, 0.3, 0.5, 1),
-]
-"""Arguments of `null_plate`."""
+from napari_cellpheno.results.stats.curves.dose_response import HillCurve, fit_dose_response
+from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 
 
 def tally_of(counts, roles="sample", plates="P", failed=(), phenotypes=("a", "b"), **plate_map):
@@ -29,20 +21,13 @@ def tally_of(counts, roles="sample", plates="P", failed=(), phenotypes=("a", "b"
     ).add_prefix("Metadata_")
     lost = np.isin(np.arange(len(counts)), failed).astype(int)
     fields = fields.assign(Role=roles, Fields=1 - lost, FailedFields=lost, BorderCells=0)
-    return Tally(fields, counts, tuple(phenotypes))
+    fractions = tuple(Readout("Fraction", phenotype=name) for name in phenotypes)
+    return Tally(fields, counts, tuple(phenotypes), readouts=fractions)
 
 
 def assay_of(successes, cells, roles, **more):
     counts = np.column_stack([successes, np.subtract(cells, successes)])
-    return Assay(tally_of(counts, roles, **more), ResultSettings(), {})
-
-
-def null_plate(rng, wells, controls, fraction, scatter, replicates=1):
-    """Nothing has an effect. `scatter` is the wells' standard deviation in log-odds."""
-    cells = np.maximum(rng.lognormal(np.log(300), 0.5, wells).astype(int), 20)
-    successes = rng.binomial(cells, expit(logit(fraction) + scatter * rng.normal(size=wells)))
-    roles = ["negative"] * controls + ["sample"] * (wells - controls)
-    return assay_of(successes, cells, roles, compound=[f"c{n // replicates}" for n in range(wells)])
+    return ScreenAssay.of(tally_of(counts, roles, **more), ResultSettings())
 
 
 def audit_coverage(rng, runs, answers, recall=0.8, false_positives=0.01, fraction=0.01):
@@ -75,12 +60,6 @@ def main():
     rng = np.random.default_rng(0)
     for answers in (300, 1000, 2000):
         print(f"Audit of {answers}:", audit_coverage(rng, 2000, answers))
-    for kind in NULL_PLATES:
-        print(
-            kind,
-            "yields a hit in",
-            np.mean([len(null_plate(rng, *kind).hits()) > 0 for _ in range(200)]),
-        )
     for replicates in (1, 3):
         fits = [noisy_fit(rng, HillCurve(0.05, 0.9, 0.8, 1.3), replicates) for _ in range(1000)]
         print(f"EC50, {replicates} wells a dose:", np.mean([f.low < 0.8 < f.high for f in fits]))

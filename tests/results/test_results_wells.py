@@ -57,7 +57,7 @@ def test_wells_that_are_alike_are_not_enriched():
     assert np.abs(enrichment(np.array([[50, 150]] * 6))).max() < 0.01
 
 
-def test_unsure_cells_stay_in_the_denominator():
+def test_cells_below_the_threshold_are_counted_apart():
     calls = Calls.of(np.array([[0.9, 0.1], [0.4, 0.6], [0.25, 0.75], [0.1, 0.9]], np.float32))
     counts = calls.counts(0.75, np.array([True, True, True, False]))
     [well] = tally_of([counts]).wells().to_dict("records")

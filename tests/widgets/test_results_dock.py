@@ -97,7 +97,7 @@ def test_a_new_plate_gives_the_same_results_headless_and_a_hit_opens_its_cells(
         with pytest.raises(SystemExit, match="0"):
             main([*map(str, command), str(headless)])
     dock = results_of(user, new)
-    assert dock.notes.text() == "Label cells of two phenotypes first."
+    assert dock.notes.text().startswith("Fractions of phenotypes come once")
     user.learning.classify(model)
     user.wait()
     user.wait(lambda: dock.settled)

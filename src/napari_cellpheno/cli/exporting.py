@@ -40,12 +40,13 @@ def export(
     features: Annotated[
         bool, typer.Option("--features", help="Add every feature to the cells.")
     ] = False,
-    wells: Annotated[Path | None, _table("Each well's counts, fractions and enrichment.")] = None,
+    wells: Annotated[Path | None, _table("Each well's counts, fractions and readouts.")] = None,
     fields: Annotated[Path | None, _table("The same for each field.")] = None,
     groups: Annotated[Path | None, _table("The same for each treatment, or as --by says.")] = None,
     scores: Annotated[Path | None, _table("Every z-score and p-value, the hits first.")] = None,
-    quality: Annotated[Path | None, _table("Z′ of each plate and phenotype.")] = None,
-    doses: Annotated[Path | None, _table("EC50 of each treatment and phenotype.")] = None,
+    quality: Annotated[Path | None, _table("Z′ of each plate and readout.")] = None,
+    doses: Annotated[Path | None, _table("EC50 of each treatment and readout.")] = None,
+    time_course: Annotated[Path | None, _table("Each treatment's mean at each time.")] = None,
     audit: Annotated[Path | None, _table("The audit's estimates.")] = None,
     labels: Annotated[Path | None, _table("Your labels, as `cellpheno label` reads them.")] = None,
     model: Annotated[Path | None, _destination("FILE", "Options", "The model, as .npz.")] = None,
@@ -65,6 +66,7 @@ def export(
         "scores": scores,
         "quality": quality,
         "doses": doses,
+        "time course": time_course,
         "audit": audit,
     }
     pictures: dict[PictureKind, Path | None] = {

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeAlias
 
 import typer
 
-from napari_cellpheno.settings import Declared, Settings
+from napari_cellpheno.settings import AUTO, Declared, Settings
 
 ProjectFolder = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
 Workers = Annotated[
@@ -23,6 +23,15 @@ Pattern = Annotated[
     typer.Option(help="How files are named, if not recognised: '{well}_s{site}_{channel}'."),
 ]
 
+REPEATED = {
+    "readouts": "--readout",
+    "left_out_phenotypes": "--leave-out-phenotype",
+    "left_out_plates": "--leave-out-plate",
+    "left_out_fields": "--leave-out-field",
+    "kept_plates": "--keep-plate",
+}
+"""Lists of users' names, which may hold commas and spaces: their option is given once for each."""
+
 _ALIASES = {"whole_stacks": ["--3d"]}
 
 _Command: TypeAlias = Callable[..., None]
@@ -30,6 +39,12 @@ _Command: TypeAlias = Callable[..., None]
 
 def _option(declared: Declared, panel: str) -> inspect.Parameter:
     """The keyword parameter from which typer makes a setting's option. It is None unless given."""
+    if declared.name in REPEATED:
+        help = f"{declared.help} Repeatable; {AUTO} drops the stored ones."
+        repeated = typer.Option(
+            REPEATED[declared.name], help=help, metavar="NAME", rich_help_panel=panel
+        )
+        return _keyword(declared, Annotated[list[str] | None, repeated])
     name = declared.name.replace("_", "-")
     default = declared.to_text(declared.default) or "none"
     is_flag = declared.kind == "boolean"
@@ -41,7 +56,10 @@ def _option(declared: Declared, panel: str) -> inspect.Parameter:
         metavar=f"{one},..." if declared.many else one,
         rich_help_panel=panel,
     )
-    annotation: Any = Annotated[(bool if is_flag else str) | None, option]
+    return _keyword(declared, Annotated[(bool if is_flag else str) | None, option])
+
+
+def _keyword(declared: Declared, annotation: Any) -> inspect.Parameter:
     return inspect.Parameter(
         declared.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
@@ -57,7 +75,11 @@ def with_options(panels: Mapping[str, type[Settings]]) -> Callable[[_Command], _
         @functools.wraps(command)
         def with_given_settings(**options: Any) -> None:
             for name, (setting, _) in declared.items():
-                if (typed := options.pop(name)) is not None:
+                typed = options.pop(name)
+                if name in REPEATED:
+                    if typed:
+                        options[name] = tuple(each for each in typed if each != AUTO)
+                elif typed is not None:
                     options[name] = setting.from_text(str(typed))
             command(**options)
 

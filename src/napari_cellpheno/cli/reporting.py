@@ -1,22 +1,24 @@
 """`controls`, `hits`, `audit` and `report`: from classified cells to the screen's answer."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from napari_cellpheno.cli.classifying import warn_of_caveats
-from napari_cellpheno.cli.options import ProjectFolder, with_options
+from napari_cellpheno.cli.options import REPEATED, ProjectFolder, with_options
 from napari_cellpheno.cli.terminal import progress_bars, say, say_table, warn
+from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.settings import ResultOverrides, ResultSettings
 from napari_cellpheno.results.stats.plate_design import ROLES
-from napari_cellpheno.wording import counted
+from napari_cellpheno.wording import counted, first_few
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from napari_cellpheno.project import Project
+    from napari_cellpheno.results.stats.assay import Assay
 
 with_result_options = with_options(
     {"Results (settings stored in the project replace these defaults)": ResultSettings}
@@ -33,15 +35,24 @@ By = Annotated[
 ]
 
 
-def say_stored_settings(project: "Project", overridden: Collection[str]) -> None:
-    """Name, as options, the stored settings that are in use and are not the defaults."""
+def stored_options(project: "Project", overridden: Collection[str] = ()) -> list[str]:
+    """The stored settings that are in use and are not the defaults, as options."""
     stored = project.results.settings.model_dump(exclude_defaults=True, exclude=set(overridden))
     options = []
     for name, value in stored.items():
         option = "--" + name.replace("_", "-")
-        options.append(option if value is True else f"{option} {value}")
+        if name in REPEATED:
+            options += [f"{REPEATED[name]} {each}" for each in value]
+        else:
+            options.append(option if value is True else f"{option} {value}")
+    return options
+
+
+def say_stored_settings(project: "Project", overridden: Collection[str]) -> None:
+    """Name the `stored_options`, if there are any."""
+    options = stored_options(project, overridden)
     if options:
-        say(f"Using settings stored in the project: {', '.join(options)}")
+        say(f"Using settings stored in the project: {first_few(options, 12)}")
 
 
 def controls(
@@ -70,33 +81,54 @@ def controls(
 
 @with_result_options
 def hits(
-    folder: ProjectFolder,
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="PROJECT_OR_TABLE", help="A project's folder, or a table with a row per well."
+        ),
+    ],
     top: Annotated[int, typer.Option(min=1, help="How many hits to show.")] = 20,
     by: By = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write every score, the hits first."),
+    ] = None,
     **settings: Any,
 ) -> None:
     """Show Z′, the EC50s and the strongest hits."""
-    from napari_cellpheno.project import Project
-    from napari_cellpheno.results.report.tables import (
-        format_dose_responses,
-        format_hits,
-        format_quality,
-    )
+    if source.is_file() or source.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
+        from napari_cellpheno.results.well_table import assay_of_table
 
-    with Project.open(folder) as project:
+        if output and output.exists() and output.samefile(source):
+            raise CellphenoError(f"{output} is the table of wells. Write to another name.")
+        _show_hits(assay_of_table(source, **settings), by or (), top, output)
+        return
+    from napari_cellpheno.project import Project
+
+    with Project.open(source) as project:
         say_stored_settings(project, settings)
+        file = project.export_path(output) if output else None
         with progress_bars() as progress:
             assay = project.results.assay(progress=progress, **settings)
-        _show(format_quality(assay.quality()))
-        _show(format_dose_responses(assay.dose_responses()))
-        found = assay.hits(by or ())
-        rate = assay.settings.false_discovery_rate
-        say(f"{counted(len(found), 'hit')} at a false discovery rate of {rate:g}.")
-        variables = [assay.tally.variable(name) for name in by] if by else assay.design.columns
-        _show(format_hits(found[:top], variables, with_plate=assay.tally.many_plates))
-        for note in assay.notes():
-            warn(note)
+        _show_hits(assay, by or (), top, file)
         warn_of_caveats(project)
+
+
+def _show_hits(assay: "Assay", by: Sequence[str], top: int, file: Path | None) -> None:
+    """Print an assay's results, and write its scores if there is a `file`."""
+    from napari_cellpheno.results.report import tables
+    from napari_cellpheno.table_files import write_frame
+
+    if file:
+        count = write_frame(file, assay.ranked(by).drop(columns="Row"))
+        say(f"Wrote {counted(count, 'row')} of scores to {file}")
+    _show(tables.format_quality(assay.quality()))
+    _show(tables.format_dose_responses(assay.dose_responses()))
+    found = assay.hits(by)
+    say(tables.hits_caption(assay, found))
+    _show(tables.format_hits(found[:top], assay, by))
+    for note in assay.notes():
+        warn(note)
 
 
 def audit(

@@ -1,9 +1,10 @@
+from .readouts import Readout as Readout
 from .settings import ResultSettings as ResultSettings
 from .stats.assay import Assay as Assay
 from .stats.audit import AuditResult as AuditResult
 from .stats.audit import audit_estimates as audit_estimates
 from .stats.counts import Tally as Tally
-from .stats.dose_response import fit_dose_response as fit_dose_response
+from .stats.curves.dose_response import fit_dose_response as fit_dose_response
 from .stats.hits import z_prime as z_prime
 from .stats.scoring.screen import ScreenScores as ScreenScores
 from .stats.scoring.screen import score_screen as score_screen

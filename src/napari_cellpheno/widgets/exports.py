@@ -71,6 +71,7 @@ EXPORTS: dict[str, tuple[str | None, Export]] = {
     "Hits and z-scores": ("scores.csv", partial(_table, "scores")),
     "Z′": ("z-prime.csv", partial(_table, "quality")),
     "EC50s": ("ec50.csv", partial(_table, "doses")),
+    "Time course": ("time-course.csv", partial(_table, "time course")),
     "Audit": ("audit.csv", partial(_table, "audit")),
     "Cells": ("cells.csv", partial(_cells, False)),
     "Cells with every feature": ("cells.parquet", partial(_cells, True)),

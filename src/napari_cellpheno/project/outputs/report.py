@@ -15,8 +15,8 @@ from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.results.figures.composites import as_png, montage
 from napari_cellpheno.results.report.screen import ClassifierSummary, Report
 from napari_cellpheno.results.settings import ResultSettings
-from napari_cellpheno.results.stats.assay import Assay
 from napari_cellpheno.results.stats.audit import AuditResult
+from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 
 _TYPICAL_CELLS = 8
 _LIBRARIES = (
@@ -33,79 +33,106 @@ _LIBRARIES = (
 def gather_report(
     catalog: Catalog,
     models: Models,
-    assay: Assay,
+    assay: ScreenAssay,
     audit: AuditResult | None,
-    exporter: ImageExporter,
+    exporter: ImageExporter | None,
     progress: Progress,
 ) -> Report:
-    """The report of an assay, with the project's typical cells, problems and settings."""
-    model = exporter.model
-    settings = assay.settings
+    """The report of an assay, with the project's typical cells, problems and settings.
+
+    With no model there is no `exporter`.
+    """
+    model = exporter.model if exporter else None
     warnings = models.caveats()
-    typical = {}
-    try:
-        for k, each in reported(list(enumerate(model.phenotypes)), "Cutting out cells", progress):
-            if crops := exporter.typical(k, _TYPICAL_CELLS):
-                typical[each.name] = as_png(montage(exporter.thumbnails(crops), _TYPICAL_CELLS))
-    except CellphenoError as error:  # the numbers need no images
-        warnings.append(f"Typical cells cannot be shown. {error}")
-    colours = {phenotype.name: phenotype.colour for phenotype in model.phenotypes}
+    classifier = None
+    if exporter:
+        try:
+            typical = _typical(exporter, progress)
+        except CellphenoError as error:  # the numbers need no images
+            typical = {}
+            warnings.append(f"Typical cells cannot be shown. {error}")
+        classifier = _summary(exporter.model, typical, audit)
     return Report(
         title=catalog.folder.name.removesuffix(".cellpheno"),
         assay=assay,
-        classifier=ClassifierSummary(model.title, model.summary, colours, model.validation),
-        audit=audit,
-        typical=typical,
+        classifier=classifier,
         warnings=warnings,
-        problems=pd.DataFrame(_problems(catalog), columns=["Plate", "Field", "Counted", "Problem"]),
+        problems=pd.DataFrame(
+            _problems(catalog, assay.settings), columns=["Plate", "Field", "Counted", "Problem"]
+        ),
         measurement=_measurement(catalog, model),
-        settings=dict(_settings(catalog, models, model, settings)),
+        settings=dict(_settings(catalog, models, model, assay.settings)),
         versions={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
     )
 
 
-def _problems(catalog: Catalog) -> list[tuple[str, str, bool, str]]:
-    """A row for each field that failed or has a quality flag, the failed ones first."""
+def _typical(exporter: ImageExporter, progress: Progress) -> dict[str, bytes]:
+    """A PNG of typical cells for each phenotype that has any."""
+    typical = {}
+    phenotypes = list(enumerate(exporter.model.phenotypes))
+    for k, each in reported(phenotypes, "Cutting out cells", progress):
+        if crops := exporter.typical(k, _TYPICAL_CELLS):
+            typical[each.name] = as_png(montage(exporter.thumbnails(crops), _TYPICAL_CELLS))
+    return typical
+
+
+def _summary(
+    model: Model, typical: dict[str, bytes], audit: AuditResult | None
+) -> ClassifierSummary:
+    colours = {phenotype.name: phenotype.colour for phenotype in model.phenotypes}
+    return ClassifierSummary(model.title, model.summary, colours, model.validation, typical, audit)
+
+
+def _problems(catalog: Catalog, settings: ResultSettings) -> list[tuple[str, str, bool, str]]:
+    """A row for each field that failed, was left out or has a quality flag, failed ones first."""
     flags = {}
     for plate in catalog.plates():
         flags.update(catalog.quality_flags(plate.id))
-    return [
-        (field.plate, field.name, field.measured, field.error or ", ".join(flags[field.id]))
-        for field in sorted(catalog.fields(), key=lambda field: field.measured)
-        if field.error or field.id in flags
-    ]
+    rows = []
+    for field in sorted(catalog.fields(), key=lambda field: field.measured):
+        left_out = str(field) in settings.left_out_fields
+        problems = [field.error] if field.error else list(flags.get(field.id, ()))
+        if problems := [*problems, "left out"] if left_out else problems:
+            counted = field.measured and not (left_out or field.plate in settings.left_out_plates)
+            rows.append((field.plate, field.name, counted, ", ".join(problems)))
+    return rows
 
 
-def _measurement(catalog: Catalog, model: Model) -> str:
+def _measurement(catalog: Catalog, model: Model | None) -> str:
     """The methods' sentences on segmentation and features."""
     recipe = catalog.recipe
     if recipe.table:
-        return f"Cells and {len(model.columns):,} features were taken from an imported table."
+        return "Cells and their features were taken from an imported table."
     if recipe.given:
         outlines = f"Outlines of {' and '.join(recipe.given).lower()} came from {recipe.segmenter}."
     else:
         cells = f"in {recipe.cells_channel}" if recipe.cells_channel else "by distance from them"
         outlines = f"Nuclei were segmented in {recipe.nuclei_channel}, and cells {cells}."
     families = ", ".join(recipe.features.families)
+    if model is None:
+        return f"{outlines} Features were measured ({families})."
     return f"{outlines} Of the features measured ({families}), {len(model.columns):,} were used."
 
 
 def _settings(
-    catalog: Catalog, models: Models, model: Model, settings: ResultSettings
+    catalog: Catalog, models: Models, model: Model | None, settings: ResultSettings
 ) -> Iterator[tuple[str, str]]:
     """The name and value, as text, of everything that decided the results."""
     optics = catalog.optics
-    description = model.fitted.description
     values = [
         ("channels", optics.channels),
         ("pixel size (µm)", optics.pixel_size_um or "unknown"),
         *catalog.recipe.flattened(),
-        *((f"ignored {kind}", names) for kind, names in models.ignored.items()),
-        ("classifier", model.fitted.name),
-        *((f"classifier {n}", v) for n, v in description.items() if n in ("C", "gamma")),
-        ("model digest", model.digest),
-        *settings,
     ]
+    if model:
+        description = model.fitted.description
+        values += [
+            *((f"ignored {kind}", names) for kind, names in models.ignored.items()),
+            ("classifier", model.fitted.name),
+            *((f"classifier {n}", v) for n, v in description.items() if n in ("C", "gamma")),
+            ("model digest", model.digest),
+        ]
+    values += settings
     for name, value in values:
         if isinstance(value, tuple | list):
             value = ", ".join(map(str, value)) or "none"

@@ -1,14 +1,11 @@
-"""`Results`: from a project's classified cells to wells, hits, the audit, exports and a report."""
+"""`Results`: from a project's cells to wells, hits, the audit, exports and a report."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, Unpack, get_args
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, reported, silent
@@ -19,24 +16,32 @@ from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.models.training import Models
 from napari_cellpheno.project.outputs import heatmap_values
+from napari_cellpheno.project.outputs.assaying import Assayer
 from napari_cellpheno.project.outputs.audit import Audit
-from napari_cellpheno.project.outputs.cell_table import CellTable, MetadataColumns
+from napari_cellpheno.project.outputs.cell_table import CellTable
+from napari_cellpheno.project.outputs.counting import readout_choices
+from napari_cellpheno.project.outputs.stored_settings import (
+    load_settings,
+    store_settings,
+    with_exact_names,
+)
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import FieldRecord
+from napari_cellpheno.results.readouts import ReadoutChoices
 from napari_cellpheno.results.settings import ResultOverrides, ResultSettings
-from napari_cellpheno.results.stats.calls import Calls
 from napari_cellpheno.results.stats.plate_design import Role
-from napari_cellpheno.table_files import check_table_name, write_table
+from napari_cellpheno.table_files import check_table_name, write_frame, write_table
 
 if TYPE_CHECKING:  # statistics and plotting load when they are first needed
     from napari_cellpheno.project.outputs.images import ImageExporter, PathInFolder
-    from napari_cellpheno.results.stats.assay import Assay
     from napari_cellpheno.results.stats.audit import AuditResult
     from napari_cellpheno.results.stats.counts import Tally
-    from napari_cellpheno.results.stats.intervals import Counts
+    from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 
 File: TypeAlias = str | PathLike[str]
-TableName: TypeAlias = Literal["wells", "fields", "groups", "scores", "quality", "doses", "audit"]
+TableName: TypeAlias = Literal[
+    "wells", "fields", "groups", "scores", "quality", "doses", "time course", "audit"
+]
 PictureKind: TypeAlias = Literal["label images", "overlays", "thumbnails"]
 
 AUDIT_CELLS = 300
@@ -60,12 +65,21 @@ class Results:
         self._labels = labels
         self._models = models
         self._calls = CallCache(catalog)
+        self._assayer = Assayer(labels, models, self._calls)
         self.audit = Audit(labels, self._calls)
 
     @property
     def settings(self) -> ResultSettings:
         """The result settings that are stored in the project."""
-        return ResultSettings.checked(**(self._catalog.setting("results") or {}))
+        return load_settings(self._labels)
+
+    def _chosen(self, overrides: Mapping[str, object]) -> ResultSettings:
+        """The stored settings with some replaced."""
+        stored = self.settings
+        changes = {
+            name: new for name, new in overrides.items() if new != getattr(stored, name, ...)
+        }
+        return stored.changed(**with_exact_names(self._labels, changes))
 
     def configure(self, **changes: Unpack[ResultOverrides]) -> None:
         """Change the stored settings, for the window and the commands too.
@@ -76,7 +90,78 @@ class Results:
             Fields of `ResultSettings`. The others keep their stored values.
         """
         with self._catalog.transaction():
-            self._catalog.set_setting("results", self.settings.changed(**changes).model_dump())
+            chosen = self._chosen(changes)
+            if changes.get("readouts"):
+                found = map(self.readouts(**dict(chosen)).find, chosen.readouts)
+                chosen = chosen.changed(readouts=[readout.name for readout in found])
+            store_settings(self._labels, chosen)
+
+    def leave_out(
+        self,
+        *,
+        plates: Sequence[str] = (),
+        fields: Sequence[str] = (),
+        phenotypes: Sequence[str] = (),
+    ) -> None:
+        """Leave things out of every readout and statistic, until they are `put_back`.
+
+        Parameters
+        ----------
+        plates : sequence of str
+            Plates, by name. Their labels are still learnt from.
+        fields : sequence of str
+            Fields or whole wells, such as "B02_s1" or, among several plates, "Plate1 B02".
+        phenotypes : sequence of str
+            Phenotypes, such as debris or dead cells, that are to be in no denominator.
+        """
+        with self._catalog.transaction():
+            given = self._named(plates, fields, phenotypes)
+            store_settings(self._labels, self.settings.leaving_out(given))
+
+    def put_back(
+        self,
+        *,
+        plates: Sequence[str] = (),
+        fields: Sequence[str] = (),
+        phenotypes: Sequence[str] = (),
+    ) -> None:
+        """Undo `leave_out`. A plate that is put back is used even if it is found to have failed.
+
+        Parameters
+        ----------
+        plates, fields, phenotypes : sequence of str
+            As for `leave_out`.
+        """
+        with self._catalog.transaction():
+            given = self._named(plates, fields, phenotypes)
+            store_settings(self._labels, self.settings.putting_back(given))
+
+    def _named(
+        self, plates: Sequence[str], fields: Sequence[str], phenotypes: Sequence[str]
+    ) -> ResultSettings:
+        """Settings that leave out just these, under their exact names."""
+        given = {"plates": plates, "fields": fields, "phenotypes": phenotypes}
+        changes = {f"left_out_{kind}": names for kind, names in given.items()}
+        return ResultSettings.checked(**with_exact_names(self._labels, changes))
+
+    def readouts(
+        self, *, model: Model | None = None, **settings: Unpack[ResultOverrides]
+    ) -> ReadoutChoices:
+        """The readouts that this project allows.
+
+        Parameters
+        ----------
+        model : Model, optional
+            By default the project's best, if it has any.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+
+        Returns
+        -------
+        ReadoutChoices
+            See its `common`, `features` and `find`.
+        """
+        return readout_choices(self._catalog, model or self._models.best(), self._chosen(settings))
 
     def well_values(
         self,
@@ -104,12 +189,16 @@ class Results:
         iterator of (str, float)
             Wells and their values, computed one at a time. A well with no value is left out.
         """
-        chosen = self.settings.changed(**settings)
-        if quantity.kind == "fraction":
+        chosen = self._chosen(settings)
+        fields = self._catalog.fields(plate_id)
+        if quantity.kind != "readout":
+            return heatmap_values.field_values(self._labels, fields, quantity)
+        if quantity.readout.phenotype or chosen.left_out_phenotypes:
             model = model or self._models.best()
-        return heatmap_values.plate_values(
-            self._labels, self._calls, plate_id, quantity, model, chosen
-        )
+        else:
+            model = None  # classifying the plate would only delay its colours
+        counter = self._assayer.counter(model, chosen, [quantity.readout])
+        return heatmap_values.readout_values(counter, fields, quantity)
 
     def roles(self, plate_id: int) -> dict[str, Role]:
         """The role of each imaged well of a plate: as marked, or else as the plate map says.
@@ -164,7 +253,9 @@ class Results:
         progress: Progress = silent,
         **settings: Unpack[ResultOverrides],
     ) -> "Tally":
-        """Count the cells of each phenotype in every field.
+        """Count the cells in every field, and take the readouts.
+
+        The cell count, and means and medians of features, need no model.
 
         Parameters
         ----------
@@ -178,30 +269,10 @@ class Results:
         Returns
         -------
         Tally
-            Its `fields`, `wells` and `groups` are the tables of counts and fractions.
+            Its `fields`, `wells` and `groups` are the tables of counts and readouts.
         """
-        from napari_cellpheno.results.stats.counts import Tally
-
-        chosen = self.settings.changed(**settings)
-        model, _, calls = self._classified(model, progress)
-        fields = self._catalog.fields()
-        counts = np.zeros((len(fields), len(model.phenotypes) + 1), np.intp)
-        on_border = np.zeros(len(fields), np.intp)
-        for row, field in enumerate(fields):
-            if field.id in calls:
-                counts[row] = calls[field.id].counts(chosen)
-                on_border[row] = np.count_nonzero(calls[field.id].on_border)
-        roles = {plate.id: self.roles(plate.id) for plate in self._catalog.plates()}
-        measured = np.array([field.id in calls for field in fields], np.intp)
-        whole_numbers = {pa.int64(): pd.Int64Dtype()}
-        metadata = (
-            MetadataColumns(self._catalog).of(fields).to_pandas(types_mapper=whole_numbers.get)
-        )
-        metadata["Role"] = [roles[field.plate_id].get(field.well, "sample") for field in fields]
-        metadata = metadata.assign(
-            Fields=measured, FailedFields=1 - measured, BorderCells=on_border
-        )
-        return Tally(metadata, counts, tuple(phenotype.name for phenotype in model.phenotypes))
+        chosen = self._chosen(settings)
+        return self._assayer.tally(model or self._assayer.model_for(chosen), chosen, progress)
 
     def assay(
         self,
@@ -209,8 +280,8 @@ class Results:
         model: Model | None = None,
         progress: Progress = silent,
         **settings: Unpack[ResultOverrides],
-    ) -> "Assay":
-        """Compare every well with its plate's controls.
+    ) -> "ScreenAssay":
+        """Compare the readouts of every well with those of its reference wells.
 
         Parameters
         ----------
@@ -224,50 +295,10 @@ class Results:
         Returns
         -------
         Assay
-            See its `quality`, `hits`, `dose_responses` and `notes`.
+            See its `quality`, `hits`, `dose_responses`, `time_course` and `notes`.
         """
-        from napari_cellpheno.results.stats.assay import Assay
-
-        chosen = self.settings.changed(**settings)
-        model = model or self._models.required()
-        tally = self.tally(model=model, progress=progress, **dict(chosen))
-        return Assay(tally, chosen, self._held_out(model, tally, chosen, progress))
-
-    def _held_out(
-        self, model: Model, tally: "Tally", settings: ResultSettings, progress: Progress
-    ) -> dict[int, "Counts"]:
-        """The counts of control wells that hold labels, from models fitted without them."""
-        from napari_cellpheno.project.models.held_out import held_out_posteriors
-
-        wells = defaultdict(list)
-        for field, row, role in zip(
-            self._catalog.fields(),
-            tally.well_of.tolist(),
-            tally.field_metadata["Role"],
-            strict=True,
-        ):
-            if field.measured and role in ("negative", "positive"):
-                wells[row].append(field)
-        if model.origin.labels is None or not wells:
-            return {}
-        examples = self._models.examples()
-        training_fields = {place.field_id for place in examples.places}
-        trained_on = {
-            row: each for row, each in wells.items() if any(f.id in training_fields for f in each)
-        }
-        if not trained_on:
-            return {}
-        posteriors = held_out_posteriors(
-            self._catalog, model, examples, list(trained_on.values()), progress
-        )
-        counts = {row: np.zeros(len(model.phenotypes) + 1, np.intp) for row in trained_on}
-        for row, fields in trained_on.items():
-            for field in (field for field in fields if field.id in posteriors):
-                on_border = self._catalog.cells(field, features=False).on_border
-                counts[row] += FieldCalls(Calls.of(posteriors[field.id]), on_border).counts(
-                    settings
-                )
-        return counts
+        chosen = self._chosen(settings)
+        return self._assayer.assay(model or self._assayer.model_for(chosen), chosen, progress)
 
     def draw_audit(
         self, count: int = AUDIT_CELLS, *, model: Model | None = None, progress: Progress = silent
@@ -314,7 +345,7 @@ class Results:
         AuditResult or None
             None before the first answer.
         """
-        chosen = self.settings.changed(**settings)
+        chosen = self._chosen(settings)
         fields = self._catalog.measured_fields()
         return self.audit.result(model or self._models.required(), fields, chosen, progress)
 
@@ -383,7 +414,7 @@ class Results:
         int
             The number of cells.
         """
-        threshold = self.settings.changed(**settings).min_confidence
+        threshold = self._chosen(settings).min_confidence
         path = self._catalog.export_path(file)
         model = self._models.best()
         as_anndata = path.suffix.lower() == ".h5ad"
@@ -415,9 +446,9 @@ class Results:
 
         Parameters
         ----------
-        name : {"wells", "fields", "groups", "scores", "quality", "doses", "audit"}
-            Counts and fractions by well, field or group; every test for a hit; Z′; EC50s; or the
-            audit's estimates.
+        name : {"wells", "fields", "groups", "scores", "quality", "doses", "time course", "audit"}
+            Readouts by well, field or group; every test for a hit; Z′; EC50s; each treatment's
+            mean at each time; or the audit's estimates.
         by : sequence of str
             The plate-map columns that "groups" and "scores" group wells by. Without any, groups
             are treatments and scores are of single wells.
@@ -437,14 +468,15 @@ class Results:
             case "fields":
                 return self.tally(progress=progress, **settings).fields()
             case "groups":
-                tally = self.tally(progress=progress, **settings)
-                return tally.groups(by or tally.design(self.settings.changed(**settings)).columns)
+                return self.assay(progress=progress, **settings).groups(by)
             case "scores":
                 return self.assay(progress=progress, **settings).ranked(by).drop(columns="Row")
             case "quality":
                 return self.assay(progress=progress, **settings).quality()
             case "doses":
                 return self.assay(progress=progress, **settings).dose_responses()
+            case "time course":
+                return self.assay(progress=progress, **settings).time_course()
             case "audit":
                 if result := self.audit_result(progress=progress, **settings):
                     return result.table
@@ -468,9 +500,9 @@ class Results:
         ----------
         file : path
             A .csv or .parquet file.
-        name : {"wells", "fields", "groups", "scores", "quality", "doses", "audit"}
-            Counts and fractions by well, field or group; every test for a hit; Z′; EC50s; or the
-            audit's estimates.
+        name : {"wells", "fields", "groups", "scores", "quality", "doses", "time course", "audit"}
+            Readouts by well, field or group; every test for a hit; Z′; EC50s; each treatment's
+            mean at each time; or the audit's estimates.
         by : sequence of str
             The plate-map columns that "groups" and "scores" group wells by. Without any, groups
             are treatments and scores are of single wells.
@@ -486,9 +518,7 @@ class Results:
         """
         path = self._catalog.export_path(file)
         check_table_name(path)
-        table = self.table(name, by, progress=progress, **settings)
-        rows = pa.Table.from_pandas(table, preserve_index=False)
-        return write_table(path, [rows.replace_schema_metadata()])
+        return write_frame(path, self.table(name, by, progress=progress, **settings))
 
     def export_pictures(
         self,
@@ -517,7 +547,7 @@ class Results:
             The number of fields, or of thumbnails.
         """
         path_of = self._picture_folder(folder)
-        exporter = self._image_exporter(self.settings.changed(**settings), progress)
+        exporter = self._image_exporter(self._chosen(settings), progress)
         match kind:
             case "label images":
                 return exporter.write_label_images(path_of)
@@ -571,8 +601,10 @@ class Results:
         if path.suffix.lower() not in (".html", ".htm"):
             raise CellphenoError(f"Cannot save a report as {file}. End its name in .html.")
         assay = self.assay(progress=progress, **settings)
-        audit = self.audit_result(progress=progress, **settings)
-        exporter = self._image_exporter(assay.settings, progress)
+        audit = exporter = None
+        if assay.tally.phenotypes:
+            audit = self.audit_result(progress=progress, **settings)
+            exporter = self._image_exporter(assay.settings, progress)
         report = gather_report(self._catalog, self._models, assay, audit, exporter, progress)
         progress("Drawing the report", 0, 0)
         report.page().save(path)

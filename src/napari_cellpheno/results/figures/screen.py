@@ -1,6 +1,7 @@
-"""Figures of a screen: plates and dose-response curves."""
+"""Figures of a screen: plates, dose responses, time courses and replicates."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,23 +9,50 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
 from napari_cellpheno.plates import parse_well, plate_shape, well_name
-from napari_cellpheno.results.figures.style import TEXT_SIZE, new_figure, shortened, styled
-from napari_cellpheno.results.stats.counts import PLATE, WELL
-from napari_cellpheno.results.stats.dose_series import DoseSeries
+from napari_cellpheno.results.figures.style import (
+    BLUE,
+    GREY,
+    TEXT_SIZE,
+    new_figure,
+    shortened,
+    styled,
+)
+from napari_cellpheno.results.readouts import Readout
+from napari_cellpheno.results.stats.curves.dose_series import DoseSeries
 from napari_cellpheno.results.stats.intervals import Floats
+from napari_cellpheno.results.stats.metadata import (
+    PLATE,
+    TIME,
+    TIME_UNIT,
+    WELL,
+    many_plates,
+    time_columns,
+    time_names,
+)
 
 _NO_VALUE = "#C8C8C8"
 _MARKS = {"negative": "_", "positive": "+"}
 _MAX_MARKED_PLATES = 6  # plates; beyond that, wells are too small for marks
+_MAX_COURSES = 8
 
 
-def plate_heatmap(wells: pd.DataFrame, column: str) -> Figure:
-    """Every plate of a table of wells, on one scale. Imaged wells with no value are grey."""
+def plate_heatmap(
+    wells: pd.DataFrame, column: str, *, percent: bool = False, scale_of: Sequence[str] = ()
+) -> Figure:
+    """Every plate and time point of a table of wells, on one scale. Wells with no value are grey.
+
+    The scale also spans the columns `scale_of`, so that figures of those can be compared.
+    """
     wells = wells[wells[WELL] != ""]
-    plate, names = pd.factorize(wells[PLATE])
+    panels = wells[PLATE].astype(str)
+    if time_columns(wells):
+        times = pd.Series(time_names(wells), wells.index)
+        panels = times + ", " + panels if many_plates(wells) else times
+    plate, names = pd.factorize(panels)
     height, width = plate_shape(wells[WELL])
     across = math.ceil(math.sqrt(len(names)))
     gap = 0 if len(names) == 1 else max(height // 4, 1)
@@ -39,11 +67,14 @@ def plate_heatmap(wells: pd.DataFrame, column: str) -> Figure:
     inches = 4.4 if len(names) == 1 else 9
     figure, axes = new_figure(inches, 0.3 + (inches - 1) * values.shape[0] / values.shape[1])
     axes.imshow(imaged, cmap=colormaps["gray"].with_extremes(over=_NO_VALUE), vmin=-1, vmax=0)
-    top = np.nanmax(values, initial=0) or 1
-    shown = axes.imshow(values, cmap="viridis", vmin=0, vmax=top)
+    spanned = wells[[column, *scale_of]].to_numpy(float, na_value=np.nan)
+    spanned = spanned[np.isfinite(spanned)]
+    bottom = spanned.min() if len(spanned) else 0
+    span = (spanned.max() - bottom if len(spanned) else 0) or 1
+    shown = axes.imshow(values, cmap="viridis", vmin=bottom, vmax=bottom + span)
     for image in axes.images:
         image.set_interpolation("none")
-    tick_format = PercentFormatter(1) if column.startswith("Fraction") else None
+    tick_format = PercentFormatter(1) if percent else None
     colour_bar = figure.colorbar(
         shown, ax=axes, format=tick_format, shrink=min(2.2 / figure.get_figheight(), 1)
     )
@@ -52,7 +83,7 @@ def plate_heatmap(wells: pd.DataFrame, column: str) -> Figure:
     axes.tick_params(length=0, labelsize=TEXT_SIZE - 1, labeltop=True, labelbottom=False)
     for role, mark in _MARKS.items() if len(names) <= _MAX_MARKED_PLATES else ():
         at = (wells["Role"] == role).to_numpy()
-        ink = np.where(values[rows[at], columns[at]] < 0.6 * top, "white", "black")
+        ink = np.where(values[rows[at], columns[at]] < bottom + 0.6 * span, "white", "black")
         size = min(36 * (inches - 1) / values.shape[1], 7)
         axes.scatter(columns[at], rows[at], size**2, ink if at.any() else None, marker=mark, lw=1)
     if len(names) == 1:
@@ -68,7 +99,10 @@ def plate_heatmap(wells: pd.DataFrame, column: str) -> Figure:
 
 
 def dose_curves(series: Sequence[DoseSeries], colours: Mapping[str, str]) -> Figure:
-    """One treatment's wells and curves, by phenotype. A curve with no EC50 is dashed."""
+    """One treatment's wells and curves: of fractions, by phenotype, or of one other readout.
+
+    A curve with no EC50 is dashed.
+    """
     figure, axes = new_figure(4.4, 3.1 + 0.2 * math.ceil(len(series) / 3))
     doses = series[0].fit.doses
     lowest, highest = doses[doses > 0].min(), doses.max()
@@ -77,9 +111,9 @@ def dose_curves(series: Sequence[DoseSeries], colours: Mapping[str, str]) -> Fig
     handles = []
     for each in series:
         fit = each.fit
-        colour = colours[each.phenotype]
+        colour = colours.get(each.readout.phenotype, BLUE)
         x = np.where(fit.doses > 0, fit.doses, zero)
-        handles += axes.plot(x, fit.fractions, "o", color=colour, ms=3.5, mew=0, alpha=0.8)
+        handles += axes.plot(x, fit.values, "o", color=colour, ms=3.5, mew=0, alpha=0.8)
         if fit.curve:
             axes.plot(
                 smooth, fit.curve.at(smooth), "--" if fit.failure_reason else "-", color=colour
@@ -87,14 +121,54 @@ def dose_curves(series: Sequence[DoseSeries], colours: Mapping[str, str]) -> Fig
         if fit.curve and not fit.failure_reason:
             half = (fit.curve.start + fit.curve.end) / 2
             axes.plot([fit.low, fit.high], [half, half], "|-", color=colour, lw=1, ms=8)
-    axes.set(xscale="log", xlim=(zero / 1.5, highest * 1.6), ylabel="Fraction of cells")
+    axes.set(xscale="log", xlim=(zero / 1.5, highest * 1.6))
     axes.set_xlabel(f"Concentration ({series[0].unit})" if series[0].unit else "Concentration")
     _set_dose_ticks(axes, doses, zero)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
-    names = [shortened(each.phenotype) for each in series]
-    style = {"frameon": False, "fontsize": TEXT_SIZE, "handletextpad": 0, "markerscale": 1.8}
-    figure.legend(handles, names, loc="outside upper center", ncols=3, **style)
+    if series[0].readout.kind == "Fraction":
+        _label_readout(axes, series[0].readout, "Fraction of cells")
+        _add_key(figure, handles, [each.readout.phenotype for each in series], 3)
+    else:
+        _label_readout(axes, series[0].readout)
     return figure
+
+
+def time_courses(course: pd.DataFrame, readout: Readout) -> Figure:
+    """One readout's rows of `Assay.time_course`: the first few treatments, with their intervals."""
+    names = list(course["Treatment"].unique()[:_MAX_COURSES])
+    figure, axes = new_figure(4.4, 3.1 + 0.2 * math.ceil(len(names) / 2))
+    handles = []
+    for number, name in enumerate(names):
+        rows = course[course["Treatment"] == name]
+        times = rows[TIME].to_numpy(float) if rows[TIME].dtype.kind in "iuf" else rows[TIME]
+        colour = colormaps["tab10"](number)
+        handles += axes.plot(times, rows["Mean"], "o-", color=colour, ms=3.5, mew=0)
+        axes.fill_between(times, rows["Low"], rows["High"], color=colour, alpha=0.15, lw=0)
+    unit = course[TIME_UNIT].iloc[0] if TIME_UNIT in course else ""
+    axes.set_xlabel(f"Time ({unit})" if pd.notna(unit) and unit else "Time point")
+    _label_readout(axes, readout)
+    _add_key(figure, handles, names, 2)
+    return figure
+
+
+def replicate_scatter(pairs: Floats) -> Figure:
+    """The z-score of each treatment's second replicate against that of its first."""
+    figure, axes = new_figure(3.4, 3.1)
+    axes.axline((0, 0), slope=1, color=GREY, lw=1)
+    axes.plot(*pairs.T, "o", color=BLUE, ms=3, mew=0, alpha=0.6, rasterized=True)
+    axes.set(xlabel="z-score of one replicate", ylabel="z-score of another")
+    return figure
+
+
+def _label_readout(axes: Axes, readout: Readout, title: str = "") -> None:
+    axes.set_ylabel(textwrap.fill((title or readout.title).replace("_", " "), 38))
+    if readout.kind == "Fraction":
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+
+
+def _add_key(figure: Figure, handles: list[Line2D], names: Sequence[str], columns: int) -> None:
+    style = {"frameon": False, "fontsize": TEXT_SIZE, "handletextpad": 0.2, "markerscale": 1.8}
+    labels = list(map(shortened, names))
+    figure.legend(handles, labels, loc="outside upper center", ncols=columns, **style)
 
 
 def _set_dose_ticks(axes: Axes, doses: Floats, zero: float) -> None:

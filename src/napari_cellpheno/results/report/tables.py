@@ -1,16 +1,42 @@
 """The result tables as people read them: in the report, in the dock and in the terminal."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from napari_cellpheno.results.readouts import STATISTICS, Readout
 from napari_cellpheno.results.report.html import as_text
+from napari_cellpheno.results.stats.assay import Assay
 from napari_cellpheno.results.stats.calls import unsure_name
-from napari_cellpheno.results.stats.counts import METADATA, PLATE, WELL, well_names
+from napari_cellpheno.results.stats.counts import PREVAILING, Tally
+from napari_cellpheno.results.stats.metadata import (
+    METADATA,
+    PLATE,
+    TIME,
+    described,
+    many_plates,
+    time_names,
+    variables_named,
+    variables_of,
+    well_names,
+)
+from napari_cellpheno.wording import counted
 
-FORMATS = {"Z′": ".2f", "z": ".1f", "q": ".1g", "Hill slope": ".1f"}
+FORMATS = {"Z′": ".2f", "z": ".1f", "q": ".1g", "Hill slope": ".1f", "Correlation": ".2f"}
+READOUT_COLUMNS = ["Phenotype", "Readout"]
+"""A formatted table names its readouts in one of these."""
+
+TOXICITY = "Viability is the cell count against that of the reference wells."
+AGREEMENT = (
+    "Pearson's correlation between the z-scores of replicates. It is near 0, and rightly so, "
+    "where few treatments have an effect."
+)
+TIME_COURSE = (
+    "Means of wells, with 95% intervals: the controls, and then the treatments that stray "
+    "furthest from them."
+)
 
 
 def rows_of(table: pd.DataFrame) -> list[list[str]]:
@@ -42,53 +68,96 @@ def with_interval(
     return texts
 
 
-def described(table: pd.DataFrame, variables: Iterable[str]) -> list[str]:
-    """Each row's values in some plate-map columns, as one text such as "taxol 0.3"."""
+def _readouts(table: pd.DataFrame) -> list[Readout]:
+    return list(map(Readout.called, table["Readout"], table["Phenotype"]))
 
-    def as_word(value: object) -> str:
-        return f"{value:g}" if isinstance(value, float) else str(value)
 
-    rows = table[[METADATA + name for name in variables]].astype(object).to_numpy()
-    return [" ".join(as_word(value) for value in row if pd.notna(value)) for row in rows]
+def _values(table: pd.DataFrame, column: str) -> list[str]:
+    """A column as text: a percentage in the rows whose readout is a fraction."""
+    pairs = zip(table["Readout"], table[column], strict=True)
+    return [
+        percent(value) if name.startswith("Fraction_") else number(value) for name, value in pairs
+    ]
+
+
+def _add_time_and_readout(shown: pd.DataFrame, table: pd.DataFrame) -> None:
+    """Add the time if there are several, and the readout, or its phenotype if all are fractions."""
+    if TIME in table:
+        shown["Time"] = time_names(table)
+    readouts = _readouts(table)
+    if all(readout.kind == "Fraction" for readout in readouts):
+        shown["Phenotype"] = table["Phenotype"]
+    else:
+        shown["Readout"] = [readout.title for readout in readouts]
+
+
+def _plate_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """The plate, condition, time and readout of each row."""
+    shown = pd.DataFrame({"Plate": table[PLATE]})
+    if conditions := variables_of(table):
+        shown["Condition"] = described(table, conditions)
+    _add_time_and_readout(shown, table)
+    return shown
+
+
+def format_plates(table: pd.DataFrame) -> pd.DataFrame:
+    """What was done to each plate, with those that are left out first."""
+    table = table.sort_values("LeftOut", ascending=False, kind="stable")
+    shown = _plate_columns(table)
+    failure = table["Failure"]
+    state = table["LeftOut"].map({True: "left out", False: "used"})
+    shown["Reference"] = table["Reference"].replace("", "none")
+    position = [f"{size:.1f} SD" if size > 0 else "none" for size in table["PositionEffect"]]
+    shown["Position effect removed"] = np.where(table["Confounded"], "cannot tell", position)
+    if table["ReplicateCorrelation"].notna().any():
+        shown["Correlation"] = table["ReplicateCorrelation"].astype(float)
+    shown["State"] = state.where(failure == "", state + ": " + failure)
+    return shown
 
 
 def format_quality(table: pd.DataFrame) -> pd.DataFrame:
     """The table of Z′, with each plate's best first."""
     table = table.iloc[np.lexsort((-table["ZPrime"].astype(float), pd.factorize(table[PLATE])[0]))]
-
-    def controls(kind: str) -> list[str]:
-        pairs = zip(table[f"{kind}Mean"], table[f"{kind}Wells"], strict=True)
-        return [f"{percent(mean)} ({wells} wells)" for mean, wells in pairs]
-
-    return pd.DataFrame(
-        {
-            "Plate": table[PLATE],
-            "Phenotype": table["Phenotype"],
-            "Positive control": table["PositiveControl"],
-            "Z′": table["ZPrime"].astype(float).round(2),
-            "Negative": controls("Negative"),
-            "Positive": controls("Positive"),
-        }
-    )
+    shown = _plate_columns(table)
+    shown["Positive control"] = table["PositiveControl"]
+    shown["Z′"] = table["ZPrime"].astype(float).round(2)
+    for kind in ("Negative", "Positive"):
+        pairs = zip(_values(table, f"{kind}Mean"), table[f"{kind}Wells"], strict=True)
+        shown[kind] = [f"{mean} ({wells} wells)" for mean, wells in pairs]
+    return shown
 
 
-def format_hits(table: pd.DataFrame, variables: Sequence[str], *, with_plate: bool) -> pd.DataFrame:
-    """The table of hits, whether of single wells or of groups."""
+def hits_caption(assay: Assay, hits: pd.DataFrame) -> str:
+    """How many hits there are, and at what false discovery rate, if one can be claimed."""
+    count = counted(len(hits), "hit")
+    if assay.claims_fdr:
+        return f"{count} at a false discovery rate of {assay.settings.false_discovery_rate:g}."
+    return f"{count}. No false discovery rate can be claimed for them: see the notes."
+
+
+def format_hits(table: pd.DataFrame, assay: Assay, by: Sequence[str] = ()) -> pd.DataFrame:
+    """The table of hits: of single wells, or of the groups of `by`."""
+    variables = variables_named(assay.wells, by) if by else assay.design.columns
+    variables = list(dict.fromkeys([*variables, *assay.conditions]))
     shown = pd.DataFrame(index=table.index)
-    if WELL in table:
-        shown["Well"] = well_names(table, with_plate=with_plate)
-    if variables:
+    if not by:
+        shown["Well"] = well_names(table, with_plate=many_plates(assay.wells))
+    if variables := [name for name in variables if METADATA + name in table]:
         shown["Treatment"] = described(table, variables)
     if "Wells" in table:
         shown["Wells"] = table["Wells"]
-    shown["Phenotype"] = table["Phenotype"]
-    shown["Fraction"] = list(map(percent, table["Fraction"]))
-    shown["Controls"] = list(map(percent, table["ControlFraction"]))
+    _add_time_and_readout(shown, table)
+    shown["Fraction" if "Phenotype" in shown else "Value"] = _values(table, "Value")
+    shown["Reference"] = _values(table, "Baseline")
     shown["z"] = table["ZScore"].round(1)
     shown["q"] = table["Q"]
-    shown["Cells"] = table["Cells"]
-    if table["LowCount"].any():
-        shown["Flag"] = _flags(table)
+    if table["Viability"].notna().any():
+        shown["Viability"] = [
+            "–" if math.isnan(each) else f"{each:.0%}" for each in table["Viability"]
+        ]
+    flags = np.select([table["Toxic"], table.get("LowCount", False)], ["toxic", "few cells"], "")
+    if (flags != "").any():
+        shown["Flag"] = flags
     return shown
 
 
@@ -97,14 +166,29 @@ def format_dose_responses(table: pd.DataFrame) -> pd.DataFrame:
     known = table["NotDetermined"] == ""
     values = with_interval(table, ("EC50", "EC50Low", "EC50High"), number)
     ec50 = [f"{value} {unit}".strip() for value, unit in zip(values, table["Unit"], strict=True)]
-    change = [
-        f"{percent(a)} → {percent(b)}" for a, b in zip(table["Start"], table["End"], strict=True)
-    ]
-    shown = table[["Treatment", "Phenotype"]].copy()
+    plateaus = zip(_values(table, "Start"), _values(table, "End"), strict=True)
+    change = [f"{start} → {end}" for start, end in plateaus]
+    shown = table[["Treatment"]].copy()
+    _add_time_and_readout(shown, table)
     shown["EC50 (95% interval)"] = pd.Series(ec50, table.index, str).where(known, "not determined")
     shown["Response"] = pd.Series(change, table.index, str).where(known, table["NotDetermined"])
     shown["Hill slope"] = table["Slope"].astype(float).round(1)
     return shown
+
+
+def format_time_course(table: pd.DataFrame, readout: Readout) -> pd.DataFrame:
+    """One readout's time course, with a row for each treatment and time."""
+    show = percent if readout.kind == "Fraction" else number
+    shown = table[["Treatment"]].assign(Time=time_names(table), Wells=table["Wells"])
+    shown["Mean (95% interval)"] = with_interval(table, ("Mean", "Low", "High"), show)
+    return shown
+
+
+def format_agreement(table: pd.DataFrame) -> pd.DataFrame:
+    """How well replicates agree, for each readout."""
+    shown = pd.DataFrame(index=table.index)
+    _add_time_and_readout(shown, table)
+    return shown.assign(Pairs=table["Pairs"], Correlation=table["Correlation"])
 
 
 def format_audit(table: pd.DataFrame) -> pd.DataFrame:
@@ -115,34 +199,38 @@ def format_audit(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(shown)
 
 
-def format_groups(
-    table: pd.DataFrame, variables: Sequence[str], phenotypes: Sequence[str]
-) -> pd.DataFrame:
-    """The fractions in groups of wells, sorted by the columns that define them."""
-    table = table.sort_values([METADATA + name for name in variables], ignore_index=True)
-    named = pd.DataFrame({", ".join(variables): described(table, variables)})
-    return pd.concat([named, table["Wells"], _fractions(table, phenotypes)], axis=1)
+def format_groups(table: pd.DataFrame, tally: Tally) -> pd.DataFrame:
+    """The readouts of groups of wells, sorted by the columns that define them."""
+    columns = [str(name) for name in table if str(name).startswith(METADATA)]
+    table = table.sort_values(columns, ignore_index=True)
+    variables = ["Plate"] * (PLATE in table) + variables_of(table)
+    named = pd.DataFrame({", ".join(variables): described(table, variables)} if variables else {})
+    return pd.concat([named, table["Wells"], _summaries(table, tally)], axis=1)
 
 
-def format_wells(
-    table: pd.DataFrame, phenotypes: Sequence[str], *, with_plate: bool
-) -> pd.DataFrame:
-    """The fractions in each well."""
-    names = well_names(table, with_plate=with_plate).rename("Well")
-    return pd.concat([names, _fractions(table, phenotypes), _flags(table)], axis=1)
+def format_wells(table: pd.DataFrame, tally: Tally) -> pd.DataFrame:
+    """The readouts of each well."""
+    names = well_names(table, with_plate=many_plates(table)).rename("Well")
+    flags = table["LowCount"].map({True: "few cells", False: ""}).rename("Flag")
+    return pd.concat([names, _summaries(table, tally), flags], axis=1)
 
 
-def _fractions(table: pd.DataFrame, phenotypes: Sequence[str]) -> pd.DataFrame:
-    """The number of cells, and each phenotype's fraction with its interval."""
+def _summaries(table: pd.DataFrame, tally: Tally) -> pd.DataFrame:
+    """The time, the cells, the means and medians, and each phenotype's fraction."""
+    shown: dict[str, object] = {"Time": time_names(table)} if TIME in table else {}
+    shown["Cells"] = table["Cells"]
+    for readout in (each for each in tally.readouts if each.kind in STATISTICS):
+        limits = [f"{end}{readout.name}" for end in ("", "Low_", "High_")]
+        shown[readout.title] = with_interval(table.reindex(columns=limits), limits, number)
     fractions = {
         name: with_interval(table, [f"Fraction{end}_{name}" for end in ("", "Low", "High")])
-        for name in phenotypes
+        for name in tally.phenotypes
     }
-    unsure = unsure_name(phenotypes)
-    if table[f"Count_{unsure}"].any():
-        fractions[unsure] = list(map(percent, table[f"Fraction_{unsure}"]))
-    return pd.concat([table["Cells"], pd.DataFrame(fractions)], axis=1)
-
-
-def _flags(table: pd.DataFrame) -> "pd.Series[str]":
-    return table["LowCount"].map({True: "few cells", False: ""}).rename("Flag")
+    if tally.phenotypes:
+        shown["Prevailing"] = table[PREVAILING]
+        unsure = unsure_name(tally.phenotypes)
+        if table[f"Count_{unsure}"].any():
+            fractions[unsure] = list(map(percent, table[f"Fraction_{unsure}"]))
+    flagged = {name: list(map(percent, table[f"{name}Fraction"])) for name in tally.flags}
+    # A phenotype may be called "Cells" or "Time" too.
+    return pd.concat([pd.DataFrame(shown), pd.DataFrame(fractions), pd.DataFrame(flagged)], axis=1)

@@ -1,156 +1,208 @@
-"""A screen's wells against their controls: assay quality, hits and dose responses."""
+"""A screen's wells against their reference wells: quality, hits, dose responses, time courses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
 
-from napari_cellpheno.classifiers.evaluation.proportions import ratio
+from napari_cellpheno.results.readouts import STATISTICS, Readout
 from napari_cellpheno.results.settings import ResultSettings
-from napari_cellpheno.results.stats.counts import (
-    FEW_CELLS,
-    METADATA,
-    PLATE,
-    Tally,
-    first_rows,
-    groups_of,
-    well_names,
-)
-from napari_cellpheno.results.stats.dose_series import (
+from napari_cellpheno.results.stats.counts import FEW_CELLS
+from napari_cellpheno.results.stats.curves.dose_series import (
     DoseSeries,
     dose_series,
     dose_table,
     dosed_wells,
 )
-from napari_cellpheno.results.stats.hits import MIN_CONTROLS, ControlComparison, z_prime
-from napari_cellpheno.results.stats.intervals import Counts, sums_by
+from napari_cellpheno.results.stats.curves.time_course import time_course
+from napari_cellpheno.results.stats.hits import z_prime_table
+from napari_cellpheno.results.stats.intervals import Floats
+from napari_cellpheno.results.stats.metadata import (
+    METADATA,
+    PLATE,
+    design_of,
+    many_plates,
+    time_columns,
+    variables_named,
+    variables_of,
+    well_names,
+)
 from napari_cellpheno.results.stats.plate_design import PlateDesign
+from napari_cellpheno.results.stats.scoring.layout import names_genes
+from napari_cellpheno.results.stats.scoring.screen import ScreenScores, score_screen
 from napari_cellpheno.wording import first_few
 
-_QUALITY = [
-    *(PLATE, "Phenotype", "PositiveControl", "ZPrime"),
-    *("NegativeWells", "NegativeMean", "PositiveWells", "PositiveMean", "HeldOutWells"),
-]
 NAMES_LISTED = 6
-_ENOUGH_CONTROLS = 4
+
+_MIN_PAIRS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Assay:
-    """A screen's wells with their controls: the source of Z′, hits and dose responses.
+    """Some readouts of a table of wells: the source of Z′, hits, dose responses and time courses.
 
-    `project.results.assay()` makes one.
+    `project.results.assay()` makes one. Every result is for each time point apart.
 
     Parameters
     ----------
-    tally : Tally
-        The cells of each phenotype in each field.
+    wells : DataFrame
+        A row for each well and time point, numbered from 0, as `score_wells` takes them.
+    readouts : tuple of Readout
+        What the wells are compared by.
     settings : ResultSettings
-        The false discovery rate, and the columns of treatments and doses.
-    held_out : dict of int to (phenotypes + 1,) array
-        Counts that replace those of some wells, by their rows in `tally.wells()`. They are controls
-        that the model learnt from, counted by a model that did not. Where no such model could be
-        fitted the counts are zeros, and the well serves as no control.
+        The false discovery rate, the columns of treatments and doses, and the plates to leave out
+        or keep.
+    held_out : frozenset of int
+        The rows of controls that the model learnt from, and that another model counted.
 
     Examples
     --------
-    >>> wells = [f"A0{n}" for n in range(1, 8)]
-    >>> fields = pd.DataFrame({"Plate": "P", "Well": wells, "Site": 1, "Time": 1, "Field": wells})
-    >>> fields = fields.add_prefix("Metadata_").assign(
-    ...     Role=["negative"] * 6 + ["sample"], Fields=1, FailedFields=0, BorderCells=0
+    >>> wells = pd.DataFrame({"Metadata_Well": [f"A0{n}" for n in range(1, 8)]}).assign(
+    ...     Metadata_Plate="P", Role=["negative"] * 6 + ["sample"],
+    ...     Cells=1000, Count_mitotic=[100, 140, 80, 120, 60, 110, 700],
     ... )
-    >>> counts = np.array([[n, 1000 - n, 0] for n in (100, 140, 80, 120, 60, 110, 700)])
-    >>> assay = Assay(Tally(fields, counts, ("mitotic", "interphase")), ResultSettings(), {})
+    >>> assay = Assay(wells, (Readout.called("Fraction_mitotic"),), ResultSettings())
     >>> assay.hits()[["Metadata_Well", "Phenotype"]].to_numpy().tolist()
     [['A07', 'mitotic']]
     """
 
-    tally: Tally
+    wells: pd.DataFrame
+    readouts: tuple[Readout, ...]
     settings: ResultSettings
-    held_out: dict[int, Counts]
+    held_out: frozenset[int] = frozenset()
+    _scored: dict[Readout, ScreenScores] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def design(self) -> PlateDesign:
         """The plate map's columns of treatments and doses."""
-        return self.tally.design(self.settings)
+        return design_of(self.wells, self.settings)
+
+    def scored(self, readout: Readout) -> ScreenScores:
+        """One readout's scores, as `score_screen` gives them."""
+        if readout not in self._scored:
+            wells, settings = self.wells, self.settings
+            plates = set(wells[PLATE])  # the settings may outlast a plate
+            if readout.kind == "Count" and "Fields" in wells:
+                fields = wells["Fields"].where(wells["Fields"] > 0)
+                wells = wells.assign(
+                    **{readout.name: wells[readout.name] * fields.median() / fields}
+                )
+            self._scored[readout] = score_screen(
+                wells,
+                readout.name,
+                false_discovery_rate=settings.false_discovery_rate,
+                treatment=self.design.treatment,
+                dose=self.design.dose,
+                leave_out=plates.intersection(settings.left_out_plates),
+                keep=plates.intersection(settings.kept_plates),
+                denominator=_denominator(readout),
+            )
+        return self._scored[readout]
 
     @property
+    def conditions(self) -> list[str]:
+        """The plate map's columns, such as the cell line, in which controls are matched."""
+        return [name.removeprefix(METADATA) for name in self.scored(self.readouts[0]).conditions]
+
+    @property
+    def treatment_columns(self) -> list[str]:
+        """The plate map's columns in which replicate wells agree; none if it names no treatment."""
+        columns = self.design.columns
+        return list(dict.fromkeys([*columns, *self.conditions])) if columns else []
+
+    @cached_property
     def has_replicates(self) -> bool:
         """Whether any two sample wells were treated alike."""
-        return bool(np.bincount(self._replicates).max() > 1)
+        if not self.design.treatment:
+            return False
+        columns = [METADATA + name for name in self.treatment_columns]
+        samples = self.wells[self.wells["Role"] == "sample"].dropna(subset=columns, how="all")
+        return bool(samples.duplicated([*columns, *time_columns(self.wells)]).any())
 
-    @cached_property
-    def _replicates(self) -> Counts:
-        return self._grouped(
-            self.tally.columns(self.design.columns if self.design.treatment else [])
-        )
+    def groupings(self) -> dict[str, list[str]]:
+        """What is worth testing, by title, with its `by`: wells, any treatments, and any genes."""
+        found: dict[str, list[str]] = {"Wells": []}
+        genes = [name for name in variables_of(self.wells) if names_genes([name])]
+        if self.has_replicates and self.design.treatment not in genes:
+            found["Treatments"] = self.treatment_columns
+        if genes:
+            found["Genes"] = list(dict.fromkeys([genes[0], *self.conditions]))
+        return found
 
-    def _grouped(self, columns: list[str]) -> Counts:
-        """Each well's group. Controls, and wells that `columns` do not describe, stand alone."""
-        wells = self.tally.well_metadata
-        alone = (wells["Role"] != "sample") | wells[columns].isna().all(axis=1)
-        return groups_of(wells.assign(alone=wells.index.where(alone.to_numpy())), *columns, "alone")
+    @property
+    def claims_fdr(self) -> bool:
+        """Whether the false discovery rate holds for every well that was tested."""
+        return all(self.scored(readout).claims_fdr for readout in self.readouts)
 
-    @cached_property
-    def _counts(self) -> Counts:
-        """The wells' counts, with the held-out ones in place."""
-        counts = self.tally.well_counts.copy()
-        for well, held_out_counts in self.held_out.items():
-            counts[well] = held_out_counts
-        return counts
+    def corrected(self, readout: Readout) -> pd.DataFrame:
+        """The wells with a readout's `Value`, and that value `Corrected` for position effects.
 
-    def _controls(self, role: str) -> "pd.Series[bool]":
-        """Which wells have a role, and enough cells to serve in it."""
-        enough = self._counts.sum(axis=1) >= FEW_CELLS
-        return self.tally.well_metadata["Role"].eq(role) & pd.Series(enough, dtype=bool)
+        `Corrected` is NaN on a plate that is left out. `Behind` counts the cells behind the value.
+        """
+        scores = self.scored(readout).wells
+        described = self.wells.filter(regex=f"^({METADATA}|Role$)")
+        return described.assign(
+            Value=scores["Value"],
+            Corrected=scores["Corrected"].mask(scores["LeftOut"]),
+            Behind=np.nan if readout.is_count else self.wells.get(_denominator(readout), np.nan),
+        ).astype({"Behind": float})
 
-    @cached_property
-    def _comparisons(self) -> dict[str, ControlComparison]:
-        plate = groups_of(self.tally.well_metadata, PLATE)
-        negative = self._controls("negative")
-        counts = self._counts.astype(float)
-        return {
-            name: ControlComparison(
-                counts[:, k], counts.sum(axis=1), plate, negative.to_numpy(), self._replicates
-            )
-            for k, name in enumerate(self.tally.phenotypes)
-        }
+    def _for_each(self, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        """A table for each readout as one, with `Readout` and `Phenotype` after the metadata."""
+        return pd.concat(map(_labelled, tables, self.readouts), ignore_index=True)
 
     def quality(self) -> pd.DataFrame:
-        """Z′ of each phenotype's fraction on each plate.
+        """Z′ of each readout on each plate, at each time and in each condition.
 
         Returns
         -------
         DataFrame
             `ZPrime`, with the controls' numbers and means: for all positive controls, then for
-            each treatment among them.
+            each treatment among them. A treatment that has rows or columns to itself is compared
+            with the negative controls in those.
         """
-        wells = self.tally.well_metadata
-        rows = []
-        fractions = ratio(self._counts, self._counts.sum(axis=1, keepdims=True))
-        negatives = wells[self._controls("negative")].groupby(PLATE, sort=False).groups
-        for plate, positives in wells[self._controls("positive")].groupby(PLATE, sort=False):
-            kinds = {"all": positives.index}
-            if self.design.treatment:
-                each = positives.groupby(METADATA + self.design.treatment, sort=False).groups
-                named = {str(name): members for name, members in each.items()}
-                alike = any(len(members) == len(positives) for members in named.values())
-                kinds = named if alike else kinds | named
-            negative_rows = list(negatives.get(plate, ()))
-            for k, phenotype in enumerate(self.tally.phenotypes if negative_rows else ()):
-                for kind, positive_rows in kinds.items():
-                    a, b = fractions[negative_rows, k], fractions[positive_rows, k]
-                    held_out = len(self.held_out.keys() & {*negative_rows, *positive_rows})
-                    numbers = z_prime(a, b), len(a), a.mean(), len(b), b.mean(), held_out
-                    rows.append((plate, phenotype, kind, *numbers))
-        return pd.DataFrame(rows, columns=_QUALITY)
+        tables = []
+        for readout in self.readouts:
+            wells = self.corrected(readout).assign(HeldOut=self.wells.index.isin(self.held_out))
+            usable = wells[wells["Value"].notna() & ~(wells["Behind"] < FEW_CELLS)]
+            times = time_columns(self.wells)
+            tables.append(z_prime_table(usable, self.design.treatment, times, self.conditions))
+        return self._for_each(tables)
+
+    def plates(self) -> pd.DataFrame:
+        """What was done to each plate, for each readout.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `ScreenScores.plates`, such as `Reference`, `LeftOut` and `Failure`.
+        """
+        return self._for_each([self.scored(readout).plates for readout in self.readouts])
+
+    def replicate_pairs(self, readout: Readout) -> Floats:
+        """The z-scores of two wells of each treatment that has replicates, as (treatments, 2)."""
+        return self.scored(readout).replicates[["First", "Second"]].to_numpy(float)
+
+    def agreement(self) -> pd.DataFrame:
+        """How well replicates agree.
+
+        Returns
+        -------
+        DataFrame
+            For each readout with enough of them, the number of `Pairs` of replicate wells and
+            Pearson's `Correlation` between their z-scores.
+        """
+        pairs = (pd.DataFrame(self.replicate_pairs(readout)) for readout in self.readouts)
+        found = (
+            {"Pairs": [len(p)], "Correlation": p.corr(min_periods=_MIN_PAIRS).iat[0, 1]}
+            for p in pairs
+        )
+        return self._for_each(list(map(pd.DataFrame, found))).dropna(subset="Correlation")
 
     def scores(self, by: Sequence[str] = ()) -> pd.DataFrame:
-        """The test of each phenotype in each well, or in each group of sample wells.
+        """The test of each readout in each well, or in each group of sample wells.
 
         Parameters
         ----------
@@ -160,73 +212,75 @@ class Assay:
         Returns
         -------
         DataFrame
-            `ZScore`, `P`, `Q` and `Hit`. `Q` is `P` adjusted for every test in the table (Benjamini
-            and Hochberg). Controls and empty wells are not tested. `Row` is the strongest well's
-            in `tally.wells()`.
+            `Readout`, its `Phenotype` if it has one, and the columns of `score_wells`. `Row` is the
+            strongest well's in `wells`.
         """
-        wells = self.tally.well_metadata
-        sample = (wells["Role"] == "sample").to_numpy()
-        if columns := self.tally.columns(by):
-            group = self._grouped(columns)
-            metadata = first_rows(wells[columns], group)
-            metadata["Wells"] = sums_by(group, self._counts.sum(axis=1) > 0)
-            metadata["LowCount"] = sums_by(group, wells["LowCount"].to_numpy()) > 0
-        else:
-            group = np.arange(len(wells))
-            metadata = wells.drop(columns=["Fields", "FailedFields", "BorderCells"])
-        metadata["Cells"] = sums_by(group, self._counts.sum(axis=1))
-        tested = sums_by(group, sample) > 0
-        parts = [
-            pd.concat([metadata, _scored(name, comparison, group, tested)], axis=1)
-            for name, comparison in self._comparisons.items()
-        ]
-        table = pd.concat([part[tested] if columns else part for part in parts], ignore_index=True)
-        known = table["P"].notna()
-        table["Q"] = np.nan
-        table.loc[known, "Q"] = false_discovery_control(table["P"][known].to_numpy())
-        return table.assign(Hit=table["Q"] <= self.settings.false_discovery_rate)
+        columns = [METADATA + name for name in variables_named(self.wells, by)]
+        tables = []
+        for readout in self.readouts:
+            table = self.scored(readout).groups(columns)
+            if not columns:
+                table = table.assign(Row=table.index)
+            if "LowCount" in self.wells:
+                table = table.assign(LowCount=self.wells["LowCount"][table["Row"]].to_numpy())
+            if readout.kind == "Fraction":
+                table = table.assign(Fraction=table["Value"], ControlFraction=table["Baseline"])
+            tables.append(table)
+        return self._for_each(tables)
 
     def ranked(self, by: Sequence[str] = ()) -> pd.DataFrame:
-        """`scores` with the hits first, each part by the size of its robust z-score."""
-        table = self.scores(by)
-        order = np.lexsort((-table["ZScore"].abs().fillna(-1), ~table["Hit"]))
-        return table.iloc[order].reset_index(drop=True)
+        """`scores` with the hits first, each part by the size of its z-score."""
+        return _ranked(self.scores(by))
 
-    def hits(self, by: Sequence[str] = (), phenotype: str | None = None) -> pd.DataFrame:
+    def hits(
+        self, by: Sequence[str] = (), phenotype: str | None = None, readout: str | None = None
+    ) -> pd.DataFrame:
         """The hits, strongest first.
 
         Parameters
         ----------
         by : sequence of str
             Plate-map columns. Sample wells that agree in them are tested together.
-        phenotype : str, optional
-            List this phenotype alone, in both directions. Otherwise, of two phenotypes, where one
-            falls as the other rises, only the rise is listed.
+        phenotype, readout : str, optional
+            List this phenotype or this readout alone, in both directions. Otherwise, of two
+            phenotypes, where one falls as the other rises, only the rise is listed.
 
         Returns
         -------
         DataFrame
             The rows of `scores` that are within the false discovery rate.
         """
-        table = self.ranked(by)
-        hits = table[table["Hit"]].drop(columns="Hit")
-        if phenotype is not None:
-            return hits[hits["Phenotype"] == phenotype]
-        if len(self.tally.phenotypes) != 2:
-            return hits
-        tested = hits["Row"]
-        if by:
-            tested = pd.Series(self._grouped(self.tally.columns(by))[tested], hits.index)
-        rises = hits["ZScore"] > 0
-        return hits[rises | ~tested.isin(tested[rises])]
+        table = self.scores(by)
+        listed = table["Hit"].copy()
+        for column, wanted in (("Phenotype", phenotype), ("Readout", readout)):
+            if wanted is not None:
+                listed &= table[column] == wanted
+        if phenotype is None and readout is None:
+            test = table.groupby("Readout").cumcount()
+            paired = listed & table["Readout"].isin(self._complementary)
+            rises = paired & (table["ZScore"] > 0)
+            listed &= ~(paired & ~rises & test.isin(test[rises]))
+        return _ranked(table[listed]).drop(columns="Hit")
+
+    @cached_property
+    def _complementary(self) -> list[str]:
+        """The names of two fractions that add up to one, if there are such."""
+        fractions = [readout for readout in self.readouts if readout.kind == "Fraction"][:2]
+        total = sum(self.scored(readout).wells["Value"] for readout in fractions)
+        if len(fractions) == 2 and np.isclose(pd.Series(total).dropna().median(), 1):
+            return [readout.name for readout in fractions]
+        return []
 
     @cached_property
     def series(self) -> list[DoseSeries]:
-        """A fitted curve for each phenotype of each treatment that has enough doses."""
-        return dose_series(self.tally, self._counts, self.design)
+        """A fitted curve for each readout of each treatment that has enough doses."""
+        if self.design.dose is None:
+            return []
+        values = {readout: self.corrected(readout) for readout in self.readouts}
+        return dose_series(self.wells, values, self.design, self.conditions)
 
     def dose_responses(self) -> pd.DataFrame:
-        """The EC50 of each phenotype for each treatment with four doses or more.
+        """The EC50 of each readout for each treatment with four doses or more, at each time.
 
         Returns
         -------
@@ -236,55 +290,104 @@ class Assay:
         """
         return dose_table(self.series)
 
+    def time_course(self, readout: Readout | None = None) -> pd.DataFrame:
+        """Each treatment's mean at each time point, with wells as the replicates.
+
+        Parameters
+        ----------
+        readout : Readout, optional
+            One of `readouts`. By default the table has them all.
+
+        Returns
+        -------
+        DataFrame
+            `Treatment`, `Metadata_Time`, `Wells`, and the `Mean` with its 95 % interval from `Low`
+            to `High`. The controls come first, then the treatments that stray furthest from them.
+        """
+        variables = self.treatment_columns or self.conditions
+        courses = (
+            _labelled(time_course(self.corrected(each), variables, self.design.columns), each)
+            for each in ([readout] if readout else self.readouts)
+        )
+        return pd.concat(courses, ignore_index=True)
+
+    def methods(self) -> pd.DataFrame:
+        """The published methods behind the results.
+
+        Returns
+        -------
+        DataFrame
+            Each one's `Purpose`, the `Method`, and a `Reference` to cite.
+        """
+        methods = self.scored(self.readouts[0]).methods
+        return pd.DataFrame(methods, columns=["Purpose", "Method", "Reference"])
+
     def notes(self) -> list[str]:
-        """Warnings about what limits these results, each with its remedy."""
-        wells = self.tally.well_metadata
-        notes = []
-        names = well_names(wells, with_plate=self.tally.many_plates)
-        controls = self._controls("negative").groupby(wells[PLATE], sort=False).sum()
-        if lacking := list(controls.index[controls < MIN_CONTROLS]):
+        """What was done to the screen, and what limits these results, with the remedies."""
+        settings = self.settings
+        plates = set(self.wells[PLATE])
+        left_out = {
+            "plates": [name for name in settings.left_out_plates if name in plates],
+            "fields": settings.left_out_fields,
+            "phenotypes": settings.left_out_phenotypes,
+        }
+        notes = [
+            f"You left out these {kind}: {first_few(names, NAMES_LISTED)}."
+            for kind, names in left_out.items()
+            if names
+        ]
+        about: dict[str, list[str]] = {}
+        for readout in self.readouts:
+            for note in self.scored(readout).notes:
+                about.setdefault(note, []).append(readout.title)
+        for note, titles in about.items():
             notes.append(
-                f"No hits can be called on {first_few(lacking, NAMES_LISTED)}: that takes two "
-                f"negative control wells of {FEW_CELLS} cells or more. Mark them, or name them in "
-                "the plate map."
+                note if len(titles) == len(self.readouts) else f"{first_few(titles, 3)}: {note}"
             )
-        if few := list(controls.index[controls.between(MIN_CONTROLS, _ENOUGH_CONTROLS - 1)]):
+        if set(self.failed_plates) - set(settings.left_out_plates):
             notes.append(
-                f"{first_few(few, NAMES_LISTED)}: with fewer than {_ENOUGH_CONTROLS} negative "
-                "control wells, even large effects may not be hits. The exported z-scores still "
-                "rank the wells."
+                "To use a plate that looks failed, put it back on the Plates tab or with "
+                "`cellpheno put-back`, or give --keep-plate."
             )
-        if unusable := [names[well] for well, counts in self.held_out.items() if not counts.any()]:
+        doses = dosed_wells(self.wells, self.design)["dose"]
+        if unread := self.names_of(doses.index[doses.isna()].tolist()):
             notes.append(
-                f"{first_few(unusable, NAMES_LISTED)} cannot serve as controls: the model learnt "
-                "from them, and cannot be fitted without them. Label each phenotype in more wells."
+                f"In no dose-response curve: {unread}. Write each treatment's doses as numbers, in "
+                "units that differ only by a prefix, such as 10 nM and 1 µM."
             )
-        outliers = np.any([each.outliers() for each in self._comparisons.values()], axis=0)
-        if outliers.any():
-            notes.append(
-                f"Unlike the other negative controls, and left out of the test for hits in the "
-                f"phenotypes concerned: {first_few(list(names[outliers]), NAMES_LISTED)}."
-            )
-        doses = dosed_wells(self.tally, self.design)["dose"]
-        if unread := list(names[doses.index[doses.isna()]]):
-            notes.append(
-                f"In no dose-response curve: {first_few(unread, NAMES_LISTED)}. Write each "
-                "treatment's doses as numbers, in units that differ only by a prefix, such as "
-                "10 nM and 1 µM."
-            )
-        if (times := self.tally.field_metadata["Metadata_Time"].nunique()) > 1:
-            notes.append(f"Each well pools {times} time points. The table of fields has each.")
         return notes
 
+    @property
+    def failed_plates(self) -> list[str]:
+        """The plates that are left out of any readout, at any time, by choice or as failed."""
+        names = (name for readout in self.readouts for name in self.scored(readout).left_out)
+        return list(dict.fromkeys(names))
 
-def _scored(
-    name: str, wells: ControlComparison, group: Counts, tested: NDArray[np.bool_]
-) -> pd.DataFrame:
-    """One phenotype's columns of `scores`. A group has the means of its wells' values."""
-    values = {"Fraction": ratio(wells.successes, wells.cells), "ControlFraction": wells.baseline()}
-    each = pd.DataFrame(values | {"ZScore": wells.robust_z()})
-    table = each.groupby(group).mean()
-    table.insert(0, "Phenotype", name)
-    strength = (each["ZScore"] * np.sign(table["ZScore"].to_numpy()[group])).fillna(-np.inf)
-    table["Row"] = strength.groupby(group).idxmax()
-    return table.assign(P=np.where(tested, wells.p_values(group), np.nan))
+    def names_of(self, rows: Sequence[int]) -> str:
+        """The first few names of some rows' wells."""
+        names = well_names(self.wells.iloc[list(rows)], with_plate=many_plates(self.wells))
+        return first_few(list(names.unique()), NAMES_LISTED)
+
+
+def is_corrected(wells: pd.DataFrame) -> bool:
+    """Whether the correction changed any value, in some rows of `Assay.corrected`."""
+    kept = wells.dropna(subset="Corrected")
+    return not np.allclose(kept["Value"], kept["Corrected"], rtol=1e-9, atol=0)
+
+
+def _denominator(readout: Readout) -> str:
+    """The column that counts the cells from which a readout is taken."""
+    confined = readout.kind in STATISTICS and readout.phenotype
+    return f"Count_{readout.phenotype}" if confined else "Cells"
+
+
+def _labelled(table: pd.DataFrame, readout: Readout) -> pd.DataFrame:
+    """A table with its readout's name and phenotype after the columns that describe its rows."""
+    describing = [name for name in table if str(name).startswith((METADATA, "Role", "Treatment"))]
+    first = table[describing].assign(Readout=readout.name, Phenotype=readout.phenotype)
+    return pd.concat([first, table.drop(columns=describing)], axis=1)
+
+
+def _ranked(table: pd.DataFrame) -> pd.DataFrame:
+    order = np.lexsort((-table["ZScore"].abs().fillna(-1), ~table["Hit"]))
+    return table.iloc[order].reset_index(drop=True)

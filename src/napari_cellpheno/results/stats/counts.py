@@ -1,45 +1,71 @@
-"""Counts and fractions of each phenotype, by field, by well and by any column of the plate map."""
+"""Counts, fractions and other readouts, by field, by well and by any column of the plate map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from napari_cellpheno.classifiers.evaluation.proportions import ratio, wilson
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.results.readouts import Readout
 from napari_cellpheno.results.stats.calls import unsure_name
 from napari_cellpheno.results.stats.enrichment import enrichment
-from napari_cellpheno.results.stats.intervals import Counts, Floats, effective_sample_size, sums_by
-from napari_cellpheno.results.stats.plate_design import PlateDesign
+from napari_cellpheno.results.stats.intervals import (
+    Counts,
+    Floats,
+    effective_sample_size,
+    mean_with_interval,
+    sums_by,
+)
+from napari_cellpheno.results.stats.metadata import (
+    FIELD,
+    METADATA,
+    PLATE,
+    SITE,
+    TIME,
+    TIME_UNIT,
+    WELL,
+    first_rows,
+    groups_of,
+    time_columns,
+    variables_named,
+    wells_of,
+)
 
-METADATA = "Metadata_"
-PLATE = "Metadata_Plate"
-WELL = "Metadata_Well"
-FIELD = "Metadata_Field"
 FEW_CELLS = 20
+PREVAILING = "PrevailingPhenotype"
 
-_FIELD_COLUMNS = ["Metadata_Site", "Metadata_Time", "Metadata_TimeUnit", FIELD]
-_SUMMED = ["Fields", "FailedFields", "BorderCells"]
+_FIELD_COUNTS = ("Fields", "FailedFields", "LeftOutFields")
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """The number of cells of each phenotype in each field of a screen.
+    """The cells of each phenotype, and other readouts, in each field of a screen.
 
-    `project.results.tally()` makes one.
+    `project.results.tally()` makes one. Time points are never summed: a well or a group has a row
+    for each.
 
     Parameters
     ----------
     field_metadata : DataFrame
-        A row for each imaged field, in plate order: its `Metadata_` columns, its well's `Role`,
-        `Fields` (1 if it was measured), `FailedFields` (1 if not) and `BorderCells`.
+        A row for each imaged field, in plate order: its `Metadata_` columns and its well's `Role`.
+        Its other columns are summed over fields: `Fields` (1 if it was measured), `FailedFields`
+        (1 if not), `BorderCells` and any more.
     counts : (fields, phenotypes + 1) array of int
-        The last column counts the cells below the confidence threshold.
+        The last column counts the cells below the confidence threshold or, with no model, all.
     phenotypes : tuple of str
         The names of the other columns.
+    unsure : (fields, phenotypes) array of int, optional
+        The cells below the threshold, by their most probable phenotype. Fractions include them.
+    flags : tuple of str
+        Kinds of cell that cut across the phenotypes. `field_metadata` counts each in `<flag>Cells`.
+    readouts : tuple of Readout
+        The readouts that were asked for.
+    field_values, well_values : DataFrame, optional
+        The means and medians among them, with a row for each field and for each well.
 
     Examples
     --------
@@ -47,7 +73,7 @@ class Tally:
     ...     {"Plate": "P", "Well": "A01", "Site": [1, 2], "Time": 1, "Field": ["s1", "s2"]}
     ... ).add_prefix("Metadata_")
     >>> fields = fields.assign(Role="sample", Fields=1, FailedFields=0, BorderCells=0)
-    >>> tally = Tally(fields, np.array([[10, 40, 0], [15, 30, 5]]), ("mitotic", "interphase"))
+    >>> tally = Tally(fields, np.array([[10, 40, 0], [15, 35, 0]]), ("mitotic", "interphase"))
     >>> tally.wells()["Fraction_mitotic"].tolist()
     [0.25]
     """
@@ -55,92 +81,56 @@ class Tally:
     field_metadata: pd.DataFrame
     counts: Counts
     phenotypes: tuple[str, ...]
+    _: KW_ONLY
+    unsure: Counts | None = None
+    flags: tuple[str, ...] = ()
+    readouts: tuple[Readout, ...] = ()
+    field_values: pd.DataFrame | None = None
+    well_values: pd.DataFrame | None = None
 
     @cached_property
     def well_of(self) -> Counts:
         """Each field's row among the wells. A field that is in no well stands for one."""
-        fields = self.field_metadata
-        without_well = fields[FIELD][fields[WELL] == ""]
-        return groups_of(fields.assign(alone=without_well), PLATE, WELL, "alone")
+        return wells_of(self.field_metadata)
 
     @cached_property
-    def well_counts(self) -> Counts:
-        """`counts` summed by well."""
-        return sums_by(self.well_of, self.counts)
+    def most_probable(self) -> Counts:
+        """`counts` with no threshold: each unsure cell is under its most probable phenotype."""
+        if self.unsure is None:
+            return self.counts
+        return self.counts + np.column_stack([self.unsure, -self.unsure.sum(axis=1)])
+
+    @property
+    def _summed(self) -> list[str]:
+        names = map(str, self.field_metadata)
+        return [name for name in names if name != "Role" and not name.startswith(METADATA)]
 
     @cached_property
     def well_metadata(self) -> pd.DataFrame:
         """`field_metadata` summed by well, with `LowCount`."""
         wells = first_rows(self.field_metadata, self.well_of)
-        wells[_SUMMED] = sums_by(self.well_of, self.field_metadata[_SUMMED].to_numpy())
+        wells[self._summed] = sums_by(self.well_of, self.field_metadata[self._summed].to_numpy())
         wells[FIELD] = wells[FIELD].where(wells[WELL] == "")
-        wells = wells.drop(
-            columns=_FIELD_COLUMNS if wells[FIELD].isna().all() else _FIELD_COLUMNS[:-1],
-            errors="ignore",
-        )
-        cells = self.well_counts.sum(axis=1)
+        times = time_columns(wells)
+        kept = times if wells[FIELD].isna().all() else [*times, FIELD]
+        wells = wells.drop(columns={SITE, TIME, TIME_UNIT, FIELD} & {*wells} - {*kept})
+        cells = sums_by(self.well_of, self.counts.sum(axis=1))
         density = pd.Series(ratio(cells, wells["Fields"]))
-        of_controls = density.where(wells["Role"] == "negative").groupby(wells[PLATE])
-        median_density = of_controls.transform("median")
-        median_density = median_density.fillna(density.groupby(wells[PLATE]).transform("median"))
-        wells["LowCount"] = (wells["Fields"] > 0) & (
-            (cells < FEW_CELLS) | (density < median_density / 2)
-        )
+        plate = groups_of(wells, PLATE, *times)
+        usual = density.where(wells["Role"] == "negative").groupby(plate).transform("median")
+        usual = usual.fillna(density.groupby(plate).transform("median"))
+        wells["LowCount"] = (wells["Fields"] > 0) & ((cells < FEW_CELLS) | (density < usual / 2))
         return wells
 
-    @property
-    def many_plates(self) -> bool:
-        return self.field_metadata[PLATE].nunique() > 1
-
-    @property
-    def variables(self) -> list[str]:
-        """The plate map's columns, without their `Metadata_` prefix."""
-        own = [PLATE, WELL, *_FIELD_COLUMNS]
-        mapped = (name for name in self.field_metadata if str(name).startswith(METADATA))
-        return [str(name).removeprefix(METADATA) for name in mapped if name not in own]
-
-    def variable(self, given: str) -> str:
-        """A column of the plate map, or "Plate", from its name in any case."""
-        known = [*self.variables, "Plate"]
-        wanted = given.strip().removeprefix(METADATA)
-        if wanted in known:
-            return wanted
-        for name in known:
-            if name.casefold() == wanted.casefold():
-                return name
-        raise CellphenoError(
-            f'The plate map has no column "{given}". Give one of: {", ".join(known)}.'
-        )
-
-    def columns(self, variables: str | Sequence[str]) -> list[str]:
-        """The names that some plate-map columns have in the tables."""
-        given = [variables] if isinstance(variables, str) else variables
-        return list(dict.fromkeys(METADATA + self.variable(name) for name in given))
-
-    def well_fractions(self, phenotype: str) -> Floats:
-        """Each well's fraction of a phenotype; NaN if it has no cells."""
-        counts = self.well_counts
-        return ratio(counts[:, self.phenotypes.index(phenotype)], counts.sum(axis=1))
-
-    def design(self, settings: ResultSettings) -> PlateDesign:
-        """The columns of treatments and doses: as `settings` name them, or else recognised."""
-        design = PlateDesign.of(self.variables)
-        for kind, given in {"treatment": settings.treatment, "dose": settings.dose}.items():
-            if not given:
-                continue
-            try:
-                design = replace(design, **{kind: self.variable(given)})
-            except CellphenoError as error:  # a stored choice may outlive its plate map
-                raise CellphenoError(
-                    f"Cannot use the chosen {kind} column. {error} Change it under Options in "
-                    f"the Results dock, or give --{kind} auto."
-                ) from None
-        return design
-
     def richest_field(self, well: int, phenotype: str) -> tuple[int, int]:
-        """The row of a well's measured field with most cells of a phenotype, and their number."""
+        """The row of a well's measured field with most cells of a phenotype, and their number.
+
+        For a name that is no phenotype, it is the field with most cells.
+        """
         rows = np.flatnonzero((self.well_of == well) & (self.field_metadata["Fields"] > 0))
-        counts = self.counts[rows, self.phenotypes.index(phenotype)]
+        counts = self.counts[rows].sum(axis=1)
+        if phenotype in self.phenotypes:
+            counts = self.counts[rows, self.phenotypes.index(phenotype)]
         return int(rows[counts.argmax()]), int(counts.max())
 
     def fields(self) -> pd.DataFrame:
@@ -149,83 +139,135 @@ class Tally:
         Returns
         -------
         DataFrame
-            `Cells`, and for each phenotype `Count_`, `Fraction_`, `FractionLow_`, `FractionHigh_`
-            and `Enrichment_`. The 95 % intervals allow for counting error alone.
+            The columns of `wells`.
         """
-        return self._table(self.field_metadata, self.counts, self.counts.sum(axis=1, keepdims=True))
+        table = self._table(self.field_metadata, np.arange(len(self.counts)))
+        return pd.concat([table, self.field_values], axis=1)
 
     def wells(self) -> pd.DataFrame:
-        """The table of wells, with a row for each that was imaged.
+        """The table of wells, with a row for each that was imaged, at each time point.
 
         Returns
         -------
         DataFrame
-            `Cells`, and for each phenotype `Count_`, `Fraction_`, `FractionLow_`, `FractionHigh_`
-            and `Enrichment_`. The 95 % intervals allow for counting error alone.
+            `Cells`; for each phenotype `Count_`, `Fraction_`, `FractionLow_`, `FractionHigh_` and
+            `Enrichment_`; `PrevailingPhenotype`; and the other readouts. The 95 % intervals allow
+            for counting error alone.
         """
-        counts = self.well_counts
-        return self._table(self.well_metadata, counts, counts.sum(axis=1, keepdims=True))
+        return pd.concat([self._table(self.well_metadata, self.well_of), self.well_values], axis=1)
 
-    def groups(self, by: str | Sequence[str]) -> pd.DataFrame:
+    def readout_table(self) -> pd.DataFrame:
+        """The wells with what their statistics need, and no more. No threshold applies to counts.
+
+        Returns
+        -------
+        DataFrame
+            `Cells`, `Count_` of each phenotype and flag, and the means and medians, all as floats.
+        """
+        wells = self.well_metadata
+        counts = sums_by(self.well_of, self.most_probable)
+        columns = {"Cells": counts.sum(axis=1)}
+        columns |= {f"Count_{name}": counts[:, k] for k, name in enumerate(self.phenotypes)}
+        columns |= {f"Count_{name}": wells[f"{name}Cells"].to_numpy() for name in self.flags}
+        numbers = pd.DataFrame(columns, dtype=float).where(wells["Fields"] > 0, axis=0)
+        return pd.concat([wells, numbers, self.well_values], axis=1)
+
+    def values_of(self, readout: Readout) -> Floats:
+        """One of `readouts` for each well, as `wells` has it."""
+        table = self.readout_table()
+        if readout.kind == "Fraction":
+            return ratio(table[f"Count_{readout.phenotype}"], table["Cells"])
+        return table[readout.name].to_numpy(float)
+
+    def groups(self, by: str | Sequence[str], *, without: Sequence[int] = ()) -> pd.DataFrame:
         """The table of groups of wells, such as the replicates of each treatment.
 
         Parameters
         ----------
         by : str or sequence of str
             The plate-map columns, or "Plate", in which the wells of a group agree.
+        without : sequence of int
+            Rows of `wells` to leave out, such as those of a failed plate.
 
         Returns
         -------
         DataFrame
-            `Cells`, and for each phenotype `Count_`, `Fraction_`, `FractionLow_`, `FractionHigh_`
-            and `Enrichment_`. The 95 % intervals take wells as the replicates.
+            The columns of `wells`. A mean or median is the mean of the wells' own, with `Low_` and
+            `High_` limits. All 95 % intervals take wells as the replicates.
         """
-        columns = self.columns(by)
-        if not columns:
+        wells = self.well_metadata
+        columns = [METADATA + name for name in variables_named(wells, by)]
+        if not by:
             raise CellphenoError(
                 "No column of treatments was found. Load a plate map, or name a column to group by."
             )
-        wells = self.well_metadata
-        counts = self.well_counts
+        columns += time_columns(wells)
         group = groups_of(wells, *columns)
+        used = ~np.isin(np.arange(len(wells)), without)
+        counts = sums_by(self.well_of, self.most_probable) * used[:, None]
         metadata = first_rows(wells[columns], group)
         metadata["Wells"] = sums_by(group, counts.sum(axis=1) > 0)
-        metadata["LowCountWells"] = sums_by(group, wells["LowCount"].to_numpy())
-        metadata[_SUMMED] = sums_by(group, wells[_SUMMED].to_numpy())
-        return self._table(metadata, sums_by(group, counts), effective_sample_size(counts, group))
+        metadata["LowCountWells"] = sums_by(group, wells["LowCount"].to_numpy() & used)
+        metadata[self._summed] = sums_by(group, wells[self._summed].to_numpy() * used[:, None])
+        sizes = effective_sample_size(counts, group)
+        table = self._table(metadata, group[self.well_of], used[self.well_of], sizes)
+        values = () if self.well_values is None else self.well_values.items()
+        for name, column in values:
+            limits = [str(name), f"Low_{name}", f"High_{name}"]
+            table[limits] = np.column_stack(mean_with_interval(group, column.where(used)))
+        return table
 
     def _table(
-        self, metadata: pd.DataFrame, counts: Counts, sample_size: Floats | Counts
+        self,
+        metadata: pd.DataFrame,
+        row_of: Counts,
+        used: NDArray[np.bool_] | bool = True,
+        sample_size: Floats | None = None,
     ) -> pd.DataFrame:
-        """Metadata beside counts. A row never measured has no count, an empty one no fraction."""
+        """Metadata beside the counts of the `used` fields, summed into the rows `row_of`.
+
+        A row that was never measured has no count, and an empty one no fraction.
+        """
+        weight = np.reshape(used, (-1, 1))
+        sure = sums_by(row_of, self.counts * weight)
+        counts = sums_by(row_of, self.most_probable * weight)
+        cells = counts.sum(axis=1)
         unmeasured = metadata["Fields"].to_numpy() == 0
-        names = [*self.phenotypes, unsure_name(self.phenotypes)]
-        fractions = ratio(counts, counts.sum(axis=1, keepdims=True))
-        low, high = wilson(fractions, sample_size)
+        moved = [name for name in self._summed if name not in _FIELD_COUNTS]
+        integers = {name: metadata[name].to_numpy() for name in moved} | {"Cells": cells}
+        floats = {f"{name}Fraction": ratio(integers[f"{name}Cells"], cells) for name in self.flags}
+        for readout in self.readouts:
+            if readout.kind == "Count" and readout.phenotype in self.flags:
+                integers[readout.name] = integers[f"{readout.phenotype}Cells"]
+        names = [*self.phenotypes, unsure_name(self.phenotypes)] if self.phenotypes else []
+        integers |= {f"Count_{name}": sure[:, k] for k, name in enumerate(names)}
+        if (counts != sure).any():
+            unsure = counts - sure
+            integers |= {f"Unsure_{name}": unsure[:, k] for k, name in enumerate(self.phenotypes)}
+        fractions = ratio(np.column_stack([counts[:, :-1], sure[:, -1]]), cells[:, None])
+        floats |= {f"Fraction_{name}": fractions[:, k] for k, name in enumerate(names)}
+        low, high = wilson(fractions, cells[:, None] if sample_size is None else sample_size)
         scores = np.where(unmeasured[:, None], np.nan, enrichment(counts))
-        integers = {"BorderCells": metadata["BorderCells"].to_numpy(), "Cells": counts.sum(axis=1)}
-        integers |= {f"Count_{name}": each for name, each in zip(names, counts.T, strict=True)}
+        for kind, values in (("FractionLow", low), ("FractionHigh", high), ("Enrichment", scores)):
+            floats |= {f"{kind}_{name}": values[:, k] for k, name in enumerate(self.phenotypes)}
         columns: dict[str, object] = {
             name: pd.arrays.IntegerArray(each.copy(), unmeasured.copy())
             for name, each in integers.items()
         }
-        columns |= {f"Fraction_{name}": each for name, each in zip(names, fractions.T, strict=True)}
-        for kind, values in (("FractionLow", low), ("FractionHigh", high), ("Enrichment", scores)):
-            columns |= {f"{kind}_{name}": values[:, k] for k, name in enumerate(self.phenotypes)}
-        return pd.concat([metadata.drop(columns="BorderCells"), pd.DataFrame(columns)], axis=1)
+        columns |= floats
+        if self.phenotypes:
+            columns[PREVAILING] = prevailing(counts[:, :-1], self.phenotypes)
+        return pd.concat([metadata.drop(columns=moved), pd.DataFrame(columns)], axis=1)
 
 
-def groups_of(table: pd.DataFrame, *columns: str) -> Counts:
-    """A number for each row, equal where `columns` agree, in order of first appearance."""
-    return np.asarray(table.groupby(list(columns), sort=False, dropna=False).ngroup(), np.intp)
+def prevailing(counts: Counts, phenotypes: Sequence[str]) -> "pd.Series[str]":
+    """The phenotype of most cells in each set (row); none for a tie, or for a set with no cells.
 
+    It is the plurality vote by which Huang and Murphy (2004) classify sets of cells.
 
-def first_rows(table: pd.DataFrame, group: Counts) -> pd.DataFrame:
-    """The first row of each group."""
-    return table.iloc[np.unique(group, return_index=True)[1]].reset_index(drop=True)
-
-
-def well_names(table: pd.DataFrame, *, with_plate: bool) -> "pd.Series[str]":
-    """The name of each row's well, or of its field if it is in no well."""
-    names = table[WELL].where(table[WELL] != "", table.get(FIELD, ""))
-    return table[PLATE] + " " + names if with_plate else names
+    >>> prevailing(np.array([[5, 2], [3, 3]]), ["a", "b"]).fillna("-").tolist()
+    ['a', '-']
+    """
+    most = counts.max(axis=1, keepdims=True)
+    decided = ((counts == most).sum(axis=1) == 1) & (most[:, 0] > 0)
+    return pd.Series(np.array(phenotypes)[counts.argmax(axis=1)], dtype="string").where(decided)

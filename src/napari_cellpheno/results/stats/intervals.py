@@ -1,9 +1,11 @@
-"""Sums by group, and the effective sample size behind a group's interval."""
+"""Sums by group, and the intervals of groups of wells."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from napari_cellpheno.classifiers.evaluation.proportions import effective_cells, ratio
 
@@ -16,6 +18,14 @@ def sums_by(group: Counts, values: NDArray[Any]) -> NDArray[Any]:
     sums = np.zeros((group.max(initial=-1) + 1, *values.shape[1:]), np.result_type(values, np.intp))
     np.add.at(sums, group, values)
     return sums
+
+
+def mean_with_interval(group: Counts, values: "pd.Series[float]") -> tuple[Floats, Floats, Floats]:
+    """Each group's mean, and the limits of Student's 95 % interval. NaN values are left out."""
+    grouped = values.groupby(group)
+    mean = grouped.mean().to_numpy(float)
+    margin = grouped.sem().to_numpy(float) * stdtrit(np.maximum(grouped.count() - 1, 1), 0.975)
+    return mean, np.asarray(mean - margin), np.asarray(mean + margin)
 
 
 def effective_sample_size(counts: Counts, group: Counts) -> Floats:

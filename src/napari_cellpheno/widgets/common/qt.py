@@ -10,6 +10,7 @@ from qtpy.QtWidgets import (
     QApplication,
     QBoxLayout,
     QComboBox,
+    QCompleter,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -89,6 +90,17 @@ def combo_box() -> QComboBox:
     box = QComboBox()
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.setMinimumContentsLength(3)
+    return box
+
+
+def searchable(box: QComboBox) -> QComboBox:
+    """Make a combo box find an item by any part of its text."""
+    box.setEditable(True)
+    box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+    completer = box.completer()
+    assert completer
+    completer.setFilterMode(Qt.MatchFlag.MatchContains)
+    completer.setCompletionMode(QCompleter.CompletionMode.PopupCompletion)
     return box
 
 

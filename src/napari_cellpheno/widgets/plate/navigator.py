@@ -3,15 +3,24 @@
 import time
 from functools import partial
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QCompleter, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import FieldRecord, PlateRecord
+from napari_cellpheno.project.outputs.counting import choices_of
 from napari_cellpheno.project.outputs.heatmap_values import HeatmapQuantity
+from napari_cellpheno.results.readouts import Readout
 from napari_cellpheno.widgets.canvas.bindings import PAGE_DOWN, PAGE_UP
 from napari_cellpheno.widgets.common.heatmap import Heatmap
-from napari_cellpheno.widgets.common.qt import button, column, combo_box, row, set_choices, text
+from napari_cellpheno.widgets.common.qt import (
+    button,
+    column,
+    combo_box,
+    row,
+    searchable,
+    set_choices,
+    text,
+)
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 from napari_cellpheno.wording import counted
@@ -32,10 +41,13 @@ class Navigator(QWidget):
         self._plate: PlateRecord | None = None
         self._fields: list[FieldRecord] = []
         self._well: str | None = None
+        self._settings = learning.result_settings
+        self._time: float | None = None
+        self._features: tuple[str, ...] = ()
         self._offered: dict[str, HeatmapQuantity] = {}
         self.plates = combo_box()
         self.sites = combo_box()
-        self.quantities = _searchable(combo_box())
+        self.quantities = searchable(combo_box())
         self.heatmap = Heatmap()
         self.description = text()
         self.previous = button("◀", lambda: session.step(-1), f"Previous field ({PAGE_UP})")
@@ -57,7 +69,7 @@ class Navigator(QWidget):
         session.fields_changed.connect(self._list_plates)
         session.view_changed.connect(self._follow_view)
         learning.models_changed.connect(self._list_quantities)
-        learning.style_changed.connect(self._follow_threshold)
+        learning.style_changed.connect(self._follow_settings)
         self._list_plates()
 
     def _list_plates(self) -> None:
@@ -72,7 +84,9 @@ class Navigator(QWidget):
         self._session.show_field(next(f.id for f in self._session.fields if f.plate_id == plate_id))
 
     def _open_well(self, well: str) -> None:
-        self._session.show_field(next(field.id for field in self._fields if field.well == well))
+        """Show a well's first field at the time point in view, or at the nearest."""
+        in_well = (field for field in self._fields if field.well == well)
+        self._session.show_field(min(in_well, key=lambda f: abs(f.time - (self._time or 0))).id)
 
     def _follow_view(self) -> None:
         """Show the plate, well and site of the field in view."""
@@ -81,6 +95,9 @@ class Navigator(QWidget):
         if project is None or view is None:
             return
         field = view.field
+        features = self._features if view.cells is None else view.cells.columns
+        outdated = (self._time, self._features) != (field.time, features)
+        self._time, self._features = field.time, features
         if self._plate is None or self._plate.id != field.plate_id:
             self._plate = project.catalog.plate(field.plate_id)
             self._well = None
@@ -98,6 +115,9 @@ class Navigator(QWidget):
                 self._show_flags,
                 supersede=True,
             )
+        elif outdated:
+            self.heatmap.show_values({})
+            self._list_quantities()
         if self._well != field.well:
             self._well = self.heatmap.current = field.well
             in_well = (each for each in self._fields if each.well == field.well)
@@ -124,29 +144,40 @@ class Navigator(QWidget):
     def _list_quantities(self) -> None:
         """Offer what the wells can be coloured by, and recolour them if the choice is affected."""
         model = self._learning.shown
-        model_state = self._learning.model_state
         offered = {
             "Cells per field": HeatmapQuantity("cells"),
             "Labelled cells": HeatmapQuantity("labels"),
         }
-        for phenotype in model.phenotypes if model else ():
-            offered[f"Fraction of {phenotype.name}"] = HeatmapQuantity("fraction", phenotype.name)
-        for feature in model_state.examples.columns if model_state else ():
-            offered[feature] = HeatmapQuantity("mean", feature)
+        choices = choices_of(self._features, model, self._learning.result_settings)
+        for readout in choices.common():
+            offered[readout.title] = HeatmapQuantity("readout", readout)
+        for feature in choices.features:
+            offered[feature] = HeatmapQuantity("readout", Readout("Mean", feature))
         changed = list(offered.items()) != list(self._offered.items())
         if changed:
             self._offered = offered
             set_choices(self.quantities, ((title, None) for title in offered))
-        if changed or not self.heatmap.values or self._chosen.kind in ("labels", "fraction"):
+        if changed or not self.heatmap.values or self._follows_labels:
             self._colour_wells()
 
     @property
     def _chosen(self) -> HeatmapQuantity:
         return list(self._offered.values())[self.quantities.currentIndex()]
 
-    def _follow_threshold(self) -> None:
-        if self._offered and self._chosen.kind == "fraction":
+    @property
+    def _follows_labels(self) -> bool:
+        chosen = self._chosen
+        left_out = self._learning.result_settings.left_out_phenotypes
+        by_model = chosen.kind == "readout" and bool(chosen.readout.phenotype or left_out)
+        return chosen.kind == "labels" or by_model
+
+    def _follow_settings(self) -> None:
+        """Recolour the wells if a setting has changed, other than the threshold."""
+        settings = self._learning.result_settings.changed(min_confidence=0)
+        if self._offered and settings != self._settings:
+            self._list_quantities()
             self._colour_wells()
+        self._settings = settings
 
     def _colour_anew(self) -> None:
         self.heatmap.show_values({})
@@ -160,7 +191,7 @@ class Navigator(QWidget):
         well_values = partial(
             project.results.well_values,
             self._plate.id,
-            self._chosen,
+            self._chosen._replace(time=self._time),
             model=self._learning.shown,
             **dict(self._learning.result_settings),
         )
@@ -180,14 +211,3 @@ class Navigator(QWidget):
 
         queue.cancel()
         queue.submit(work, self.heatmap.show_values, supersede=True)
-
-
-def _searchable(box: QComboBox) -> QComboBox:
-    """Make a combo box find an item by any part of its text."""
-    box.setEditable(True)
-    box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-    completer = box.completer()
-    assert completer
-    completer.setFilterMode(Qt.MatchFlag.MatchContains)
-    completer.setCompletionMode(QCompleter.CompletionMode.PopupCompletion)
-    return box

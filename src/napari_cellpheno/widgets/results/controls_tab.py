@@ -5,9 +5,9 @@ from qtpy.QtCore import QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent, QPainter
 
 from napari_cellpheno.results.report.tables import format_quality
-from napari_cellpheno.results.stats.assay import Assay
-from napari_cellpheno.results.stats.counts import PLATE, WELL
+from napari_cellpheno.results.stats.metadata import PLATE, WELL
 from napari_cellpheno.results.stats.plate_design import Role
+from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 from napari_cellpheno.widgets.common.charts import CENTRED, set_text_size
 from napari_cellpheno.widgets.common.heatmap import Heatmap
 from napari_cellpheno.widgets.common.qt import column, combo_box, row, set_choices, text
@@ -79,15 +79,13 @@ class ControlsTab(AssayTab):
         super().__init__(session)
         self._session = session
         self.plates = combo_box()
-        self.phenotype = combo_box()
         self.mark = combo_box()
         self.plate = RoleMap()
         set_choices(self.mark, _MARKS.items())
         marking = row(text("Click or drag to mark", wrap=False), self.mark, stretch=1)
-        top = row(self.plates, self.phenotype)
+        top = row(self.plates, self.readout, self.time)
         self.setLayout(column(top, self.plate, marking, self.caption, self.table, stretch=4))
         self.plates.activated.connect(self._show_plate)
-        self.phenotype.activated.connect(self.refill)
         self.plate.wells_chosen.connect(self._mark)
         self.marked.connect(self._show_plate)
         session.fields_changed.connect(self._list_plates)
@@ -121,23 +119,21 @@ class ControlsTab(AssayTab):
         super().clear()
         self.plate.show_values({})
 
-    def fill(self, assay: Assay) -> None:
-        set_choices(
-            self.phenotype, ((f"Fraction of {name}", name) for name in assay.tally.phenotypes)
-        )
+    def fill(self, assay: ScreenAssay) -> None:
         plate = self.plates.currentText()
-        name = self.phenotype.currentData()
+        readout = self.chosen_readout(assay)
+        at_time = self.chosen_time(assay)
 
-        def fractions() -> dict[str, float]:
-            wells = assay.tally.well_metadata.assign(fraction=assay.tally.well_fractions(name))
-            shown = wells[wells[PLATE] == plate].dropna(subset="fraction")
-            return dict(zip(shown[WELL], shown["fraction"], strict=True))
+        def values() -> dict[str, float]:
+            wells = assay.wells.assign(Value=assay.tally.values_of(readout))
+            shown = wells[(wells[PLATE] == plate) & at_time].dropna(subset="Value")
+            return dict(zip(shown[WELL], shown["Value"], strict=True))
 
         def quality() -> pd.DataFrame:
             table = assay.quality()
             return format_quality(table[table[PLATE] == plate]).drop(columns="Plate")
 
-        self.compute(fractions, self.plate.show_values)
+        self.compute(values, self.plate.show_values)
         self.compute(quality, self.table.show_table)
         caption = "Z′ above 0.5 is an excellent assay."
         if assay.held_out:

@@ -1,4 +1,4 @@
-"""The Results dock: hits, controls, dose responses, groups of wells, the audit and the report."""
+"""The Results dock: the readout, its hits, controls, plates and curves, the audit and exports."""
 
 from typing import NamedTuple
 
@@ -11,26 +11,30 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import FieldRecord, Model, Phenotype, Project
 from napari_cellpheno.project.models.queries import Fetch
-from napari_cellpheno.results.stats.assay import Assay
 from napari_cellpheno.results.stats.audit import AuditResult
+from napari_cellpheno.results.stats.metadata import time_columns
+from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 from napari_cellpheno.widgets.common.qt import JobBar, button, column, menu_button, row, text
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.exports import ask_and_export, fill_export_menu
 from napari_cellpheno.widgets.results.audit_tab import AuditTab
 from napari_cellpheno.widgets.results.controls_tab import ControlsTab
 from napari_cellpheno.widgets.results.options import fill_options
-from napari_cellpheno.widgets.results.tabs import DosesTab, GroupsTab, HitsTab
+from napari_cellpheno.widgets.results.plates_tab import PlatesTab
+from napari_cellpheno.widgets.results.readout_picker import ReadoutPicker
+from napari_cellpheno.widgets.results.tabs import DosesTab, GroupsTab, HitsTab, TimeTab
 from napari_cellpheno.widgets.window import show_dock
 
 _DELAY_MS = 250
+_NO_MODEL = "Fractions of phenotypes come once you have labelled cells of two."
 
 
 class _ScreenResults(NamedTuple):
-    """What the tabs show, and the model and fields that it comes from."""
+    """What the tabs show, and the phenotypes and fields that it comes from."""
 
-    model: Model
+    phenotypes: tuple[Phenotype, ...]
     fields: list[FieldRecord]
-    assay: Assay
+    assay: ScreenAssay
     audit: AuditResult | None
     notes: list[str]
 
@@ -54,20 +58,24 @@ class ResultsDock(Dock):
         self.threshold.setRange(0, 100)
         self.threshold.setSuffix("%")
         self.options = menu_button("Options", lambda menu: fill_options(menu, self))
+        self.picker = ReadoutPicker(self.learning)
         self.hits = HitsTab(session)
         self.controls = ControlsTab(session)
+        self.plates = PlatesTab(session, self.learning)
         self.doses = DosesTab(session)
+        self.time = TimeTab(session)
         self.groups = GroupsTab(session)
         self.audit = AuditTab(self.bench)
-        self._assay_tabs = self.hits, self.controls, self.doses, self.groups
-        titles = "Hits", "Controls", "Doses", "Fractions", "Audit"
+        self._assay_tabs = self.hits, self.controls, self.plates, self.doses, self.time, self.groups
+        titles = "Hits", "Controls", "Plates", "Doses", "Time", "Wells", "Audit"
         for tab, title in zip((*self._assay_tabs, self.audit), titles, strict=True):
             self.tabs.addTab(tab, title)
+        self.tabs.setTabVisible(self.tabs.indexOf(self.time), False)
         self.report = button("Report…", lambda: ask_and_export(self, "Report"))
         self.export = menu_button("Export", lambda menu: fill_export_menu(menu, self))
         settings = row(text("Unsure below", wrap=False), self.threshold, self.options, stretch=1)
-        parts = settings, self.notes, JobBar(self._queue), self.tabs
-        self.lay_out_as_panel(column(*parts, stretch=3), row(self.report, self.export))
+        parts = self.picker, settings, self.notes, JobBar(self._queue), self.tabs
+        self.lay_out_as_panel(column(*parts, stretch=4), row(self.report, self.export))
         self._refresh_timer = QTimer(self)
         self._refresh_timer.setSingleShot(True)
         self._refresh_timer.setInterval(_DELAY_MS)
@@ -128,8 +136,6 @@ class ResultsDock(Dock):
         if self._awaits_live_model(model):
             self._show_no_results("")
             self._refresh_timer.start()
-        elif model is None:
-            self._show_no_results("Label cells of two phenotypes first.")
         else:
             self._compute(project, model)
 
@@ -144,23 +150,36 @@ class ResultsDock(Dock):
             return False
         return best is None or best.digest != state.live.digest
 
-    def _compute(self, project: Project, model: Model) -> None:
+    def _compute(self, project: Project, model: Model | None) -> None:
         results = project.results
         settings = self.learning.result_settings
         state = self.learning.model_state
         labels = state and state.examples.digest
-        inputs = project, model.digest, model.phenotypes, labels, settings, results.audit.cells()
+        phenotypes = model.phenotypes if model else ()
+        inputs = (
+            project,
+            model and model.digest,
+            phenotypes,
+            labels,
+            settings,
+            results.audit.cells(),
+        )
         if inputs == self._inputs:
             return
 
         def work(progress: Progress) -> _ScreenResults:
             assay = results.assay(model=model, progress=progress, **dict(settings))
-            audit = results.audit_result(model=model, progress=progress, **dict(settings))
-            notes = [f"From the {model.title}.", *project.caveats(), *assay.notes()]
-            return _ScreenResults(model, project.catalog.fields(), assay, audit, notes)
+            audit = None
+            if model:
+                audit = results.audit_result(model=model, progress=progress, **dict(settings))
+            source = f"From the {model.title}." if model else _NO_MODEL
+            notes = [source, *project.models.caveats(), *assay.notes()]
+            return _ScreenResults(phenotypes, project.catalog.fields(), assay, audit, notes)
 
         self._show_no_results("")  # numbers for other settings must not pass for these
         self._inputs = inputs
+        # Apart from the results, so that a stored readout that fails can be changed.
+        self._queue.submit(lambda _: results.readouts(model=model), self.picker.show_choices)
         self._queue.submit(work, self._show)
 
     def _show_no_results(self, reason: str) -> None:
@@ -173,17 +192,24 @@ class ResultsDock(Dock):
         self.outcome = outcome
         self.notes.setText(" ".join(outcome.notes) if outcome else "")
         for tab in self._assay_tabs:
-            tab.show_assay(outcome and outcome.assay, outcome.model.phenotypes if outcome else ())
+            tab.show_assay(outcome and outcome.assay, outcome.phenotypes if outcome else ())
+        if outcome:
+            has_times = bool(time_columns(outcome.assay.wells))
+            self.tabs.setTabVisible(self.tabs.indexOf(self.time), has_times)
         self.audit.show_result(outcome and outcome.audit)
 
-    def _open_hit(self, well: int, phenotype: Phenotype) -> None:
+    def _open_hit(self, well: int, phenotype: Phenotype | None) -> None:
         """Show the well's field with most of the phenotype, and its cells in the gallery."""
         assert self.outcome
-        position, count = self.outcome.assay.tally.richest_field(well, phenotype.name)
+        name = phenotype.name if phenotype else ""
+        position, count = self.outcome.assay.tally.richest_field(well, name)
         field = self.outcome.fields[position]
         gallery = show_dock(self.bench.viewer, "Gallery")
         gallery.bar.where.setCurrentText("this well" if field.well else "this field")
-        gallery.bar.choose(Fetch.PREDICTED if count else Fetch.RANDOM, phenotype)
+        if phenotype and count:
+            gallery.bar.choose(Fetch.PREDICTED, phenotype)
+        else:
+            gallery.bar.choose(Fetch.RANDOM)
         self._fetch_at = field.id
         self.session.show_field(field.id)
 

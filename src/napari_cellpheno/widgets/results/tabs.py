@@ -1,44 +1,50 @@
-"""The Results dock's tabs for hits, dose responses and groups of wells."""
+"""The Results dock's tabs for hits, dose responses, time courses and groups of wells."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from qtpy.QtCore import QModelIndex, Signal
 from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.project import Phenotype
-from napari_cellpheno.results.figures.screen import dose_curves
-from napari_cellpheno.results.report.tables import (
-    format_dose_responses,
-    format_groups,
-    format_hits,
-    format_wells,
-)
-from napari_cellpheno.results.stats.assay import Assay
-from napari_cellpheno.results.stats.dose_series import dose_table
+from napari_cellpheno.results.figures.screen import dose_curves, time_courses
+from napari_cellpheno.results.readouts import Readout
+from napari_cellpheno.results.report import tables
+from napari_cellpheno.results.stats.curves.dose_series import DoseSeries, by_figure, dose_table
+from napari_cellpheno.results.stats.metadata import TIME, time_columns, time_names, variables_of
+from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 from napari_cellpheno.widgets.common.figure_view import FigureView
 from napari_cellpheno.widgets.common.qt import column, combo_box, row, set_choices, text
 from napari_cellpheno.widgets.common.table_view import TableView
 from napari_cellpheno.widgets.state.session import Session
-from napari_cellpheno.wording import counted
 
 _T = TypeVar("_T")
 
 
 class AssayTab(QWidget):
-    """A tab that shows one aspect of an assay, computed off the UI thread."""
+    """A tab that shows one aspect of an assay, computed off the UI thread.
+
+    A tab lays out `readout` and `time` if it shows one at a time. They hide if there is no choice.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.assay: Assay | None = None
+        self.assay: ScreenAssay | None = None
         self.phenotypes: tuple[Phenotype, ...] = ()
         self.table = TableView()
         self.caption = text()
+        self.readout, self.time = combo_box(), combo_box()
+        for box in (self.readout, self.time):
+            box.setParent(self)
+            box.hide()
+            box.activated.connect(self.refill)
         self._queue = session.new_queue(self)
 
-    def show_assay(self, assay: Assay | None, phenotypes: tuple[Phenotype, ...]) -> None:
+    def show_assay(self, assay: ScreenAssay | None, phenotypes: tuple[Phenotype, ...]) -> None:
         self.assay = assay
         self.phenotypes = phenotypes
         self._queue.cancel()
@@ -50,12 +56,28 @@ class AssayTab(QWidget):
         self.table.show_table(None)
         self.caption.clear()
 
-    def fill(self, assay: Assay) -> None:
+    def fill(self, assay: ScreenAssay) -> None:
         """Start to compute and show this tab's part of the assay."""
         raise NotImplementedError
 
     def refill(self) -> None:
         self.show_assay(self.assay, self.phenotypes)
+
+    def chosen_readout(self, assay: ScreenAssay) -> Readout:
+        """List the assay's readouts, and return the one that is selected."""
+        set_choices(self.readout, ((each.title, None) for each in assay.readouts))
+        self.readout.setVisible(len(assay.readouts) > 1)
+        return assay.readouts[self.readout.currentIndex()]
+
+    def chosen_time(self, assay: ScreenAssay) -> NDArray[np.bool_]:
+        """List the assay's time points, and return which wells are at the selected one."""
+        columns = time_columns(assay.wells)
+        self.time.setVisible(bool(columns))
+        if not columns:
+            return np.ones(len(assay.wells), bool)
+        times = assay.wells[columns].drop_duplicates(TIME).sort_values(TIME)
+        set_choices(self.time, ((name, None) for name in time_names(times)), len(times) - 1)
+        return np.asarray(assay.wells[TIME] == times[TIME].iloc[self.time.currentIndex()], bool)
 
     def compute(self, work: Callable[[], _T], done: Callable[[_T], object]) -> None:
         """Run `work` in the background, and give its result to `done` on the UI thread."""
@@ -63,52 +85,45 @@ class AssayTab(QWidget):
 
 
 class HitsTab(AssayTab):
-    """The hits, as wells or as treatments. A click on one emits `chosen`."""
+    """The hits, as wells, treatments or genes. A click on one emits `chosen`."""
 
     chosen = Signal(int, object)
-    """A well, by its row in the table of wells, and a phenotype."""
+    """A well, by its row in the table of wells, and the readout's phenotype or None."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._hits = pd.DataFrame()
-        self.phenotype = combo_box()
         self.unit = combo_box()
-        self.setLayout(column(row(self.phenotype, self.unit), self.caption, self.table, stretch=2))
-        self.phenotype.activated.connect(self.refill)
+        self.setLayout(column(row(self.readout, self.unit), self.caption, self.table, stretch=2))
         self.unit.activated.connect(self.refill)
         self.table.clicked.connect(self._open)
         self.table.activated.connect(self._open)
 
-    def fill(self, assay: Assay) -> None:
-        names = assay.tally.phenotypes
-        variables = assay.design.columns
-        set_choices(self.phenotype, [("Every phenotype", None), *zip(names, names, strict=True)])
-        units = {"Wells": False, "Treatments": True} if assay.has_replicates else {"Wells": False}
-        set_choices(self.unit, units.items())
-        wanted = self.phenotype.currentData()
-        by = variables if self.unit.currentData() else []
+    def fill(self, assay: ScreenAssay) -> None:
+        readouts = ((each.title, each.name) for each in assay.readouts)
+        set_choices(self.readout, [("Every readout", None), *readouts])
+        self.readout.setVisible(len(assay.readouts) > 1)
+        set_choices(self.unit, assay.groupings().items())
+        wanted = self.readout.currentData()
+        by = list(self.unit.currentData() or ())
 
-        def work() -> tuple[pd.DataFrame, pd.DataFrame]:
-            hits = assay.hits(by, wanted)
-            shown = format_hits(hits, variables, with_plate=assay.tally.many_plates)
-            return hits, shown if wanted is None else shown.drop(columns="Phenotype")
+        def work() -> tuple[pd.DataFrame, pd.DataFrame, str]:
+            hits = assay.hits(by, readout=wanted)
+            shown = tables.format_hits(hits, assay, by)
+            if wanted or len(assay.readouts) == 1:
+                shown = shown.drop(columns=tables.READOUT_COLUMNS, errors="ignore")
+            return hits, shown, tables.hits_caption(assay, hits)
 
-        self.compute(work, partial(self._show, assay.settings.false_discovery_rate))
+        self.compute(work, self._show)
 
-    def _show(self, rate: float, tables: tuple[pd.DataFrame, pd.DataFrame]) -> None:
-        self._hits, shown = tables
+    def _show(self, found: tuple[pd.DataFrame, pd.DataFrame, str]) -> None:
+        self._hits, shown, caption = found
         self.table.show_table(shown)
-        caption = (
-            f"{counted(len(shown), 'hit')} against the negative controls, at a false discovery "
-            f"rate of {100 * rate:g}%."
-        )
-        if len(shown):
-            caption += " Click one to see its cells."
-        self.caption.setText(caption)
+        self.caption.setText(f"{caption} Click one to see its cells." if len(shown) else caption)
 
     def _open(self, index: QModelIndex) -> None:
         hit = self._hits.iloc[index.row()]
-        [phenotype] = (each for each in self.phenotypes if each.name == hit["Phenotype"])
+        phenotype = next((each for each in self.phenotypes if each.name == hit["Phenotype"]), None)
         self.chosen.emit(int(hit["Row"]), phenotype)
 
 
@@ -117,38 +132,68 @@ class DosesTab(AssayTab):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
+        self._figures: dict[str, list[DoseSeries]] = {}
         self.treatment = combo_box()
         self.figure = FigureView(session)
         self.setLayout(column(self.treatment, self.figure, self.caption, self.table, stretch=3))
-        self.treatment.currentIndexChanged.connect(self._draw)
+        self.treatment.activated.connect(self._draw)
 
     def clear(self) -> None:
         super().clear()
         self.figure.show_figure(None)
         self.treatment.hide()
 
-    def fill(self, assay: Assay) -> None:
-        self.compute(lambda: dict.fromkeys(each.treatment for each in assay.series), self._list)
+    def fill(self, assay: ScreenAssay) -> None:
+        self.compute(lambda: by_figure(assay.series), self._list)
 
-    def _list(self, names: dict[str, None]) -> None:
-        self.treatment.setVisible(bool(names))
-        set_choices(self.treatment, ((name, name) for name in names))
-        self._draw()
-        if not names:
+    def _list(self, figures: dict[str, list[DoseSeries]]) -> None:
+        self._figures = figures
+        self.treatment.setVisible(bool(figures))
+        set_choices(self.treatment, ((title, title) for title in figures))
+        if figures:
+            self._draw()
+        else:
             self.caption.setText("Curves need a plate map with four doses of a treatment.")
 
     def _draw(self) -> None:
-        name = self.treatment.currentData()
-        if not (self.assay and name) or self.treatment.isHidden():
-            return
-        series = [each for each in self.assay.series if each.treatment == name]
+        series = self._figures[self.treatment.currentData()]
         colours = {each.name: each.colour for each in self.phenotypes}
         self.figure.show_figure(partial(dose_curves, series, colours))
-        self.table.show_table(format_dose_responses(dose_table(series)).drop(columns="Treatment"))
+        shown = tables.format_dose_responses(dose_table(series))
+        self.table.show_table(shown.drop(columns=["Treatment", "Time", "Readout"], errors="ignore"))
+
+
+class TimeTab(AssayTab):
+    """One readout's time course."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.figure = FigureView(session)
+        self.setLayout(column(self.readout, self.figure, self.caption, self.table, stretch=3))
+
+    def clear(self) -> None:
+        super().clear()
+        self.figure.show_figure(None)
+
+    def fill(self, assay: ScreenAssay) -> None:
+        readout = self.chosen_readout(assay)
+
+        def work() -> tuple[pd.DataFrame, pd.DataFrame]:
+            course = assay.time_course(readout)
+            return course, tables.format_time_course(course, readout)
+
+        if time_columns(assay.wells):
+            self.compute(work, partial(self._show, readout))
+
+    def _show(self, readout: Readout, found: tuple[pd.DataFrame, pd.DataFrame]) -> None:
+        course, shown = found
+        self.figure.show_figure(partial(time_courses, course, readout) if len(course) else None)
+        self.caption.setText(tables.TIME_COURSE)
+        self.table.show_table(shown)
 
 
 class GroupsTab(AssayTab):
-    """Each phenotype's fraction, by well or by columns of the plate map."""
+    """The readouts by well, or by columns of the plate map."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -157,19 +202,20 @@ class GroupsTab(AssayTab):
         self.setLayout(column(top, self.caption, self.table, stretch=2))
         self.by.activated.connect(self.refill)
 
-    def fill(self, assay: Assay) -> None:
+    def fill(self, assay: ScreenAssay) -> None:
         tally = assay.tally
-        groupings = [assay.design.columns, *([name] for name in (*tally.variables, "Plate"))]
+        variables = variables_of(assay.wells)
+        groupings = [assay.treatment_columns, *([name] for name in (*variables, "Plate"))]
         choices: dict[str, list[str]] = {" and ".join(each): each for each in groupings if each}
         choices["Well"] = []
-        set_choices(self.by, choices.items(), default=0 if tally.variables else len(choices) - 1)
+        set_choices(self.by, choices.items(), default=0 if variables else len(choices) - 1)
         by = list(self.by.currentData() or ())
 
         def work() -> pd.DataFrame:
             if by:
-                return format_groups(tally.groups(by), by, tally.phenotypes)
-            return format_wells(tally.wells(), tally.phenotypes, with_plate=tally.many_plates)
+                return tables.format_groups(assay.groups(by), tally)
+            return tables.format_wells(tally.wells(), tally)
 
         basis = "take wells as the replicates" if by else "allow for counting error only"
-        self.caption.setText(f"Fractions of cells. The 95% intervals {basis}.")
+        self.caption.setText(f"The 95% intervals {basis}.")
         self.compute(work, self.table.show_table)

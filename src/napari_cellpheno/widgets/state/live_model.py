@@ -12,7 +12,8 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Model, Project
 from napari_cellpheno.project.models.training import ModelState
-from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.project.outputs.results import Results
+from napari_cellpheno.results.settings import LISTS, ResultSettings
 from napari_cellpheno.results.stats.calls import Calls
 from napari_cellpheno.widgets.state.field_view import FieldView
 from napari_cellpheno.widgets.state.overlay import encode
@@ -79,6 +80,7 @@ class Learning(QObject):
         session.about_to_leave.connect(self._store_threshold)
         session.project_changed.connect(self._forget)
         session.view_drawn.connect(self._start)
+        session.labels_changed.connect(self._read_named_settings)
         session.labels_changed.connect(self.retrain)
         session.view_changed.connect(self._repaint)
 
@@ -109,6 +111,18 @@ class Learning(QObject):
         change: dict[str, Any] = {name: value}
         self.result_settings = self.result_settings.changed(**change)
         self._session.edit(lambda project: project.results.configure(**change))
+
+    def change_results(self, change: Callable[[Results], object]) -> None:
+        """Change the readouts, or what is left out. The project checks the names."""
+        self._session.edit(lambda project: change(project.results))
+
+    def _read_named_settings(self) -> None:
+        """Take the lists of names from the project, where they follow a renamed phenotype."""
+        if project := self._session.project:
+            stored = project.results.settings.model_dump(include=set(LISTS))
+            if (settings := self.result_settings.changed(**stored)) != self.result_settings:
+                self.result_settings = settings
+                self.style_changed.emit()
 
     def _store_threshold(self) -> None:
         """Store the threshold in the background, if it has moved since it was last stored."""

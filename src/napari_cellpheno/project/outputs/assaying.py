@@ -1,0 +1,104 @@
+"""From a project's cells to its `Assay`: which readouts, which model, and held-out controls."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.progress import Progress, reported
+from napari_cellpheno.project.labels.labels import Labels
+from napari_cellpheno.project.models.call_cache import CallCache
+from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.models.training import Models
+from napari_cellpheno.project.outputs.counting import CellCounter, readout_choices
+from napari_cellpheno.project.outputs.feature_cache import FeatureCache
+from napari_cellpheno.project.storage.records import FieldRecord
+from napari_cellpheno.results.readouts import Readout
+from napari_cellpheno.results.settings import ResultSettings
+from napari_cellpheno.results.stats.calls import Calls
+
+if TYPE_CHECKING:  # statistics load when they are first needed
+    from napari_cellpheno.results.stats.counts import Tally
+    from napari_cellpheno.results.stats.screen_assay import ScreenAssay
+
+
+class Assayer:
+    """Makes a project's tallies and assays. It keeps the calls and features that it has read."""
+
+    def __init__(self, labels: Labels, models: Models, calls: CallCache) -> None:
+        self._labels = labels
+        self._catalog = labels.catalog
+        self._models = models
+        self._calls = calls
+        self._features = FeatureCache(self._catalog)
+
+    def model_for(self, settings: ResultSettings) -> Model | None:
+        """The best model. Results do without one, unless they are plainly meant to be of it."""
+        stored = any(self._models.path(final=final).exists() for final in (True, False))
+        labelled = len(self._labels.counts()) > 1
+        if settings.left_out_phenotypes or (not settings.readouts and (stored or labelled)):
+            return self._models.required()
+        return self._models.best()
+
+    def counter(
+        self, model: Model | None, settings: ResultSettings, readouts: Sequence[Readout] = ()
+    ) -> CellCounter:
+        """A counter of some readouts: by default those of the settings, or else the usual ones."""
+        if not readouts:
+            choices = readout_choices(self._catalog, model, settings)
+            if model and not choices.phenotypes:
+                raise CellphenoError("Every phenotype is left out. Put one back.")
+            readouts = list(dict.fromkeys(map(choices.find, settings.readouts)))
+            readouts = readouts or choices.defaults()
+        return CellCounter(self._catalog, self._calls, self._features, model, settings, readouts)
+
+    def tally(self, model: Model | None, settings: ResultSettings, progress: Progress) -> "Tally":
+        """Every field's counts and readouts."""
+        self._catalog.measured_fields()  # refuses a project that is not measured, before all else
+        return self.counter(model, settings).tally(progress)
+
+    def assay(
+        self, model: Model | None, settings: ResultSettings, progress: Progress
+    ) -> "ScreenAssay":
+        """The wells beside their controls, of which any that taught the model are held out."""
+        assay = self._unscored(model, settings, progress)
+        for readout in reported(assay.readouts, "Scoring wells", progress):
+            assay.scored(readout)
+        return assay
+
+    def _unscored(
+        self, model: Model | None, settings: ResultSettings, progress: Progress
+    ) -> "ScreenAssay":
+        from napari_cellpheno.project.models.held_out import held_out_posteriors
+        from napari_cellpheno.results.stats.screen_assay import ScreenAssay
+
+        tally = self.tally(model, settings, progress)
+        of_model = any(readout.phenotype for readout in tally.readouts)
+        wells = self._taught(model, tally) if model and of_model else []
+        if not (model and wells):
+            return ScreenAssay.of(tally, settings)
+        examples = self._models.examples()
+        posteriors = held_out_posteriors(self._catalog, model, examples, wells, progress)
+        calls = {field_id: Calls.of(each) for field_id, each in posteriors.items()}
+        counter = replace(self.counter(model, settings, tally.readouts), other_calls=calls)
+        row_of = dict(zip(self._catalog.fields(), tally.well_of.tolist(), strict=True))
+        fields = [field for well in wells for field in well]
+        return ScreenAssay.of(
+            tally,
+            settings,
+            recounted=counter.tally(progress),
+            held_out={row_of[field] for field in fields},
+            unusable={row_of[field] for field in fields if field.cells and field.id not in calls},
+        )
+
+    def _taught(self, model: Model, tally: "Tally") -> list[list[FieldRecord]]:
+        """The measured fields, at every time, of each control well that the model learnt from."""
+        wells = defaultdict(list)
+        for field, role in zip(self._catalog.fields(), tally.field_metadata["Role"], strict=True):
+            if field.measured and role in ("negative", "positive"):
+                wells[field.plate_id, field.well].append(field)
+        if model.origin.labels is None or not wells:
+            return []
+        taught = {place.field_id for place in self._models.examples().places}
+        return [fields for fields in wells.values() if any(each.id in taught for each in fields)]

@@ -1,0 +1,1 @@
+"""Readouts against dose, and against time."""

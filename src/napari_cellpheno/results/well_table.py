@@ -1,0 +1,147 @@
+"""The assay of a table of wells in a file, whichever program wrote it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Unpack
+
+import pandas as pd
+
+from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.tables.columns import column_key
+from napari_cellpheno.plates.tables.dataframe import read_table, role_columns, text_column
+from napari_cellpheno.plates.wells import as_well
+from napari_cellpheno.results.readouts import STATISTICS, Readout
+from napari_cellpheno.results.settings import ResultOverrides, ResultSettings
+from napari_cellpheno.results.stats.assay import Assay
+from napari_cellpheno.results.stats.counts import PREVAILING
+from napari_cellpheno.results.stats.metadata import (
+    METADATA,
+    PLATE,
+    TIME,
+    WELL,
+    variables_of,
+    well_names,
+)
+from napari_cellpheno.results.stats.plate_design import PlateDesign
+from napari_cellpheno.results.stats.scoring.table import standard_table
+from napari_cellpheno.wording import first_few
+
+_UNSURE = "Unsure"
+_CELLS = ("cells", "cellcount", "totalcells", "numberofcells", "ncells", "countcells")
+
+
+def assay_of_table(path: Path, **settings: Unpack[ResultOverrides]) -> Assay:
+    """The assay of a file with a row for each well, from this program or another."""
+    chosen = ResultSettings.checked(**settings)
+    wells = read_wells(path)
+    if chosen.min_confidence or chosen.border_cells:
+        raise CellphenoError(
+            f"The cells of {path} are counted already. Drop --min-confidence and --border-cells."
+        )
+    plates = list(wells[PLATE].unique())
+    if unknown := [n for n in (*chosen.left_out_plates, *chosen.kept_plates) if n not in plates]:
+        raise CellphenoError(f'{path} has no plate "{unknown[0]}". It has: {first_few(plates)}.')
+    for name in chosen.left_out_phenotypes:
+        if not {"Cells", f"Count_{name}"} <= {*wells}:
+            raise CellphenoError(f"To leave out {name}, {path} needs Cells and Count_{name}.")
+        wells["Cells"] -= wells.pop(f"Count_{name}")
+        wells = wells.drop(columns=f"Fraction_{name}", errors="ignore")
+    readouts = readouts_in(wells, chosen.readouts, path)
+    for name in chosen.left_out_fields:
+        rows = well_names(wells, with_plate=True) == name
+        rows |= (wells[WELL] == name) & (len(plates) == 1)
+        if not rows.any():
+            example = well_names(wells, with_plate=True).iloc[0]
+            raise CellphenoError(f'{path} has no well "{name}". Name one like "{example}".')
+        wells["Fields"] = wells.get("Fields", pd.Series(1, wells.index)).mask(rows, 0)
+    assay = Assay(wells, tuple(readouts), chosen)
+    try:
+        for readout in readouts:
+            assay.scored(readout)
+    except CellphenoError as error:
+        raise CellphenoError(f"Cannot score {path}. {error}") from None
+    return assay
+
+
+def read_wells(path: Path) -> pd.DataFrame:
+    """A file's table with `Metadata_Plate`, `Metadata_Well`, `Role` and its other columns.
+
+    Text, treatments and doses become `Metadata_` columns. With no column of roles, controls are
+    recognised as in a plate map.
+    """
+    table = read_table(path)
+    roles = role_columns(table)
+    if "well" not in roles and {"row", "column"} <= roles.keys():
+        rows, columns = (text_column(table.pop(roles[name])) for name in ("row", "column"))
+        table[WELL] = rows.where(~rows.str.isdecimal(), "r" + rows + "c") + columns
+        roles["well"] = WELL
+    if "well" not in roles:
+        raise CellphenoError(f"{path} has no column of wells. Add one called Well, with B02 etc.")
+    own = {"plate": PLATE, "well": WELL, "time": TIME}
+    table = table.rename(columns={roles[role]: own[role] for role in own.keys() & roles.keys()})
+    table = table.rename(columns=_usual_names(table))
+    table[PLATE] = text_column(table[PLATE]) if PLATE in table else path.stem
+    for name in variables_of(table):
+        table[METADATA + name] = table[METADATA + name].mask(table[METADATA + name].isin([""]))
+    _add_exported_counts(table)
+    names = text_column(table[WELL])
+    table[WELL] = names.map({name: as_well(name) or name for name in {*names}})
+    try:
+        return standard_table(table)
+    except CellphenoError as error:
+        raise CellphenoError(f"Cannot read {path}. {error}") from None
+
+
+def _add_exported_counts(table: pd.DataFrame) -> None:
+    """Give `Count_` columns what an export keeps apart: unsure cells, and flagged ones."""
+    for name in map(str, list(table)):
+        kind, _, phenotype = name.partition("_")
+        if kind == _UNSURE and f"Count_{phenotype}" in table:
+            table[f"Count_{phenotype}"] += table.pop(name)
+        flag = name.removesuffix("Fraction")
+        if flag != name and flag and f"{flag}Cells" in table:
+            table[f"Count_{flag}"] = table[f"{flag}Cells"]
+
+
+def _usual_names(table: pd.DataFrame) -> dict[str, str]:
+    """New names for the columns of roles and cells, and for those that describe the wells."""
+    others = [str(name) for name in table if not str(name).startswith(METADATA)]
+    design = PlateDesign.of(others).columns
+    renamed = {}
+    for name in others:
+        if column_key(name) == "role":
+            renamed[name] = "Role"
+        elif column_key(name) in _CELLS and "Cells" not in [*table, *renamed.values()]:
+            renamed[name] = "Cells"
+        elif name != PREVAILING and (name in design or table[name].dtype.kind not in "biuf"):
+            renamed[name] = METADATA + name
+    return renamed
+
+
+def readouts_in(table: pd.DataFrame, wanted: Sequence[str], path: Path) -> list[Readout]:
+    """The `wanted` readouts of a table or, if none is, its fractions, else means, else cells."""
+    numeric = [str(name) for name in table if table[name].dtype.kind in "iuf"]
+    numeric = [name for name in numeric if not name.startswith(METADATA)]
+    known = {name: Readout.called(name) for name in numeric}
+    for readout in list(known.values()) if "Cells" in known else ():
+        if readout.kind == "Count":
+            fraction = readout._replace(kind="Fraction")
+            known.setdefault(fraction.name, fraction)
+    if wanted:
+        return list(dict.fromkeys(_find(name, known, path) for name in wanted))
+    for kinds in (("Fraction",), STATISTICS, ("Column",) if len(known) == 1 else (), ("Cells",)):
+        found = (each for each in known.values() if each.kind in kinds)
+        if usual := [each for each in found if not each.phenotype.startswith(_UNSURE)]:
+            return usual
+    raise CellphenoError(f"Say which column of {path} to test, with --readout. {_listed(known)}")
+
+
+def _find(name: str, known: dict[str, Readout], path: Path) -> Readout:
+    by_key = {column_key(key): each for each in known.values() for key in (each.title, each.name)}
+    if found := known.get(name) or by_key.get(column_key(name)):
+        return found
+    raise CellphenoError(f'{path} has no column of numbers "{name}". {_listed(known)}')
+
+
+def _listed(known: dict[str, Readout]) -> str:
+    return f"It has: {first_few(list(known), 12) or 'none'}."

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.discovery.index import FieldKey, IndexEntry, PlateMetadata
+from napari_cellpheno.plates.discovery.index import FieldKey, IndexEntry, PlateMetadata, field_keys
 from napari_cellpheno.plates.discovery.name_patterns import number_in
 from napari_cellpheno.plates.discovery.name_tokens import is_stain
 from napari_cellpheno.plates.discovery.time_points import (
@@ -222,17 +222,17 @@ def _without_extra_channels(
     """Leave out merged pictures, and any channel so rare that most fields would fail for it."""
     if len(by_channel) == 1:
         return by_channel
-    field_keys = {label: {entry.field_key for entry in each} for label, each in by_channel.items()}
-    most = max(map(len, field_keys.values()))
+    counts = {label: len(field_keys(each)) for label, each in by_channel.items()}
+    most = max(counts.values())
     kept = {}
     for label, each in by_channel.items():
-        rare = 3 * len(field_keys[label]) < most
+        rare = 3 * counts[label] < most
         if rare or "copy" in label.lower():
             _refuse_copies(each[0], by_channel)
         if label.lower() in _MERGED:
             reason = "overlay" if label else "no channel in its name"
         elif rare:
-            reason = f"only {len(field_keys[label])} of {most} fields have the channel {label}"
+            reason = f"only {counts[label]} of {most} fields have the channel {label}"
             metadata.notes.append(f"{reason}, so it is left out")
         else:
             kept[label] = each

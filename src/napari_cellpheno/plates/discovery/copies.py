@@ -73,11 +73,12 @@ def processed_copies(root: Path, paths: Sequence[str]) -> list[Skipped]:
 
 def _may_hold_copies(paths: Sequence[str]) -> bool:
     """A quick test on the words of all the paths, each of which is looked at once."""
-    text = "\n".join(paths).encode(errors="replace").translate(_LETTERS_ONLY).decode()
-    words = set(text.split())
+    text = "\n".join(paths)
+    words = set(text.encode(errors="replace").translate(_LETTERS_ONLY).decode().split())
     lower = {word.lower() for word in words}
+    marks = (word for word in words if _MARK.match(f"{word}_"))
     return (
-        any(_MARK.match(f"{word}_") for word in words)
+        any(re.search(rf"{word}(?![^\W_])(?<![^\W_]{word})", text) for word in marks)  # not 4EDF
         or not lower.isdisjoint(("bit", "sub", "subtracted", "correct", "correction"))
         or not (lower.isdisjoint(("tif", "tiff")) or lower.isdisjoint(_PICTURES))
     )

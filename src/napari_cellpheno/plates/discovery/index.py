@@ -1,6 +1,8 @@
 """The index of a plate while it is built: an entry for each file, and the plate's metadata."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from napari_cellpheno.plates.formats.base import Source
@@ -8,6 +10,8 @@ from napari_cellpheno.plates.plate import Skipped
 
 FieldKey: TypeAlias = tuple[str, str, int, float]
 """What identifies a field: its well, its name where there is no well, its site and its time."""
+
+_FIELD_KEY: Callable[["IndexEntry"], FieldKey] = attrgetter("well", "field", "site", "time")
 
 
 class IndexEntry(NamedTuple):
@@ -38,7 +42,12 @@ class IndexEntry(NamedTuple):
     @property
     def field_key(self) -> FieldKey:
         """What the entries of one field have in common."""
-        return self.well, self.field, self.site, self.time
+        return _FIELD_KEY(self)
+
+
+def field_keys(entries: Iterable[IndexEntry]) -> set[FieldKey]:
+    """The fields that some entries belong to."""
+    return set(map(_FIELD_KEY, entries))
 
 
 @dataclass

@@ -98,7 +98,7 @@ def scan(root: Path) -> Listing:
                 continue
             seen.add(real)
             with os.scandir(real) as found:
-                entries = sorted((entry.name, entry.is_dir()) for entry in found)
+                is_folder = {entry.name: entry.is_dir() for entry in found}
         except OSError as error:
             if not prefix:
                 raise CellphenoError(f"Cannot open {root}: {error.strerror}.") from None
@@ -106,16 +106,18 @@ def scan(root: Path) -> Listing:
                 Skipped(printable(prefix), f"cannot be opened: {error.strerror}")
             )
             continue
-        count += len(entries)
+        count += len(is_folder)
         if count > MAX_FILES:
             raise CellphenoError(f"{root} holds over {MAX_FILES:,} files. Open a folder within it.")
-        if any(name in BY_MARKER_FILE for name, _ in entries):
+        if any(name in is_folder for name in BY_MARKER_FILE):
             listing.stores.append(prefix.rstrip("/"))
             continue
-        for name, is_folder in entries:
-            if not is_folder:
+        folders = []
+        for name in sorted(is_folder):
+            if not is_folder[name]:
                 listing.add(prefix + name, name)
-        folders = [name for name, is_folder in entries if is_folder and _may_enter(name)]
+            elif _may_enter(name):
+                folders.append(name)
         pending += [f"{prefix}{name}/" for name in reversed(folders)]
     return listing
 

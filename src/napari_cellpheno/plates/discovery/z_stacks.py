@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.discovery.index import FieldKey, IndexEntry, PlateMetadata
+from napari_cellpheno.plates.discovery.index import FieldKey, IndexEntry, PlateMetadata, field_keys
 from napari_cellpheno.plates.discovery.name_patterns import number_in
 from napari_cellpheno.plates.formats.reading import read_header
 
@@ -18,13 +18,16 @@ StackFiles: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
 
 def stacks(entries: Sequence[IndexEntry]) -> Iterator[tuple[IndexEntry | None, list[IndexEntry]]]:
     """For each field of one channel, its image that is no plane, and its planes in order."""
-    field_keys: dict[FieldKey, dict[int | None, IndexEntry]] = defaultdict(dict)
+    if len(field_keys(entries)) == len(entries):  # most plates, which may have millions of fields
+        yield from ((entry, []) for entry in entries)
+        return
+    by_field: dict[FieldKey, dict[int | None, IndexEntry]] = defaultdict(dict)
     for entry in entries:
-        duplicate = field_keys[entry.field_key].setdefault(entry.z, entry)
+        duplicate = by_field[entry.field_key].setdefault(entry.z, entry)
         if duplicate is not entry:
             raise duplicate_error(duplicate.path, entry.path)
-    for planes in field_keys.values():
-        if len(planes) == 1:  # most fields, of which there may be millions
+    for planes in by_field.values():
+        if len(planes) == 1:
             yield planes.popitem()[1], []
         else:
             yield planes.pop(None, None), sorted(planes.values(), key=lambda plane: plane.z or 0)

@@ -153,11 +153,11 @@ LAYOUTS = (
         "Cytation",
         r"(?P<well>[a-z]{1,2}\d{1,2})(?:ROI(?P<region>\d+))?_(?P<step>-?\d+)_(?P<rank>\d+)"
         r"_(?P<site>\d+)(?:Z(?P<z>\d+))?_(?P<processed>(?P<plate>[^_]+)\[)?"
-        r"(?P<channel>[^\[\]]+?)\]*_(?P<time>0\d\d+|\d{3,}(?!_\d{3}))(?:_.*)?",
+        r"(?P<channel>[^\[\]]+?)\]*_(?P<time>-\d+|0\d\d+|\d{3,}(?!_\d{3}))(?:_.*)?",
     ),
     InstrumentLayout(
         "Cytation",
         r"(?P<well>[a-z]{1,2}\d{1,2})_(?P<site>\d+)(?:Z(?P<z>\d+))?_(?P<channel>[a-z][^_]*)"
-        r"_(?P<rank>\d)_(?P<time>\d{3})_\d*",
+        r"_(?P<rank>\d)_(?P<time>-\d+|\d{3})_\d*",
     ),
 )

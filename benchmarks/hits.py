@@ -1,6 +1,6 @@
 """False hits and power of `score_wells` on simulated screens, and its speed.
 
-python -m benchmarks.hits {positions,designs,speed} [--screens N] [--readout NAME]
+python -m benchmarks.hits {positions,designs,real,speed} [--screens N] [--readout NAME]
 """
 
 import argparse
@@ -8,14 +8,11 @@ import time
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit, ndtr
-from scipy.stats import false_discovery_control
 
 import napari_cellpheno as cp
+from benchmarks.harness import data_folder
 from tests.results import simulated
-from tests.results.simulated import READOUT, Outcome
-
-COMPOUND = ["Metadata_compound"]
+from tests.results.simulated import COMPOUND, DESIGNS, READOUT, Outcome
 
 
 def positions(screens: int, readout: str) -> None:
@@ -35,54 +32,6 @@ def positions(screens: int, readout: str) -> None:
         print(f"| {fault} | {by_well} | {by_compound} |", flush=True)
 
 
-def by_hand(
-    wells: pd.DataFrame, by: list[str], within: list[str], *, log_odds=True
-) -> pd.DataFrame:
-    """Robust z within each plate and `within`, Stouffer's sum, then Benjamini and Hochberg."""
-    value = (wells["Count_hit"] + 0.5) / (wells["Cells"] + 1)
-    value = logit(value) if log_odds else value
-    plates = [wells[name] for name in ("Metadata_Plate", *within)]
-    gap = value - value.groupby(plates).transform("median")
-    z = gap / (1.4826 * gap.abs().groupby(plates).transform("median"))
-    groups = wells.assign(z=z)[wells["Role"] == "sample"].groupby(by)["z"]
-    p = 2 * ndtr(-np.abs(groups.sum() / np.sqrt(groups.size())))
-    return p.to_frame().assign(Hit=false_discovery_control(p) <= 0.05).reset_index()
-
-
-def two_must_agree(wells: pd.DataFrame) -> pd.DataFrame:
-    sirnas = by_hand(wells, ["Metadata_gene", "Metadata_siRNA"], [])
-    return (sirnas.groupby("Metadata_gene")["Hit"].sum() >= 2).reset_index()
-
-
-DESIGNS = {
-    "Two cell lines on a plate": (
-        simulated.two_cell_lines,
-        COMPOUND,
-        lambda wells: by_hand(wells, COMPOUND, ["Metadata_cell_line"]),
-    ),
-    "A response at one of six times": (
-        simulated.six_times,
-        COMPOUND,
-        lambda wells: by_hand(wells[wells["Metadata_Time"] == 4], [*COMPOUND, "Metadata_Time"], []),
-    ),
-    "One failed replicate plate": (
-        simulated.failed_plate,
-        COMPOUND,
-        lambda wells: by_hand(wells[wells["Metadata_Plate"] != "P0-1"], COMPOUND, []),
-    ),
-    "A 0.5 % phenotype rising 7 to 30 times, single wells": (
-        simulated.rare_phenotype,
-        [],
-        lambda wells: by_hand(wells, ["Metadata_Plate", "Metadata_Well"], [], log_odds=False),
-    ),
-    "Four siRNAs a gene, 5 % off target": (
-        simulated.four_sirnas,
-        ["Metadata_gene"],
-        two_must_agree,
-    ),
-}
-
-
 def designs(screens: int, readout: str) -> None:
     """False hits % / power %, beside an analysis by someone who knows the design's fault."""
     print("| Design | `score_wells` | By hand |\n|---|---|---|")
@@ -93,6 +42,30 @@ def designs(screens: int, readout: str) -> None:
             ours.add(wells, cp.score_wells(wells, readout, by), by)
             theirs.add(wells, analyse(wells), by)
         print(f"| {name} | {ours} | {theirs} |", flush=True)
+
+
+def real(_screens: int, _readout: str) -> None:
+    """The adenovirus screen's hits, and those among its wells that should have none."""
+    wells = pd.read_csv(data_folder() / "screens" / "idr0081-adenovirus-wells.csv")
+    scores = cp.score_screen(wells, "Fraction_infected")
+    compounds = scores.groups(COMPOUND)
+    hits = compounds[compounds["Hit"]].sort_values("ZScore")
+    print(f"{len(hits)} hits, {hits['Toxic'].sum()} toxic. Left out: {scores.left_out}")
+    print(hits.loc[~hits["Toxic"], [*COMPOUND, "ZScore", "Q", "Viability"]].to_string(index=False))
+
+    wells = wells[~wells["Metadata_Plate"].isin(scores.left_out)]
+    solvent = wells[wells["Role"] == "negative"]
+    second = solvent["Metadata_Well"].str.endswith("02")
+    nulls = {
+        "Solvent in column 2, against column 1": solvent.assign(
+            Role=solvent["Role"].mask(second, "sample")
+        ),
+        "Compounds that did nothing on other plates": simulated.inactive_wells(wells),
+    }
+    for name, table in nulls.items():
+        for readout in ("Fraction_infected", "Mean_VirusIntensity", "Cells"):
+            found = cp.score_wells(table, readout)
+            print(f"{name}, {readout}: {found['Hit'].sum()} hits in {found['P'].count()} wells")
 
 
 def speed(_screens: int, readout: str) -> None:
@@ -107,7 +80,7 @@ def speed(_screens: int, readout: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (positions, designs, speed)}
+    parts = {part.__name__: part for part in (positions, designs, real, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--screens", type=int, default=20)

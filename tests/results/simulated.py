@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr
+from scipy.stats import false_discovery_control
 
 from napari_cellpheno.plates import well_name
 
 READOUT = "Fraction_hit"
+COMPOUND = ["Metadata_compound"]
 
 
 def ring(row, column):
@@ -19,6 +21,7 @@ POSITION_EFFECTS = {
     "Flat": lambda r, c, rng: 0.0 * r,
     "Outer two rings +0.4": lambda r, c, rng: 0.4 * (ring(r, c) < 2),
     "Drift of 0.5 across the columns": lambda r, c, rng: 0.5 * c / c.max(),
+    "Drift of 1.5 across the columns": lambda r, c, rng: 1.5 * c / c.max(),
     "Rows G and H +0.6": lambda r, c, rng: 0.6 * np.isin(r, [6, 7]),
     "Controls 0.2 below the library": lambda r, c, rng: -0.2 * (c < 2),
     "Controls 0.6 below the library": lambda r, c, rng: -0.6 * (c < 2),
@@ -132,6 +135,85 @@ def four_sirnas(rng, **size):
     wells["Metadata_gene"] = np.where(sample, np.char.add("G", gene.astype(str))[sirna], "")
     table = counted(rng, wells.assign(Effect=sample * effect[sirna]))
     return table.assign(Effect=1.0 * (sample & active[sirna]))
+
+
+def dose_series(rng, **size):
+    """Each row is one compound at doses that rise along it. Every other compound acts."""
+    wells = library(rng, **size)
+    sample, step = wells["Role"] == "sample", wells["Column"] - wells["Column"].max() / 2
+    compound = wells["Metadata_Plate"].str.split("-").str[0] + wells["Metadata_Well"].str[0]
+    wells["Metadata_compound"] = compound.where(sample, "DMSO")
+    wells["Metadata_dose"] = sample * 2.0**step
+    effect = 2.5 * expit(step) * (sample & (wells["Row"] % 2 == 0))
+    return counted(rng, wells.assign(Effect=effect))
+
+
+def robust_z(values, plates):
+    gap = values - values.groupby(plates).transform("median")
+    return gap / (1.4826 * gap.abs().groupby(plates).transform("median"))
+
+
+def by_hand(
+    wells: pd.DataFrame, by: list[str], within: list[str], *, log_odds=True
+) -> pd.DataFrame:
+    """Robust z within each plate and `within`, Stouffer's sum, then Benjamini and Hochberg."""
+    value = (wells["Count_hit"] + 0.5) / (wells["Cells"] + 1)
+    value = logit(value) if log_odds else value
+    plates = [wells[name] for name in ("Metadata_Plate", *within)]
+    z = robust_z(value, plates)
+    groups = wells.assign(z=z)[wells["Role"] == "sample"].groupby(by)["z"]
+    p = 2 * ndtr(-np.abs(groups.sum() / np.sqrt(groups.size())))
+    return p.to_frame().assign(Hit=false_discovery_control(p) <= 0.05).reset_index()
+
+
+def two_must_agree(wells: pd.DataFrame) -> pd.DataFrame:
+    sirnas = by_hand(wells, ["Metadata_gene", "Metadata_siRNA"], [])
+    return (sirnas.groupby("Metadata_gene")["Hit"].sum() >= 2).reset_index()
+
+
+DESIGNS = {
+    "Two cell lines on a plate": (
+        two_cell_lines,
+        COMPOUND,
+        lambda wells: by_hand(wells, COMPOUND, ["Metadata_cell_line"]),
+    ),
+    "A response at one of six times": (
+        six_times,
+        COMPOUND,
+        lambda wells: by_hand(wells[wells["Metadata_Time"] == 4], [*COMPOUND, "Metadata_Time"], []),
+    ),
+    "One failed replicate plate": (
+        failed_plate,
+        COMPOUND,
+        lambda wells: by_hand(wells[wells["Metadata_Plate"] != "P0-1"], COMPOUND, []),
+    ),
+    "A 0.5 % phenotype rising 7 to 30 times, single wells": (
+        rare_phenotype,
+        [],
+        lambda wells: by_hand(wells, ["Metadata_Plate", "Metadata_Well"], [], log_odds=False),
+    ),
+    "Four siRNAs a gene, 5 % off target": (
+        four_sirnas,
+        ["Metadata_gene"],
+        two_must_agree,
+    ),
+}
+"""For each design: its simulation, its groups, and an analysis that knows the design's fault."""
+
+
+def inactive_wells(screen):
+    """Plates with nothing to find but real noise, from the left half of the adenovirus screen.
+
+    A sample is kept if its compound did nothing on the other plates, whatever it reads itself.
+    """
+    inert = True
+    for values in (screen["Count_infected"] / screen["Cells"], screen["Cells"]):
+        z = robust_z(values, screen["Metadata_Plate"])
+        replicates = z.groupby(screen["Metadata_compound"])
+        others = (replicates.transform("sum") - z) / (replicates.transform("size") - 1)
+        inert &= others.abs() < 1.5
+    left = screen["Metadata_Well"].str[1:].astype(int) <= 12
+    return screen[(screen["Role"] != "sample") | (inert & left)].drop(columns=COMPOUND)
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import digamma, polygamma
+from scipy.special import digamma, ndtri, polygamma
 
 from napari_cellpheno.results.stats.counts import FEW_CELLS
 from napari_cellpheno.results.stats.intervals import Counts, Floats
@@ -34,6 +34,12 @@ def compare(layout: Layout, readout: Readout, scale: Scaled) -> pd.DataFrame:
         reliable &= ~(readout.cells < np.minimum(FEW_CELLS, usual / 2))
     sample, negative = (reliable & (wells["role"] == r).to_numpy() for r in ("sample", "negative"))
     column = {name: wells[name].to_numpy() for name in wells.columns.drop("role")}
+    places = wells[["row", "column"]]
+    places = places - places.groupby(wells["plate"]).transform("min")
+    place, extent = (
+        places.to_numpy(),
+        places.groupby(wells["plate"]).transform("max").to_numpy() + 1,
+    )
     found = {name: np.full(len(wells), np.nan) for name in _NUMBERS}
     found |= {name: np.zeros(len(wells), bool) for name in _FLAGS}
     found["reference"] = np.full(len(wells), "", object)
@@ -42,8 +48,9 @@ def compare(layout: Layout, readout: Readout, scale: Scaled) -> pd.DataFrame:
         rows = np.asarray(members)[known[members]]
         stratum = Stratum(
             scale.take(rows),
-            column["row"][rows],
-            column["column"][rows],
+            place[rows, 0],
+            place[rows, 1],
+            extent[members[0]],
             sample[rows],
             negative[rows],
             _renumbered(column["family"][rows]),
@@ -55,6 +62,7 @@ def compare(layout: Layout, readout: Readout, scale: Scaled) -> pd.DataFrame:
             options[number] = rows, allowed
     votes = {n: each[0].most_respond for n, (_, each) in options.items() if len(each) > 1}
     overruled = _overruled(wells, votes)
+    overruled |= _like_library_plates(wells.assign(value=scale.values)[reliable], votes)
     for number, (rows, allowed) in options.items():
         for name, values in found.items():
             values[rows] = getattr(allowed[number in overruled], name)
@@ -69,6 +77,29 @@ def _overruled(wells: pd.DataFrame, most_respond: dict[int, bool]) -> set[int]:
     own = samples["stratum"].map(most_respond).astype(float)
     share = own.groupby(samples["replicates"]).transform("mean").groupby(samples["stratum"]).mean()
     return {n for n, vote in most_respond.items() if abs(share[n] - vote) > 0.55}
+
+
+def _like_library_plates(wells: pd.DataFrame, most_respond: dict[int, bool]) -> set[int]:
+    """The strata that seemed to respond, but look just like the many that do not.
+
+    Among many plates with an offset from their controls, a few pass any limit by chance.
+    """
+    samples, controls = (wells[wells["role"] == role] for role in ("sample", "negative"))
+    strata = samples.groupby("stratum")
+    gaps = (samples["value"] - strata["value"].transform("median")).abs()
+    looks = pd.DataFrame(
+        {
+            "offset": strata["value"].median() - controls.groupby("stratum")["value"].median(),
+            "spread": gaps.groupby(samples["stratum"]).quantile(0.8) / ndtri(0.9),
+        }
+    ).reindex(list(most_respond))
+    responds = pd.Series(most_respond, dtype=bool)
+    condition = strata["condition"].first().reindex(looks.index)
+    usual = looks.mask(responds, axis=0).groupby(condition).transform("median")
+    alike = (looks["offset"] - usual["offset"]).abs() < 1.25 * usual["spread"]
+    alike &= looks["spread"] < 1.6 * usual["spread"]
+    few = responds.groupby(condition).transform("mean") < 0.5
+    return set(looks.index[responds & few & alike])
 
 
 def _renumbered(numbers: Counts) -> Counts:

@@ -15,14 +15,14 @@ _TOXIC, _SURELY_TOXIC = 0.7, 0.5
 
 
 def _median_of(
-    values: "pd.Series[float]", wells: pd.DataFrame, among: object
+    values: "pd.Series[float]", wells: pd.DataFrame, among: "pd.Series[bool]"
 ) -> "pd.Series[float]":
     """For each well, the median of some wells of its stratum."""
     return values.where(among).groupby(wells["stratum"]).transform("median")
 
 
 def _standardised(
-    values: "pd.Series[float]", wells: pd.DataFrame, among: object
+    values: "pd.Series[float]", wells: pd.DataFrame, among: "pd.Series[bool]"
 ) -> "pd.Series[float]":
     gap = values - _median_of(values, wells, among)
     spread = MAD_TO_SD * _median_of(gap.abs(), wells, among)

@@ -103,7 +103,7 @@ def position_among_replicates(wells: Stratum) -> tuple[Floats, Floats]:
     mean = _means(group, scale.values, trust)
     noise, gap = scale.noise(mean), scale.values - mean
     scatter = mad(gap[usable]) ** 2
-    model = PositionModel.of(wells.row, wells.column, scatter + np.median(noise))
+    model = PositionModel.of(wells, scatter + float(np.median(noise)))
     for _ in range(_POSITION_STEPS):
         weight = trust / (scatter + noise)
         shapes = model.shapes - _means(group, model.shapes, weight)
@@ -125,7 +125,7 @@ def edge_effects(wells: Stratum) -> tuple[Floats, Floats]:
     limit = np.quantile(np.abs(values[wells.sample]), 0.9)
     values = np.clip(values, -2 * limit, 2 * limit)
     variance = max(values[wells.sample].var(), float(np.median(wells.scale.floor)))
-    model = PositionModel.of(wells.row, wells.column, variance, edges_only=True)
+    model = PositionModel.of(wells, variance, "edges")
     for _ in range(_POSITION_STEPS):
         sizes, root = model.fit(values, wells.sample / variance, model.shapes)
     return model.relative_to(wells.negative, sizes, root)

@@ -15,13 +15,13 @@ _ERROR_ALLOWANCE = 1.4
 
 def from_samples(wells: Stratum, *, with_position: bool) -> Baseline:
     """A robust fit to the samples. Each is compared with the fit to all the others."""
-    scale, sample = wells.scale, wells.sample
+    scale, sample = wells.scale, wells.library if with_position else wells.sample
     origin = np.median(scale.values[sample])
     level = scale.bounded(np.full(len(sample), origin))
     noise = float(np.median(scale.noise(level)[sample]))
     total = max(mad(scale.values[sample] - level[sample]) ** 2, noise)
     scatter, error = total - noise, np.zeros(len(sample))
-    model = PositionModel.of(wells.row if with_position else level * np.nan, wells.column, total)
+    model = PositionModel.of(wells, total, "all" if with_position else "none")
     steps = _ROUGH_STEPS + _FINE_STEPS
     for step in range(steps):
         gap, noises = scale.gap(level, scatter), scale.noise(level)
@@ -50,7 +50,7 @@ def from_samples(wells: Stratum, *, with_position: bool) -> Baseline:
         error=_ERROR_ALLOWANCE * error,
         shared=0,
         used=sample,
-        confounded=not with_position and wells.is_confounded,
+        confounded=wells.sample & ~sample if with_position else wells.is_confounded,
     )
 
 

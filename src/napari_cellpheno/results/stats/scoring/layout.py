@@ -31,14 +31,13 @@ class Layout:
 
     `wells` has a row for each well: its `role`, `row` and `column`, and numbers that are equal for
     wells of one `time`, one `plate` at one time, one `condition` at one time, one `stratum` (the
-    wells that are compared with each other), one `treatment`, one `family` (a gene, or
-    else a treatment), one `reagent` and one set of `replicates`. `dose`
-    is an amount, or NaN. The other fields name columns of the table.
+    wells that are compared with each other), one `treatment`, one `family` (a gene, or else a
+    treatment), one `reagent` and one set of `replicates`. `dose` is an amount, or NaN. The other
+    fields name columns of the table.
     """
 
     wells: pd.DataFrame
     treatment: str | None
-    reagent: str | None
     conditions: tuple[str, ...]
 
 
@@ -55,7 +54,7 @@ def read_layout(
     conditions: Sequence[str] | None,
 ) -> Layout:
     """The layout of a standard table. Columns that are not named are recognised."""
-    mapped = [name for name in table if str(name).startswith(METADATA)]
+    mapped = [str(name) for name in table if str(name).startswith(METADATA)]
     mapped = [name for name in dict.fromkeys([*mapped, *by]) if name not in (PLATE, WELL, TIME)]
     design = PlateDesign.of(name.removeprefix(METADATA) for name in mapped)
     treatment, dose, unit = (
@@ -81,7 +80,10 @@ def read_layout(
     wells["row"], wells["column"] = positions(table)
     wells["plate"] = groups_of(text, PLATE, TIME)
     wells["condition"] = groups_of(text, TIME, *named)
-    wells["stratum"] = groups_of(wells, "plate", "condition")
+    # A stray row that names no well must not cost its plate the correction for position.
+    placed = wells["row"].notna()
+    stray = ~placed & (placed.groupby(wells["plate"]).transform("mean") > 0.5)
+    wells["stratum"] = groups_of(wells.assign(stray=stray), "plate", "condition", "stray")
     wells["dose"] = _amounts(text[dose], design) if dose else np.nan
     # A gene's reagents act alike, so that together they are no evidence of a position effect.
     gene = next(filter(lambda name: names_genes([name]), mapped), None) if reagents_named else None
@@ -92,7 +94,7 @@ def read_layout(
     alike = text[[*filter(None, (dose, unit)), *contents]].join(wells[["treatment", "condition"]])
     wells["replicates"] = groups_of(alike, *alike)
     wells["reagent"] = _reagents(wells, text, treatment, [*reagents, *contents])
-    return Layout(wells, treatment, next(iter(reagents), None), tuple(named))
+    return Layout(wells, treatment, tuple(named))
 
 
 def _amounts(doses: "pd.Series[str]", design: PlateDesign) -> "pd.Series[float]":

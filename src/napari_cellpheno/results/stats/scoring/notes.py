@@ -97,13 +97,16 @@ def screen_notes(
     by_controls = kept["Reference"] == "negative controls"
     most_respond = wells["most_respond"].groupby(wells["stratum"]).any()[kept.index]
     has_samples = (wells["role"] == "sample").groupby(wells["stratum"]).any()[kept.index]
+    placed = wells["row"].notna().groupby(wells["stratum"]).all()[kept.index]
     about_plates = {
         "No hits can be called on {}: that takes two negative control wells with enough cells, or "
         "eight different samples, in each condition. Mark the controls, or name them in the plate "
         "map.": (kept["Reference"] == "") & has_samples,
-        "No false discovery rate is claimed for {}: the layout cannot tell position from "
-        "treatment, so nothing was corrected, and an edge effect or a drift would pass for hits. "
-        "Scatter the controls and replicates over the plate to rule that out.": kept["Confounded"],
+        "No false discovery rate is claimed for the hits without a Q on {}: the layout cannot tell "
+        "position from treatment, so a drift or a faulty column would pass for hits. Scatter the "
+        "controls and replicates over the plate to rule that out.": kept["Confounded"],
+        "Position effects could not be looked for on {}. Name each well by its row and column, "
+        "such as B02.": has_samples & ~placed & (kept["Reference"] == "samples"),
         "Many samples on {} differ from the negative controls, so the controls are the "
         "reference.": most_respond,
         "The samples are the reference on {}, which takes most of them to be inactive.": (

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from napari_cellpheno.results.stats.intervals import Counts, Floats
+from napari_cellpheno.results.stats.scoring.stratum import Stratum
 
 MIN_PATCH = 8
 """The fewest treatments in a patch. Fewer neighbours may well be related hits."""
@@ -27,7 +28,7 @@ def _shapes(rows: int, columns: int) -> tuple[Floats, Counts]:
     ring = np.minimum.reduce([row, column, rows - 1 - row, columns - 1 - column])
     down, across = (row + 0.5) / rows - 0.5, (column + 0.5) / columns - 0.5
     kinds = [
-        [ring <= each for each in range(min(4, rows // 4))],  # first, for `edges_only`
+        [ring <= each for each in range(min(4, rows // 4))],  # the edges are kind 0
         [row == each for each in range(rows)],
         [column == each for each in range(columns)],
         # Four source plates, or four passes of a pipetting head, interleave.
@@ -64,16 +65,18 @@ class PositionModel:
     flat: float
 
     @classmethod
-    def of(cls, row: Floats, column: Floats, variance: float, *, edges_only: bool = False) -> Self:
+    def of(
+        cls, wells: Stratum, variance: float, effects: Literal["all", "edges", "none"] = "all"
+    ) -> Self:
         """The model for wells that scatter with about this variance. NaN places give no effects."""
-        shapes, kind = np.empty((len(row), 0)), np.empty(0, np.intp)
-        if np.isfinite(row).all():
-            rows, columns = (row - row.min()).astype(int), (column - column.min()).astype(int)
-            grid, kind = _shapes(int(rows.max()) + 1, int(columns.max()) + 1)
-            shapes = grid[rows, columns]
-        if edges_only:
-            shapes, kind = shapes[:, kind == 0], kind[kind == 0]
-        shapes = np.column_stack([np.ones(len(row)), shapes])
+        shapes, kind = np.empty((len(wells.row), 0)), np.empty(0, np.intp)
+        if effects != "none" and np.isfinite(wells.row).all():
+            grid, kind = _shapes(*map(int, wells.extent))
+            shapes = grid[wells.row.astype(int), wells.column.astype(int)]
+            # A condition may have only part of the plate.
+            kept = shapes.any(axis=0) & ((kind == 0) | (effects == "all"))
+            shapes, kind = shapes[:, kept], kind[kept]
+        shapes = np.column_stack([np.ones(len(shapes)), shapes])
         kind = np.append(0, kind + 1)
         prior = variance / np.bincount(kind)[kind]
         return cls(shapes, kind, prior, _FLAT * variance)

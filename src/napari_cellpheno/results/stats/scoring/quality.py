@@ -13,6 +13,8 @@ _SPARSE = 0.15
 _SEPARATED = 3.0
 _STRONG = 4.0
 _MIN_CONFIRMED = 5
+_KNOWN, _WELL_KNOWN = 7, 30
+"""The degrees of freedom of a plate's scatter."""
 
 
 def failures(wells: pd.DataFrame, readout: Readout) -> "pd.Series[str]":
@@ -31,7 +33,9 @@ def failures(wells: pd.DataFrame, readout: Readout) -> "pd.Series[str]":
     return reasons
 
 
-def _usual(values: "pd.Series[float]", kind: object, quantile: float) -> "pd.Series[float]":
+def _usual(
+    values: "pd.Series[float]", kind: "pd.Series[int]", quantile: float
+) -> "pd.Series[float]":
     return values.groupby(kind).transform("quantile", quantile)
 
 
@@ -49,7 +53,7 @@ def _centre_and_spread(wells: pd.DataFrame, role: str) -> pd.DataFrame:
 def _sparse(wells: pd.DataFrame, readout: Readout, strata: pd.DataFrame) -> "pd.Series[bool]":
     seeded = pd.Series(readout.density).where(wells["role"] != "empty")
     of_controls = seeded.where(wells["role"] == "negative").groupby(wells["stratum"]).median()
-    cells = np.fmax(seeded.groupby(wells["stratum"]).median(), of_controls)
+    cells = seeded.groupby(wells["stratum"]).median().combine(of_controls, np.fmax)
     return pd.Series(cells < _SPARSE * _usual(cells, strata["condition"], 0.5))
 
 
@@ -59,7 +63,7 @@ def _flat(wells: pd.DataFrame, strata: pd.DataFrame) -> "pd.Series[bool]":
     )
     window = positive["centre"] - negative["centre"]
     spread = positive["spread"] + negative["spread"]
-    kind = [strata["condition"], positive["treatment"].fillna(-1)]
+    kind = strata.groupby(["condition", positive["treatment"].fillna(-1)]).ngroup()
     window = window * np.sign(window.groupby(kind).transform("sum"))
     usual = _usual(window, kind, 0.75)
     works = usual > _SEPARATED / 2 * _usual(spread, kind, 0.5)
@@ -70,11 +74,15 @@ def _noisy(wells: pd.DataFrame, strata: pd.DataFrame) -> "pd.Series[bool]":
     fits = wells[wells["used"]].groupby("stratum")
     spread = np.sqrt(fits["scatter"].first()).reindex(strata.index)
     total = np.sqrt(fits["scatter"].first() + fits["noise"].median()).reindex(strata.index)
-    usual = _usual(total, strata["condition"], 0.5)
+    dof = fits["dof"].first().reindex(strata.index)
+    # A whole replicate may have failed, so plates whose scatter is well known set a higher bar.
+    steady = total.where(dof >= _WELL_KNOWN).groupby(strata["condition"])
+    usual = steady.transform("quantile", 0.25, interpolation="lower").where(dof >= _WELL_KNOWN)
+    usual = usual.fillna(_usual(total, strata["condition"], 0.5))
     # Active samples widen a plate too, but leave its controls alone.
     controls = _centre_and_spread(wells, "negative")["spread"].reindex(strata.index)
-    known = fits["dof"].first().reindex(strata.index) >= 7
-    return pd.Series(known & (spread > _NOISY * usual) & ~(controls < _NOISY / 1.5 * usual))
+    noisy = (dof >= _KNOWN) & (spread > _NOISY * usual)
+    return pd.Series(noisy & ~(controls < _NOISY / 1.5 * usual))
 
 
 def _with_others(wells: pd.DataFrame) -> pd.DataFrame:

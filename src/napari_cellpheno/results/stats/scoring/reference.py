@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import fdtrc, ndtr
 
+from napari_cellpheno.results.stats.intervals import Floats
 from napari_cellpheno.results.stats.scoring.from_controls import (
     edge_effects,
     from_controls,
@@ -21,6 +22,8 @@ from napari_cellpheno.results.stats.scoring.stratum import (
 
 _MIN_TREATMENTS = 12
 _MIN_TREATMENTS_ALONE = 8
+_ROUGHNESS_OF_DRIFT = 0.08
+_LARGEST_TREND = 5.5
 _LARGEST_OFFSET = 3.5
 """In standard deviations of a well. Samples further from the controls are taken to respond."""
 
@@ -28,8 +31,8 @@ _LARGEST_OFFSET = 3.5
 def baselines(wells: Stratum) -> list[Baseline]:
     """The baselines that a plate allows, the best first. There may be none."""
     has_controls = wells.negative.sum() >= MIN_CONTROLS
-    treatments = len(np.unique(wells.treatment[wells.sample]))
-    library = wells.sample.sum() >= MIN_SAMPLES and treatments >= _MIN_TREATMENTS
+    treatments, free = (len(np.unique(wells.treatment[m])) for m in (wells.sample, wells.library))
+    library = wells.library.sum() >= MIN_SAMPLES and free >= _MIN_TREATMENTS
     if library and not wells.is_dose_series and not wells.is_confounded:
         by_samples = from_samples(wells, with_position=True)
         return _for_library(wells, by_samples) if has_controls else [by_samples]
@@ -57,22 +60,32 @@ def _for_library(wells: Stratum, by_samples: Baseline) -> list[Baseline]:
     uneven = unremoved > max(0.75, 0.4 * z.std())
     confounded = (uneven or not verified) and not wells.controls_are_scattered
     by_controls = replace(by_controls, confounded=bool(confounded), most_respond=True)
-    far = wells.negative.sum() > 4 and np.median(np.abs(z)) > _LARGEST_OFFSET
-    if far or _looks_like_doses(wells, by_samples) or _most_respond(wells, by_samples):
+    limit = np.maximum(_LARGEST_OFFSET, scale.slight(by_controls.level) / spread[sample])
+    far = wells.negative.sum() > 4 and (np.abs(z) > limit).mean() > 0.5
+    far = far and not _is_drift(wells, by_samples)
+    doses = _looks_like_doses(wells, by_samples, by_controls.position)
+    if far or doses or _most_respond(wells, by_samples):
         return [by_controls, by_samples]
     return [by_samples, by_controls]
 
 
-def _looks_like_doses(wells: Stratum, found: Baseline) -> bool:
-    """Whether unnamed samples rise across the plate by more than position effects do."""
-    if wells.named or not found.position.any():
-        return False
+def _is_drift(wells: Stratum, found: Baseline) -> bool:
+    """Whether different treatments follow one slope or bowl, as their effects would not."""
     position = found.position[wells.sample]
-    spread = np.sqrt(found.scatter + np.median(wells.scale.noise(found.level)))
-    if np.ptp(np.quantile(position, [0.1, 0.9])) < 8 * spread:
+    if wells.may_hide_doses or not position.any():
         return False
-    lines = (line[wells.sample] for line in (wells.row, wells.column))
-    return any(np.ptp(line) and abs(np.corrcoef(line, position)[0, 1]) > 0.6 for line in lines)
+    row, column = wells.row[wells.sample], wells.column[wells.sample]
+    terms = np.column_stack([row**i * column**j for i in range(3) for j in range(3 - i)])
+    rest = position - terms @ np.linalg.lstsq(terms, position, rcond=None)[0]
+    return bool(rest.var() < _ROUGHNESS_OF_DRIFT * position.var())
+
+
+def _looks_like_doses(wells: Stratum, found: Baseline, edges: Floats) -> bool:
+    """Whether samples that may be doses change over the plate by more than position explains."""
+    change = np.ptp(np.quantile((found.position - edges)[wells.sample], [0.1, 0.9]))
+    spread = np.sqrt(found.scatter + np.median(wells.scale.noise(found.level)))
+    limit = max(_LARGEST_TREND * spread, 1.5 * wells.scale.slight(found.level))
+    return wells.may_hide_doses and bool(change > limit)
 
 
 def _most_respond(wells: Stratum, found: Baseline) -> bool:
@@ -83,17 +96,23 @@ def _most_respond(wells: Stratum, found: Baseline) -> bool:
     """
     gap = wells.scale.gap(found.level, found.scatter)
     samples, controls = gap[wells.sample], gap[wells.negative]
-    noise = np.median(wells.scale.noise(found.level)[wells.negative])
+    noise = float(np.median(wells.scale.noise(found.level)[wells.negative]))
     offset, of_samples = np.median(controls), np.sqrt(found.scatter + noise)
-    kept = controls[typical_controls(controls, noise)]
-    of_controls = np.sqrt(max(kept.var(ddof=1), noise))
-    wider = fdtrc(found.dof, len(kept) - 1, (of_samples / of_controls) ** 2) < 0.01
+    typical = typical_controls(controls, noise)
+    kept = controls[typical]
+    # Responses that were mistaken for position effects would spread the controls too.
+    uncorrected = kept + found.position[wells.negative][typical]
+    of_controls = np.sqrt(max(min(kept.var(ddof=1), uncorrected.var(ddof=1)), noise))
+    wider = fdtrc(found.dof, len(kept) - 1, (of_samples / of_controls) ** 2) < 0.005
     spread = of_controls if wider else of_samples
     # Where the samples' effects do not reach, the controls' level is known only roughly.
     doubt = np.sqrt(np.median(found.error[wells.negative]) + spread**2 / len(kept))
     distance = max(abs(offset) - doubt, 0) / spread
-    beyond = np.mean(np.sign(offset) * samples > abs(offset))
+    # Half of the inactive samples lie just beyond the controls, where hits seldom do.
+    past_controls = np.sign(offset) * (samples - offset) / of_controls
+    beyond = np.mean((past_controls > 0) & (past_controls < 2))
     expected = ndtr(-abs(offset) / of_samples)
     left_behind = beyond > 2 * expected + 0.04 and distance > 2
     widened = wider and of_samples > of_controls * (1.3 if distance > 1.5 else 2)
-    return bool(distance > _LARGEST_OFFSET or left_behind or widened)
+    far = distance > _LARGEST_OFFSET and abs(offset) > wells.scale.slight(found.level)
+    return bool(far or left_behind or widened)

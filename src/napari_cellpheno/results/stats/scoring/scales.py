@@ -12,6 +12,7 @@ from napari_cellpheno.results.stats.scoring.table import Readout
 
 _NEWTON_STEPS = 4
 _FEW_EXPECTED = 5
+_SLIGHT_LOG_ODDS, _SLIGHT_SHARE = 0.6, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,17 +81,17 @@ class Scaled:
         limit = 2 * np.abs(gap)
         return np.where(noise > 1 / _FEW_EXPECTED, np.clip(linear, -limit, limit), gap)
 
+    def slight(self, level: Floats) -> float:
+        """A distance that handling alone may cause, however steady the wells are."""
+        if self.kind == "log odds":
+            return _SLIGHT_LOG_ODDS
+        return _SLIGHT_SHARE * (1 if self.kind == "log" else float(np.median(np.abs(level))))
+
     def shifted(self, raw: Floats, shift: Floats) -> Floats:
         """Raw values, moved by a distance on this scale."""
         if self.kind == "log odds":
             return np.where(shift == 0, raw, expit(logit(raw) + shift))
         return raw * np.exp(shift) if self.kind == "log" else raw + shift
-
-    def natural(self, level: Floats) -> Floats:
-        """Levels in the readout's own unit."""
-        if self.kind == "log odds":
-            return np.asarray(expit(level))
-        return np.exp(level) if self.kind == "log" else level
 
 
 def scaled(readout: Readout, stratum: Counts) -> Scaled:

@@ -52,7 +52,7 @@ def _concordant(wells: pd.DataFrame, group: Counts) -> "pd.Series[bool]":
     of_others = (mean * total - weight * wells["gap"]) / others
     excess = np.sign(mean) * (wells["gap"] - of_others) / np.sqrt(wells["variance"] + 1 / others)
     strongest = excess == excess.groupby(group).transform("max")
-    return ~(strongest & (excess > _DISCORDANT))
+    return pd.Series(~(strongest & (excess > _DISCORDANT)), dtype=bool)
 
 
 def _replicated_z(wells: pd.DataFrame, group: Counts) -> "pd.Series[float]":

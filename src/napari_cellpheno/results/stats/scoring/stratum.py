@@ -22,6 +22,7 @@ _SERIES = 3
 class Stratum:
     """The wells that are compared with each other. All have a value; the masks need enough cells.
 
+    `row` and `column` count from the first that the plate uses, and `extent` is how many it uses.
     `treatment` and `replicates` number the wells from 0. `named` says whether the plate map names
     the treatments.
     """
@@ -29,6 +30,7 @@ class Stratum:
     scale: Scaled
     row: Floats
     column: Floats
+    extent: Floats
     sample: Mask
     negative: Mask
     treatment: Counts
@@ -45,6 +47,27 @@ class Stratum:
         doses = np.bincount(pairs.real.astype(int), minlength=len(treatment))
         return bool((doses[treatment[dosed]] >= _SERIES).sum() > self.sample.sum() / 2)
 
+    @property
+    def may_hide_doses(self) -> bool:
+        """Whether the samples could be dose series that the plate map does not describe."""
+        wells = np.bincount(self.treatment, self.sample)[self.treatment[self.sample]]
+        return not self.named or bool(np.median(wells) > _SERIES)
+
+    @cached_property
+    def library(self) -> Mask:
+        """The samples that can show position effects: their treatment fills no row or column."""
+        library = self.sample.copy()
+        for line in (self.row, self.column) if np.isfinite(self.row).all() else ():
+            library[self.sample] &= ~self._fills(line, self.treatment, 0.6)
+        return library
+
+    def _fills(self, line: Floats, kind: Counts, share: float) -> Mask:
+        """For each sample, whether those of its kind take up a share of its row or column."""
+        lines = line[self.sample].astype(int)
+        pairs = lines * len(kind) + kind[self.sample]
+        alike = np.bincount(pairs)[pairs]
+        return np.asarray((alike >= _SERIES) & (alike >= share * np.bincount(lines)[lines]))
+
     @cached_property
     def is_confounded(self) -> bool:
         """Whether treatments or doses fill rows or columns that the controls do not reach."""
@@ -53,13 +76,10 @@ class Stratum:
         kinds = [self.treatment]
         if self.is_dose_series:
             kinds.append(np.unique(np.nan_to_num(self.dose), return_inverse=True)[1])
-        for line in (self.row.astype(int), self.column.astype(int)):
-            lines = line[self.sample]
-            unchecked = ~np.isin(lines, line[self.negative])
+        for line in (self.row, self.column):
+            unchecked = ~np.isin(line[self.sample], line[self.negative])
             for kind in kinds:
-                pairs = lines * len(kind) + kind[self.sample]
-                alike = np.bincount(pairs)[pairs]
-                fills = (alike >= _SERIES) & (alike >= 0.4 * np.bincount(lines)[lines])
+                fills = self._fills(line, kind, 0.4)
                 if len(np.unique(kind[self.sample])) > 1 and fills.mean() > 0.5:
                     # Controls at the end of each row check the rows, but not the columns.
                     return bool(unchecked.mean() > 0.5 or not self.controls_are_scattered)
@@ -88,7 +108,8 @@ class Baseline:
 
     `level` includes `position`. True values scatter about it with the variance `scatter`, which has
     `dof` degrees of freedom. The level's own error has the variance `error` for each well apart,
-    and `shared` for all together. `used` marks the reference wells.
+    and `shared` for all together. `used` marks the reference wells. `confounded` holds for
+    all wells, or for those that it marks.
     """
 
     reference: str
@@ -99,5 +120,5 @@ class Baseline:
     error: Floats
     shared: float
     used: Mask
-    confounded: bool = False
+    confounded: bool | Mask = False
     most_respond: bool = False

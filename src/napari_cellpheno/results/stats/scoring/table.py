@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.wells import as_well, parse_well
@@ -16,7 +17,7 @@ from napari_cellpheno.wording import first_few
 
 TIME = "Metadata_Time"
 
-_TIME_NAME = re.compile(r"metadata_(time[\W_]?(point|index)?|frame|t)", re.I)
+_TIME_NAME = re.compile(r"metadata_(time.*|frame|t|hours?|days?)", re.I)
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "#div/0!"]
 
 
@@ -48,23 +49,33 @@ def as_text(column: "pd.Series[str]") -> "pd.Series[str]":
 
 def standard_table(wells: pd.DataFrame) -> pd.DataFrame:
     """The wells with their plate, well, time and role under the usual names, and usual roles."""
-    table = wells.dropna(how="all").reset_index(drop=True)
+    # pandas' groupby leaves the plate and the well in the index.
+    levels = [name for name in wells.index.names if name and name not in wells]
+    table = (wells.reset_index(levels) if levels else wells).dropna(how="all")
+    table = table.reset_index(drop=True)
     if table.empty:
         raise CellphenoError("The table of wells has no rows. Give one row for each well.")
+    if len(twice := table.columns[table.columns.duplicated()]):
+        raise CellphenoError(f'The table of wells has two columns "{twice[0]}". Rename one.')
     table = table.rename(columns={column_named(table, name): name for name in (PLATE, WELL)})
-    if TIME not in table:
-        times = [name for name in table if _TIME_NAME.fullmatch(str(name))]
-        if times and table.duplicated([PLATE, WELL]).any():
-            table[TIME] = table[times[0]]
-    place = [name for name in (PLATE, WELL, TIME) if name in table]
-    repeated = table.duplicated(place) & (as_text(table[WELL]) != "")
-    if repeated.any():
+    if TIME not in table and _repeated(table).any():
+        times = (table[name] for name in table if _TIME_NAME.fullmatch(str(name)))
+        timed = (table.assign(**{TIME: time}) for time in times)
+        table = next((each for each in timed if not _repeated(each).any()), table)
+    if (repeated := _repeated(table)).any():
         plate, well = table.loc[repeated, [PLATE, WELL]].iloc[0]
         raise CellphenoError(
             f"The table has several rows for well {well} of plate {plate}. Give one row for each "
             f"well, or tell time points apart in a column {TIME}."
         )
     return table.assign(Role=_roles(table))
+
+
+def _repeated(table: pd.DataFrame) -> "pd.Series[bool]":
+    """Whether an earlier row is of the same plate, well and time, however the well is spelled."""
+    place = pd.DataFrame({n: as_text(table[n]) for n in (PLATE, WELL, TIME) if n in table})
+    place[WELL] = place[WELL].map({name: as_well(name) or name for name in place[WELL].unique()})
+    return place.duplicated() & (place[WELL] != "")
 
 
 def _roles(table: pd.DataFrame) -> "pd.Series[str]":
@@ -111,30 +122,38 @@ class Readout:
 
 def read_readout(table: pd.DataFrame, name: str, denominator: str) -> Readout:
     """A readout from its own column or, for a fraction, from the counts."""
-    everything = _optional_numbers(table, "Cells")
-    cells = _optional_numbers(table, denominator)
-    fields = _optional_numbers(table, "Fields")
+    everything, cells, fields = (_counts(table, each) for each in ("Cells", denominator, "Fields"))
     imaged = fields > 0
     usual_fields = np.median(fields[imaged]) if imaged.any() else 1
     density = everything * usual_fields / np.where(imaged, fields, usual_fields)
     count = _find(table.columns, "Count_" + name.removeprefix("Fraction_"))
-    if name.startswith("Fraction_") and count and np.isfinite(cells).any():
-        counts = _numbers(table, count)
-        if (wrong := (counts > cells) | (counts < 0)).any():
-            plate, well = table.loc[wrong, [PLATE, WELL]].iloc[0]
-            raise CellphenoError(
-                f"In well {well} of plate {plate}, {count} is not between 0 and {denominator}. "
-                "Correct the table, or leave that count blank."
-            )
+    is_fraction = name.startswith("Fraction_")
+    if is_fraction and count and np.isfinite(cells).any():
+        counts = _counts(table, count)
+        _refuse(table, counts > cells, f"{count} is more than {denominator}")
         values = counts / np.where(cells > 0, cells, np.nan)
+    elif is_fraction and count and not _find(table.columns, name):
+        raise CellphenoError(f"{name} needs each well's cells. Add them in a column {denominator}.")
     else:
         name = column_named(table, name)
         values = density if name == "Cells" else np.where(cells == 0, np.nan, _numbers(table, name))
     return Readout(name, np.where(fields == 0, np.nan, values), cells, density)
 
 
-def _optional_numbers(table: pd.DataFrame, name: str) -> Floats:
-    return _numbers(table, name) if name in table else np.full(len(table), np.nan)
+def _counts(table: pd.DataFrame, name: str) -> Floats:
+    """A column of counts, or NaN if there is none."""
+    counts = _numbers(table, name) if name in table else np.full(len(table), np.nan)
+    _refuse(table, counts < 0, f"{name} is below zero")
+    return counts
+
+
+def _refuse(table: pd.DataFrame, wrong: NDArray[np.bool_], fault: str) -> None:
+    if wrong.any():
+        plate, well = table.loc[wrong, [PLATE, WELL]].iloc[0]
+        raise CellphenoError(
+            f"In well {well} of plate {plate}, {fault}. Correct the table, or leave that count "
+            "blank."
+        )
 
 
 def _numbers(table: pd.DataFrame, name: str) -> Floats:

@@ -126,11 +126,10 @@ def _student(gaps: Floats) -> tuple[int, float] | None:
     gaps = gaps[gaps < _GROSS]
     if len(gaps) < 3 * _MIN_WELLS:
         return None
-    fits = {
-        (dof, width): (stats.t.logpdf(gaps / width, dof) - np.log(width)).sum()
-        for dof in (*_TAIL_DOFS, _NORMAL_DOF)
-        for width in np.linspace(0.6, 1.3, 15)
-    }
-    best = max(fits, key=fits.__getitem__)
-    normal = max(fit for (dof, _), fit in fits.items() if dof == _NORMAL_DOF)
-    return best if fits[best] > normal + _TAIL_EVIDENCE else None
+    dofs, widths = np.array([*_TAIL_DOFS, _NORMAL_DOF])[:, None], np.linspace(0.6, 1.3, 15)
+    squares = (gaps / widths[:, None]) ** 2
+    fits = len(gaps) * (stats.t.logpdf(0, dofs) - np.log(widths))
+    fits -= (dofs + 1) / 2 * np.log1p(squares / dofs[..., None]).sum(axis=2)
+    dof, width = np.unravel_index(fits.argmax(), fits.shape)
+    heavy = fits.max() > fits[-1].max() + _TAIL_EVIDENCE
+    return (_TAIL_DOFS[dof], float(widths[width])) if heavy else None

@@ -6,11 +6,11 @@ from scipy.special import digamma, ndtri, polygamma
 
 from napari_cellpheno.results.stats.counts import FEW_CELLS
 from napari_cellpheno.results.stats.intervals import Counts, Floats
+from napari_cellpheno.results.stats.scoring.baseline.reference import baselines
+from napari_cellpheno.results.stats.scoring.baseline.stratum import Baseline, Stratum
 from napari_cellpheno.results.stats.scoring.layout import Layout
-from napari_cellpheno.results.stats.scoring.reference import baselines
 from napari_cellpheno.results.stats.scoring.robust import mad
 from napari_cellpheno.results.stats.scoring.scales import Scaled
-from napari_cellpheno.results.stats.scoring.stratum import Baseline, Stratum
 from napari_cellpheno.results.stats.scoring.table import Readout
 
 _NUMBERS = ("level", "position", "scatter", "dof", "error", "shared")

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.special import gammaln
 
 from napari_cellpheno.results.stats.intervals import Counts, Floats
+from napari_cellpheno.results.stats.scoring.baseline.stratum import MIN_CONTROLS, MIN_SAMPLES
 from napari_cellpheno.results.stats.scoring.robust import MAD_TO_SD
 from napari_cellpheno.results.stats.scoring.scales import Scaled
-from napari_cellpheno.results.stats.scoring.stratum import MIN_CONTROLS, MIN_SAMPLES
 from napari_cellpheno.results.stats.scoring.table import Readout
 
 _POLISH_SWEEPS = 10

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from napari_cellpheno.results.stats.hits import z_prime
+from napari_cellpheno.results.stats.scoring.baseline.stratum import MIN_CONTROLS
 from napari_cellpheno.results.stats.scoring.robust import MAD_TO_SD
-from napari_cellpheno.results.stats.scoring.stratum import MIN_CONTROLS
 from napari_cellpheno.results.stats.scoring.table import Readout
 
 _NOISY = 2.5

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from napari_cellpheno.results.stats.intervals import Counts, Floats
-from napari_cellpheno.results.stats.scoring.stratum import Stratum
+from napari_cellpheno.results.stats.scoring.baseline.stratum import Stratum
 
 MIN_PATCH = 8
 """The fewest treatments in a patch. Fewer neighbours may well be related hits."""

@@ -3,9 +3,9 @@
 import numpy as np
 
 from napari_cellpheno.results.stats.intervals import Floats
-from napari_cellpheno.results.stats.scoring.position import PositionModel, find_patches
+from napari_cellpheno.results.stats.scoring.baseline.position import PositionModel, find_patches
+from napari_cellpheno.results.stats.scoring.baseline.stratum import Baseline, Stratum
 from napari_cellpheno.results.stats.scoring.robust import TRIMMED_EFFICIENCY, mad, trimmed_variance
-from napari_cellpheno.results.stats.scoring.stratum import Baseline, Stratum
 
 _ROUGH_STEPS, _FINE_STEPS = 7, 5
 _PATCH_STEPS = (0, 3)

@@ -4,10 +4,15 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from napari_cellpheno.results.stats.intervals import Counts, Floats
-from napari_cellpheno.results.stats.scoring.position import PositionModel
+from napari_cellpheno.results.stats.scoring.baseline.position import PositionModel
+from napari_cellpheno.results.stats.scoring.baseline.stratum import (
+    MIN_SAMPLES,
+    Baseline,
+    Mask,
+    Stratum,
+)
 from napari_cellpheno.results.stats.scoring.robust import MAD_EFFICIENCY, mad
 from napari_cellpheno.results.stats.scoring.scales import Scaled
-from napari_cellpheno.results.stats.scoring.stratum import MIN_SAMPLES, Baseline, Mask, Stratum
 
 _STEPS, _POSITION_STEPS = 4, 10
 _OUTLIER_P_VALUE = 0.002

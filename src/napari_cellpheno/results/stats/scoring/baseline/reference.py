@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import fdtrc, ndtr
 
 from napari_cellpheno.results.stats.intervals import Floats
-from napari_cellpheno.results.stats.scoring.from_controls import (
+from napari_cellpheno.results.stats.scoring.baseline.from_controls import (
     edge_effects,
     from_controls,
     position_among_replicates,
     typical_controls,
 )
-from napari_cellpheno.results.stats.scoring.from_samples import from_samples
-from napari_cellpheno.results.stats.scoring.stratum import (
+from napari_cellpheno.results.stats.scoring.baseline.from_samples import from_samples
+from napari_cellpheno.results.stats.scoring.baseline.stratum import (
     MIN_CONTROLS,
     MIN_SAMPLES,
     Baseline,

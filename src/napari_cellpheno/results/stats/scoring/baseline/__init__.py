@@ -1,0 +1,1 @@
+"""What each well of one plate would read if its treatment did nothing."""

@@ -3,11 +3,12 @@
 Labels must never land on other images, so this goes by the pixels of a few fields, not by names.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates import Plate
+from napari_cellpheno.plates import Field, Plate
 from napari_cellpheno.plates.sampling import Sample, sample_fields
 from napari_cellpheno.project.digests import digest_arrays
 from napari_cellpheno.project.storage.catalog import Catalog
@@ -39,8 +40,43 @@ def known_as(catalog: Catalog, plate: Plate) -> PlateRecord | None:
         has_moved = not known.root.exists()
         could_be = known.root == plate.root or is_namesake or has_moved or plate_id in removed
         if could_be and _is_same(catalog, plate_id, plate, digests):
+            _refuse_shared_images(catalog, plate, {*removed, plate_id})
             return catalog.plate(plate_id)
+    _refuse_shared_images(catalog, plate, removed)
     return None
+
+
+def _refuse_shared_images(catalog: Catalog, plate: Plate, ignored: Container[int]) -> None:
+    """Refuse a plate that holds another's first field, as when files are now grouped otherwise."""
+    nested = {
+        plate_id: known
+        for plate_id, known in catalog.plate_table.sources().items()
+        if plate_id not in ignored and _are_nested(known.root, plate.root)
+    }
+    own = _images_of(plate, plate.fields) if nested else set()
+    for plate_id, known in nested.items():
+        first = [catalog.field_table.source(each.id) for each in catalog.fields(plate_id)[:1]]
+        if (images := _images_of(known, first)) and images <= own:
+            raise CellphenoError(
+                f"{plate.root} holds images that {catalog.folder} already has as the plate "
+                f"{known.name}, and their cells would be counted twice. Give it a project of its "
+                "own. To keep your labels, export them and import them there."
+            )
+
+
+def _are_nested(first: Path, second: Path) -> bool:
+    return all(one == other for one, other in zip(first.parts, second.parts, strict=False))
+
+
+def _images_of(plate: Plate, fields: Iterable[Field]) -> set[tuple[object, ...]]:
+    """Where the images of some fields lie: the file, and the place within it."""
+    folder = plate.root.as_posix()
+    return {
+        (f"{folder}/{file}", source.series, source.frame, source.pages)
+        for field in fields
+        for source in field.sources
+        for file in source.files[:1]
+    }
 
 
 class _FieldDigests:

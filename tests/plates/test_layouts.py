@@ -45,7 +45,8 @@ def summary(plate):
 def test_names_give_their_site_and_channel(layout, prefix, place):
     (name, template), (row, column, site, channel) = layout, place
     stem = template.format(p=prefix, w=well_name(row, column), r=row, c=column, s=site, n=channel)
-    found = recognise([f"{stem}.tif"], [])
+    first = template.format(p=prefix, w="A01", r=1, c=1, s=1, n=1)  # alone, S01 may be no well
+    found = recognise([f"{first}.tif", f"{stem}.tif"], [])
     groups = found.regex.fullmatch(stem)
     assert (found.name, int(groups["site"]), int(groups["channel"][-1])) == (name, site, channel)
     assert groups["well"] in (well_name(row, column), f"r{row:02d}c{column:02d}")

@@ -113,6 +113,17 @@ def test_cellomics_scale(tmp_path):
     assert (plate.pixel_size_um, contents(plate)) == (0.625, {"a.C01": [7]})
 
 
+def test_cellomics_planes_and_colour(tmp_path):
+    path, pixels = tmp_path / "a.DIB", noise(3, 6, 8)
+    path.write_bytes(struct.pack("<IiiHH36x", 40, 8, 6, 3, 16) + pixels.tobytes())
+    plate = open_plate(path)
+    assert_array_equal(stacks_of(plate), [[pixels]])
+    assert_array_equal(plate.read(plate.fields[0], "Image"), pixels.max(axis=0))
+    path.write_bytes(struct.pack("<IiiHH36x", 40, 8, 6, 1, 24) + pixels.tobytes())
+    with pytest.raises(CellphenoError, match="24 bits a pixel"):
+        contents(open_plate(path))
+
+
 @pytest.mark.parametrize(("calibrated", "size"), [(1, 0.65), (0, None)])
 def test_metamorph_scale(tmp_path, calibrated, size):
     path = tmp_path / "a.tif"

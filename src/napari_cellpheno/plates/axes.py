@@ -7,7 +7,7 @@ from pathlib import Path
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.discovery.assemble import GUESS_NOTE, plate_notes
-from napari_cellpheno.plates.discovery.time_points import time_suffix
+from napari_cellpheno.plates.discovery.index import time_suffix
 from napari_cellpheno.plates.formats.base import SeriesHeader, Source
 from napari_cellpheno.plates.formats.reading import read_header, reading
 from napari_cellpheno.plates.formats.registry import BY_EXTENSION

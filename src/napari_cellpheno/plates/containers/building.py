@@ -14,10 +14,15 @@ from napari_cellpheno.plates.discovery.assemble import (
     named_fields,
     plate_notes,
 )
-from napari_cellpheno.plates.discovery.index import FieldKey, IndexEntry
+from napari_cellpheno.plates.discovery.index import (
+    FieldKey,
+    IndexEntry,
+    in_one_unit,
+    time_names,
+    without_times,
+)
 from napari_cellpheno.plates.discovery.infer_channels import entries_without_wells
 from napari_cellpheno.plates.discovery.infer_wells import entries_with_wells
-from napari_cellpheno.plates.discovery.time_points import in_one_unit, time_names, without_times
 from napari_cellpheno.plates.discovery.z_stacks import duplicate_error
 from napari_cellpheno.plates.formats.base import SeriesHeader, Source, other_size
 from napari_cellpheno.plates.formats.typical import commonest_size

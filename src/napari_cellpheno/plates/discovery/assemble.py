@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.discovery.index import FieldKey, IndexEntry, PlateMetadata, field_keys
-from napari_cellpheno.plates.discovery.name_patterns import number_in
-from napari_cellpheno.plates.discovery.name_tokens import is_stain
-from napari_cellpheno.plates.discovery.time_points import (
+from napari_cellpheno.plates.discovery.index import (
+    FieldKey,
+    IndexEntry,
+    PlateMetadata,
+    field_keys,
     in_one_unit,
     time_names,
     time_suffix,
     without_times,
 )
+from napari_cellpheno.plates.discovery.name_patterns import number_in
+from napari_cellpheno.plates.discovery.name_tokens import is_stain
 from napari_cellpheno.plates.discovery.z_stacks import (
     StackFiles,
     as_one_entry,

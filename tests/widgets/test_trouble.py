@@ -57,8 +57,8 @@ def test_cancel_keeps_what_was_measured_and_closing_mid_job_is_clean(user, synth
     monkeypatch.setattr(tasks, "_REPORT_EVERY_S", -1)  # every field's progress is reported
     user.open(synthetic.plate)
     user.plate.run_button.click()
-    user.process_until(lambda: user.plate.status.job.bar.maximum() == 6)
     allowed.release()
+    user.process_until(lambda: user.plate.status.job.bar.maximum() == 6)
     user.process_until(lambda: user.session.view.cells is not None)
     assert not user.plate.run_button.isEnabled()
     user.plate.status.job.cancel.click()
@@ -69,8 +69,8 @@ def test_cancel_keeps_what_was_measured_and_closing_mid_job_is_clean(user, synth
 
     user.plate.run_button.click()
     folder = user.session.project.folder
+    threading.Timer(0.5, allowed.release, [20]).start()  # closing waits for the fields in hand
     user.close()
-    allowed.release(20)
     with Project.open(folder) as project:
         assert project.run().measured == 6
 

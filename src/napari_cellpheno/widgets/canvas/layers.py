@@ -78,8 +78,10 @@ class Canvas(QObject):
         self._clear()
 
     def _clear(self) -> None:
-        for layer in [layer for layer in self._viewer.layers if layer.metadata.get(OWN)]:
-            self._viewer.layers.remove(layer)
+        if own := [layer for layer in self._viewer.layers if layer.metadata.get(OWN)]:
+            with self._viewer.layers.batched_update():  # or napari collects garbage after each
+                for layer in own:
+                    self._viewer.layers.remove(layer)
         self.channels = {}
         self.layers = {}
         self._user_layers = None

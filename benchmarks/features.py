@@ -11,47 +11,19 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy import ndimage
 
+from benchmarks.fields import Arrays, field
 from benchmarks.harness import Ratio, peak_mb, print_table, timed, times
 from napari_cellpheno import features
-
-Arrays = dict[str, NDArray[Any]]
 
 PEER_FAMILIES = ("sizeshape", "zernike", "intensity", "texture", "radial_zernikes")
 SAME_FAMILIES = ("shape", "intensity", "haralick", "zernike")
 # Nuclear radius, and distance between neighbouring cells, in pixels.
 SCENES = {"small": (5, 32), "large": (28, 150), "crowded": (7, 20)}
 DEPTHS = {"8": (np.uint8, 255), "12 in 16": (np.uint16, 4095), "16": (np.uint16, 65535)}
-
-
-def field(
-    radius: int, spacing: int, dtype: type, top: int, side: int = 1024
-) -> tuple[Arrays, Arrays]:
-    """Three textured, noisy channels with irregular nuclei and cells."""
-    random = np.random.default_rng(0)
-
-    def texture(sigma: float) -> NDArray[Any]:
-        smooth = ndimage.gaussian_filter(random.normal(size=(side, side)), sigma)
-        return smooth / smooth.std()
-
-    grid = np.mgrid[spacing // 2 : side : spacing, spacing // 2 : side : spacing].reshape(2, -1)
-    centres = (grid + random.integers(-spacing // 5, spacing // 5, grid.shape)).clip(0, side - 1)
-    seeds = np.zeros((side, side), np.int32)
-    seeds[*centres] = np.arange(1, centres.shape[1] + 1)
-    distance, nearest = ndimage.distance_transform_edt(seeds == 0, return_indices=True)
-    reach = distance / radius * (1 + 0.1 * texture(radius / 2))
-    masks = {"Nuclei": seeds[*nearest] * (reach < 1), "Cells": seeds[*nearest] * (reach < 2)}
-    images = {}
-    for name, extent in [("DNA", 1), ("Actin", 2), ("Tubulin", 1.6)]:
-        light = 0.05 + ndimage.gaussian_filter(0.4 * (reach < extent), 1) * (1 + 0.2 * texture(1.5))
-        images[name] = (top * (light + 0.01 * texture(0)).clip(0, 1)).astype(dtype)
-    return images, masks
 
 
 def measure_with_peer(images: Arrays, masks: Arrays) -> pd.DataFrame:

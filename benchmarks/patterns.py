@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from skimage import feature, filters, io, segmentation
 
-from benchmarks.features import Arrays
+from benchmarks.fields import Arrays
 from benchmarks.harness import data_folder, print_table, timed
 from benchmarks.mitocheck import accuracy
 from benchmarks.segmentation import f1, matches

@@ -270,6 +270,11 @@ def test_cellomics(tmp_path, extension):
         plate.read(plate.fields[1], "d0")
 
 
+def test_cellomics_without_fields(tmp_path):
+    write_images(tmp_path, *(f"PC_090915160001_B02d{channel}.TIF" for channel in (0, 1)))
+    assert summary(open_plate(tmp_path)) == ("Cellomics", ("d0", "d1"), None, {"B02_s1": [1, 2]})
+
+
 def test_plates_that_share_a_folder(tmp_path):
     write_images(tmp_path, "PC_000000000001_A01f00d0.TIF", "PC_000000000002_A01f00d0.TIF")
     assert [plate.name for plate in open_plates(tmp_path)] == ["PC_000000000001", "PC_000000000002"]
@@ -288,6 +293,12 @@ def test_scanr(tmp_path):
         0.325,
         {"B02_s1": [1, 2]},
     )
+
+
+def test_scanrs_labels_are_no_wells(tmp_path):
+    labels = enumerate(("p21", "TP53", "ctrl", "A4"), 1)
+    names = [f"{label}--W{n:05}--P00001--Z00000--T00000--dapi.tif" for n, label in labels]
+    assert open_plate(write_images(tmp_path, *names)).wells == ("A01", "A02", "A03", "A04")
 
 
 def test_old_scanr(tmp_path):
@@ -323,6 +334,7 @@ def test_cytation(tmp_path):
     [
         ("A1_01_{n}_2_{c}_001.tif", ("Texas_Red", "GFP_469")),
         ("A1_2Z0_{c}_{n}_001_.tif", ("Texas Red", "GFP")),
+        ("A1_2_ZProj[Read 1_{c}]_{n}_001_-1.tif", ("GFP 469,525", "DAPI 377,447")),
         ("A1_-1_{n}_2_Stitched[{c}]_001.tif", ("GFP 469,525", "DAPI 377,447")),
     ],
 )

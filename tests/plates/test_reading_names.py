@@ -103,6 +103,8 @@ def test_rows_and_columns_counted_from_0(tmp_path, template, pattern):
         ("{}_DAPI_z01.tif", "{}_DAPI_MIP.tif"),
         ("{}_DAPI.ome.tif", "{}_DAPI_illum_corrected.png"),
         ("{}_DAPI_z01.tif", "{}_DAPI_MaxIP.tif"),
+        ("{}_DAPI.tif", "{}_DAPI_flatfield.tif"),
+        ("{}_DAPI.tif", "{}_DAPI_proc.tif"),
         ("{}_s1_DAPI.tif", "{}_DAPI_stitched.tif"),
         ("raw/{}_DAPI.tif", "processed/{}_DAPI.tif"),
         ("stacks/{}_s1_w1.tif", "max projections/{}_s1_w1.tif"),

@@ -10,13 +10,14 @@ from napari_cellpheno.plates.paths import evenly_spaced, file_stem
 from napari_cellpheno.plates.plate import Skipped
 
 # These may as well describe the sample, as in gene-corrected cells or aligned fibres.
-_DOUBTFUL = r"corr(?:ected)?|(?:pre)?processed|aligned|enhanced|filtered|adjusted"
+_DOUBTFUL = r"corr(?:ected)?|(?:pre)?proc(?:essed)?|aligned|enhanced|filtered|adjusted"
 _PROCESSING = (
     r"(?:z|max(?:imum)?|mean|average|avg|sum|orthogonal)?[ _-]?(?:int(?:ensity)?[ _-]?)?"
     r"proj(?:ect(?:ed|ions?))?|mips?|z?max(?:ip|z)?|avg|edo?f"
     r"|(?:illum(?:ination)?|flat[ _-]?field|shading|bg|background)[ _-]?"
     r"(?:corr(?:ect(?:ed|ion))?|sub(?:tracted)?)"
     rf"|{_DOUBTFUL}|decon(?:v(?:olved|olution)?)?|[ls]vcc|denoised|smoothed|registered"
+    r"|flatfield(?:ed)?|ffc"
     r"|normali[sz]ed|rescaled|resized|downsampled|cropped|stitched|montage|8[ _-]?bit"
 )
 # ImageJ's Z Project puts its method in capitals before the name.

@@ -115,12 +115,16 @@ LAYOUTS = (
         first_time=0,
     ),
     InstrumentLayout(
-        "Cellomics", rf"{_PLATE}(?:i\d+t(?P<time>\d+))?{_WELL}f(?P<site>\d+)(?P<channel>d\d+)"
+        "Cellomics",
+        # The field may be left out, but then only the plate's 12 digits tell d3 from a day.
+        rf"{_PLATE}(?:i\d+t(?P<time>\d+))?{_WELL}(?:f(?P<site>\d+)|(?<=\d{{12}}_...))"
+        r"(?P<channel>d\d+)",
     ),
     InstrumentLayout(
         SCANR,
-        r"(?:(?P<well>[a-z]{1,2}\d{1,2})|.*?)--W(?P<number>\d+)--P(?P<site>\d+)--Z(?P<z>\d+)"
-        r"--T(?P<time>\d+)--(?P<channel>.+)",
+        # What stands first is the user's label of the well, which may be a gene such as p53.
+        r"(?:(?P<well>(?-i:A?[A-Z])(?:[0-3]?\d|4[0-8]))|.*?)"
+        r"--W(?P<number>\d+)--P(?P<site>\d+)--Z(?P<z>\d+)--T(?P<time>\d+)--(?P<channel>.+)",
         {
             "metadata.ome.xml": instrument_metadata.scanr_ome,
             "experiment_descriptor.xml": instrument_metadata.scanr_descriptor,
@@ -157,7 +161,8 @@ LAYOUTS = (
     ),
     InstrumentLayout(
         "Cytation",
-        r"(?P<well>[a-z]{1,2}\d{1,2})_(?P<site>\d+)(?:Z(?P<z>\d+))?_(?P<channel>[a-z][^_]*)"
-        r"_(?P<rank>\d)_(?P<time>-\d+|\d{3})_\d*",
+        r"(?P<well>[a-z]{1,2}\d{1,2})_(?:(?P<site>\d+)|-\d+)(?:Z(?P<z>\d+))?"
+        r"_(?P<processed>(?P<plate>[^_]+)\[[^\[\]]+_)?(?P<channel>[a-z][^_\[\]]*)\]*"
+        r"_(?P<rank>\d)_(?P<time>-\d+|\d{3})_-?\d*",
     ),
 )

@@ -17,6 +17,7 @@ nav:
       - classifiers.md
       - study.md
       - results.md
+      - hits.md
       - projects.md
   - Reference:
       - api.md

@@ -17,7 +17,17 @@ def test_bbbc013_separates_the_controls_it_never_saw_and_opens_in_napari(
     controls.loc[training, ["well", "phenotype"]].to_csv(tmp_path / "labels.csv", index=False)
 
     project = tmp_path / "screen"
-    cellpheno("run", real_data / "plates" / "bbbc013", "-o", project, "--nuclei", 2, "--cells", 1)
+    options = "--nuclei", 2, "--cells", 1, "--plate-map", real_data / "plate-maps" / "bbbc013.csv"
+    cellpheno("run", real_data / "plates" / "bbbc013", "-o", project, *options)
+    readout = "--readout", "Mean_Cells_Compartments_MeanContrast_Channel1"
+    quality, doses = tmp_path / "quality.csv", tmp_path / "doses.csv"
+    cellpheno("export", project, *readout, "--quality", quality, "--doses", doses)
+    z_primes = pd.read_csv(quality).set_index("PositiveControl")["ZPrime"]
+    assert (z_primes[["Wortmannin", "LY294002"]] >= 0.8).all()
+    ec50 = pd.read_csv(doses).set_index("Treatment")["EC50"]
+    assert 5 < ec50["Wortmannin"] < 15
+    assert 2000 < ec50["LY294002"] < 6000
+
     cellpheno("label", project, tmp_path / "labels.csv")
     cellpheno("train", project, "--final")
     cellpheno("classify", project)

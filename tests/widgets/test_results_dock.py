@@ -63,6 +63,25 @@ def test_the_window_a_command_and_python_give_the_same_numbers(user, labelled, t
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "s.parquet")[numbers], scores[numbers])
 
 
+def test_a_readout_is_typed_and_a_field_left_out_with_no_labels(user, project):
+    dock = results_of(user, project)
+    box = dock.picker.readout
+    box.lineEdit().selectAll()
+    QTest.keyClicks(box.lineEdit(), "mean nuclear ar")
+    for key in (Qt.Key.Key_Down, Qt.Key.Key_Return):
+        user.key(key, on=box.completer().popup())
+    dock.tabs.setCurrentWidget(dock.plates)
+    user.press(dock.plates.leave_out_field)
+    user.wait(lambda: dock.settled)
+    wells = project.results.table("wells").set_index("Metadata_Well")
+    assert project.results.settings.left_out_fields == (str(user.session.view.field),)
+    assert dock.controls.plate.values == wells["Mean_Nuclei_AreaShape_Area"].dropna().to_dict()
+    assert len(dock.controls.plate.values) == 5
+    user.press(dock.plates.put_back_field)
+    user.wait(lambda: dock.settled)
+    assert len(dock.controls.plate.values) == 6
+
+
 def test_the_audit_is_blind_and_ends_in_estimates(user, labelled):
     dock = results_of(user, labelled)
     audit, questions = dock.audit, dock.audit.questions

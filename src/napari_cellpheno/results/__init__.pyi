@@ -9,3 +9,4 @@ from .stats.hits import z_prime as z_prime
 from .stats.scoring.screen import ScreenScores as ScreenScores
 from .stats.scoring.screen import score_screen as score_screen
 from .stats.scoring.screen import score_wells as score_wells
+from .well_table import assay_of_table as assay_of_table

@@ -1,6 +1,7 @@
 """The assay of a table of wells in a file, whichever program wrote it."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
@@ -13,7 +14,7 @@ from napari_cellpheno.plates.wells import as_well
 from napari_cellpheno.results.readouts import STATISTICS, Readout
 from napari_cellpheno.results.settings import ResultOverrides, ResultSettings
 from napari_cellpheno.results.stats.assay import Assay
-from napari_cellpheno.results.stats.counts import PREVAILING
+from napari_cellpheno.results.stats.counts import FIELD_COUNTS, PREVAILING
 from napari_cellpheno.results.stats.metadata import (
     METADATA,
     PLATE,
@@ -27,11 +28,31 @@ from napari_cellpheno.results.stats.scoring.table import standard_table
 from napari_cellpheno.wording import first_few
 
 _UNSURE = "Unsure"
+_BOOKKEEPING = (*FIELD_COUNTS, "BorderCells")
 _CELLS = ("cells", "cellcount", "totalcells", "numberofcells", "ncells", "countcells")
 
 
-def assay_of_table(path: Path, **settings: Unpack[ResultOverrides]) -> Assay:
-    """The assay of a file with a row for each well, from this program or another."""
+def assay_of_table(file: str | PathLike[str], **settings: Unpack[ResultOverrides]) -> Assay:
+    """The assay of a file with a row for each well, from this program or another.
+
+    Parameters
+    ----------
+    file : path
+        A CSV, Excel or Parquet table with a column of wells and one of numbers, and perhaps plates,
+        times, roles, treatments, doses and cell counts.
+    **settings
+        Fields of `ResultSettings`. `readouts` may name any column of numbers.
+
+    Returns
+    -------
+    Assay
+
+    Examples
+    --------
+    >>> assay = assay_of_table("wells.csv", readouts=("Signal",))  # doctest: +SKIP
+    >>> assay.hits(["compound"])  # doctest: +SKIP
+    """
+    path = Path(file).expanduser()
     chosen = ResultSettings.checked(**settings)
     wells = read_wells(path)
     if chosen.min_confidence or chosen.border_cells:
@@ -119,7 +140,7 @@ def _usual_names(table: pd.DataFrame) -> dict[str, str]:
 
 
 def readouts_in(table: pd.DataFrame, wanted: Sequence[str], path: Path) -> list[Readout]:
-    """The `wanted` readouts of a table or, if none is, its fractions, else means, else cells."""
+    """The `wanted` readouts of a table or else its fractions, its means, or its one measurement."""
     numeric = [str(name) for name in table if table[name].dtype.kind in "iuf"]
     numeric = [name for name in numeric if not name.startswith(METADATA)]
     known = {name: Readout.called(name) for name in numeric}
@@ -129,10 +150,13 @@ def readouts_in(table: pd.DataFrame, wanted: Sequence[str], path: Path) -> list[
             known.setdefault(fraction.name, fraction)
     if wanted:
         return list(dict.fromkeys(_find(name, known, path) for name in wanted))
-    for kinds in (("Fraction",), STATISTICS, ("Column",) if len(known) == 1 else (), ("Cells",)):
+    for kinds in (("Fraction",), STATISTICS):
         found = (each for each in known.values() if each.kind in kinds)
         if usual := [each for each in found if not each.phenotype.startswith(_UNSURE)]:
             return usual
+    others = [each for name, each in known.items() if name not in ("Cells", *_BOOKKEEPING)]
+    if len(others) == 1 or (not others and "Cells" in known):
+        return others or [known["Cells"]]
     raise CellphenoError(f"Say which column of {path} to test, with --readout. {_listed(known)}")
 
 

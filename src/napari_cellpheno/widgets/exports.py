@@ -70,6 +70,7 @@ EXPORTS: dict[str, tuple[str | None, Export]] = {
     "Treatments": ("treatments.csv", partial(_table, "groups")),
     "Hits and z-scores": ("scores.csv", partial(_table, "scores")),
     "Z′": ("z-prime.csv", partial(_table, "quality")),
+    "Plates": ("plates.csv", partial(_table, "plates")),
     "EC50s": ("ec50.csv", partial(_table, "doses")),
     "Time course": ("time-course.csv", partial(_table, "time course")),
     "Audit": ("audit.csv", partial(_table, "audit")),

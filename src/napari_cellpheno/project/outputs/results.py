@@ -40,7 +40,7 @@ if TYPE_CHECKING:  # statistics and plotting load when they are first needed
 
 File: TypeAlias = str | PathLike[str]
 TableName: TypeAlias = Literal[
-    "wells", "fields", "groups", "scores", "quality", "doses", "time course", "audit"
+    "wells", "fields", "groups", "scores", "quality", "plates", "doses", "time course", "audit"
 ]
 PictureKind: TypeAlias = Literal["label images", "overlays", "thumbnails"]
 
@@ -446,9 +446,10 @@ class Results:
 
         Parameters
         ----------
-        name : {"wells", "fields", "groups", "scores", "quality", "doses", "time course", "audit"}
-            Readouts by well, field or group; every test for a hit; Z′; EC50s; each treatment's
-            mean at each time; or the audit's estimates.
+        name : str
+            "wells", "fields" or "groups" for their readouts; "scores" for every test for a hit;
+            "quality" for Z′; "plates" for what was done to each; "doses" for EC50s; "time course";
+            or "audit" for its estimates.
         by : sequence of str
             The plate-map columns that "groups" and "scores" group wells by. Without any, groups
             are treatments and scores are of single wells.
@@ -473,6 +474,8 @@ class Results:
                 return self.assay(progress=progress, **settings).ranked(by).drop(columns="Row")
             case "quality":
                 return self.assay(progress=progress, **settings).quality()
+            case "plates":
+                return self.assay(progress=progress, **settings).plates()
             case "doses":
                 return self.assay(progress=progress, **settings).dose_responses()
             case "time course":
@@ -500,9 +503,10 @@ class Results:
         ----------
         file : path
             A .csv or .parquet file.
-        name : {"wells", "fields", "groups", "scores", "quality", "doses", "time course", "audit"}
-            Readouts by well, field or group; every test for a hit; Z′; EC50s; each treatment's
-            mean at each time; or the audit's estimates.
+        name : str
+            "wells", "fields" or "groups" for their readouts; "scores" for every test for a hit;
+            "quality" for Z′; "plates" for what was done to each; "doses" for EC50s; "time course";
+            or "audit" for its estimates.
         by : sequence of str
             The plate-map columns that "groups" and "scores" group wells by. Without any, groups
             are treatments and scores are of single wells.

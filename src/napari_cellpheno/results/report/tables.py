@@ -130,9 +130,14 @@ def format_quality(table: pd.DataFrame) -> pd.DataFrame:
 def hits_caption(assay: Assay, hits: pd.DataFrame) -> str:
     """How many hits there are, and at what false discovery rate, if one can be claimed."""
     count = counted(len(hits), "hit")
+    toxic = f" Marked as toxic: {hits['Toxic'].sum():,}." if hits["Toxic"].any() else ""
     if assay.claims_fdr:
-        return f"{count} at a false discovery rate of {assay.settings.false_discovery_rate:g}."
-    return f"{count}. No false discovery rate can be claimed for them: see the notes."
+        rate = assay.settings.false_discovery_rate
+        each = " for each readout" if len(assay.readouts) > 1 else ""
+        return f"{count} at a false discovery rate of {rate:g}{each}.{toxic}"
+    if hits.empty:
+        return f"{count}."
+    return f"{count}. No false discovery rate can be claimed for them: see the notes.{toxic}"
 
 
 def format_hits(table: pd.DataFrame, assay: Assay, by: Sequence[str] = ()) -> pd.DataFrame:
@@ -146,9 +151,10 @@ def format_hits(table: pd.DataFrame, assay: Assay, by: Sequence[str] = ()) -> pd
         shown["Treatment"] = described(table, variables)
     if "Wells" in table:
         shown["Wells"] = table["Wells"]
+    if "Reagents" in table:
+        pairs = table[["ReagentsAgreeing", "Reagents"]].itertuples(index=False)
+        shown["Reagents agreeing"] = [f"{some:.0f} of {tested:.0f}" for some, tested in pairs]
     _add_time_and_readout(shown, table)
-    shown["Fraction" if "Phenotype" in shown else "Value"] = _values(table, "Value")
-    shown["Reference"] = _values(table, "Baseline")
     shown["z"] = table["ZScore"].round(1)
     shown["q"] = table["Q"]
     if table["Viability"].notna().any():
@@ -158,6 +164,9 @@ def format_hits(table: pd.DataFrame, assay: Assay, by: Sequence[str] = ()) -> pd
     flags = np.select([table["Toxic"], table.get("LowCount", False)], ["toxic", "few cells"], "")
     if (flags != "").any():
         shown["Flag"] = flags
+    fractions = all(readout.kind == "Fraction" for readout in assay.readouts)
+    shown["Fraction" if fractions else "Value"] = _values(table, "Value")
+    shown["Reference"] = _values(table, "Baseline")
     return shown
 
 

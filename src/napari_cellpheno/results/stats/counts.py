@@ -38,7 +38,7 @@ from napari_cellpheno.results.stats.metadata import (
 FEW_CELLS = 20
 PREVAILING = "PrevailingPhenotype"
 
-_FIELD_COUNTS = ("Fields", "FailedFields", "LeftOutFields")
+FIELD_COUNTS = ("Fields", "FailedFields", "LeftOutFields")
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,7 +233,7 @@ class Tally:
         counts = sums_by(row_of, self.most_probable * weight)
         cells = counts.sum(axis=1)
         unmeasured = metadata["Fields"].to_numpy() == 0
-        moved = [name for name in self._summed if name not in _FIELD_COUNTS]
+        moved = [name for name in self._summed if name not in FIELD_COUNTS]
         integers = {name: metadata[name].to_numpy() for name in moved} | {"Cells": cells}
         floats = {f"{name}Fraction": ratio(integers[f"{name}Cells"], cells) for name in self.flags}
         for readout in self.readouts:

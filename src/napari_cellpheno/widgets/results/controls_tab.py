@@ -4,7 +4,7 @@ import pandas as pd
 from qtpy.QtCore import QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent, QPainter
 
-from napari_cellpheno.results.report.tables import format_quality
+from napari_cellpheno.results.report.tables import READOUT_COLUMNS, format_quality
 from napari_cellpheno.results.stats.metadata import PLATE, WELL
 from napari_cellpheno.results.stats.plate_design import Role
 from napari_cellpheno.results.stats.screen_assay import ScreenAssay
@@ -131,7 +131,10 @@ class ControlsTab(AssayTab):
 
         def quality() -> pd.DataFrame:
             table = assay.quality()
-            return format_quality(table[table[PLATE] == plate]).drop(columns="Plate")
+            hidden = ["Plate", *(READOUT_COLUMNS if len(assay.readouts) == 1 else ())]
+            return format_quality(table[table[PLATE] == plate]).drop(
+                columns=hidden, errors="ignore"
+            )
 
         self.compute(values, self.plate.show_values)
         self.compute(quality, self.table.show_table)

@@ -45,6 +45,8 @@ class ReadoutPicker(QWidget):
             for readouts in self._offered
         )
         self.readout.setCurrentIndex(self._offered.index(stored) if stored else 0)
+        if typed := self.readout.lineEdit():
+            typed.setCursorPosition(0)  # show the start of a long name
         phenotypes = ((f"in {name}", name) for name in choices.phenotypes)
         set_choices(self.cells, [("in all cells", ""), *phenotypes])
         self.cells.setCurrentIndex(max(self.cells.findData(within), 0))

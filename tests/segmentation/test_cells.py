@@ -7,7 +7,8 @@ from scipy import ndimage, sparse
 from skimage.segmentation import expand_labels, find_boundaries
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.segmentation import cytoplasm, segment_cells
+from napari_cellpheno.features import feature_columns, measure_cells
+from napari_cellpheno.segmentation import cytoplasm, match_nuclei, segment_cells
 from napari_cellpheno.segmentation.cells.propagation import DESCENT, DIAGONAL, STRAIGHT, propagate
 from tests.segmentation.fields import field
 from tests.segmentation.test_nuclei import discs, photographed
@@ -43,6 +44,94 @@ def test_cells_follow_the_stain(colony, stain):
     nuclei, truth = colony
     found = segment_cells(photographed(STAINS[stain](nuclei, truth)), nuclei)
     assert agreement(found, truth) > 0.8 > agreement(segment_cells(None, nuclei, reach=22), truth)
+
+
+def test_each_body_channel_adds_its_cells_and_an_empty_one_does_no_harm(colony):
+    nuclei, truth = colony
+    stain = STAINS["dark valleys"](nuclei, truth)
+    odd, even, empty = (photographed(stain * (truth % 2 == k)) for k in (1, 0, 2))
+    found = segment_cells([odd, even, empty], nuclei)
+    assert agreement(found, truth) > 0.85 > 0.7 > agreement(segment_cells(odd, nuclei), truth)
+
+
+@pytest.mark.parametrize("with_body", [False, True])
+def test_neighbours_meet_on_a_membrane(with_body):
+    y, x = np.mgrid[:140, :240]
+    nuclei = (
+        discs(x.shape, (70, 50), radius=12) + 2 * discs(x.shape, (70, 170), radius=12)
+    ).astype(int)
+    truth = (np.hypot(2 * (y - 70), x - 110) < 100) * (1 + (x > 140))
+    body = photographed(truth > 0)
+    membrane = photographed(find_boundaries(truth, mode="inner"))
+    found = segment_cells(body if with_body else None, nuclei, membrane=membrane)
+    assert agreement(found, truth) > 0.9 > 0.85 > agreement(segment_cells(body, nuclei), truth)
+
+
+@pytest.mark.parametrize("with_body", [False, True])
+def test_neighbours_meet_on_a_membrane_in_a_stack(with_body):
+    z, y, x = np.mgrid[:24, :60, :100]
+    nuclei = sum(n * (np.hypot(np.hypot(2 * z - 24, y - 30), x - 30 * n - 5) < 8) for n in (1, 2))
+    truth = (abs(z - 12) < 9) * (abs(y - 30) < 18) * (abs(x - 50) < 32) * (1 + (x > 54))
+    noise = np.random.default_rng(0).normal(0, 0.03, truth.shape)
+    membrane = find_boundaries(truth, mode="inner") + noise
+    body = (truth > 0) + noise if with_body else None
+    found = segment_cells(body, nuclei, membrane=membrane, spacing=(2, 1, 1))
+    assert agreement(found, truth) > 0.8
+    assert found[12, 30, 52] == 1
+
+
+def test_a_bright_cell_does_not_run_round_its_neighbours_cortex():
+    y, x = np.mgrid[:140, :200]
+    nuclei = discs(x.shape, (70, 60), radius=12) + 2 * discs(x.shape, (70, 140), radius=12)
+    nuclei = nuclei.astype(int)
+    truth = (abs(y - 70) < 40) * (abs(x - 100) < 80) * (1 + (x >= 100))
+    cortex = ndimage.binary_dilation(find_boundaries(truth), iterations=2) & (truth > 0)
+    found = segment_cells(
+        photographed(np.choose(truth, [0, 1, 0.15]) * (1 + 2 * cortex) / 3), nuclei
+    )
+    assert (found[cortex & (x > 110)] == 2).mean() > 0.9
+
+
+def two_nuclei(gap):
+    """Nuclei 24 px wide in one body, with a third far away."""
+    shape = (130, 260)
+    centres = {4: 70 - 12 - gap // 2, 9: 70 + 12 + gap // 2, 2**31 - 1: 200}
+    nuclei = sum(n * discs(shape, (65, x), radius=11.9).astype(int) for n, x in centres.items())
+    return nuclei, discs(shape, (65, 70), (65, 200), radius=50), np.indices(shape)[1]
+
+
+@pytest.mark.parametrize(
+    ("gap", "body", "membrane", "counts"),
+    [
+        (-1, lambda x: 1, None, [2, 1]),
+        (6, lambda x: 1, None, [2, 1]),
+        (6, lambda x: 1, lambda x: x < 0, [2, 1]),
+        (6, None, None, [2, 1]),
+        (20, lambda x: 1, None, [1, 1, 1]),
+        (6, lambda x: 1 - 0.6 * (abs(x - 70) < 2), None, [1, 1, 1]),
+        (6, lambda x: 1 + (abs(x - 70) < 2), None, [1, 1, 1]),
+        (6, lambda x: 1 - 0.6 * (x > 70), None, [1, 1, 1]),
+        (6, lambda x: 1, lambda x: x == 70, [1, 1, 1]),
+    ],
+)
+@pytest.mark.parametrize("planes", [0, 5])
+def test_close_nuclei_share_a_cell_unless_a_stain_parts_them(gap, body, membrane, counts, planes):
+    nuclei, cell, x = two_nuclei(max(gap, 0))
+    if gap < 0:
+        nuclei[62:68, 66:75] = 4
+    body = body and photographed(cell * body(x) * (1 - 0.5 * (nuclei > 0)))
+    membrane = membrane and photographed(find_boundaries(cell) | (cell * membrane(x) > 0))
+    spacing = (6, 1, 1) if planes else None
+    if planes:
+        nuclei, body, membrane = (
+            None if each is None else np.stack([each] * planes) for each in (nuclei, body, membrane)
+        )
+    cells = segment_cells(body, nuclei, membrane=membrane, several_nuclei=True, spacing=spacing)
+    masks = {"Cells": cells, "Nuclei": match_nuclei(cells, nuclei, keep_apart=True)}
+    table = measure_cells({"DNA": nuclei}, masks, families=["multinucleation"], spacing=spacing)
+    assert table[feature_columns(table)].to_dict("list") == {"Cells_Multinucleation_Nuclei": counts}
+    assert table.index[0] == 4
+    assert (masks["Nuclei"] > 0).sum() > 0.98 * (nuclei > 0).sum()
 
 
 def test_a_cell_on_the_border_does_not_spread_along_it():
@@ -116,6 +205,7 @@ def test_shapes_must_agree():
 def test_propagation_finds_scipys_cheapest_seed(seed):
     rng = np.random.default_rng(seed)
     terrain = rng.integers(0, 60, (20, 24)).astype(np.float32)
+    toll = rng.integers(0, 20, terrain.shape).astype(np.float32)
     mask = rng.random(terrain.shape) < 0.7
     seeds = np.zeros(terrain.shape, np.int32)
     sources = rng.choice(terrain.size, 4, replace=False)
@@ -126,9 +216,10 @@ def test_propagation_finds_scipys_cheapest_seed(seed):
         if to != (y, x) and 0 <= to[0] < 20 and 0 <= to[1] < 24 and mask[to] and not seeds[to]:
             rise = 0 if seeds[y, x] else STRAIGHT * (terrain[to] - terrain[y, x])
             length = STRAIGHT if 1 in (v, u) else DIAGONAL
-            graph[y * 24 + x, to[0] * 24 + to[1]] = length + max(rise, -rise // DESCENT)
+            fare = 0 if seeds[y, x] else int(STRAIGHT * toll[to] * (1 if 1 in (v, u) else 1.5))
+            graph[y * 24 + x, to[0] * 24 + to[1]] = length + fare + max(rise, -rise // DESCENT)
     costs = sparse.csgraph.dijkstra(graph.tocsr(), indices=sources)
-    found = propagate(seeds, terrain, mask).ravel()
+    found = propagate(seeds, terrain, toll, mask).ravel()
     reached = np.flatnonzero(np.isfinite(costs.min(axis=0)))
     assert np.array_equal(np.flatnonzero(found), reached)
     assert np.array_equal(costs[found[reached] - 1, reached], costs.min(axis=0)[reached])

@@ -124,6 +124,13 @@ def _neighbours() -> "list[Measurement]":
     return [neighbours.MEASUREMENT]
 
 
+@_register("multinucleation", costs={2: 0.12, 3: 0.18}, prefixes=["Multinucleation"])
+def _multinucleation() -> "list[Measurement]":
+    from napari_cellpheno.features.families import compartments
+
+    return [compartments.COUNT]
+
+
 @_register("slf", costs={2: 4.9, 3: 2.4}, prefixes=["SLF", "SLF9"])
 def _slf() -> "list[Measurement]":
     from napari_cellpheno.features.location import measure
@@ -166,7 +173,7 @@ def families_for(ndim: int) -> tuple[str, ...]:
     Examples
     --------
     >>> families_for(3)
-    ('shape', 'intensity', 'correlation', 'haralick', 'slf')
+    ('shape', 'intensity', 'correlation', 'haralick', 'multinucleation', 'slf')
     """
     return tuple(family_costs(ndim))
 

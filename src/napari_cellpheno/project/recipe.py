@@ -78,6 +78,7 @@ GROUPS: dict[str, type[Settings]] = {
 """The recipe's groups of settings. No two settings share a name."""
 
 NO_CHANNEL = "none"
+_COUNTING = "multinucleation"
 
 
 class RecipeSettings(TypedDict, total=False):
@@ -91,6 +92,7 @@ class RecipeSettings(TypedDict, total=False):
     max_diameter: float | None
     body_sensitivity: float
     reach: float | None
+    several_nuclei: bool
     families: Sequence[str]
     haralick_distances: Sequence[int]
     haralick_levels: int
@@ -176,6 +178,8 @@ class Recipe(Settings):
     ----------
     nuclei_channel, cells_channel
         The channels that show nuclei and, if any does, whole cells.
+    more_cells_channels, membrane_channel
+        Further channels that show whole cells, and one that shows their borders.
     segmenter
         What makes the masks: a segmenter of the registry, or the source of imported ones.
     given
@@ -190,6 +194,8 @@ class Recipe(Settings):
 
     nuclei_channel: str
     cells_channel: str | None
+    more_cells_channels: tuple[str, ...] = ()
+    membrane_channel: str | None = None
     segmenter: SegmenterId = SegmenterId()
     given: tuple[Literal["Nuclei", "Cells"], ...] = ()
     table: str | None = None
@@ -205,6 +211,17 @@ class Recipe(Settings):
     def objects(self) -> Sequence[str]:
         """The kinds of object that are measured."""
         return ("Cells",) if self.given == ("Cells",) else ("Nuclei", "Cells", "Cytoplasm")
+
+    @property
+    def body_channels(self) -> tuple[str, ...]:
+        """The channels that show whole cells."""
+        return (self.cells_channel, *self.more_cells_channels) if self.cells_channel else ()
+
+    @property
+    def cell_stains(self) -> str:
+        """The channels on which cells are grown, in words; empty if there are none."""
+        membrane = [f"{self.membrane_channel} (membrane)"] if self.membrane_channel else []
+        return " and ".join([*self.body_channels, *membrane])
 
     def dna_among(self, channels: Sequence[str]) -> str | None:
         """The channel that location features take for DNA. A lone channel is the protein's."""
@@ -225,11 +242,17 @@ class Recipe(Settings):
         for group, kind in GROUPS.items():
             own = {name: values.pop(name) for name in kind.model_fields if name in values}
             groups[group] = getattr(self, group).changed(**own)
+        chosen = groups["features"].families
+        families = tuple(family for family in chosen if family != _COUNTING)
         # Default families stay the defaults when stacks are switched between flat and whole.
-        if groups["features"].families in (DEFAULT_FAMILIES, self.stack.default_families):
-            groups["features"] = groups["features"].changed(
-                families=groups["stack"].default_families
-            )
+        if families in (DEFAULT_FAMILIES, self.stack.default_families):
+            families = groups["stack"].default_families
+        # Allowing several nuclei switches their count on, and forbidding them switches it off.
+        several = groups["cells"].several_nuclei
+        is_counted = _COUNTING in chosen if several == self.cells.several_nuclei else several
+        if is_counted or not families:
+            families += (_COUNTING,)
+        groups["features"] = groups["features"].changed(families=families)
         return self.changed(**groups | values)
 
     def with_segmenter(self, name: str) -> Self:
@@ -258,7 +281,7 @@ class Recipe(Settings):
         if self.given:
             return self
         recipe = self.with_settings(**nuclei)
-        is_smear = recipe.nuclei.polarity == "dark" and not recipe.cells_channel
+        is_smear = recipe.nuclei.polarity == "dark" and not recipe.cell_stains
         if is_smear and recipe.cells.reach is None:
             return recipe.with_settings(reach=0)  # the dark objects are whole cells
         return recipe
@@ -278,7 +301,13 @@ class Recipe(Settings):
         """What a segmenter is told for a field of that plate."""
         spacing = self.stack.spacing(plate) if self.stack.whole_stacks else None
         return SegmentationOptions(
-            self.nuclei_channel, self.cells_channel, self.nuclei, self.cells, spacing
+            self.nuclei_channel,
+            self.cells_channel,
+            self.nuclei,
+            self.cells,
+            spacing,
+            self.more_cells_channels,
+            self.membrane_channel,
         )
 
     def for_masks(self) -> dict[str, Any]:
@@ -315,14 +344,28 @@ def deciding_results(recipe: Mapping[str, Any]) -> dict[str, Any]:
     """A recipe's values as they enter digests.
 
     Imported masks count by their own pixels, whatever their source is called. The built-in
-    segmenter and unset limits on size go unnamed, as in format 1, so that the results stored then
-    stay current.
+    segmenter, and settings that format 1 lacked while they are unset, go unnamed, so that the
+    results stored then stay current.
     """
     values = dict(recipe)
     name = values.pop("segmenter", {}).get("name", BUILT_IN.name)
     if name != BUILT_IN.name and not values.get("given"):
         values["segmenter"] = name
-    if "nuclei" in values:
-        unset = [("min_diameter", None), ("max_diameter", None)]
-        values["nuclei"] = dict(item for item in values["nuclei"].items() if item not in unset)
-    return values
+    return _without_unset(values)
+
+
+_NEWER_THAN_FORMAT_1 = (
+    "min_diameter",
+    "max_diameter",
+    "several_nuclei",
+    "more_cells_channels",
+    "membrane_channel",
+)
+
+
+def _without_unset(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _without_unset(value) if name in GROUPS else value
+        for name, value in values.items()
+        if value or name not in _NEWER_THAN_FORMAT_1
+    }

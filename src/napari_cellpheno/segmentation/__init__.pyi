@@ -1,6 +1,7 @@
 from .calibration import calibrate as calibrate
 from .cells.segment import segment_cells as segment_cells
 from .channels import propose_channels as propose_channels
+from .correcting.corrections import Corrections as Corrections
 from .illumination import correct_illumination as correct_illumination
 from .illumination import estimate_illumination as estimate_illumination
 from .masks import cytoplasm as cytoplasm

@@ -4,10 +4,12 @@ from typing import Any
 
 import cv2
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.kernel import kernel
+from napari_cellpheno.segmentation import filters3d
 from napari_cellpheno.segmentation.filters2d import (
     Image,
     LabelImage,
@@ -18,17 +20,17 @@ from napari_cellpheno.segmentation.filters2d import (
 )
 
 
-def checked_labels(labels: ArrayLike, shape: tuple[int, ...] | None = None) -> LabelImage:
-    """A 2D or 3D int32 label image, of the given shape if there is one, or a clear refusal."""
+def checked_labels(labels: ArrayLike, *shapes: tuple[int, ...]) -> LabelImage:
+    """A 2D or 3D int32 label image that fits images of the given shapes, or a clear refusal."""
     array = np.asarray(labels)
     if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "bui":
         raise CellphenoError(
             f"Cannot use {array.dtype} values of shape {array.shape} as a mask: it must be a 2D "
             "or 3D image of whole numbers, one per object, such as a Labels layer."
         )
-    if shape is not None and array.shape != shape:
+    if others := [shape for shape in shapes if shape != array.shape]:
         raise CellphenoError(
-            f"A mask of shape {array.shape} does not fit an image of shape {shape}. "
+            f"A mask of shape {array.shape} does not fit an image of shape {others[0]}. "
             "Take both from the same field."
         )
     if array.min() < 0 or array.max() > np.iinfo(np.int32).max:
@@ -61,13 +63,15 @@ def cytoplasm(cells: ArrayLike, nuclei: ArrayLike) -> LabelImage:
     return np.where(checked_labels(nuclei, whole.shape) > 0, 0, whole)
 
 
-def match_nuclei(cells: ArrayLike, nuclei: ArrayLike) -> LabelImage:
+def match_nuclei(cells: ArrayLike, nuclei: ArrayLike, *, keep_apart: bool = False) -> LabelImage:
     """Give each nucleus the number of the cell that holds most of it.
 
     Parameters
     ----------
     cells, nuclei
         Label images of one shape, (y, x) or (z, y, x), numbered independently.
+    keep_apart
+        Leave a gap of one pixel between touching nuclei of one cell, so that they can be counted.
 
     Returns
     -------
@@ -93,7 +97,19 @@ def match_nuclei(cells: ArrayLike, nuclei: ArrayLike) -> LabelImage:
     chosen[largest_first[np.unique(pairs[largest_first] >> 32, return_index=True)[1]]] = True
     matched = np.zeros_like(whole)
     matched[shared] = whole[shared] * chosen[pair_of_pixel]
+    if keep_apart:
+        for number, box in _shared_cells(pairs[chosen], matched):
+            own = np.where(matched[box] == number, inner[box], 0)
+            matched[box][(own > 0) & (scipy.ndimage.maximum_filter(own, 3) > own)] = 0
     return matched
+
+
+def _shared_cells(pairs: NDArray[np.int64], matched: LabelImage) -> list[tuple[int, Any]]:
+    """The number and the box of each cell that is in several pairs of a nucleus and its cell."""
+    hosts, counts = np.unique(pairs & 0xFFFFFFFF, return_counts=True)
+    shared = hosts[counts > 1]
+    ranks = np.isin(matched, shared) * (np.searchsorted(shared, matched) + 1)
+    return list(zip(shared.tolist(), scipy.ndimage.find_objects(ranks), strict=True))
 
 
 def touching_border(labels: ArrayLike) -> LabelImage:
@@ -125,10 +141,18 @@ def typical_diameter(areas: NDArray[Any]) -> float:
     return weighted_quantile(diameters, diameters, 0.5)
 
 
+def typical_width(labels: LabelImage, steps: filters3d.Steps) -> float:
+    """The `typical_diameter` of a mask's objects; in a stack, of their widest sections."""
+    if labels.ndim == 3:
+        return typical_diameter(filters3d.widest_sections(labels, steps))
+    return typical_diameter(np.unique(labels[labels > 0], return_counts=True)[1])
+
+
 def renumbered(labels: LabelImage, wanted: Mask) -> LabelImage:
     """Only the objects whose numbers are `wanted`, numbered from 1 in their old order."""
     wanted = np.r_[False, wanted[1:]]
-    return (np.cumsum(wanted, dtype=np.int32) * wanted).take(labels)
+    numbers: LabelImage = np.cumsum(wanted, dtype=np.int32) * wanted
+    return numbers.take(labels)
 
 
 def holes(mask: Mask, largest: float, *, with_islands: bool = False) -> tuple[LabelImage, int]:

@@ -33,6 +33,8 @@ class SegmentationOptions:
         The user's settings.
     spacing
         The (z, y, x) size of a voxel in µm, or None for flat images.
+    more_cells_channels, membrane_channel
+        Further channels that show whole cells, and one that shows their borders.
     """
 
     nuclei_channel: str
@@ -40,6 +42,8 @@ class SegmentationOptions:
     nuclei: NucleiSettings
     cells: CellSettings
     spacing: Spacing
+    more_cells_channels: tuple[str, ...] = ()
+    membrane_channel: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,18 @@ class Segmenter:
     version: int
     segment: Callable[[Arrays, SegmentationOptions], Arrays]
     calibrate: Callable[[Sequence[Arrays], SegmentationOptions], NucleiSettings]
+
+
+def grow_cells(images: Arrays, nuclei: NDArray[Any], options: SegmentationOptions) -> NDArray[Any]:
+    """The cells of some nuclei, grown on the channels that the options name."""
+    from napari_cellpheno.segmentation.cells.segment import segment_cells
+
+    names = (options.cells_channel, *options.more_cells_channels)
+    bodies = [images[name] for name in names if name]
+    membrane = images[options.membrane_channel] if options.membrane_channel else None
+    return segment_cells(
+        bodies, nuclei, membrane=membrane, spacing=options.spacing, **dict(options.cells)
+    )
 
 
 def _segment_built_in(images: Arrays, options: SegmentationOptions) -> Arrays:

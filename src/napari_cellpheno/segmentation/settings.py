@@ -6,7 +6,7 @@ import pydantic
 
 from napari_cellpheno.settings import Settings, setting
 
-SEGMENTATION_VERSION = 3
+SEGMENTATION_VERSION = 4
 """Raised whenever the same image and settings would give other masks."""
 
 LARGEST_DIAMETER = 2000
@@ -81,7 +81,7 @@ class NucleiSettings(Settings):
 class CellSettings(Settings):
     """How cells are grown from their nuclei.
 
-    The fields are `body_sensitivity` and `reach`, as `segment_cells` describes them.
+    The fields are the keywords of `segment_cells` from `body_sensitivity` on, which describes them.
 
     Examples
     --------
@@ -105,4 +105,10 @@ class CellSettings(Settings):
         unit="px",
         ge=0,
         le=10_000,
+    )
+    several_nuclei: bool = setting(
+        False,
+        "Cells may have several nuclei",
+        "Nuclei that lie close together share a cell, unless a stain shows a border between them. "
+        "Their number is then measured.",
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import skimage
 from numpy.typing import NDArray
 
 from napari_cellpheno.features.context import FeatureRequest, FieldContext
@@ -64,6 +65,20 @@ def compare_intensities(mask: str, field: FieldContext, table: NamedValues) -> I
             yield _ratio(inside - outside, np.abs(inside) + np.abs(outside))
 
 
+def count_nuclei(mask: str, field: FieldContext, table: NamedValues) -> Iterator[Floats]:
+    """The number of separate nuclei that carry each cell's number."""
+    nuclei = field.masks["Nuclei"]
+    inside = nuclei > 0
+    _, firsts = np.unique(skimage.measure.label(nuclei)[inside], return_index=True)
+    rows = np.searchsorted(field.labels, nuclei[inside][firsts])
+    yield np.bincount(rows, minlength=len(field.labels)).astype(float)
+
+
+COUNT = FieldMeasurement(
+    columns=lambda _: without_channel("Multinucleation", ["Nuclei"]),
+    measure=count_nuclei,
+    scope=Scope.COMPARTMENTS,
+)
 SHAPES = FieldMeasurement(columns=declare_shapes, measure=compare_shapes, scope=Scope.COMPARTMENTS)
 INTENSITIES = FieldMeasurement(
     columns=declare_intensities, measure=compare_intensities, scope=Scope.COMPARTMENTS

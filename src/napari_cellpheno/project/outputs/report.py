@@ -106,7 +106,7 @@ def _measurement(catalog: Catalog, model: Model | None) -> str:
     if recipe.given:
         outlines = f"Outlines of {' and '.join(recipe.given).lower()} came from {recipe.segmenter}."
     else:
-        cells = f"in {recipe.cells_channel}" if recipe.cells_channel else "by distance from them"
+        cells = f"in {recipe.cell_stains}" if recipe.cell_stains else "by distance from them"
         outlines = f"Nuclei were segmented in {recipe.nuclei_channel}, and cells {cells}."
     families = ", ".join(recipe.features.families)
     if model is None:
@@ -136,5 +136,5 @@ def _settings(
     for name, value in values:
         if isinstance(value, tuple | list):
             value = ", ".join(map(str, value)) or "none"
-        unset = "none" if name in ("table", "cells_channel") else "auto"
+        unset = "none" if name in ("table", "cells_channel", "membrane_channel") else "auto"
         yield name.replace("_", " "), unset if value is None else str(value)

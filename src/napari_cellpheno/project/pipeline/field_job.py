@@ -39,7 +39,7 @@ from napari_cellpheno.project.storage.records import (
     masks_digest,
 )
 from napari_cellpheno.segmentation.quality import saturated_fraction
-from napari_cellpheno.segmentation.registry import segmenter_named
+from napari_cellpheno.segmentation.registry import grow_cells, segmenter_named
 from napari_cellpheno.spacing import Spacing
 
 Images = Mapping[str, NDArray[Any]]
@@ -156,13 +156,14 @@ class FieldJob:
             if self.recipe.is_outdated:
                 raise OutdatedOutlines.of(str(self.record))
             masks = dict(segmenter_named(self.recipe.segmenter.name).segment(images, options))
-        if "Cells" not in masks:
-            body = images[options.cells_channel] if options.cells_channel else None
-            masks["Cells"] = segmentation.segment_cells(
-                body, masks["Nuclei"], spacing=options.spacing, **dict(options.cells)
+        several = self.recipe.cells.several_nuclei
+        is_grown = "Cells" not in masks
+        if is_grown:
+            masks["Cells"] = grow_cells(images, masks["Nuclei"], options)
+        if "Nuclei" in masks and (several or not is_grown):
+            masks["Nuclei"] = segmentation.match_nuclei(
+                masks["Cells"], masks["Nuclei"], keep_apart=several
             )
-        elif "Nuclei" in masks:
-            masks["Nuclei"] = segmentation.match_nuclei(masks["Cells"], masks["Nuclei"])
         if self.recipe.table:
             return {"Cells": mask_from_points(masks["Cells"], self._imported_cells())}
         return masks

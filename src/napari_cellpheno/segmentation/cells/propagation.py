@@ -13,26 +13,33 @@ BUCKETS = 1024  # a power of two; no step costs as much
 UNREACHED = 2**31 - 1
 
 
-def propagate(seeds: LabelImage, terrain: Image, mask: Mask) -> LabelImage:
+def propagate(seeds: LabelImage, terrain: Image, toll: Image, mask: Mask) -> LabelImage:
     """Grow the seeds through the mask.
 
-    A step costs its length in pixels plus what it climbs in `terrain`. Going down is almost free,
-    so a bright cell keeps its whole flank and neighbours meet in the valley between them.
-    The first step climbs for free, so that no neighbour takes a dark nucleus's rim.
+    A step costs its length in pixels, the `toll` on that length, and what it climbs in `terrain`.
+    Going down is almost free, so a bright cell keeps its whole flank and neighbours meet in the
+    valley between them. The first step costs only its length, so that no neighbour takes a dark
+    nucleus's rim.
     """
     labels = np.pad(seeds, 1)
     free = np.pad(mask & (seeds == 0), 1)
-    front = np.flatnonzero(cv2.dilate(free.view(np.uint8), SQUARE).view(bool) & (labels > 0))
+    front = np.flatnonzero(cv2.dilate(free.view(np.uint8), SQUARE).view(bool) & (labels != 0))
     height = np.zeros_like(labels)
     np.multiply(terrain, STRAIGHT, out=height[1:-1, 1:-1], casting="unsafe")
+    fare = np.pad(np.minimum(toll * STRAIGHT, BUCKETS).astype(np.int16), 1)
     cost = free * np.int32(UNREACHED)
-    _dijkstra(labels.ravel(), cost.ravel(), height.ravel(), front, labels.shape[1])
+    _dijkstra(labels.ravel(), cost.ravel(), height.ravel(), fare.ravel(), front, labels.shape[1])
     return np.ascontiguousarray(labels[1:-1, 1:-1])
 
 
 @kernel
 def _dijkstra(
-    labels: LabelImage, cost: LabelImage, height: LabelImage, front: NDArray[np.intp], width: int
+    labels: LabelImage,
+    cost: LabelImage,
+    height: LabelImage,
+    fare: NDArray[np.int16],
+    front: NDArray[np.intp],
+    width: int,
 ) -> None:
     """Spread the labels from `front` along the cheapest paths, by Dijkstra's algorithm.
 
@@ -55,8 +62,10 @@ def _dijkstra(
             better = 0
             for i in range(8):  # without a branch, since none could be predicted
                 there = np.uint32(here + steps[i])
-                rise = (height[there] - height[here]) * (now > 0)
-                price = (STRAIGHT if i < 4 else DIAGONAL) + max(rise, -rise // DESCENT)
+                rise = height[there] - height[here]
+                toll = fare[there] if i < 4 else fare[there] * 3 >> 1
+                price = (toll + max(rise, -rise // DESCENT)) * (now > 0)
+                price += STRAIGHT if i < 4 else DIAGONAL
                 total = now + min(price, BUCKETS - 1)
                 totals[np.uint32(better)], places[np.uint32(better)] = total, there
                 better += total < cost[there]

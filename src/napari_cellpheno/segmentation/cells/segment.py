@@ -1,16 +1,21 @@
 """Growing cells from their nuclei."""
 
-from typing import cast
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, cast
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.segmentation import filters2d, filters3d
+from napari_cellpheno.segmentation.cells.joining import joined
+from napari_cellpheno.segmentation.cells.membranes import with_ground, with_walls
 from napari_cellpheno.segmentation.cells.propagation import propagate
+from napari_cellpheno.segmentation.cells.stains import body_stain, membrane_walls, toll_of
 from napari_cellpheno.segmentation.cells.volume import grow_volume_cells
-from napari_cellpheno.segmentation.filters2d import Image, LabelImage, Mask
-from napari_cellpheno.segmentation.masks import checked_labels, enlarge, holes, typical_diameter
+from napari_cellpheno.segmentation.filters2d import Image, LabelImage
+from napari_cellpheno.segmentation.masks import checked_labels, enlarge, holes, typical_width
 from napari_cellpheno.segmentation.settings import CellSettings
 from napari_cellpheno.spacing import Spacing
 
@@ -19,37 +24,43 @@ RIM = 1.5  # pixels of that image
 # Lengths are in nucleus diameters.
 MAX_DISTANCE_UNSTAINED = 0.5
 MAX_DISTANCE_STAINED = 6
-BACKGROUND_WIDTH = 6
-EDGE_FRACTION = 0.2  # a cell ends at this fraction of the stain around the nuclei
 RELIEF = 16  # the distance that costs as much as climbing to e times the brightness
-SIGMA = 0.5  # pixels
+WALL_TOLL = 8  # the extra length of a path along a membrane
 
 
 def segment_cells(
-    body: ArrayLike | None,
+    body: ArrayLike | Sequence[ArrayLike] | None,
     nuclei: ArrayLike,
     *,
+    membrane: ArrayLike | None = None,
     spacing: Spacing = None,
     body_sensitivity: float = 1.0,
     reach: float | None = None,
+    several_nuclei: bool = False,
 ) -> LabelImage:
     """Grow a cell from each nucleus.
 
     Parameters
     ----------
     body
-        A (y, x) or (y, x, RGB) image, or a (z, y, x) stack, in which whole cells are stained.
-        With None, cells are grown by distance alone.
+        A (y, x) or (y, x, RGB) image, or a (z, y, x) stack, in which whole cells are stained; or
+        a list of such channels. With None and no `membrane`, cells are grown by distance alone.
     nuclei
         A label image of the same size. Its numbers may be sparse.
+    membrane
+        An image in which the borders of cells are bright lines. Neighbours meet on them. Without
+        a `body`, they also tell where cells end.
     spacing
-        The (z, y, x) size of a voxel in µm, which is needed if those two are stacks.
+        The (z, y, x) size of a voxel in µm, which is needed if those are stacks.
     body_sensitivity
         From 0.1 to 10. Raise it if outlines stop short of the cell's edge; lower it if they spill
         into the background.
     reach
         The maximum distance by which a cell may extend beyond its nucleus, in pixels of the x axis.
-        Unless given, it is 6 nucleus diameters with a `body`, and half of one without.
+        Unless given, it is 6 nucleus diameters with a stain, and half of one without.
+    several_nuclei
+        Let nuclei that lie close together share a cell, unless a stain shows a border between them.
+        The cell takes the lowest of their numbers; `match_nuclei` gives it to them all.
 
     Returns
     -------
@@ -69,20 +80,37 @@ def segment_cells(
     >>> segment_cells(None, nuclei, reach=1).tolist()
     [[0, 4, 4, 4, 0, 0, 9, 9, 9]]
     """
-    settings = CellSettings.checked(body_sensitivity=body_sensitivity, reach=reach)
-    if np.ndim(nuclei) == 3 or filters3d.is_stack(nuclei if body is None else body, spacing):
-        seeds = checked_labels(nuclei, None if body is None else np.shape(body))
-        return grow_volume_cells(body, seeds, filters3d.checked_steps(spacing), settings)
-    image = None if body is None else filters2d.checked_image(body)
-    seeds = checked_labels(nuclei, None if image is None else image.shape[:2])
-    inside = seeds > 0
-    if not inside.any() or settings.reach == 0:
+    settings = CellSettings.checked(
+        body_sensitivity=body_sensitivity, reach=reach, several_nuclei=several_nuclei
+    )
+    bodies = _listed(body, np.ndim(nuclei))
+    stains = bodies if membrane is None else [*bodies, membrane]
+    is_stack = np.ndim(nuclei) == 3 or filters3d.is_stack(stains[0] if stains else nuclei, spacing)
+    shapes = [np.shape(s) if is_stack else filters2d.checked_image(s).shape[:2] for s in stains]
+    seeds = checked_labels(nuclei, *shapes)
+    steps = filters3d.checked_steps(spacing) if is_stack else np.ones(2)
+    if not seeds.any() or (settings.reach == 0 and not settings.several_nuclei):
         return seeds.copy()
-    diameter = typical_diameter(np.unique(seeds[inside], return_counts=True)[1])
-    if image is None:
-        return _by_distance(seeds, settings.reach or max(2, MAX_DISTANCE_UNSTAINED * diameter))
-    cells = _on_body(*filters2d.as_grey(image), seeds, diameter, settings)
-    return cast(LabelImage, cv2.copyTo(seeds, inside.view(np.uint8), cells))
+    diameter = typical_width(seeds, steps)
+    if settings.reach == 0:
+        cells = seeds
+    elif is_stack:
+        cells = grow_volume_cells(bodies, membrane, seeds, steps, diameter, settings)
+    elif stains:
+        cells = _on_stains(bodies, membrane, seeds, diameter, settings)
+        cv2.copyTo(seeds, (seeds > 0).view(np.uint8), cells)
+    else:
+        cells = _by_distance(seeds, settings.reach or max(2, MAX_DISTANCE_UNSTAINED * diameter))
+    if settings.several_nuclei:
+        return joined(cells, seeds, bodies, membrane, steps, diameter)
+    return cells
+
+
+def _listed(body: Any, ndim: int) -> list[ArrayLike]:
+    """The channels of `body`. A list of rows is one image, and a list of images is several."""
+    if isinstance(body, list | tuple) and all(np.ndim(each) >= ndim for each in body):
+        return list(body)
+    return [] if body is None else [body]
 
 
 def _by_distance(seeds: LabelImage, reach: float) -> LabelImage:
@@ -95,25 +123,47 @@ def _by_distance(seeds: LabelImage, reach: float) -> LabelImage:
     return cast(LabelImage, np.insert(seeds[~outside], 0, 0)[nearest])
 
 
-def _on_body(
-    grey: Image, step: float, seeds: LabelImage, diameter: float, settings: CellSettings
+def _on_stains(
+    bodies: list[ArrayLike],
+    membrane: ArrayLike | None,
+    seeds: LabelImage,
+    diameter: float,
+    settings: CellSettings,
 ) -> LabelImage:
-    """Cells grown over the stain of their bodies, on a grid as coarse as their size allows."""
+    """Cells grown over their stains, on a grid as coarse as their size allows."""
     factor = max(1, diameter / float(np.clip(diameter / 2, *WORKING_DIAMETERS)))
-    grey = filters2d.quick_shrink(grey, factor)
     diameter /= factor
     reach = MAX_DISTANCE_STAINED * diameter if settings.reach is None else settings.reach / factor
-    small_seeds = _shrunken(seeds, grey.shape)
+    small_seeds = _shrunken(seeds, tuple(max(1, round(side / factor)) for side in seeds.shape))
     away = filters2d.distance(small_seeds == 0)
-    signal, level = _stain(grey, step / factor, away / diameter, diameter)
-    level /= settings.body_sensitivity
+
+    def coarse(image: ArrayLike) -> tuple[Image, float, Image, float]:
+        grey, step = filters2d.as_grey(image)
+        return filters2d.quick_shrink(grey, factor), step / factor, away / diameter, diameter
+
     # Positive inside cells; its zero level places outlines between the pixels of this grid.
-    margin = np.maximum(np.minimum(signal / level - 1, 1), RIM - away)
-    margin[holes(margin > 0, diameter**2)[0] > 0] = 1
+    margin = np.ones_like(away)
+    height, toll = np.zeros_like(away), np.zeros_like(away)
+    if stains := [body_stain(*coarse(body)) for body in bodies]:
+        excess = (stain.excess(diameter, settings.body_sensitivity) for stain in stains)
+        margin = np.maximum(np.minimum(reduce(np.maximum, excess), 1), RIM - away)
+        margin[holes(margin > 0, diameter**2)[0] > 0] = 1
+        for stain in stains:
+            height += stain.height() * (stain.weight / sum(each.weight for each in stains))
+        toll = toll_of(height, diameter)
     np.minimum(margin, reach + 0.01 - away, out=margin)
-    terrain: Image = np.log(np.maximum(signal, 0) + level)
-    terrain *= RELIEF * diameter
-    return enlarge(propagate(small_seeds, terrain, margin > 0), margin, seeds.shape)
+    if membrane is not None:
+        walls = membrane_walls(*coarse(membrane))
+        height += np.log1p(walls**2)
+        toll += WALL_TOLL * walls**2
+        if not stains:
+            small_seeds = with_ground(small_seeds, walls > 1, away / diameter, diameter**2)
+    cells = propagate(small_seeds, height * np.float32(RELIEF * diameter), toll, margin > 0)
+    if not stains:
+        cells = with_walls(cells, walls > 1)
+        margin = np.minimum(margin, filters2d.blur(np.where(cells > 0, 1, np.float32(-1)), 1.2))
+        cells = np.maximum(with_walls(cells, margin > 0), 0) * (margin > 0)
+    return enlarge(cells, margin, seeds.shape)
 
 
 def _shrunken(seeds: LabelImage, shape: tuple[int, ...]) -> LabelImage:
@@ -133,37 +183,3 @@ def _run_starts(labels: LabelImage) -> NDArray[np.intp]:
     flat = labels.ravel()
     starts: NDArray[np.intp] = np.r_[0, np.flatnonzero(flat[1:] != flat[:-1]) + 1]
     return starts[flat[starts] > 0]
-
-
-def _stain(grey: Image, step: float, away: Image, diameter: float) -> tuple[Image, Image]:
-    """The stain above its background, and the level at which a cell ends."""
-    signal = filters2d.blur(grey, SIGMA)
-    slope = filters2d.slope(signal)
-    floor = 4 * filters2d.slope_noise(grey, slope, SIGMA, step)
-    around = (away > 0) & (away < 0.4)
-    if _absorbs(signal, slope, away):
-        signal = 1 - signal
-    signal -= filters2d.background(signal, BACKGROUND_WIDTH * diameter)
-    # An opening undershoots noise and the crown of uneven light; empty places say by how much.
-    empty = (away > 1) & (signal < max(0.3 * filters2d.median(signal[around]), 2 * floor))
-    signal -= _local_mean(signal, empty, 2 * diameter, 0)
-    usual = filters2d.median(signal[around])
-    nearby = _local_mean(signal, around, diameter, usual)
-    return signal, np.maximum((nearby + usual) * (EDGE_FRACTION / 2), floor)
-
-
-def _absorbs(image: Image, slope: Image, away: Image) -> bool:
-    """Whether cells are dark on a bright background that, unlike stained junctions, is flat."""
-    image, slope, away = map(filters2d.sample, (image, slope, away))
-    near, far = away < 0.3, away > 1.5
-    if far.mean() < 0.05 or not near.any():
-        return False
-    drop = filters2d.quantile(image[far], 0.25) - filters2d.quantile(image[near], 0.75)
-    return drop > 5 * filters2d.median(slope[far])
-
-
-def _local_mean(image: Image, where: Mask, sigma: float, otherwise: float) -> Image:
-    """The mean of the chosen pixels nearby, fading to `otherwise` where there are none."""
-    weight = where[::2, ::2].astype(np.float32)
-    total, count = (filters2d.coarse_blur(x, sigma / 2) for x in (image[::2, ::2] * weight, weight))
-    return filters2d.resize((total + 0.02 * otherwise) / (count + 0.02), image.shape)

@@ -1,0 +1,1 @@
+"""Correcting masks by hand: gestures, brush strokes and their undo."""

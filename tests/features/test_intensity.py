@@ -63,3 +63,35 @@ def test_correlation(labels, image):
     for label in np.flatnonzero(np.bincount(labels.ravel()) > 3)[1:]:
         expected = np.corrcoef(image[labels == label], images["B"][labels == label])[0, 1]
         assert table.O_Correlation_Correlation_A_B[label] == pytest.approx(expected)
+
+
+SPREADS = {
+    "normal": lambda random, n: random.normal(size=n),
+    "ties": lambda random, n: random.integers(0, 4, n),
+    "two modes": lambda random, n: random.normal(size=n) + 1000 * (np.arange(n) % 2),
+    "long tails": lambda random, n: random.standard_cauchy(n),
+    "hot pixel": lambda random, n: random.random(n) + 1e9 * (np.arange(n) == 0),
+    "skewed": lambda random, n: random.exponential(size=n) ** 4,
+    "flat": lambda random, n: np.full(n, 3),
+}
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+def test_quartiles_and_median_deviation_are_those_of_a_full_sort(spread):
+    random = np.random.default_rng(0)
+    sizes = [*range(1, 40), *random.integers(40, 3000, 60), 40_000]
+    objects = [SPREADS[spread](random, size).astype(np.float32) for size in sizes]
+    labels = np.repeat(np.arange(len(sizes)) + 1, sizes)
+    table = measure_cells(
+        {"A": np.concatenate(objects)[None]}, {"O": labels[None]}, families=["intensity"]
+    )
+
+    def read(values, quantile):
+        return np.interp(quantile * len(values), np.arange(len(values)), np.sort(values))
+
+    names = ["LowerQuartile", "Median", "UpperQuartile", "MAD"]
+    found = table[[f"O_Intensity_{name}Intensity_A" for name in names]].to_numpy()
+    for row, pixels in zip(found, objects, strict=True):
+        quartiles = [read(pixels, quantile) for quantile in (0.25, 0.5, 0.75)]
+        deviation = read(np.abs(pixels.astype(float) - quartiles[1]), 0.5)
+        assert_allclose(row, [*quartiles, deviation], rtol=1e-9, atol=1e-12)

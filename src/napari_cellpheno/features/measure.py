@@ -174,7 +174,14 @@ def _checked_arrays(
             )
         if array.dtype.kind not in "biuf":
             raise CellphenoError(f"The {what} holds {array.dtype} values. Give real numbers.")
-    return channels, objects
+    return {name: _for_kernels(image) for name, image in channels.items()}, objects
+
+
+def _for_kernels(image: NDArray[Any]) -> NDArray[Any]:
+    """An image in this computer's byte order, and in single precision unless it holds integers."""
+    dtype = np.float32 if image.dtype.kind == "f" else image.dtype.newbyteorder("=")
+    with np.errstate(over="ignore"):
+        return image.astype(dtype, copy=False)
 
 
 def _checked_runs(name: str, mask: NDArray[Any]) -> Runs:

@@ -11,6 +11,7 @@ from napari_cellpheno.features.measurement import (
     per_channel,
 )
 from napari_cellpheno.features.regions.objects import Objects, summarise
+from napari_cellpheno.features.regions.pairs import neighbours_of
 from napari_cellpheno.features.regions.run_length import Floats, Pixels, Values
 from napari_cellpheno.kernel import kernel
 
@@ -26,7 +27,7 @@ def declare(request: FeatureRequest) -> list[FeatureColumn]:
 
 def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
     """The mean brightness that each radius removes beyond the last, in standard deviations."""
-    around = objects.around(1)
+    around = neighbours_of(objects.runs)
     for values in (objects.standardised, -objects.standardised):
         remaining = [summarise(objects.bounds, values)[..., 1]]
         eroded = values

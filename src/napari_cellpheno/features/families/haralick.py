@@ -5,7 +5,7 @@ the object's own range, and DifferenceVariance is the variance of the difference
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,8 @@ from napari_cellpheno.features.measurement import (
     per_channel,
 )
 from napari_cellpheno.features.regions.objects import Objects
-from napari_cellpheno.features.regions.run_length import (
-    DIRECTIONS_3D,
-    Floats,
-    Indices,
-    Pixels,
-    Values,
-)
+from napari_cellpheno.features.regions.pairs import DIRECTIONS_2D, DIRECTIONS_3D, pairs_of
+from napari_cellpheno.features.regions.run_length import Floats, Indices, Pixels, Runs, Values
 from napari_cellpheno.kernel import kernel, summing_kernel
 
 FEATURES = (
@@ -62,7 +57,7 @@ def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
     grey = np.empty(objects.values.shape, np.uint8)
     _quantise(objects.bounds, objects.values, objects.summary, levels, grey)
     for distance in _distances(field.request):
-        yield averaged(directional(objects.bounds, grey, levels, _partners(objects, distance)))
+        yield averaged(directional(objects.runs, grey, levels, _steps(objects.spacing, distance)))
 
 
 MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
@@ -72,27 +67,25 @@ def _distances(request: FeatureRequest) -> list[int]:
     return sorted(set(request.parameters.haralick_distances))
 
 
-def _partners(objects: Objects, distance: int) -> Iterable[Pixels]:
-    """For each direction, the pixel that each pixel is compared with.
+def _steps(spacing: Floats, distance: int) -> list[tuple[int, ...]]:
+    """For each direction, the step from a pixel to the one that it is compared with.
 
     In a stack, a step in z is the number of planes that comes nearest to the same length.
     """
-    if len(objects.spacing) == 2:
-        return list(objects.around(distance)[1::2])
-    reach = np.maximum(np.rint(distance * objects.spacing[2] / objects.spacing), 1).astype(int)
-    return (objects.runs.along(tuple((reach * step).tolist()))[1] for step in DIRECTIONS_3D)
+    if len(spacing) == 2:
+        return [(distance * down, distance * right) for down, right in DIRECTIONS_2D]
+    reach = np.maximum(np.rint(distance * spacing[2] / spacing), 1).astype(int)
+    return [tuple((reach * step).tolist()) for step in DIRECTIONS_3D]
 
 
-def directional(bounds: Indices, grey: Levels, levels: int, partners: Iterable[Pixels]) -> Floats:
-    """(directions, objects, channels, 13), given each pixel's partner in each direction."""
-    pairs = np.empty((2, np.diff(bounds).max(initial=0)), np.uint32)
+def directional(runs: Runs, grey: Levels, levels: int, steps: Sequence[tuple[int, ...]]) -> Floats:
+    """(directions, objects, channels, 13), given the step in each direction."""
     matrix = np.zeros((2, (levels << 8) + 1), np.uint32)
     histograms = np.zeros((3, 2 * levels), np.uint32)
-    results = []
-    for partner in partners:
-        results.append(np.full((len(bounds) - 1, len(grey), len(FEATURES)), np.nan))
-        _texture(bounds, grey, partner, pairs, matrix, histograms, _N_LOG_N, results[-1])
-    return np.array(results)
+    results = np.full((len(steps), len(runs.labels), len(grey), len(FEATURES)), np.nan)
+    for step, out in zip(steps, results, strict=True):
+        _texture(grey, *pairs_of(runs, step), matrix, histograms, _N_LOG_N, out)
+    return results
 
 
 def averaged(directions: Floats) -> Floats:
@@ -116,34 +109,31 @@ def _quantise(bounds: Indices, values: Values, summary: Floats, levels: int, gre
 
 @kernel
 def _texture(
-    bounds: Indices,
     grey: Levels,
-    partner: Pixels,
-    pairs: Pixels,
+    first: Indices,
+    here: Pixels,
+    there: Pixels,
+    length: Pixels,
     matrix: Pixels,
     histograms: Pixels,
     table: Floats,
     out: Floats,
 ) -> None:
-    """Fill `out` with the features of one direction.
-
-    Pairs are listed once for all channels, and only occupied cells of the matrix are visited.
-    """
-    here, there, counts, occupied = pairs[0], pairs[1], matrix[0], matrix[1]
+    """Fill `out` with the features of one direction, visiting only occupied cells of the matrix."""
+    counts, occupied = matrix[0], matrix[1]
     marginal, sums, differences = histograms[0], histograms[1], histograms[2]
+    levels = len(marginal) // 2
     for k in range(len(out)):
-        n = np.uint64(0)
-        for pixel in range(np.uint64(bounds[k]), np.uint64(bounds[k + 1])):
-            here[n], there[n] = pixel, partner[pixel]
-            n += np.uint64(partner[pixel] != pixel)
+        own = slice(first[k], first[k + 1])
+        n = 0
+        for stretch in length[own]:
+            n += stretch
         for channel in range(len(grey) if n else 0):
-            level, cells = grey[channel], np.uint64(0)
-            for pair in range(n):
-                a, b = np.uint64(level[here[pair]]), np.uint64(level[there[pair]])
-                cell = np.uint32(min(a, b) << np.uint64(8) | max(a, b))
-                occupied[cells] = cell
-                cells += np.uint64(counts[cell] == 0)
-                counts[cell] += 1
+            pairs = grey[channel], here[own], there[own], length[own]
+            if n > levels * levels:
+                cells = _count_many(*pairs, levels, counts, occupied)
+            else:
+                cells = _count_few(*pairs, counts, occupied)
             squares, information = 0.0, 0.0
             for index in range(cells):
                 cell = occupied[index]
@@ -158,6 +148,50 @@ def _texture(
                 information += _n_log_n(count, table)
             entropy = math.log2(n) + 1 - (information + differences[0]) / n
             _describe(histograms, float(n), squares, entropy, table, out[k, channel])
+
+
+@kernel
+def _count_few(
+    grey: Levels, here: Pixels, there: Pixels, length: Pixels, counts: Pixels, occupied: Pixels
+) -> np.uint64:
+    """Count pairs in cell `low << 8 | high`. Lists the `occupied` cells, and returns how many."""
+    cells = np.uint64(0)
+    for s in range(len(length)):
+        p, q = np.uint64(here[s]), np.uint64(there[s])
+        for i in range(np.uint64(length[s])):
+            a, b = np.uint64(grey[p + i]), np.uint64(grey[q + i])
+            cell = np.uint32(min(a, b) << np.uint64(8) | max(a, b))
+            occupied[cells] = cell
+            cells += np.uint64(counts[cell] == 0)
+            counts[cell] += 1
+    return cells
+
+
+@kernel
+def _count_many(
+    grey: Levels,
+    here: Pixels,
+    there: Pixels,
+    length: Pixels,
+    levels: int,
+    counts: Pixels,
+    occupied: Pixels,
+) -> np.uint64:
+    """`_count_few`, faster where there are more pairs than cells: it goes over those afterwards."""
+    for s in range(len(length)):
+        p, q = np.uint64(here[s]), np.uint64(there[s])
+        for i in range(np.uint64(length[s])):
+            counts[np.uint64(grey[p + i]) << np.uint64(8) | np.uint64(grey[q + i])] += 1
+    cells = np.uint64(0)
+    for low in range(levels):
+        for high in range(low, levels):
+            cell, mirrored = np.uint32(low << 8 | high), np.uint32(high << 8 | low)
+            if low != high:
+                counts[cell] += counts[mirrored]
+                counts[mirrored] = 0
+            occupied[cells] = cell
+            cells += np.uint64(counts[cell] != 0)
+    return cells
 
 
 @kernel

@@ -12,8 +12,8 @@ from napari_cellpheno.features.measurement import (
     per_channel,
 )
 from napari_cellpheno.features.regions.objects import Objects, summarise
+from napari_cellpheno.features.regions.quartiles import quartiles
 from napari_cellpheno.features.regions.run_length import Floats, Indices, Values
-from napari_cellpheno.features.regions.sorting import sort_within
 from napari_cellpheno.kernel import summing_kernel
 
 _SUMMARY = ("Integrated", "Mean", "Std", "Min", "Max")
@@ -34,8 +34,7 @@ def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
     """Statistics of each channel, then how far its centre of mass is from the object's."""
     edge = objects.edge
     on_edge = summarise(np.searchsorted(edge, objects.bounds), objects.values.take(edge, axis=1))
-    order = objects.zeros(len(_ORDER))
-    _order_statistics(*sort_within(objects.bounds, objects.values), objects.area, order)
+    order = quartiles(objects.bounds, objects.values, objects.summary)
     yield np.concatenate([objects.summary, order, on_edge], axis=-1) * objects.unit[:, None]
 
     if field.request.ndim == 3:
@@ -71,29 +70,6 @@ def _mass_offset(objects: Objects) -> Floats:
 
 
 @summing_kernel
-def _order_statistics(ordered: Values, begin: Indices, area: Indices, out: Floats) -> None:
-    """Fill `out` with the three quartiles and the median absolute deviation.
-
-    CellProfiler reads quantile q at position q * n of the sorted values, not at q * (n - 1).
-    """
-    for k in range(len(out)):
-        n = area[k]
-        for channel in range(len(ordered)):
-            pixels, result = ordered[channel, begin[k] :], out[k, channel]
-            for quarter in range(3):
-                below, fraction = n * (quarter + 1) // 4, n * (quarter + 1) % 4 / 4
-                result[quarter] = pixels[below] * (1 - fraction)
-                result[quarter] += pixels[min(below + 1, n - 1)] * fraction
-            # The median deviation is read in the same way, between two ranks.
-            for rank in (n // 2, min((n + 1) // 2, n - 1)):
-                # The deviation of this rank is the least that holds rank + 1 consecutive values.
-                least = np.inf
-                for i in range(n - rank):
-                    least = min(least, max(result[1] - pixels[i], pixels[i + rank] - result[1]))
-                result[3] += least / 2
-
-
-@summing_kernel
 def _mass_displacement(
     first: Indices, row: Indices, column: Indices, start: Indices, values: Values, out: Floats
 ) -> None:
@@ -105,10 +81,13 @@ def _mass_displacement(
             for run in range(first[k], first[k + 1]):
                 line = values[channel, start[run] : start[run + 1]]
                 y, x = row[run] - row[first[k]], column[run] - column[first[k]]
+                total = moment = 0.0
                 for i in range(len(line)):
-                    mass += line[i]
-                    mass_y += line[i] * y
-                    mass_x += line[i] * (x + i)
+                    total += line[i]
+                    moment += line[i] * np.float64(np.int32(i))
+                mass += total
+                mass_y += total * y
+                mass_x += total * x + moment
                 sum_y += y * len(line)
                 sum_x += (x + (len(line) - 1) / 2) * len(line)
             dy, dx = mass_y / mass - sum_y / area, mass_x / mass - sum_x / area

@@ -26,7 +26,8 @@ def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
     """The mean of each ring, in standard deviations from the object's. Ring 1 is the outermost."""
     sums, weights = objects.zeros(_RINGS), np.zeros((objects.count, _RINGS))
     _, deepest = objects.depth_summary
-    _sum_rings(objects.bounds, objects.depth, deepest, objects.standardised, sums, weights)
+    shares = np.empty(objects.area.max(initial=0), np.float32)
+    _sum_rings(objects.bounds, objects.depth, deepest, objects.standardised, shares, sums, weights)
     yield sums / weights[:, None]
 
 
@@ -35,7 +36,13 @@ MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
 
 @summing_kernel
 def _sum_rings(
-    bounds: Indices, depth: Values, deepest: Floats, values: Values, sums: Floats, weights: Floats
+    bounds: Indices,
+    depth: Values,
+    deepest: Floats,
+    values: Values,
+    shares: Values,
+    sums: Floats,
+    weights: Floats,
 ) -> None:
     """Fill `sums` and `weights` for each ring.
 
@@ -43,11 +50,15 @@ def _sum_rings(
     """
     for k in range(len(sums)):
         gain = (_RINGS - 1) / (deepest[k] - 1.0) if deepest[k] > 1 else 0.0
-        for channel in range(len(values)):
-            for ring in range(_RINGS):
-                total = weight = 0.0
-                for pixel in range(np.uint64(bounds[k]), np.uint64(bounds[k + 1])):
-                    fraction = max(1 - abs((depth[pixel] - 1.0) * gain - ring), 0.0)
-                    weight += fraction
-                    total += fraction * values[channel, pixel]
-                sums[k, channel, ring], weights[k, ring] = total, weight
+        depths = depth[bounds[k] : bounds[k + 1]]
+        for ring in range(_RINGS):
+            weight = 0.0
+            for i in range(len(depths)):
+                shares[i] = max(1 - abs((depths[i] - 1.0) * gain - ring), 0.0)
+                weight += shares[i]
+            weights[k, ring] = weight
+            for channel in range(len(values)):
+                pixels, total = values[channel, bounds[k] : bounds[k + 1]], np.float32(0)
+                for i in range(len(pixels)):
+                    total += shares[i] * pixels[i]
+                sums[k, channel, ring] = total

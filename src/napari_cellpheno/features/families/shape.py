@@ -64,7 +64,7 @@ def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
         "ConvexArea": hulls.area,
         "Solidity": area / hulls.area,
         "Extent": area / box["BoundingBoxArea"],
-        "EulerNumber": _euler_number(objects),
+        "EulerNumber": objects.border.euler,
         "MinFeretDiameter": hulls.min_feret,
         "MaxFeretDiameter": hulls.max_feret,
         **_radii(objects),
@@ -111,17 +111,7 @@ def _ellipse(objects: Objects) -> dict[str, Floats]:
 
 def _radii(objects: Objects) -> dict[str, Floats]:
     """The greatest, mean and median distance from a pixel to the outside."""
-    (depth,), begin = sort_within(objects.bounds, objects.depth[None])
+    depth, begin = sort_within(objects.bounds, objects.depth)
     middle = depth[begin + (objects.area - 1) // 2] + depth[begin + objects.area // 2]
     mean, greatest = objects.depth_summary
     return {"MaximumRadius": greatest, "MeanRadius": mean, "MedianRadius": middle / 2}
-
-
-def _euler_number(objects: Objects) -> NDArray[np.int64]:
-    """Connected components minus holes, which is runs minus touching pairs of runs.
-
-    A pair is counted at the first pixel of whichever run starts further right.
-    """
-    start = objects.runs.start[:-1]
-    up, up_left, down_left = (objects.around(1)[side, start] != start for side in (0, 4, 7))
-    return np.add.reduceat(1 - (up | up_left) - down_left, objects.runs.first[:-1])

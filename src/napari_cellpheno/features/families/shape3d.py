@@ -13,8 +13,8 @@ from napari_cellpheno.features.measurement import (
     without_channel,
 )
 from napari_cellpheno.features.regions.objects import Objects
-from napari_cellpheno.features.regions.run_length import DIRECTIONS_3D, Floats, Indices, Runs
-from napari_cellpheno.kernel import kernel
+from napari_cellpheno.features.regions.pairs import DIRECTIONS_3D, pairs_of
+from napari_cellpheno.features.regions.run_length import Floats
 
 _FEATURES = (
     "Volume",
@@ -85,7 +85,7 @@ def _moments(objects: Objects) -> tuple[Floats, Floats]:
 
 def _surface(objects: Objects) -> Floats:
     """The surface area in µm², by Crofton's formula: from the number of lines that cross it."""
-    exits = [objects.area - _followed(objects.runs, step) for step in DIRECTIONS_3D]
+    exits = [objects.area - pairs_of(objects.runs, step).counts() for step in DIRECTIONS_3D]
     return np.asarray(np.einsum("d,dk->k", _area_per_exit(tuple(objects.spacing)), exits))
 
 
@@ -102,27 +102,3 @@ def _area_per_exit(spacing: tuple[float, ...]) -> Floats:
     unit = steps / length[:, None]
     solid_angle = SphericalVoronoi(np.vstack([unit, -unit])).calculate_areas()[: len(unit)]
     return np.asarray(2 / np.pi * solid_angle * np.prod(spacing) / length)
-
-
-def _followed(runs: Runs, step: tuple[int, ...]) -> Indices:
-    """How many voxels of each object have another of its voxels one step on."""
-    row, down = runs.rows_for(step)
-    out = np.zeros(len(runs.labels), np.int64)
-    _overlap(runs.first, row, runs.column, runs.column + np.diff(runs.start), down, step[-1], out)
-    return out
-
-
-@kernel
-def _overlap(
-    first: Indices, row: Indices, begin: Indices, end: Indices, down: int, right: int, out: Indices
-) -> None:
-    """Count the voxels that each object shares with a shifted copy of itself."""
-    for k in range(len(out)):
-        a = b = first[k]
-        while max(a, b) < first[k + 1]:
-            lead = row[a] + down - row[b]
-            if lead == 0:
-                out[k] += max(0, min(end[a] + right, end[b]) - max(begin[a] + right, begin[b]))
-                lead = end[a] + right - end[b]
-            a += lead <= 0
-            b += lead > 0

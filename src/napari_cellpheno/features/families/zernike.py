@@ -48,12 +48,12 @@ MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
 
 def magnitudes(runs: Runs, weights: Values, circles: Floats, degree: int) -> Floats:
     """(objects, weights, orders): the size of each moment on the circles (y, x, radius)."""
-    moments = np.zeros((len(circles), len(weights), degree + 1, 5 * (degree // 5 + 1)))
-    scratch = np.empty((2, runs.shape[1]))
+    moments = np.zeros((len(circles), len(weights), degree + 1, degree + 1))
+    scratch = np.empty((2, 10 * (degree // 10 + 1), np.diff(runs.first).max(initial=0)))
     _geometric_moments(
         runs.first, runs.row, runs.column, runs.start, circles, weights, scratch, moments
     )
-    flat = moments[..., : degree + 1].reshape(-1, (degree + 1) ** 2)
+    flat = moments.reshape(-1, (degree + 1) ** 2)
     parts = (flat @ _conversion(degree)) ** 2
     magnitude: Floats = np.sqrt(parts[:, ::2] + parts[:, 1::2])
     return magnitude.reshape(len(circles), len(weights), len(orders(degree)))
@@ -96,30 +96,49 @@ def _geometric_moments(
     scratch: Floats,
     out: Floats,
 ) -> None:
-    """Add Σ w y^q x^p to `out[object, weight, q, p]`, five powers of x at a time, in registers."""
-    x, term, orders = scratch[0], scratch[1], out.shape[2]
+    """Put Σ w y^q x^p in `out[object, weight, q, p]`: along each run first, then over the runs."""
+    sums, heights, powers = scratch[0], scratch[1], out.shape[2]
     for k in range(len(out)):
-        scale = 1 / circles[k, 2]
-        for run in range(first[k], first[k + 1]):
-            begin, length = np.uint64(start[run]), np.uint64(start[run + 1] - start[run])
-            left, y = column[run] - circles[k, 1], (row[run] - circles[k, 0]) * scale
-            for i in range(length):
-                x[i] = (left + i) * scale
-            for weight in range(len(weights)):
-                for i in range(length):
-                    term[i] = weights[weight, begin + i]
-                for block in range(out.shape[3] // 5):
-                    s0 = s1 = s2 = s3 = s4 = 0.0
-                    for i in range(length):
-                        t, square = term[i], x[i] * x[i]
-                        s0 += t
-                        s1 += t * x[i]
-                        s2 += t * square
-                        s3 += t * x[i] * square
-                        s4 += t * square * square
-                        term[i] = t * x[i] * square * square
-                    power = 1.0
-                    for q in range(orders - 5 * block):
-                        for p, total in enumerate((s0, s1, s2, s3, s4)):
-                            out[k, weight, q, np.uint64(5 * block + p)] += power * total
-                        power *= y
+        scale, count = 1 / circles[k, 2], first[k + 1] - first[k]
+        for n in range(count):
+            power, y = 1.0, (row[first[k] + n] - circles[k, 0]) * scale
+            for q in range(powers):
+                heights[q, n] = power
+                power *= y
+        for weight in range(len(weights)):
+            for lowest in range(0, powers, 10):
+                for n in range(count):
+                    run = first[k] + n
+                    line = weights[weight, start[run] : start[run + 1]]
+                    left = (column[run] - circles[k, 1]) * scale
+                    for p, total in enumerate(_ten_powers(line, left, scale, lowest > 0)):
+                        sums[lowest + p, n] = total
+            for q in range(powers):
+                for p in range(powers - q):
+                    total = 0.0
+                    for n in range(count):
+                        total += heights[q, n] * sums[p, n]
+                    out[k, weight, q, p] = total
+
+
+@summing_kernel
+def _ten_powers(line: Values, left: float, scale: float, from_tenth: bool) -> tuple[float, ...]:
+    """Σ w x^p along a run, for p from 0 to 9 or from 10 to 19. Ten sums fit in registers."""
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = s9 = 0.0
+    for i in range(len(line)):
+        x = left + np.int32(i) * scale
+        x2 = x * x
+        x3, x4 = x2 * x, x2 * x2
+        low = line[i] * (x4 * x4 * x2 if from_tenth else 1.0)
+        high = low * x4 * x
+        s0 += low
+        s1 += low * x
+        s2 += low * x2
+        s3 += low * x3
+        s4 += low * x4
+        s5 += high
+        s6 += high * x
+        s7 += high * x2
+        s8 += high * x3
+        s9 += high * x4
+    return s0, s1, s2, s3, s4, s5, s6, s7, s8, s9

@@ -10,6 +10,7 @@ from napari_cellpheno.features.location.slf_objects import Components
 from napari_cellpheno.features.location.slf_sets import ZERNIKE_DEGREE
 from napari_cellpheno.features.location.tiles import ProteinPattern, end_to_end, tile_runs
 from napari_cellpheno.features.regions.hull import measure_hulls
+from napari_cellpheno.features.regions.pairs import DIRECTIONS_2D
 from napari_cellpheno.features.regions.run_length import Floats, Runs
 
 _ZERNIKE_RADIUS = 34.5  # µm
@@ -92,9 +93,7 @@ def _texture(pattern: ProteinPattern, runs: Runs, shrinking: float) -> dict[str,
     present = np.zeros((len(grey), 256), bool)
     present[tile, level] = True
     rank = (np.cumsum(present, axis=1)[tile, level] - 1).astype(np.uint8)
-    each = haralick.directional(
-        foreground.start[foreground.first], rank[None], 256, foreground.around(1)[1::2]
-    )
+    each = haralick.directional(foreground, rank[None], 256, DIRECTIONS_2D)
     # The published features centre SumVariance on SumEntropy, as Haralick's paper misprints it.
     each[..., 6] += (each[..., 5] - each[..., 7]) ** 2
     names = [f"Texture{name}" for name in haralick.FEATURES]

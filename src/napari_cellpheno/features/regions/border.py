@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_cellpheno.features.regions.run_length import Floats, Indices, Pixels, Runs
+from napari_cellpheno.features.regions.boxes import boxes_of
+from napari_cellpheno.features.regions.pairs import pairs_of
+from napari_cellpheno.features.regions.run_length import Floats, Indices, Runs
 from napari_cellpheno.kernel import kernel
 
 # The length of outline that a border pixel stands for, by how many other border pixels it has at
@@ -15,11 +17,16 @@ _LENGTH[2:4, :3] = 1
 _LENGTH[0, 2] = _LENGTH[1, 3] = np.sqrt(2)
 _LENGTH[1, 1:3] = (1 + np.sqrt(2)) / 2
 
+_OUTSIDE, _INSIDE, _ON_BORDER = 0, 1, 2
+# Up, down, left, right, up-left, down-right, up-right and down-left.
+_AROUND = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (1, 1), (-1, 1), (1, -1)])
+
 
 class Border(NamedTuple):
     """The border pixels of a batch of objects.
 
-    Object `k` has entries `bounds[k]` to `bounds[k + 1]` of the other arrays.
+    Object `k` has entries `bounds[k]` to `bounds[k + 1]` of the other arrays, and `euler[k]`
+    connected components less holes.
 
     A pixel is `exposed` unless it is on the border only because the field ends there.
     """
@@ -30,43 +37,79 @@ class Border(NamedTuple):
     x: Indices
     exposed: NDArray[np.bool_]
     length: Floats
+    euler: Indices
 
 
-def find_border(runs: Runs, positions: Indices, around: Pixels) -> Border:
+def find_border(runs: Runs) -> Border:
     """The border of each object in a 2D batch."""
-    outside = around[:4] == np.arange(len(positions), dtype=np.uint32)
-    on_border = outside.any(axis=0)
-    pixels = np.flatnonzero(on_border)
+    boxes = boxes_of(runs, 1)
+    box = np.empty(boxes.size.max(initial=0), np.uint8)
+    bounds = np.zeros_like(runs.first)
+    found = np.empty((runs.start[-1], 2), np.int64)
+    around = np.empty((runs.start[-1], 8), np.uint8)
+    _trace(runs.first, runs.start, *boxes, box, bounds, found, around)
+    run, along = found[: bounds[-1]].T
+    beside = around[: bounds[-1]].T.copy()
+    y, x = runs.row[run], runs.column[run] + along
     height, width = runs.shape
-    y, x = np.divmod(positions.take(pixels), max(width, 1))
     in_field = np.stack([y > 0, y < height - 1, x > 0, x < width - 1])
-    exposed = (in_field & outside.take(pixels, axis=1)).any(axis=0)
-    length = np.empty(len(pixels))
-    _lengths(pixels, on_border, around, length)
-    return Border(np.searchsorted(pixels, runs.start[runs.first]), pixels, y, x, exposed, length)
+    exposed = (in_field & (beside[:4] == _OUTSIDE)).any(axis=0)
+    sides, corners = (beside == _ON_BORDER).reshape(2, 4, -1).sum(axis=1, dtype=np.uint8)
+    # Euler's number is runs minus touching pairs of runs. A pair is counted at the first pixel of
+    # whichever run starts further right.
+    up, up_left, down_left = beside[:, along == 0][[0, 4, 7]] != _OUTSIDE
+    euler = np.add.reduceat(1 - (up | up_left) - down_left, runs.first[:-1])
+    return Border(bounds, runs.start[run] + along, y, x, exposed, _LENGTH[sides, corners], euler)
 
 
 def exposed_voxels(runs: Runs) -> Indices:
     """The voxels with a side on the outside of their object, within a plane and the field."""
-    itself = np.arange(runs.start[-1], dtype=np.uint32)
-    exposed = np.zeros(len(itself), bool)
+    exposed = np.zeros(runs.start[-1], bool)
     length = np.diff(runs.start)
     z, y, x = runs.corners().T
     for step, place, side in [((1, 0, 0), z, runs.shape[0]), ((0, 1, 0), y, runs.shape[1])]:
-        for link, in_field in zip(runs.along(step), (place > 0, place < side - 1), strict=True):
-            exposed |= (link == itself) & np.repeat(in_field, length)
+        in_field = place < side - 1, place > 0
+        for covered, has_room in zip(pairs_of(runs, step).pixels(), in_field, strict=True):
+            is_open = np.repeat(has_room, length)
+            is_open[covered] = False
+            exposed |= is_open
     exposed[runs.start[:-1][x > 0]] = True
     exposed[runs.start[1:][x + length < runs.shape[2]] - 1] = True
     return np.flatnonzero(exposed)
 
 
 @kernel
-def _lengths(pixels: Indices, on_border: NDArray[np.bool_], around: Pixels, out: Floats) -> None:
-    """Fill `out` with the length of outline that each border pixel stands for."""
-    for i in range(len(pixels)):
-        pixel, sides, corners = np.uint32(pixels[i]), 0, 0
-        for direction in range(4):
-            side, corner = around[direction, pixel], around[direction + 4, pixel]
-            sides += on_border[side] & (side != pixel)
-            corners += on_border[corner] & (corner != pixel)
-        out[i] = _LENGTH[sides, corners]
+def _trace(
+    first: Indices,
+    start: Indices,
+    width: Indices,
+    size: Indices,
+    place: Indices,
+    box: NDArray[np.uint8],
+    bounds: Indices,
+    found: Indices,
+    around: NDArray[np.uint8],
+) -> None:
+    """List the run and the place in it of each border pixel, and what lies `around` it."""
+    count = 0
+    for k in range(len(width)):
+        for i in range(size[k]):
+            box[i] = _OUTSIDE
+        for run in range(first[k], first[k + 1]):
+            line = box[place[run] :]
+            for i in range(start[run + 1] - start[run]):
+                line[i] = _INSIDE
+        for run in range(first[k], first[k + 1]):
+            above, below = box[place[run] - width[k] :], box[place[run] + width[k] :]
+            last = start[run + 1] - start[run] - 1
+            for i in range(last + 1):
+                if i == 0 or i == last or above[i] == _OUTSIDE or below[i] == _OUTSIDE:
+                    box[place[run] + i] = _ON_BORDER
+                    found[count, 0], found[count, 1] = run, i
+                    count += 1
+        bounds[k + 1] = count
+        for pixel in range(bounds[k], count):
+            here = place[found[pixel, 0]] + found[pixel, 1]
+            for side in range(8):
+                there = here + _AROUND[side, 0] * width[k] + _AROUND[side, 1]
+                around[pixel, side] = box[np.uint64(there)]

@@ -2,39 +2,48 @@
 
 import numpy as np
 
+from napari_cellpheno.features.regions.pairs import pairs_of
 from napari_cellpheno.features.regions.run_length import Indices, Pixels, Runs, Values
 from napari_cellpheno.kernel import kernel
 
 _CHUNK = 512  # pixels that are searched together, as far as the deepest of them needs
 
 
-def distance_to_outside(runs: Runs, up: Pixels, down: Pixels) -> Values:
+def distance_to_outside(runs: Runs) -> Values:
     """Each pixel's distance to the nearest one outside its object.
 
     Other objects, and whatever lies beyond the field's border, are outside.
     """
     # The deepest pixel of an object of n pixels is less than √n from the outside.
     reach = int(np.sqrt(np.diff(runs.start[runs.first]).max(initial=0))) + 1
-    padded, squares = np.zeros(len(up) + 2 * reach, np.uint32), np.empty_like(up)
-    _along_columns(up, down, reach, padded[reach:-reach])
+    pixels = runs.start[-1]
+    padded, squares = np.zeros(pixels + 2 * reach, np.uint32), np.empty(pixels, np.uint32)
+    _, *pairs = pairs_of(runs, (1, 0))
+    _along_columns(*pairs, reach, padded[reach:-reach], squares)
     _along_rows(runs.start, padded[reach:-reach], reach, squares)
     _search_sideways(padded, reach, squares)
     return np.sqrt(squares, dtype=np.float32)
 
 
 @kernel
-def _along_columns(up: Pixels, down: Pixels, reach: int, steps: Pixels) -> None:
-    """Fill `steps` with the squared distance to the outside along each column.
-
-    `steps` starts at 0, which is what a pixel with no neighbour then reads.
-    """
-    for pixel in range(len(up)):
-        steps[pixel] = min(steps[up[pixel]] + 1, reach)
-    for pixel in range(len(up) - 1, -1, -1):
-        here = np.uint32(pixel)
-        steps[here] = min(steps[here], steps[down[here]] * (down[here] != here) + 1)
-    for pixel in range(len(up)):
-        steps[pixel] *= steps[pixel]
+def _along_columns(
+    upper: Pixels, lower: Pixels, length: Pixels, reach: int, squares: Pixels, below: Pixels
+) -> None:
+    """Fill `squares`, which starts at 0, with the squared distance to the outside along columns."""
+    above = squares  # these two count the object's pixels above and below each of them
+    for pixel in range(len(below)):
+        below[pixel] = 0
+    for s in range(len(length)):
+        source, target = above[upper[s] :], above[lower[s] :]
+        for i in range(length[s]):
+            target[i] = source[i] + 1
+    for s in range(len(length) - 1, -1, -1):
+        source, target = below[lower[s] :], below[upper[s] :]
+        for i in range(length[s]):
+            target[i] = source[i] + 1
+    for pixel in range(len(squares)):
+        steps = min(np.uint32(min(above[pixel], below[pixel]) + 1), np.uint32(reach))
+        squares[pixel] = steps * steps
 
 
 @kernel

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from napari_cellpheno.features.regions.border import Border, exposed_voxels, find_border
 from napari_cellpheno.features.regions.distance import distance_to_outside
 from napari_cellpheno.features.regions.hull import Hulls, measure_hulls
-from napari_cellpheno.features.regions.run_length import Floats, Indices, Pixels, Runs, Values
-from napari_cellpheno.kernel import summing_kernel
+from napari_cellpheno.features.regions.run_length import Floats, Indices, Runs, Values
+from napari_cellpheno.kernel import kernel, summing_kernel
 
 
 class Objects:
@@ -34,27 +34,17 @@ class Objects:
             [1 / np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1 for image in images],
             float,
         )
-        self.values: Values = np.empty((self.channels, self.bounds[-1]), np.float32)
-        self.positions = runs.positions()
-        with np.errstate(over="ignore"):
-            for values, image in zip(self.values, images, strict=True):
-                values[:] = image.take(self.positions)
+        self.values = runs.gathered(images)
         self.non_finite = np.zeros((self.count, self.channels), bool)
-        finite = np.isfinite(self.values)
-        if not finite.all():
-            self.values[~finite] = 0
-            self.non_finite = np.logical_or.reduceat(~finite, self.bounds[:-1], axis=1).T
-        self._around: dict[int, Pixels] = {}
+        if any(image.dtype.kind == "f" for image in images):
+            finite = np.isfinite(self.values)
+            if not finite.all():
+                self.values[~finite] = 0
+                self.non_finite = np.logical_or.reduceat(~finite, self.bounds[:-1], axis=1).T
 
     def zeros(self, features: int) -> Floats:
         """Zeros of shape (objects, channels, features), for a kernel to fill."""
         return np.zeros((self.count, self.channels, features))
-
-    def around(self, distance: int) -> Pixels:
-        """(8, pixels): each pixel's neighbours at this distance; see `Runs.around`."""
-        if distance not in self._around:
-            self._around[distance] = self.runs.around(distance)
-        return self._around[distance]
 
     @cached_property
     def summary(self) -> Floats:
@@ -70,7 +60,7 @@ class Objects:
 
     @cached_property
     def border(self) -> Border:
-        return find_border(self.runs, self.positions, self.around(1))
+        return find_border(self.runs)
 
     @cached_property
     def edge(self) -> Indices:
@@ -82,7 +72,7 @@ class Objects:
     @cached_property
     def depth(self) -> Values:
         """Each pixel's distance to the nearest one outside its object."""
-        return distance_to_outside(self.runs, *self.around(1)[:2])
+        return distance_to_outside(self.runs)
 
     @cached_property
     def depth_summary(self) -> tuple[Floats, Floats]:
@@ -110,18 +100,28 @@ def _summarise(bounds: Indices, values: Values, out: Floats) -> None:
             if len(pixels) == 0:
                 continue
             # Sums are taken from one of the pixels, so that a flat object has no spread at all.
-            low = high = pixels[0]
-            origin, total, squares = np.float64(low), 0.0, 0.0
+            origin, total, squares = np.float64(pixels[0]), 0.0, 0.0
+            low = high = _in_order(np.float32(pixels[0]).view(np.int32))
             for i in range(len(pixels)):
                 total += pixels[i] - origin
                 squares += (pixels[i] - origin) ** 2
             for i in range(len(pixels)):
-                low = pixels[i] if pixels[i] < low else low
-                high = pixels[i] if pixels[i] > high else high
+                rank = _in_order(np.float32(pixels[i]).view(np.int32))
+                low, high = min(low, rank), max(high, rank)
             result[0] = total + origin * len(pixels)
             result[1] = origin + total / len(pixels)
             result[2] = math.sqrt((squares - total * total / len(pixels)) / len(pixels))
-            result[3], result[4] = low, high
+            result[3] = np.int32(_in_order(low)).view(np.float32)
+            result[4] = np.int32(_in_order(high)).view(np.float32)
+
+
+@kernel
+def _in_order(bits: np.int32) -> np.int32:
+    """Turns a float's bits into an integer that sorts as it does, and back.
+
+    The least and greatest of integers vectorise, and those of floats do not.
+    """
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
 @summing_kernel

@@ -1,9 +1,9 @@
 """A label image as horizontal runs of pixels, grouped by object."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -19,9 +19,6 @@ Values = NDArray[np.float32]
 
 # Smaller batches spend more time in Python, and larger ones more memory.
 _BATCH_PIXELS = 1 << 18
-
-DIRECTIONS_3D = [step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)]
-"""One (z, y, x) step for each of the 13 lines through a voxel and its neighbours."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +74,15 @@ class Runs:
         """Where each object is among `labels`, which are sorted and may be of another type."""
         return np.searchsorted(labels, self.labels.astype(labels.dtype))
 
-    def positions(self) -> Indices:
-        """Where each pixel is in the flattened field."""
-        shift = self.row * self.shape[-1] + self.column - self.start[:-1]
-        positions: Indices = np.repeat(shift, np.diff(self.start))
-        return positions + np.arange(len(positions))
+    def gathered(self, images: Sequence[NDArray[Any]]) -> Values:
+        """(images, pixels): the objects' pixels in C-ordered images of the field."""
+        values = np.empty((len(images), self.start[-1]), np.float32)
+        places = self.row * self.shape[-1] + self.column
+        for image, out in zip(images, values, strict=True):
+            flat = image.reshape(-1)
+            flat.flags.writeable = False  # so that one compiled version serves either kind
+            _gather(flat, places, self.start, out)
+        return values
 
     def corners(self) -> Indices:
         """(runs, axes): the coordinates of each run's first pixel."""
@@ -105,55 +106,10 @@ class Runs:
         high.append(np.maximum.reduceat(column + np.diff(self.start), first))
         return np.transpose(low), np.transpose(high)
 
-    def rows_for(self, step: tuple[int, ...]) -> tuple[Indices, int]:
-        """Rows renumbered so that `step` cannot wrap into the next plane, and how many it spans."""
-        height, gap = max(self.shape[1], 1), abs(step[1])
-        return self.row + self.row // height * gap, step[0] * (height + gap) + step[1]
-
-    def along(self, step: tuple[int, ...]) -> Pixels:
-        """(2, voxels): as `around`, for the voxels a (z, y, x) step before and after in a stack."""
-        links = np.empty((2, self.start[-1]), np.uint32)
-        links[:] = np.arange(self.start[-1], dtype=np.uint32)
-        row, down = self.rows_for(step)
-        _link(self.first, row, self.column, self.start, down, step[2], links)
-        return links
-
-    def around(self, distance: int) -> Pixels:
-        """(8, pixels): each pixel's neighbours in its object, or itself where it has none.
-
-        Rows are up, down, left, right, up-left, down-right, up-right and down-left.
-        """
-        table = np.empty((8, self.start[-1]), np.uint32)
-        table[:] = np.arange(self.start[-1], dtype=np.uint32)
-        for pair, (down, right) in enumerate([(1, 0), (0, 1), (1, 1), (1, -1)]):
-            offset = down * distance, right * distance
-            links = table[2 * pair : 2 * pair + 2]
-            _link(self.first, self.row, self.column, self.start, *offset, links)
-        return table
-
 
 @kernel
-def _link(
-    first: Indices,
-    row: Indices,
-    column: Indices,
-    start: Indices,
-    down: int,
-    right: int,
-    links: Pixels,
-) -> None:
-    """Merge each object's runs with a shifted copy of them, and link the pixels that coincide."""
-    for k in range(len(first) - 1):
-        a = b = np.uint64(first[k])
-        end = np.uint64(first[k + 1])
-        while a < end and b < end:
-            lead = row[a] + down - row[b]
-            if lead == 0:
-                shift = start[b] - column[b] + column[a] + right - start[a]
-                lead = start[a + np.uint64(1)] + shift - start[b + np.uint64(1)]
-                low = max(start[a], start[b] - shift)
-                for pixel in range(low, start[a + np.uint64(1)] - max(lead, 0)):
-                    links[0, np.uint64(pixel + shift)] = pixel
-                    links[1, np.uint64(pixel)] = pixel + shift
-            a += np.uint64(lead <= 0)
-            b += np.uint64(lead > 0)
+def _gather(image: NDArray[Any], places: Indices, start: Indices, out: Values) -> None:
+    for run in range(len(places)):
+        source, target = np.uint64(places[run]), np.uint64(start[run])
+        for i in range(np.uint64(start[run + 1] - start[run])):
+            out[target + i] = image[source + i]

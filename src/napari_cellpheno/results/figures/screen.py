@@ -25,6 +25,7 @@ from napari_cellpheno.results.readouts import Readout
 from napari_cellpheno.results.stats.curves.dose_series import DoseSeries
 from napari_cellpheno.results.stats.intervals import Floats
 from napari_cellpheno.results.stats.metadata import (
+    METADATA,
     PLATE,
     TIME,
     TIME_UNIT,
@@ -66,6 +67,7 @@ def plate_heatmap(
     imaged[rows, columns] = 1
     inches = 4.4 if len(names) == 1 else 9
     figure, axes = new_figure(inches, 0.3 + (inches - 1) * values.shape[0] / values.shape[1])
+    figure.data = wells.filter(regex=f"^({METADATA}|Role$)").assign(**{column: wells[column]})
     axes.imshow(imaged, cmap=colormaps["gray"].with_extremes(over=_NO_VALUE), vmin=-1, vmax=0)
     spanned = wells[[column, *scale_of]].to_numpy(float, na_value=np.nan)
     spanned = spanned[np.isfinite(spanned)]
@@ -129,7 +131,23 @@ def dose_curves(series: Sequence[DoseSeries], colours: Mapping[str, str]) -> Fig
         _add_key(figure, handles, [each.readout.phenotype for each in series], 3)
     else:
         _label_readout(axes, series[0].readout)
+    figure.data = pd.concat(map(_dose_points, series), ignore_index=True)
     return figure
+
+
+def _dose_points(series: DoseSeries) -> pd.DataFrame:
+    """A row for each well of a dose series, with the curve's value at its dose."""
+    fit = series.fit
+    return pd.DataFrame(
+        {
+            "Treatment": series.treatment,
+            "Readout": series.readout.name,
+            "Dose": fit.doses,
+            "Unit": series.unit,
+            "Value": fit.values,
+            "Fitted": fit.curve.at(fit.doses) if fit.curve else np.nan,
+        }
+    )
 
 
 def time_courses(course: pd.DataFrame, readout: Readout) -> Figure:
@@ -147,6 +165,7 @@ def time_courses(course: pd.DataFrame, readout: Readout) -> Figure:
     axes.set_xlabel(f"Time ({unit})" if pd.notna(unit) and unit else "Time point")
     _label_readout(axes, readout)
     _add_key(figure, handles, names, 2)
+    figure.data = course[course["Treatment"].isin(names)]
     return figure
 
 
@@ -156,6 +175,7 @@ def replicate_scatter(pairs: Floats) -> Figure:
     axes.axline((0, 0), slope=1, color=GREY, lw=1)
     axes.plot(*pairs.T, "o", color=BLUE, ms=3, mew=0, alpha=0.6, rasterized=True)
     axes.set(xlabel="z-score of one replicate", ylabel="z-score of another")
+    figure.data = pd.DataFrame(pairs, columns=["FirstZScore", "SecondZScore"])
     return figure
 
 

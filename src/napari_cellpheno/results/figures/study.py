@@ -14,6 +14,7 @@ from napari_cellpheno.results.figures.style import (
     BLUE,
     GREY,
     ORANGE,
+    FigureWithData,
     add_legend,
     confidence_curve,
     confusion_matrix,
@@ -59,10 +60,17 @@ def study_figures(study: Study) -> dict[str, Callable[[], Figure]]:
         "typical": partial(_typical, study),
     }
     return {
-        name: make
+        name: partial(_with_table, make, tables.get(name, tables["classifiers"]))
         for name, make in makers.items()
         if name in ("accuracy", "time") or (name in tables and len(tables[name]))
     }
+
+
+def _with_table(make: Callable[[], Figure], table: pd.DataFrame) -> Figure:
+    figure = make()
+    if isinstance(figure, FigureWithData):
+        figure.data = table
+    return figure
 
 
 def _rows(names: list[str], label: str) -> tuple[Figure, Axes]:
@@ -169,7 +177,7 @@ def _curve(table: pd.DataFrame, x: str, label: str) -> Figure:
 
 
 def _merging(table: pd.DataFrame) -> Figure:
-    figure = Figure((4.6, 4.4), layout="constrained")
+    figure = FigureWithData((4.6, 4.4), layout="constrained")
     above, below = map(styled, figure.subplots(2, sharex=True, height_ratios=[2, 1]))
     _lines(above, table, "phenotypes", "accuracy")
     _lines(below, table, "phenotypes", "train_seconds")

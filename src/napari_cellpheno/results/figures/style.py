@@ -1,17 +1,19 @@
 """The house style of figures, and the two that describe a classifier.
 
 Start a figure with `new_figure` and finish it with `rendered`, which shows all text as typed.
-Whatever is drawn in `INK` takes the colour of the theme that the figure is shown in.
+Whatever is drawn in `INK` takes the colour of the theme that the figure is shown in. Give it the
+table that it shows as its `data`, which `save_figure` writes beside it.
 """
 
 import io
 import threading
 import warnings
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias
 
 import matplotlib
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import same_color, to_rgba
 from matplotlib.figure import Figure
@@ -22,6 +24,8 @@ from numpy.typing import NDArray
 
 from napari_cellpheno.classifiers.evaluation.scores import ConfidenceCurve
 
+FigureFormat: TypeAlias = Literal["png", "svg", "pdf"]
+
 INK = "#000000"
 BLUE = "#3D9BE0"
 ORANGE = "#E8762C"
@@ -29,13 +33,24 @@ GREY = "#999999"
 TEXT_SIZE = 9
 
 _LONGEST_NAME = 28
-_FILE_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "cellpheno", "savefig.bbox": None}
+_FILE_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "cellpheno",
+    "savefig.bbox": None,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+}
 _rendering = threading.Lock()  # matplotlib's settings, and the warning filters, are global
 
 
-def new_figure(width: float = 4.6, height: float = 3.2) -> tuple[Figure, Axes]:
+class FigureWithData(Figure):
+    """A figure, and the table that it shows. A large table is given as a function that makes it."""
+
+    data: pd.DataFrame | Callable[[], pd.DataFrame] | None = None
+
+
+def new_figure(width: float = 4.6, height: float = 3.2) -> tuple[FigureWithData, Axes]:
     """A figure, in inches, with one pair of axes."""
-    figure = Figure((width, height), layout="constrained")
+    figure = FigureWithData((width, height), layout="constrained")
     return figure, styled(figure.add_subplot())
 
 
@@ -61,7 +76,7 @@ def shortened(name: object) -> str:
 
 
 def rendered(
-    figure: Figure, kind: Literal["png", "svg", "pdf"] = "png", *, dpi: float = 150, ink: str = INK
+    figure: Figure, kind: FigureFormat = "png", *, dpi: float = 150, ink: str = INK
 ) -> bytes:
     """The figure as a file. With the default `ink` it is on white, and otherwise on nothing."""
     file = io.BytesIO()
@@ -96,6 +111,8 @@ def confusion_matrix(counts: NDArray[np.integer[Any]], names: Sequence[object]) 
     axes.tick_params(length=0, labelsize=min(TEXT_SIZE, 2 * size))
     axes.spines[:].set_visible(True)
     axes.set(xlabel="Predicted", ylabel="Labelled")
+    squares = pd.MultiIndex.from_product([list(map(str, names))] * 2, names=["Label", "Predicted"])
+    figure.data = squares.to_frame(index=False).assign(Cells=counts.ravel())
     return figure
 
 
@@ -112,4 +129,7 @@ def confidence_curve(curve: ConfidenceCurve, threshold: float = 0.0) -> Figure:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     add_legend(figure)
+    figure.data = pd.DataFrame(
+        {"Threshold": curve.thresholds, "Accuracy": curve.accuracy, "CellsKept": curve.share_kept}
+    )
     return figure

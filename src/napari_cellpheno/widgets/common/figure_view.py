@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.results.figures.style import rendered
+from napari_cellpheno.widgets.common.saving import SaveButton
 from napari_cellpheno.widgets.state.session import Session
 
 _DPI = 96
@@ -16,7 +17,7 @@ _LEAST_SCALE = 0.7
 
 
 class FigureView(QWidget):
-    """A matplotlib figure, rendered off the UI thread.
+    """A matplotlib figure, rendered off the UI thread, with a button to save it.
 
     It is drawn when first seen, and again when the theme or the width changes.
     """
@@ -27,10 +28,15 @@ class FigureView(QWidget):
         self._queue = session.new_queue(self)
         self._make: Callable[[], Figure] | None = None
         self._asked: object = None
+        self.save_button = SaveButton(self, session)
         self.setFixedHeight(0)
 
-    def show_figure(self, make: Callable[[], Figure] | None) -> None:
-        """Show the figure that `make` builds afresh at each call. None empties the view."""
+    def show_figure(self, make: Callable[[], Figure] | None, name: str = "plot") -> None:
+        """Show the figure that `make` builds afresh at each call. None empties the view.
+
+        `name` is suggested for its file.
+        """
+        self.save_button.offer(make, name)
         self._make = make
         self._asked = None
         if make is None:

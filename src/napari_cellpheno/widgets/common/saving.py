@@ -1,0 +1,67 @@
+"""The Save button that every plot has."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QFileDialog, QPushButton, QWidget
+
+from napari_cellpheno.results.figures.saving import FORMATS, save_figure
+from napari_cellpheno.widgets.state.session import Session
+
+_KINDS = {
+    "SVG, to edit (*.svg)": ".svg",
+    "PDF (*.pdf)": ".pdf",
+    "PNG at 300 dpi (*.png)": ".png",
+}
+
+
+class SaveButton(QPushButton):
+    """Saves a plot as SVG, PDF or PNG, with its data. It shows while the pointer is on the plot.
+
+    Give it a function that builds the figure with `offer`. That is called off the UI thread.
+    """
+
+    def __init__(self, plot: QWidget, session: Session) -> None:
+        super().__init__("Save…", plot)
+        self._session = session
+        self._queue = session.new_queue(self)
+        self._make: Callable[[], Figure] | None = None
+        self._name = ""
+        self.setToolTip("Save this plot as SVG, PDF or PNG, with its data beside it.")
+        self.setCursor(Qt.CursorShape.ArrowCursor)
+        self.hide()
+        self.clicked.connect(self._ask)
+        plot.installEventFilter(self)
+
+    def offer(self, make: Callable[[], Figure] | None, name: str = "plot") -> None:
+        """Say what is saved, and under which name by default. With None, nothing is."""
+        self._make, self._name = make, name
+        if make is None:
+            self.hide()
+
+    def eventFilter(self, plot: QObject | None, event: QEvent | None) -> bool:
+        if event is not None and isinstance(plot, QWidget):
+            if event.type() in (QEvent.Type.Enter, QEvent.Type.Leave):
+                self.setVisible(event.type() == QEvent.Type.Enter and self._make is not None)
+            if event.type() in (QEvent.Type.Enter, QEvent.Type.Resize):
+                self.adjustSize()
+                self.move(plot.width() - self.width(), 0)
+        return False
+
+    def _ask(self) -> None:
+        make = self._make  # the plot may change while the dialog is open
+        chosen, kind = QFileDialog.getSaveFileName(
+            self.window(), "Save the plot", self._name, ";;".join(_KINDS)
+        )
+        if not (chosen and make):
+            return
+        if Path(chosen).suffix.lower() not in FORMATS:
+            chosen += _KINDS.get(kind, ".svg")
+        project = self._session.project
+        checked = project.export_path if project else Path.expanduser
+        self._queue.submit(lambda _: save_figure(make(), chosen, checked), self._report)
+
+    def _report(self, files: list[Path]) -> None:
+        self._session.show_info(f"Wrote {' and '.join(map(str, files))}.")

@@ -12,6 +12,8 @@ Indices: TypeAlias = NDArray[np.intp]
 FeatureTable: TypeAlias = ArrayLike | pd.DataFrame
 """Raw features, one row per cell."""
 
+BLOCK_ROWS = 384  # rows in one matrix product; a multiple of every BLAS kernel's height
+
 
 def as_matrix(table: FeatureTable) -> Array:
     """The table as an array of floats, copied only if it holds another type."""

@@ -10,12 +10,11 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from napari_cellpheno.classifiers.arrays import Array, FeatureTable, Indices
+from napari_cellpheno.classifiers.arrays import BLOCK_ROWS, Array, FeatureTable, Indices
 from napari_cellpheno.classifiers.scaling import Scaling
 from napari_cellpheno.classifiers.training_data import TrainingData, check_labels
 from napari_cellpheno.classifiers.tuning import ParameterSearch
 
-BLOCK_ROWS = 384  # rows in one matrix product; a multiple of every BLAS kernel's height
 _CHUNK_ROWS = 16 * BLOCK_ROWS  # rows converted and scaled at a time
 RAW_INPUT = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
 

@@ -8,8 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_cellpheno.classifiers.arrays import Array, FeatureTable, Indices, as_matrix
-from napari_cellpheno.classifiers.base import BLOCK_ROWS
+from napari_cellpheno.classifiers.arrays import BLOCK_ROWS, Array, FeatureTable, Indices, as_matrix
 from napari_cellpheno.classifiers.distances import squared_lengths
 from napari_cellpheno.classifiers.folds import assign_folds, can_hold_out, encode, stratified_sample
 from napari_cellpheno.classifiers.pca import leading_subspace
@@ -21,6 +20,7 @@ FAMILIAR = 0.95
 
 FEWEST_LABELS = 20  # fewer have no 95th percentile
 _MOST_LABELS = 1000
+_FOLDS = 3  # it is learnt again after every click
 _AXES = 24
 _SHRINKAGE = 0.6  # of the covariance, towards a multiple of the identity
 
@@ -87,7 +87,7 @@ class UnfamiliarCells:
         raw, codes = cells.X[rows], cells.codes[rows]
         units = None if cells.groups is None else encode(cells.groups[rows])
         usable = units is not None and can_hold_out(codes, units)
-        fold = assign_folds(codes, units if usable else None)
+        fold = assign_folds(codes, units if usable else None, _FOLDS)
         distances: list[float] = []
         for number in range(fold.max() + 1):
             kept = fold != number

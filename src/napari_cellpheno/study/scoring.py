@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from napari_cellpheno.classifiers.alternatives.registry import entry
-from napari_cellpheno.classifiers.arrays import Array, Indices
-from napari_cellpheno.classifiers.base import BLOCK_ROWS
+from napari_cellpheno.classifiers.arrays import BLOCK_ROWS, Array, Indices
 from napari_cellpheno.classifiers.evaluation.cross_validation import ValidationPlan
 from napari_cellpheno.classifiers.evaluation.scores import CrossValidation
 from napari_cellpheno.parallel import in_parallel

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from napari_cellpheno.classifiers.arrays import Array, Indices
-from napari_cellpheno.classifiers.base import BLOCK_ROWS, CalibratedClassifier
+from napari_cellpheno.classifiers.arrays import BLOCK_ROWS, Array, Indices
+from napari_cellpheno.classifiers.base import CalibratedClassifier
 from napari_cellpheno.classifiers.distances import ReferencePoints
 from napari_cellpheno.classifiers.folds import stratified_sample
 from napari_cellpheno.classifiers.scaling import Scaling

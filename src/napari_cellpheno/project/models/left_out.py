@@ -12,6 +12,9 @@ def left_out(labels: Labels, examples: TrainingSet) -> list[str]:
     from napari_cellpheno.classifiers.training_data import MAX_LABELS
 
     of_labels = _on_unusable_fields(labels)
+    of_labels["their images were replaced or are gone. Put those back to use them"] = (
+        labels.set_aside()
+    )
     for stray in examples.strays:
         of_labels[f"each {stray.reason}. Review them in napari's gallery"] += 1
     of_cells = {

@@ -3,7 +3,7 @@
 Run `python -m benchmarks.labelling`.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -25,15 +25,17 @@ BUDGETS = (100, 200, 300, 400, 500)
 
 def measure_mitocheck(
     channels: Callable[[Array], Mapping[str, Array]] = lambda image: {"DNA": image},
+    only: Sequence[str] = (),
 ) -> tuple[Array, Array, Array]:
-    """Default features, phenotypes and wells of the 3,277 nuclei."""
+    """Default features, phenotypes and wells of the 3,277 nuclei, or of `only` some phenotypes."""
     with np.load(data_folder() / "phenotypes" / "mitocheck.npz") as data:
+        rows = np.isin(data["phenotype"], only or data["phenotype"])
         table = pd.concat(
             features.measure_cells(channels(image), {"Nuclei": (mask > 0).astype(np.int32)})
-            for image, mask in zip(data["images"], data["masks"], strict=True)
+            for image, mask in zip(data["images"][rows], data["masks"][rows], strict=True)
         )
         X = table[features.feature_columns(table)].to_numpy(np.float32)
-        return X, data["phenotype"], data["well"]
+        return X, data["phenotype"][rows], data["well"][rows]
 
 
 def calibration_error(result: CrossValidation, bins: int = 15) -> float:

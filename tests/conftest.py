@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from benchmarks.cells import GAINS, label_brightness, stained_plate
 from napari_cellpheno import Project, open_plate
 from napari_cellpheno.cli import main
 from napari_cellpheno.demo.plate import WELLS, write_plate
@@ -51,6 +52,28 @@ def project(measured_once, tmp_path):
 def labelled(project, synthetic):
     project.import_labels(synthetic.labels)
     return project
+
+
+@pytest.fixture(scope="session")
+def stained_once(tmp_path_factory):
+    """A project of plates of unequal staining, and which cells of their wells are bright."""
+    folder = tmp_path_factory.mktemp("stained")
+    truth = {}
+    with Project.open(folder / "project", create=True) as project:
+        for seed, (name, gain) in enumerate(GAINS.items()):
+            truth[name] = stained_plate(folder / name, gain, seed)
+            project.add_plate(open_plate(folder / name))
+        project.run(project.recipe_with(families=["shape", "intensity"]), workers=1)
+        label_brightness(project, "usual", truth["usual"])
+        project.train()
+    return project.folder, truth
+
+
+@pytest.fixture
+def stained(stained_once, tmp_path):
+    """That project with no controls marked, and a model that has learnt on the usual plate."""
+    with Project.open(shutil.copytree(stained_once[0], tmp_path / "stained")) as project:
+        yield project
 
 
 @pytest.fixture

@@ -3,10 +3,13 @@
 import shutil
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from napari_cellpheno import CellphenoError, Place, Project, open_plate
 from napari_cellpheno.project.models import training_set
+from napari_cellpheno.project.models.predictions import Predictions
+from tests.project.test_format import unpack
 
 
 def places_of(project, field):
@@ -104,3 +107,59 @@ def test_results_say_when_the_final_model_no_longer_fits_the_cells(labelled):
     labelled.run(labelled.recipe_with(families=["shape"]), workers=1)
     labelled.train()
     assert "Results come from the live linear SVM" in labelled.caveats()[0]
+
+
+def test_train_counts_the_labels_of_replaced_images(synthetic, cellpheno, tmp_path):
+    plate = shutil.copytree(synthetic.plate, tmp_path / "plate")
+    with Project.open(tmp_path / "project", create=True) as project:
+        project.add_plate(open_plate(plate))
+        project.import_labels(synthetic.labels)
+        project.run(project.recipe_with(families=["shape"]), workers=1)
+        lost = len(project.labels.by_field()[project.catalog.fields()[0].id])
+    for image in plate.glob("B02_*"):
+        shutil.copyfile(image.with_name(image.name.replace("B02", "D07")), image)
+    cellpheno("run", plate, "-o", project.folder, "--workers", 1)
+    assert f"{lost} labels, as their images were replaced" in cellpheno("train", project.folder)
+
+
+def test_a_final_model_of_format_1_is_missed_too(tmp_path):
+    with Project.open(unpack("1", tmp_path)) as project:
+        assert project.models.best().final
+        project.models.path(final=True).unlink()
+        with pytest.raises(CellphenoError, match="is missing"):
+            project.results.table("wells")
+
+
+def flipped(content):
+    middle = len(content) // 3
+    return (
+        content[:middle]
+        + bytes(byte ^ 0x55 for byte in content[middle:][:8])
+        + content[middle + 8 :]
+    )
+
+
+DAMAGE = [
+    lambda _: b"",
+    lambda content: content[: len(content) // 2],
+    lambda content: bytes(len(content)),
+    flipped,
+]
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_damaged_predictions_are_made_again(labelled, released, tmp_path):
+    labelled.train()
+    with Project.open(unpack("1", tmp_path / "old") if released else labelled.folder) as project:
+        project.classify(workers=1)
+        field, other, *_ = project.catalog.fields()
+        path = project.catalog.path(field, "predictions")
+        sound, expected = path.read_bytes(), project.classify().of(field)
+        misplaced = project.catalog.path(other, "predictions").read_bytes()
+        for content in [*(damage(sound) for damage in DAMAGE), misplaced]:
+            path.write_bytes(content)
+            read = Predictions(project.catalog, project.models.best()).of(field)
+            np.testing.assert_allclose(read, expected, atol=1e-5)
+            project.classify(workers=1)
+            stored = pq.read_table(path, page_checksum_verification=True)["probabilities"]
+            np.testing.assert_allclose(stored.to_pylist(), expected, atol=1e-5)

@@ -55,7 +55,7 @@ def test_controls_that_taught_the_model_are_counted_by_one_that_they_did_not(lab
     without = LinearSVM().fit(examples.X[others], examples.y[others], examples.wells[others])
     calls = without.predict(cells.matrix(model.columns, ~cells.on_border))
     assert list(assay.held_out) == [0]
-    counts = assay.wells.filter(like="Count_").to_numpy()[0]
+    counts = assay.wells[[f"Count_{each.name}" for each in phenotypes]].to_numpy()[0]
     np.testing.assert_allclose(counts, np.bincount(calls, minlength=6), atol=2)
     assert counts[1] < assay.tally.counts[0, 1] / 2
     pd.testing.assert_frame_equal(results.assay().wells, assay.wells)
@@ -88,7 +88,7 @@ def test_a_bare_screen_has_every_table_and_a_report(labelled, tmp_path, well):
     labelled.train()
     names = "wells", "fields", "scores", "quality", "doses"
     rows = [labelled.results.export_table(tmp_path / "t.csv", n, min_confidence=1) for n in names]
-    assert rows == [6, 6, 36, 0, 0]
+    assert rows == [6, 6, 42, 0, 0]
     with pytest.raises(CellphenoError, match="No column of treatments"):
         labelled.results.table("groups")
     labelled.results.report(tmp_path / "r.html")

@@ -8,6 +8,7 @@ import sys
 import typer
 
 from napari_cellpheno.cli import (
+    aligning,
     classifying,
     comparing,
     exporting,
@@ -33,6 +34,7 @@ app.command()(listing.plates)
 app.command("open")(viewing.open_in_napari)
 app.command()(classifying.label)
 app.command()(classifying.train)
+app.command()(aligning.align)
 app.command()(classifying.classify)
 app.command()(exporting.export)
 app.command()(comparing.compare)

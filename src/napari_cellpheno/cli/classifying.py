@@ -107,6 +107,8 @@ def classify(
             )
         cells = sum(field.cells or 0 for field in project.measured_fields())
         say(f"Classified {cells:,} cells with the {predictions.model.title}.")
+        if alignment := predictions.model.alignment:
+            say(alignment)
         warn_of_caveats(project)
 
 

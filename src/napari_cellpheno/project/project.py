@@ -588,4 +588,4 @@ def load_model(source: PathLike) -> Model:
     if not is_project(path):
         return Model.load(path)
     with Project.open(path, read_only=True) as project:
-        return project.models.required()
+        return project.models.required().portable()

@@ -1,8 +1,9 @@
-"""Every cell's call, kept in memory (six bytes each) so that a new threshold reads no file."""
+"""Every cell's call, kept in memory (seven bytes each) so that a new threshold reads no file."""
 
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,8 +32,8 @@ class FieldCalls(NamedTuple):
         return self.calls.counts(settings.min_confidence, ~self.on_border | settings.border_cells)
 
 
-_ByField: TypeAlias = dict[tuple[int, str | None], FieldCalls]
-"""By a field's id and the digest of its features."""
+_ByField: TypeAlias = dict[int, tuple[str, FieldCalls]]
+"""By a field's id, with the digest of what they were made from."""
 
 
 class CallCache:
@@ -48,25 +49,17 @@ class CallCache:
 
     def reader(self, model: Model) -> Callable[[FieldRecord], FieldCalls]:
         """A function that gives a field's calls, reading the field only the first time."""
-        known = self._known_of(model)
-        predictions = Predictions(self._catalog, model)
-
-        def read(field: FieldRecord) -> FieldCalls:
-            key = field.id, field.features
-            if key not in known:
-                cells, posteriors = predictions.with_cells(field)
-                known[key] = FieldCalls(Calls.of(posteriors), cells.on_border)
-            return known[key]
-
-        return read
+        return partial(_read, Predictions(self._catalog, model), self._known_of(model))
 
     def of(
         self, model: Model, fields: Sequence[FieldRecord], progress: Progress
     ) -> dict[int, FieldCalls]:
         """The calls of many fields, by field id. What a cancelled job had read is kept."""
         known = self._known_of(model)
-        read = self.reader(model)
-        needed = [field for field in fields if (field.id, field.features) not in known]
+        predictions = Predictions(self._catalog, model)
+        predictions.prepare(progress)
+        read = partial(_read, predictions, known)
+        needed = [field for field in fields if not _is_known(predictions, known, field)]
         jobs = (needed[n : n + _FIELDS_PER_JOB] for n in range(0, len(needed), _FIELDS_PER_JOB))
         done = len(fields) - len(needed)
         with closing(in_parallel(lambda batch: list(map(read, batch)), jobs, None)) as finished:
@@ -82,3 +75,17 @@ class CallCache:
                 known = {}
                 self._by_role[model.final] = model.digest, known
             return known
+
+
+def _is_known(predictions: Predictions, known: _ByField, field: FieldRecord) -> bool:
+    return field.id in known and known[field.id][0] == predictions.digest(field)
+
+
+def _read(predictions: Predictions, known: _ByField, field: FieldRecord) -> FieldCalls:
+    """A field's calls, which are added to the known ones."""
+    if _is_known(predictions, known, field):
+        return known[field.id][1]
+    cells, prediction = predictions.with_cells(field)
+    calls = FieldCalls(prediction.calls, cells.on_border)
+    known[field.id] = predictions.digest(field), calls
+    return calls

@@ -4,7 +4,8 @@ from napari_cellpheno import classifiers
 from napari_cellpheno.classifiers import alternatives
 from napari_cellpheno.parallel import no_inner_threads
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project.models.model import Model, Origin, StoredEstimator
+from napari_cellpheno.project.models.model import Model, StoredEstimator
+from napari_cellpheno.project.models.model_file import Origin
 from napari_cellpheno.project.models.training_set import TrainingSet
 
 
@@ -27,6 +28,7 @@ def fit_model(
         else:
             alternatives.fit(estimator, X, y, groups)
             scores = classifiers.cross_validate(estimator, X, y, **places, progress=progress)
+        unfamiliar = classifiers.UnfamiliarCells.learn(X, y, groups)
     return Model(
         StoredEstimator(name, *alternatives.pack(name, estimator, X, y, groups), estimator),
         final=classifier is not None,
@@ -35,4 +37,7 @@ def fit_model(
         origin=origin,
         validation=scores,
         obstacle=None if scores else groupings.obstacle(),
+        unfamiliar=unfamiliar,
+        reference=examples.aligner.reference,
+        aligner=examples.aligner,
     )

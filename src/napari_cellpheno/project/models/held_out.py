@@ -7,9 +7,9 @@ import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from napari_cellpheno import classifiers
 from napari_cellpheno.classifiers import alternatives
@@ -17,27 +17,26 @@ from napari_cellpheno.classifiers.folds import assign_folds, encode
 from napari_cellpheno.files import WriteError, replacing
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.digests import digest
-from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.models.model import Model, Prediction
 from napari_cellpheno.project.models.training_set import TrainingSet
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import FieldRecord
 
-Posteriors = NDArray[np.float32]
 
-
-def held_out_posteriors(
+def held_out_predictions(
     catalog: Catalog,
     model: Model,
     examples: TrainingSet,
     wells: Sequence[Sequence[FieldRecord]],
     progress: Progress,
-) -> dict[int, Posteriors]:
-    """Posteriors by field id, each from a model that did not learn from the field's well.
+) -> dict[int, Prediction]:
+    """Predictions by field id, each from a model that did not learn from the field's well.
 
     `wells` lists the fields of each well that holds examples. A well is absent from the result if
     some phenotype would have no example left without its fold.
     """
-    fields = [[(field.id, field.features) for field in well] for well in wells]
+    aligner = examples.aligner
+    fields = [[(f.id, f.features, aligner.digest(f.plate_id)) for f in well] for well in wells]
     path = catalog.folder / "models" / "held-out.npz"
     key = digest(model.digest, examples.digest, fields)
     kept = _load(path, key)
@@ -60,29 +59,38 @@ def held_out_posteriors(
         in_wells = None if examples.wells is None else examples.wells[rows]
         groups = classifiers.choose_groups(y, in_wells, examples.fields[rows])[1]
         estimator = alternatives.fit(alternatives.entry(model.fitted.name).make(), X, y, groups)
+        detector = model.unfamiliar and classifiers.UnfamiliarCells.learn(X, y, groups)
         for held_out in np.unique(well[fold == number]):
             for field in wells[held_out]:
                 if field.cells:
-                    features = catalog.cells(field).matrix(examples.columns)
-                    found[field.id] = estimator.predict_proba(features).astype(np.float32)
+                    features = aligner.features(catalog.cells(field))
+                    found[field.id] = Prediction(
+                        estimator.predict_proba(features).astype(np.float32),
+                        detector.unfamiliarity(features) if detector else None,
+                    )
     _save(path, key, found)
     return found
 
 
-def _load(path: Path, key: str) -> dict[int, Posteriors] | None:
-    """The cached posteriors, or None if they are missing, damaged or for another key."""
+def _load(path: Path, key: str) -> dict[int, Prediction] | None:
+    """The cached predictions, or None if they are missing, damaged or for another key."""
     with (
         suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
         path.open("rb") as file,
         np.load(file, allow_pickle=False) as kept,
     ):
         if kept["key"] == key:
-            return {int(name): kept[name] for name in kept if name != "key"}
+            ids = filter(str.isdecimal, kept)
+            return {int(n): Prediction(kept[n], kept.get(f"{n} unfamiliarity")) for n in ids}
     return None
 
 
-def _save(path: Path, key: str, found: dict[int, Posteriors]) -> None:
-    """Cache the posteriors if the project can be written to. A read-only one does without."""
+def _save(path: Path, key: str, found: dict[int, Prediction]) -> None:
+    """Cache the predictions if the project can be written to. A read-only one does without."""
     with suppress(WriteError), replacing(path) as partial, partial.open("wb") as written:
-        by_name = {str(field_id): each for field_id, each in found.items()}
+        by_name: dict[str, Any] = {}
+        for field_id, (posteriors, unfamiliarity) in found.items():
+            by_name[str(field_id)] = posteriors
+            if unfamiliarity is not None:
+                by_name[f"{field_id} unfamiliarity"] = unfamiliarity
         np.savez(written, allow_pickle=False, key=key, **by_name)

@@ -2,42 +2,54 @@
 
 import dataclasses
 import zipfile
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
-import pydantic
 from numpy.typing import NDArray
 
 from napari_cellpheno import classifiers
 from napari_cellpheno.classifiers import alternatives
+from napari_cellpheno.classifiers.alignment import Profile
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.files import replacing
 from napari_cellpheno.parallel import no_inner_threads
 from napari_cellpheno.project.digests import digest, digest_arrays
 from napari_cellpheno.project.labels.phenotypes import Phenotype
 from napari_cellpheno.project.models.accuracy import describe
-from napari_cellpheno.project.recipe import Optics, Recipe, SegmenterId
+from napari_cellpheno.project.models.alignment.aligner import Aligner, Reference
+from napari_cellpheno.project.models.alignment.profiles import Population
+from napari_cellpheno.project.models.model_file import (
+    Arrays,
+    Header,
+    Origin,
+    read_model,
+    write_model,
+)
+from napari_cellpheno.project.models.training_set import without_alignment
+from napari_cellpheno.project.recipe import Optics, Recipe
+from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Cells
-
-MODEL_FORMAT_VERSION = 2
+from napari_cellpheno.results.stats.calls import Calls
 
 _VALIDATION_ARRAYS = ("classes", "truth", "probabilities", "scored", "units")
-_LARGEST_BYTES = 4 << 30
 
 
-@dataclass(frozen=True)
-class Origin:
-    """What a model was made from. `labels` is None for a model brought from another project."""
+class Prediction(NamedTuple):
+    """What a model says of some cells.
 
-    project: str
-    labels: str | None
-    recipe: Recipe
-    optics: Optics
+    `unfamiliarity` is above 1 for a cell unlike anything labelled; None if the model cannot tell.
+    """
+
+    posteriors: NDArray[np.float32]
+    unfamiliarity: NDArray[np.float32] | None = None
+
+    @property
+    def calls(self) -> Calls:
+        unfamiliar = None if self.unfamiliarity is None else self.unfamiliarity > 1
+        return Calls.of(self.posteriors)._replace(unfamiliar=unfamiliar)
 
 
 @dataclass(eq=False)
@@ -66,21 +78,6 @@ class StoredEstimator:
         return digest(self.description, digest_arrays(self.arrays))
 
 
-class _Header(pydantic.BaseModel):
-    """The contents of `model.json` in a model's file."""
-
-    format: int
-    classifier: str
-    final: bool
-    phenotypes: tuple[Phenotype, ...]
-    columns: tuple[str, ...]
-    origin: Origin
-    estimator: dict[str, Any]
-    validation: tuple[Literal["wells", "fields", "cells"], int] | None
-    across_plates: tuple[Literal["plates"], int] | None = None
-    obstacle: str | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Model:
     """A fitted classifier, with the phenotypes, features and recipe that it applies to.
@@ -102,6 +99,12 @@ class Model:
         labels allow no honest score.
     obstacle : str or None
         Why they allow none, and what to label.
+    unfamiliar : UnfamiliarCells or None
+        Its detector of cells unlike anything labelled. None with fewer than twenty labels.
+    reference : Reference or None
+        The plate that others are aligned to. With None, it reads features as they are stored.
+    aligner : Aligner or None
+        Aligns the plates of the project that the model came from. None for one read from a file.
     """
 
     fitted: StoredEstimator
@@ -111,6 +114,9 @@ class Model:
     origin: Origin
     validation: "classifiers.CrossValidation | None"
     obstacle: str | None = None
+    unfamiliar: "classifiers.UnfamiliarCells | None" = None
+    reference: Reference | None = None
+    aligner: Aligner | None = None
 
     @property
     def estimator(self) -> Any:
@@ -132,10 +138,43 @@ class Model:
             return self.obstacle or "Its accuracy is unknown. Train it again to see why."
         return describe(self.validation, [phenotype.name for phenotype in self.phenotypes])
 
+    @property
+    def alignment(self) -> str:
+        """How its project's plates are aligned for it, in words. Empty if none is."""
+        return self.aligner.summary() if self.aligner else ""
+
     @cached_property
     def digest(self) -> str:
-        """A hash of all that decides its predictions."""
-        return digest(self.fitted.digest, self.columns)
+        """A hash of all that decides its predictions, given the aligned features."""
+        detector = [digest_arrays(self.unfamiliar.to_arrays())] if self.unfamiliar else []
+        return digest(self.fitted.digest, self.columns, *detector)
+
+    def for_project(self, catalog: Catalog) -> Self:
+        """A copy that aligns a project's plates, by their controls as they are marked now."""
+        origin = self.origin
+        is_own = origin.labels is not None and origin.project == catalog.setting("identity")
+        aligner = Aligner(catalog, self.reference, self.columns, is_own=is_own)
+        return dataclasses.replace(self, aligner=aligner)
+
+    def portable(self) -> Self:
+        """A copy that needs no open project, since it holds its reference plate's profiles."""
+        reference = self.aligner.portable_reference() if self.aligner else self.reference
+        return dataclasses.replace(self, reference=reference, aligner=None)
+
+    def features(self, cells: Cells) -> NDArray[np.float32]:
+        """The features that the estimator reads, aligned to the reference plate.
+
+        Parameters
+        ----------
+        cells : Cells
+            Measured cells, as from `project.catalog.cells(field)`.
+
+        Returns
+        -------
+        ndarray of float32, shape (cells, features)
+            In the order of `columns`.
+        """
+        return self.aligner.features(cells) if self.aligner else cells.matrix(self.columns)
 
     def probabilities(self, cells: Cells) -> NDArray[np.float32]:
         """Each cell's probability of being each phenotype.
@@ -150,11 +189,21 @@ class Model:
         ndarray of float32, shape (cells, phenotypes)
             Posterior probabilities, in the order of `phenotypes`. Each row sums to 1.
         """
-        if not len(cells):
+        return self.posteriors(self.features(cells))
+
+    def posteriors(self, X: NDArray[np.float32]) -> NDArray[np.float32]:
+        """`probabilities`, from rows of `features`."""
+        if not len(X):
             return np.empty((0, len(self.phenotypes)), np.float32)
         estimator = self.estimator
         with no_inner_threads:
-            return np.asarray(estimator.predict_proba(cells.matrix(self.columns)), np.float32)
+            return np.asarray(estimator.predict_proba(X), np.float32)
+
+    def predict(self, X: NDArray[np.float32]) -> Prediction:
+        """The posteriors and the unfamiliarity of rows of `features`."""
+        with no_inner_threads:
+            unfamiliarity = self.unfamiliar.unfamiliarity(X) if self.unfamiliar else None
+        return Prediction(self.posteriors(X), unfamiliarity)
 
     def can_read(self, cells: Cells) -> bool:
         """Whether cells have every feature that the model needs.
@@ -184,7 +233,13 @@ class Model:
         bool
             True if it learnt from those labels, or was imported.
         """
+        if self.reference is None:
+            labels_digest = without_alignment(labels_digest)
         return self.origin.labels in (None, labels_digest)
+
+    def has_learnt(self, labels_digest: str) -> bool:
+        """`is_current`, but False for an imported model."""
+        return self.origin.labels is not None and self.is_current(labels_digest)
 
     def incompatibility(self, recipe: Recipe, optics: Optics) -> str | None:
         """Why cells measured that way cannot be classified by this model; None if they can."""
@@ -224,15 +279,17 @@ class Model:
         path : Path
             An .npz file, which is replaced atomically.
         """
-        arrays = self.fitted.arrays
-        members: dict[str, Any] = {f"estimator.{name}": array for name, array in arrays.items()}
+        parts = {"estimator": self.fitted.arrays}
         scores = self.validation
         by_plate = scores and scores.across_plates
         for part, each in {"validation": scores, "across_plates": by_plate}.items():
             if each:
-                members |= {f"{part}.{name}": getattr(each, name) for name in _VALIDATION_ARRAYS}
-        header = _Header(
-            format=MODEL_FORMAT_VERSION,
+                parts[part] = {name: getattr(each, name) for name in _VALIDATION_ARRAYS}
+        if self.unfamiliar:
+            parts["unfamiliar"] = self.unfamiliar.to_arrays()
+        if reference := self.portable().reference:
+            parts["reference"] = {name: np.array(p) for name, p in reference.profiles.items()}
+        header = Header(
             classifier=self.fitted.name,
             final=self.final,
             phenotypes=self.phenotypes,
@@ -242,12 +299,10 @@ class Model:
             validation=(scores.held_out, scores.folds) if scores else None,
             across_plates=(by_plate.held_out, by_plate.folds) if by_plate else None,
             obstacle=self.obstacle,
+            reference=(reference.plate_id, reference.name) if reference else None,
+            conditions=reference.conditions if reference else {},
         )
-        with replacing(path) as partial:
-            with partial.open("wb") as file:
-                np.savez(file, allow_pickle=False, **members)
-            with zipfile.ZipFile(partial, "a") as archive:
-                archive.writestr("model.json", header.model_dump_json(indent=1))
+        write_model(path, header, parts)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -279,51 +334,43 @@ class Model:
 
     @classmethod
     def _load(cls, path: Path) -> Self:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _LARGEST_BYTES:
-                raise ValueError("it unpacks to more than 4 GB")
-            text = archive.read("model.json")
-        if _Version.model_validate_json(text).format > MODEL_FORMAT_VERSION:
-            raise ValueError("a newer napari-cellpheno saved it; upgrade to open it")
-        header = _migrated(_Header.model_validate_json(text))
-        with np.load(path, allow_pickle=False) as members:
-            parts: dict[str, dict[str, NDArray[Any]]] = defaultdict(dict)
-            for member in members:
-                part, _, name = member.partition(".")
-                parts[part][name] = members[member]
-        by_plate = header.across_plates and classifiers.CrossValidation(
-            *header.across_plates, *(parts["across_plates"][name] for name in _VALIDATION_ARRAYS)
-        )
-        validation = header.validation and classifiers.CrossValidation(
-            *header.validation,
-            *(parts["validation"][name] for name in _VALIDATION_ARRAYS),
-            across_plates=by_plate,
-        )
-        fitted = StoredEstimator(header.classifier, header.estimator, parts["estimator"])
+        header, parts = read_model(path)
         if header.estimator["classes"] != list(range(len(header.phenotypes))):
             raise ValueError("its phenotypes do not match its classes")
+        detector = parts.get("unfamiliar")
+        if detector and detector["axes"].shape[:-1] != (len(header.columns),):
+            raise ValueError("its arrays do not match its features")
         return cls(
-            fitted,
+            StoredEstimator(header.classifier, header.estimator, parts["estimator"]),
             header.final,
             header.phenotypes,
             header.columns,
             header.origin,
-            validation,
+            _validation(header, parts),
             header.obstacle,
+            classifiers.UnfamiliarCells.from_arrays(detector) if detector else None,
+            _reference(header, parts["reference"]),
         )
 
 
-def _migrated(header: _Header) -> _Header:
-    """A header in today's format. Format 1 did not say what made imported masks."""
-    origin = header.origin
-    if header.format == 1 and origin.recipe.given:
-        segmenter = SegmenterId(kind="unknown", name=origin.project, description="imported masks")
-        recipe = origin.recipe.changed(segmenter=segmenter)
-        header.origin = dataclasses.replace(origin, recipe=recipe)
-    return header
+def _validation(header: Header, parts: dict[str, Arrays]) -> "classifiers.CrossValidation | None":
+    """The stored cross-validation."""
+    by_plate = header.across_plates and classifiers.CrossValidation(
+        *header.across_plates, **_arrays(parts["across_plates"])
+    )
+    scores = header.validation and classifiers.CrossValidation(
+        *header.validation, **_arrays(parts["validation"])
+    )
+    return scores and dataclasses.replace(scores, across_plates=by_plate)
 
 
-class _Version(pydantic.BaseModel):
-    """The one part of `model.json` that every format has."""
+def _arrays(part: Arrays) -> dict[str, Any]:
+    return {name: part[name] for name in _VALIDATION_ARRAYS}
 
-    format: int
+
+def _reference(header: Header, arrays: Arrays) -> Reference | None:
+    """The stored reference plate."""
+    if any(each.shape != (len(Profile._fields), len(header.columns)) for each in arrays.values()):
+        raise ValueError("its arrays do not match its features")
+    profiles = {name: Profile(*arrays[name]) for name in get_args(Population) if name in arrays}
+    return header.reference and Reference(*header.reference, profiles, header.conditions)

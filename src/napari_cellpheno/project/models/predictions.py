@@ -1,8 +1,8 @@
 """The posteriors of every cell of the screen, stored field by field."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from napari_cellpheno.classifiers.alignment import Alignment
+from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import in_parallel
-from napari_cellpheno.progress import Progress
+from napari_cellpheno.progress import Progress, reported, silent
 from napari_cellpheno.project.digests import digest
-from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.models.alignment.aligner import aligned
+from napari_cellpheno.project.models.model import Model, Prediction
+from napari_cellpheno.project.models.shifts import refuse_shifts
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Cells, reading, rows_of, write_parquet
 from napari_cellpheno.project.storage.folder import field_path
@@ -22,66 +26,93 @@ from napari_cellpheno.project.storage.records import FieldRecord
 _MOST_FIELDS_PER_JOB = 32
 
 
-def _with_digest(field: FieldRecord, model: Model) -> FieldRecord:
-    """The field's record as it is once this model has classified it."""
-    return field._replace(predictions=digest(model.digest, field.features))
-
-
 @dataclass(frozen=True, eq=False)
 class _Batch:
-    """A job that classifies several fields, since on a cluster the model travels with each job."""
+    """A job that classifies several fields, since on a cluster the model travels with each job.
+
+    `fields` are as they will be once they are classified, and `alignments` are by plate id.
+    """
 
     folder: Path
     model: Model
     fields: list[FieldRecord]
+    alignments: dict[int, Alignment | None]
 
-    def run(self) -> list[FieldRecord]:
-        """Write each field's posteriors, and return the fields' new records."""
-        updated = [_with_digest(field, self.model) for field in self.fields]
+    def run(self) -> None:
+        """Write each field's predictions."""
         names = [phenotype.name for phenotype in self.model.phenotypes]
-        for field in updated:
+        for field in self.fields:
             cells = Cells.read(field_path(self.folder, "features", field.id, field.features))
-            rows = pa.FixedSizeListArray.from_arrays(
-                self.model.probabilities(cells).ravel(), len(names)
-            )
+            X = aligned(cells.matrix(self.model.columns), self.alignments[field.plate_id])
+            posteriors, unfamiliarity = self.model.predict(X)
+            rows = pa.FixedSizeListArray.from_arrays(posteriors.ravel(), len(names))
+            columns = {"cell": cells.numbers, "probabilities": rows}
+            if unfamiliarity is not None:
+                columns["unfamiliarity"] = unfamiliarity
             write_parquet(
                 field_path(self.folder, "predictions", field.id, field.predictions),
-                pa.table({"cell": cells.numbers, "probabilities": rows}),
+                pa.table(columns),
                 phenotypes=names,
             )
-        return updated
 
 
 class Predictions:
-    """One model's posteriors for the cells of a screen.
+    """One model's posteriors for the cells of a screen, with its plates aligned as they are now.
 
-    They are read if this model has stored them, and otherwise computed.
+    They are read if this model has stored them under that alignment, and otherwise computed.
     """
 
     def __init__(self, catalog: Catalog, model: Model) -> None:
         self._catalog = catalog
-        self.model = model
+        self.model = model.for_project(catalog)
+        assert self.model.aligner
+        self._aligner = self.model.aligner
 
     def of(self, field: FieldRecord) -> NDArray[np.float32]:
         """A field's posteriors, with a row for each cell and a column for each phenotype."""
-        stored = self._stored(field)
-        return self.model.probabilities(self._catalog.cells(field)) if stored is None else stored
+        return self.prediction(field).posteriors
 
-    def with_cells(self, field: FieldRecord) -> tuple[Cells, NDArray[np.float32]]:
-        """A field's cells and posteriors. Features are read only if they have to be classified."""
+    def prediction(self, field: FieldRecord) -> Prediction:
+        """A field's posteriors, and how unlike the labelled cells each of its cells is."""
+        return self._stored(field) or self._computed(self._catalog.cells(field))
+
+    def with_cells(self, field: FieldRecord) -> tuple[Cells, Prediction]:
+        """A field's cells and prediction. Features are read only if they have to be classified."""
         stored = self._stored(field)
         cells = self._catalog.cells(field, features=stored is None)
-        if stored is None:
-            return cells, self.model.probabilities(cells)
-        return cells, stored
+        return cells, stored or self._computed(cells)
 
-    def _stored(self, field: FieldRecord) -> NDArray[np.float32] | None:
-        path = self._catalog.path(_with_digest(field, self.model), "predictions")
-        if not path.exists():
-            return None
-        with reading(path), pq.ParquetFile(path) as file:
-            table = file.read(["probabilities"], use_threads=False)
-            return rows_of(table, "probabilities", len(self.model.phenotypes))
+    def digest(self, field: FieldRecord) -> str:
+        """The digest of all that a field's prediction is made from."""
+        alignment = self._aligner.digest(field.plate_id)
+        return digest(self.model.digest, field.features, *filter(None, [alignment]))
+
+    def prepare(self, progress: Progress = silent) -> None:
+        """Align every plate, and refuse if that needs a choice that the user has not made."""
+        refuse_shifts(self.model, progress)
+
+    def _computed(self, cells: Cells) -> Prediction:
+        return self.model.predict(self.model.features(cells))
+
+    def _classified(self, field: FieldRecord) -> FieldRecord:
+        """The field's record as it is once this model has classified it."""
+        return field._replace(predictions=self.digest(field))
+
+    def _stored(self, field: FieldRecord) -> Prediction | None:
+        """This model's stored prediction; None if its file is missing or damaged."""
+        path = self._catalog.path(self._classified(field), "predictions")
+        with (
+            suppress(CellphenoError),
+            reading(path),
+            pq.ParquetFile(path, page_checksum_verification=True) as file,
+        ):
+            table = file.read(["probabilities", "unfamiliarity"], use_threads=False)
+            posteriors = rows_of(table, "probabilities", len(self.model.phenotypes))
+            unfamiliarity = table["unfamiliarity"].to_numpy() if self.model.unfamiliar else None
+            # Files of format 1 have no checksums, but damage spoils a row's sum.
+            if len(posteriors) == field.cells and _are_probabilities(posteriors):
+                return Prediction(posteriors, unfamiliarity)
+        return None
 
     def store(
         self,
@@ -90,24 +121,29 @@ class Predictions:
         workers: int | None,
         scheduler: str | None = None,
     ) -> None:
-        """Classify those of the fields that this model has not classified yet."""
-        needed = [field for field in fields if not self._is_stored(field)]
+        """Classify those of the fields that have no sound prediction of this model yet."""
+        self.prepare(progress)
+        checked = reported(fields, "Checking earlier results", progress)
+        needed = {field.id: field for field in checked if not self._is_stored(field)}
         done = len(fields) - len(needed)
-        size = min(1 + len(needed) // 16, _MOST_FIELDS_PER_JOB)
-        batches = (needed[start : start + size] for start in range(0, len(needed), size))
-        jobs = (_Batch(self._catalog.folder, self.model, batch) for batch in batches)
         progress("Classifying", done, len(fields))
+        jobs = self._batches(list(needed.values()))
         with closing(in_parallel(_Batch.run, jobs, workers, scheduler)) as finished:
-            for job, updated in finished:
-                self._record(list(zip(job.fields, updated, strict=True)))
-                done += len(updated)
+            for job, _ in finished:
+                self._record([(needed[field.id], field) for field in job.fields])
+                done += len(job.fields)
                 progress("Classifying", done, len(fields))
 
+    def _batches(self, fields: Sequence[FieldRecord]) -> Iterator[_Batch]:
+        size = min(1 + len(fields) // 16, _MOST_FIELDS_PER_JOB)
+        model = replace(self.model, aligner=None)  # a database does not travel
+        for start in range(0, len(fields), size):
+            batch = list(map(self._classified, fields[start : start + size]))
+            alignments = {each.plate_id: self._aligner.alignment(each.plate_id) for each in batch}
+            yield _Batch(self._catalog.folder, model, batch, alignments)
+
     def _is_stored(self, field: FieldRecord) -> bool:
-        return (
-            field == _with_digest(field, self.model)
-            and self._catalog.path(field, "predictions").exists()
-        )
+        return field == self._classified(field) and self._stored(field) is not None
 
     def _record(self, batch: list[tuple[FieldRecord, FieldRecord]]) -> None:
         """Record new predictions, from pairs of old and new records, and delete the old files."""
@@ -116,3 +152,9 @@ class Predictions:
             if old.predictions not in (None, new.predictions):
                 with suppress(OSError):
                     self._catalog.path(old, "predictions").unlink()
+
+
+def _are_probabilities(rows: NDArray[np.float32]) -> bool:
+    """Whether no value is negative, and each row sums to 1."""
+    with np.errstate(all="ignore"):
+        return bool((rows >= 0).all() and (abs(rows.sum(axis=1) - 1) < 1e-4).all())

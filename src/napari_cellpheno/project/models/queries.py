@@ -1,6 +1,6 @@
 """Choosing cells from the whole screen to look at next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -14,7 +14,7 @@ from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.labels.phenotypes import Phenotype
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.training_set import TrainingSet
-from napari_cellpheno.project.storage.field_files import Place
+from napari_cellpheno.project.storage.field_files import Cells, Place
 from napari_cellpheno.project.storage.records import FieldRecord
 
 # A pool is a fresh sample of the screen, so that a fetch takes as long on any size of screen.
@@ -172,13 +172,13 @@ class Fetcher:
         else:
             fields = [field.id for field in request.fields if field.measured and field.cells]
         by_model = request.kind in (Fetch.PREDICTED, Fetch.UNCERTAIN, Fetch.CONFUSED)
-        columns = self._model.columns if self._model and by_model else self._examples.columns
+        features = (self._model if self._model and by_model else self._examples.aligner).features
         most = _most_per_field(request, max(len(fields), 1))
         enough = request.count if request.kind is Fetch.RANDOM else _POOL_CELLS
         parts: list[_Pool] = []
         for done, index in enumerate(rng.permutation(len(fields)), 1):
             progress("Searching the screen", done, len(fields))
-            parts.append(self._pool_of(self._catalog.field(fields[index]), columns, most, rng))
+            parts.append(self._pool_of(self._catalog.field(fields[index]), features, most, rng))
             size = sum(len(part.X) for part in parts)
             if size and (size >= enough or len(parts) >= _POOL_FIELDS or done == len(fields)):
                 yield _Pool(np.vstack([p.X for p in parts]), np.vstack([p.places for p in parts]))
@@ -187,7 +187,7 @@ class Fetcher:
     def _pool_of(
         self,
         field: FieldRecord,
-        columns: tuple[str, ...],
+        features: Callable[[Cells], NDArray[np.float32]],
         most: int | None,
         rng: np.random.Generator,
     ) -> _Pool:
@@ -195,7 +195,7 @@ class Fetcher:
         unlabelled = np.equal(self._labels.on(field).of(cells.numbers.tolist()), 0)
         rows = rng.permutation(np.flatnonzero(unlabelled & ~cells.on_border))[:most]
         places = np.column_stack([np.full(len(rows), field.id), cells.points[rows]])
-        return _Pool(cells.matrix(columns, rows), places)
+        return _Pool(features(cells.take(rows)), places)
 
     def _features_at(self, place: Place | None) -> NDArray[np.float32]:
         if place:
@@ -203,11 +203,11 @@ class Fetcher:
             cells = self._catalog.cells(field)
             row = cells.numbers == self._catalog.cell_at(field, place)
             if row.any():
-                return cells.matrix(self._examples.columns, row)
+                return self._examples.aligner.features(cells.take(row))
         raise CellphenoError("Select a cell first, in the gallery or by labelling it on the image.")
 
     def _has_learnt_examples(self) -> bool:
-        return self._model is not None and self._model.origin.labels == self._examples.digest
+        return self._model is not None and self._model.has_learnt(self._examples.digest)
 
     def _needed_model(self) -> Model:
         if self._model is None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,24 @@ from typing import Any
 from napari_cellpheno import classifiers, features
 from napari_cellpheno.classifiers import alternatives
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.files import WriteError
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.digests import digest_files
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.models.accuracy import explain_drop
 from napari_cellpheno.project.models.adoption import adopted
+from napari_cellpheno.project.models.alignment.aligner import AlignBy, Aligner, choose
 from napari_cellpheno.project.models.fitting import fit_model
 from napari_cellpheno.project.models.left_out import left_out
-from napari_cellpheno.project.models.model import Model, Origin
+from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.models.model_file import Origin
 from napari_cellpheno.project.models.queries import Fetcher, Request
-from napari_cellpheno.project.models.training_set import TrainingSet, TrainingSetCache
+from napari_cellpheno.project.models.shifts import Shift, find_shifts, question
+from napari_cellpheno.project.models.training_set import (
+    TrainingSet,
+    TrainingSetCache,
+    without_alignment,
+)
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.field_files import Place
 from napari_cellpheno.wording import counted, first_few
@@ -153,6 +162,54 @@ class Models:
         ignored = self.ignored
         return self._examples.examples(self._columns(ignored), ignored)
 
+    def align(self, by: AlignBy, plates: Sequence[str] = ()) -> None:
+        """Choose how plates are made comparable with the one that the model learns on.
+
+        Parameters
+        ----------
+        by : {"controls", "cells", "none"}
+            By their negative controls, which is the default unless the plate map says that those
+            differ, as in cell line; by all their cells, if most should be alike on all plates; or
+            not at all.
+        plates : sequence of str
+            Their names. By default, every plate that cannot be aligned by controls; with
+            "controls", every plate.
+        """
+        catalog = self._catalog
+        ids = [catalog.plate_named(name).id for name in plates]
+        if not ids:
+            aligner = self._aligner()
+            ids = catalog.plate_table.ids(removed=False)
+            ids = [each for each in ids if by == "controls" or not aligner.has_controls(each)]
+        choose(catalog, ids, by)
+
+    def alignments(self) -> dict[str, str]:
+        """How each plate is aligned.
+
+        Returns
+        -------
+        dict of str to str
+            A few words, by the plate's name.
+        """
+        aligner = self._aligner()
+        return {plate.name: aligner.describe(plate.id) for plate in self._catalog.plates()}
+
+    def _aligner(self) -> Aligner:
+        """What aligns plates for the best model or, with none yet, for the next."""
+        model = self.best()
+        return model.aligner if model and model.aligner else self.examples().aligner
+
+    def shifts(self) -> list[Shift]:
+        """The plates on which the best model's results depend on a choice to be made by `align`.
+
+        Returns
+        -------
+        list of Shift
+            The shifted plates without matching controls. Results are refused while there is one.
+        """
+        model = self.best()
+        return find_shifts(model) if model else []
+
     def fit(
         self, examples: TrainingSet, classifier: str | None, progress: Progress = silent
     ) -> Model:
@@ -222,13 +279,13 @@ class Models:
         last = self._last_live or self._readable(False, on_damage)
         live = None
         refitted = False
-        if last and last.origin.labels == examples.digest:
-            live = last.renamed(examples.phenotypes)
+        if last and last.has_learnt(examples.digest):
+            live = last.renamed(examples.phenotypes).for_project(self._catalog)
         elif len(examples.phenotypes) >= 2:
             live = self.fit(examples, None)
             refitted = True
         self._last_live = live or last
-        drop = self._drop(last and last.validation, live and live.validation)
+        drop = self._drop(last.validation if last else None, live.validation if live else None)
         return ModelState(examples, live, self._readable(True, on_damage), refitted, drop)
 
     def _drop(
@@ -371,9 +428,12 @@ class Models:
                 )
             return None
         model = self._load(path, digest_files([path]))
+        if final and not self._catalog.setting("final_model"):  # format 1 did not record it
+            with suppress(WriteError):
+                self._catalog.set_setting("final_model", model.title)
         if model.incompatibility(self._catalog.recipe, self._catalog.optics):
             return None
-        return model.renamed(self._labels.phenotypes.all())
+        return model.renamed(self._labels.phenotypes.all()).for_project(self._catalog)
 
     def best(self) -> Model | None:
         """The stored model that results come from.
@@ -419,7 +479,7 @@ class Models:
         bool
             Always True for an imported model, which these labels did not teach.
         """
-        return model.is_current(self._examples.digest(self.ignored))
+        return model.is_current(self._examples.digest(self.columns(), self.ignored))
 
     def caveats(self) -> list[str]:
         """What a reader of the results must know about them.
@@ -427,14 +487,20 @@ class Models:
         Returns
         -------
         list of str
-            A sentence each for a missing or outdated model, and for fields that failed.
+            A sentence each for a missing or outdated model, shifted plates, and failed fields.
         """
         caveats = []
         model = self.best()
         if model is None:
             caveats.append("No model fits these cells yet, so none has a phenotype. Train one.")
         elif not self.is_current(model):
-            caveats.append(f"The {model.title} is out of date: labels have changed. Fit it again.")
+            caveats.append(
+                f"The {model.title} is out of date: {self._change(model)}. Fit it again."
+            )
+        if shifts := find_shifts(model) if model else []:
+            caveats.append(question(shifts))
+        if model and model.reference is None and self._needs_alignment():
+            caveats.append(f"The {model.title} is older than plate alignment. Fit it again.")
         if model and self.path(final=True).exists() and not self.saved(final=True):
             caveats.append(
                 f"Results come from the {model.title}, as the cells were measured again since the "
@@ -443,6 +509,17 @@ class Models:
         if failed := [field for field in self._catalog.fields() if field.state == "failed"]:
             caveats.append(f"These fields failed and are left out: {first_few(failed)}.")
         return caveats
+
+    def _change(self, model: Model) -> str:
+        """What has put a model out of date."""
+        present = self._examples.digest(self.columns(), self.ignored)
+        if without_alignment(present) == without_alignment(model.origin.labels or ""):
+            return "the alignment of labelled plates has changed"
+        return "labels have changed"
+
+    def _needs_alignment(self) -> bool:
+        plates = self._catalog.plate_table.ids(removed=False)
+        return len(plates) > 1 and not self._catalog.recipe.plate.normalise
 
     def adopt(self, model: Model, source: Path, *, same_segmenter: bool = False) -> Model:
         """Make another project's model the final one here. Phenotypes are matched by name.
@@ -470,7 +547,7 @@ class Models:
             model = model.renamed(self._labels.phenotypes.all())
         model = adopted(self._labels, model, source, same_segmenter)
         self._store(model, final=True)
-        return model.renamed(self._labels.phenotypes.all())
+        return model.renamed(self._labels.phenotypes.all()).for_project(self._catalog)
 
 
 @lru_cache(maxsize=8)

@@ -14,6 +14,12 @@ from napari_cellpheno.project.labels.audit_sample import audited_places
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.labels.matching import FieldLabels, Label, Stray, has_whole_label
 from napari_cellpheno.project.labels.phenotypes import Phenotype
+from napari_cellpheno.project.models.alignment.aligner import (
+    Aligner,
+    Reference,
+    aligned,
+    choose_reference,
+)
 from napari_cellpheno.project.storage.field_files import Place
 from napari_cellpheno.project.storage.records import FieldRecord
 
@@ -39,7 +45,7 @@ class TrainingSet:
     Attributes
     ----------
     X : ndarray of float32, shape (cells, features)
-        The features, in the order of `columns`.
+        The features, in the order of `columns`, and aligned across plates.
     y : ndarray of int, shape (cells,)
         Each cell's position in `phenotypes`.
     wells : ndarray of int, shape (cells,), or None
@@ -58,8 +64,10 @@ class TrainingSet:
         Labels that need review, and are left out.
     audited, sampled_out : int
         How many labelled cells are left out for the audit, and by sampling whole fields.
+    aligner : Aligner
+        Puts other cells' features on the scale of `X`.
     digest : str
-        A hash that changes whenever the labels or the features do.
+        A hash that changes whenever the labels, the features or their alignment do.
     """
 
     X: NDArray[np.float32]
@@ -74,6 +82,7 @@ class TrainingSet:
     strays: list[Stray]
     audited: int
     sampled_out: int
+    aligner: Aligner
     digest: str
 
     @property
@@ -114,9 +123,11 @@ class TrainingSetCache:
         self._by_field: dict[int, _FieldExamples] = {}
         self._lock = threading.Lock()
 
-    def digest(self, choice: object) -> str:
-        """The digest that `examples` would give, without reading any features."""
-        return _digest(self._labelled(), choice)
+    def digest(self, columns: tuple[str, ...], choice: object) -> str:
+        """The digest that `examples` would give, without reading the labelled cells."""
+        labelled = self._labelled()
+        aligner = Aligner(self._catalog, self._reference(labelled), columns)
+        return _digest(labelled, choice) + _alignment_digest(labelled, aligner)
 
     def examples(self, columns: tuple[str, ...], choice: object) -> TrainingSet:
         """The training set with those columns. `choice` stands for `columns` in its digest."""
@@ -132,8 +143,13 @@ class TrainingSetCache:
         used, y = np.unique(ids, return_inverse=True)
         known = {phenotype.id: phenotype for phenotype in self._labels.phenotypes.all()}
         wells = _numbered([f"{f.plate_id} {f.well or f.site}" for f in fields], sizes)
+        aligner = Aligner(self._catalog, self._reference(labelled), columns)
+        rows = (
+            aligned(part.X, aligner.alignment(field.plate_id))
+            for field, part in zip(fields, parts, strict=True)
+        )
         return TrainingSet(
-            X=np.vstack([np.empty((0, len(columns)), np.float32), *(part.X for part in parts)]),
+            X=np.vstack([np.empty((0, len(columns)), np.float32), *rows]),
             y=y,
             wells=wells if any(field.well for field in fields) else None,
             fields=_numbered([(f.plate_id, f.well, f.site) for f in fields], sizes),
@@ -146,8 +162,12 @@ class TrainingSetCache:
             strays=[stray for part in parts for stray in part.strays],
             audited=sum(part.audited for part in parts),
             sampled_out=sum(part.sampled_out for part in parts),
-            digest=_digest(labelled, choice),
+            aligner=aligner,
+            digest=_digest(labelled, choice) + _alignment_digest(labelled, aligner),
         )
+
+    def _reference(self, labelled: Sequence[_Labelled]) -> Reference | None:
+        return choose_reference(self._catalog, _plate_ids(labelled))
 
     def _labelled(self) -> list[_Labelled]:
         stored = self._labels.by_field()
@@ -184,6 +204,21 @@ def _numbered(keys: Sequence[Any], sizes: Sequence[int]) -> NDArray[np.intp]:
     """The rank of each field's key, repeated for each of its cells."""
     rank = {key: number for number, key in enumerate(sorted(set(keys)))}
     return np.array([rank[key] for key in keys], np.intp).repeat(sizes)
+
+
+def _plate_ids(labelled: Sequence[_Labelled]) -> list[int]:
+    return sorted({each.field.plate_id for each in labelled})
+
+
+def _alignment_digest(labelled: Sequence[_Labelled], aligner: Aligner) -> str:
+    """The ending of a training set's digest, which is empty if no labelled plate is altered."""
+    digests = [aligner.digest(plate_id) for plate_id in _plate_ids(labelled)]
+    return f"+{digest(digests)}" if any(digests) else ""
+
+
+def without_alignment(training_digest: str) -> str:
+    """The digest that a training set would have if its plates were not aligned."""
+    return training_digest.partition("+")[0]
 
 
 def _digest(labelled: Sequence[_Labelled], choice: object) -> str:

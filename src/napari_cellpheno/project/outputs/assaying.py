@@ -16,7 +16,6 @@ from napari_cellpheno.project.outputs.feature_cache import FeatureCache
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.readouts import Readout
 from napari_cellpheno.results.settings import ResultSettings
-from napari_cellpheno.results.stats.calls import Calls
 
 if TYPE_CHECKING:  # statistics load when they are first needed
     from napari_cellpheno.results.stats.counts import Tally
@@ -70,7 +69,7 @@ class Assayer:
     def _unscored(
         self, model: Model | None, settings: ResultSettings, progress: Progress
     ) -> "ScreenAssay":
-        from napari_cellpheno.project.models.held_out import held_out_posteriors
+        from napari_cellpheno.project.models.held_out import held_out_predictions
         from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 
         tally = self.tally(model, settings, progress)
@@ -79,8 +78,8 @@ class Assayer:
         if not (model and wells):
             return ScreenAssay.of(tally, settings)
         examples = self._models.examples()
-        posteriors = held_out_posteriors(self._catalog, model, examples, wells, progress)
-        calls = {field_id: Calls.of(each) for field_id, each in posteriors.items()}
+        predictions = held_out_predictions(self._catalog, model, examples, wells, progress)
+        calls = {field_id: each.calls for field_id, each in predictions.items()}
         counter = replace(self.counter(model, settings, tally.readouts), other_calls=calls)
         row_of = dict(zip(self._catalog.fields(), tally.well_of.tolist(), strict=True))
         fields = [field for well in wells for field in well]

@@ -94,6 +94,8 @@ class CellTable:
 
     def parts(self, fields: Iterable[FieldRecord]) -> Iterator[pa.Table]:
         """The table in batches of fields: building its columns costs more than reading a field."""
+        if self._predictions:
+            self._predictions.prepare()
         batch: list[FieldRecord] = []
         cells = width = 0
         for field in fields:
@@ -143,10 +145,15 @@ class CellTable:
                 "Confidence": pa.nulls(count, pa.float32()),
             }
         names = [phenotype.name for phenotype in self._predictions.model.phenotypes]
-        posteriors = np.concatenate(list(map(self._predictions.of, fields)))
+        predictions = list(map(self._predictions.prediction, fields))
+        posteriors = np.concatenate([each.posteriors for each in predictions])
         calls = Calls.of(posteriors)
         phenotypes = pa.array([*names, unsure_name(names)]).take(calls.at(self._min_confidence))
         columns = {"Phenotype": phenotypes, "Confidence": calls.confidence}
         for name, probabilities in zip(names, posteriors.T, strict=True):
             columns[f"Probability_{name}"] = probabilities
+        if self._predictions.model.unfamiliar:
+            distances = [each.unfamiliarity for each in predictions]
+            columns["Unfamiliarity"] = np.concatenate([d for d in distances if d is not None])
+            columns["Unfamiliar"] = columns["Unfamiliarity"] > 1
         return columns

@@ -22,18 +22,21 @@ from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.readouts import STATISTICS, Readout, ReadoutChoices
 from napari_cellpheno.results.settings import ResultSettings
-from napari_cellpheno.results.stats.calls import Calls
+from napari_cellpheno.results.stats.calls import Calls, unfamiliar_name
 
 if TYPE_CHECKING:  # statistics load when they are first needed
     from napari_cellpheno.results.stats.counts import Tally
 
 
-def flags_of(model: Model | None) -> dict[str, Callable[[FieldCalls], NDArray[np.bool_]]]:
+def flags_of(model: Model | None) -> dict[str, Callable[[Calls], NDArray[np.bool_]]]:
     """The kinds of cell that a model marks beside their phenotype, and how to find them in a field.
 
     Each is a readout, `Fraction_<name>`, that is tested for hits by default.
     """
-    return {}
+    if model is None or model.unfamiliar is None:
+        return {}
+    name = unfamiliar_name(phenotype.name for phenotype in model.phenotypes)
+    return {name: lambda calls: np.asarray(calls.unfamiliar, bool)}
 
 
 def readout_choices(
@@ -137,7 +140,7 @@ class CellCounter:
             phenotypes = calls.counts(0.0, inside)[:-1]
             unsure = phenotypes - calls.counts(self.settings.min_confidence, inside)[:-1]
             flags = flags_of(self.model).items()
-            flagged = {name: int(np.count_nonzero(find(called) & counted)) for name, find in flags}
+            flagged = {name: int(np.count_nonzero(find(calls) & counted)) for name, find in flags}
             named = {readout.phenotype for readout in self._summaries} - {""}
             among = {name: calls.best == self._phenotypes.index(name) for name in named}
         values = {}

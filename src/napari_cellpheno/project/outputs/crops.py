@@ -74,7 +74,7 @@ def annotate(labels: Labels, crops: Sequence[Crop], model: Model | None) -> list
         return annotations
     rows = [row for row, crop in enumerate(crops) if crop.cell]
     if rows and model.can_read(crops[rows[0]].features):
-        X = np.vstack([crops[row].features.matrix(model.columns) for row in rows])
+        X = np.vstack([model.features(crops[row].features) for row in rows])
         calls = Calls.of(model.estimator.predict_proba(X))
         for row, best, confidence in zip(rows, calls.best, calls.confidence, strict=True):
             label = annotations[row].label

@@ -117,7 +117,7 @@ class ImageExporter:
             rows = rng.permutation(np.flatnonzero(self._called_as(field, position)))
             cells = self.catalog.cells(field).take(rows[: max(_CANDIDATES_PER_FIELD, count)])
             places += cells.places(field.id)
-            features.append(cells.matrix(self.model.columns))
+            features.append(self.model.features(cells))
         chosen = [places[row] for row in np.argsort(_atypicality(np.vstack(features)))[:count]]
         crops = {crop.place: crop for each in crop_cells(self.catalog, chosen) for crop in each}
         return [crops[place] for place in chosen]

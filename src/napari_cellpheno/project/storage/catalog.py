@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -18,7 +19,7 @@ from napari_cellpheno.project.digests import digest
 from napari_cellpheno.project.recipe import Optics, Recipe, deciding_results
 from napari_cellpheno.project.storage.backups import BackupSchedule
 from napari_cellpheno.project.storage.database import Database, create_database
-from napari_cellpheno.project.storage.field_files import Cells, Mask, Place, read_masks
+from napari_cellpheno.project.storage.field_files import Cells, Mask, Place, PlateKey, read_masks
 from napari_cellpheno.project.storage.field_identity import may_differ
 from napari_cellpheno.project.storage.field_table import FieldTable
 from napari_cellpheno.project.storage.folder import FieldFile, field_path, is_project
@@ -29,7 +30,15 @@ from napari_cellpheno.project.storage.plate_table import PlateTable
 from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord
 
 SettingName: TypeAlias = Literal[
-    "identity", "optics", "recipe", "table_columns", "ignored", "inputs", "results"
+    "identity",
+    "optics",
+    "recipe",
+    "table_columns",
+    "ignored",
+    "inputs",
+    "results",
+    "final_model",
+    "align_by",
 ]
 """What a project keeps once, each as a JSON value."""
 
@@ -247,7 +256,8 @@ class Catalog:
         features
             Read the features too. Numbers and positions alone are much quicker to read.
         """
-        return Cells.read(self.path(_measured(field), "features"), features=features)
+        cells = Cells.read(self.path(_measured(field), "features"), features=features)
+        return replace(cells, plate=PlateKey(self.folder, field.plate_id))
 
     def protect(self, *files: str | PathLike[str]) -> None:
         """Remember files as the user's inputs, which no export may replace."""

@@ -6,10 +6,10 @@ import os
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -68,6 +68,13 @@ class Place:
         return int(max(under[under > 0], key=under.tolist().count, default=0))
 
 
+class PlateKey(NamedTuple):
+    """A project's folder, and the id of one of its plates."""
+
+    project: Path
+    id: int
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     """The measured cells of one field, with a row for each.
@@ -82,6 +89,8 @@ class Cells:
         Whether the edge of the field cuts the cell.
     columns, values
         The names of the features, and their values with shape (cells, features).
+    plate
+        Where they were read from, by which a model knows how to align them.
     """
 
     numbers: NDArray[np.int64]
@@ -91,6 +100,7 @@ class Cells:
     columns: tuple[str, ...]
     values: NDArray[np.float32]
     z: NDArray[np.int32] | None = None
+    plate: PlateKey | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -104,11 +114,11 @@ class Cells:
         """Some of the cells."""
         places = self.numbers[rows], self.x[rows], self.y[rows], self.on_border[rows]
         z = None if self.z is None else self.z[rows]
-        return type(self)(*places, self.columns, self.values[rows], z)
+        return type(self)(*places, self.columns, self.values[rows], z, plate=self.plate)
 
     def matrix(self, columns: tuple[str, ...], rows: Rows = _ALL) -> NDArray[np.float32]:
         """The values of those features, in that order."""
-        return self.values[rows].take(_positions(self.columns, columns), axis=1)
+        return self.values[rows].take(column_positions(self.columns, columns), axis=1)
 
     def places(self, field_id: int, rows: Rows = _ALL) -> list[Place]:
         """The places of some cells, or of all."""
@@ -147,7 +157,8 @@ class Cells:
 
 
 @lru_cache(maxsize=16)
-def _positions(present: tuple[str, ...], wanted: tuple[str, ...]) -> NDArray[np.intp]:
+def column_positions(present: tuple[str, ...], wanted: tuple[str, ...]) -> NDArray[np.intp]:
+    """Where the wanted features are among those present, or a refusal."""
     position = {name: index for index, name in enumerate(present)}
     if missing := [name for name in wanted if name not in position]:
         raise CellphenoError(

@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 
 
 class Calls(NamedTuple):
-    """The most probable of `phenotypes` phenotypes for each cell, and its probability."""
+    """The most probable of `phenotypes` phenotypes for each cell, and its probability.
+
+    `unfamiliar` marks the cells that are unlike anything labelled, if the model can tell.
+    """
 
     best: NDArray[np.uint8]
     confidence: NDArray[np.float32]
     phenotypes: int
+    unfamiliar: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(cls, posteriors: NDArray[np.float32]) -> Self:
@@ -32,8 +36,16 @@ class Calls(NamedTuple):
 
 def unsure_name(phenotypes: Iterable[str]) -> str:
     """The name for cells below the threshold, which is never that of a phenotype."""
+    return _unlike_any(phenotypes, "Unsure", " (below threshold)")
+
+
+def unfamiliar_name(phenotypes: Iterable[str]) -> str:
+    """The name for cells unlike anything labelled, which is never that of a phenotype."""
+    return _unlike_any(phenotypes, "Unfamiliar", " (unlike the labels)")
+
+
+def _unlike_any(phenotypes: Iterable[str], name: str, suffix: str) -> str:
     taken = {each.casefold() for each in phenotypes}
-    name = "Unsure"
     while name.casefold() in taken:
-        name += " (below threshold)"
+        name += suffix
     return name

@@ -39,11 +39,28 @@ class ScreenAssay(Assay):
         rows = frozenset(held_out)
         return cls(wells, tally.readouts, settings, rows, tally=tally, unusable=frozenset(unusable))
 
+    @property
+    def _unasked_flags(self) -> list[str]:
+        """The flags that are tested though not asked for. The controls were not chosen for them."""
+        return [] if self.settings.readouts else list(self.tally.flags)
+
+    def quality(self) -> pd.DataFrame:
+        """`Assay.quality`, without a Z′ for unfamiliar cells unless they are a chosen readout."""
+        table = super().quality()
+        return table[~table["Phenotype"].isin(self._unasked_flags)].reset_index(drop=True)
+
+    def scores(self, by: Sequence[str] = ()) -> pd.DataFrame:
+        """`Assay.scores`. Fewer unfamiliar cells are no hit, since labelling brings that about."""
+        table = super().scores(by)
+        table["Hit"] &= ~table["Phenotype"].isin(self.tally.flags) | (table["ZScore"] > 0)
+        return table
+
     def groups(self, by: Sequence[str] = ()) -> pd.DataFrame:
         """`Tally.groups` without the plates that failed. By default the groups are treatments."""
         failed = np.zeros(len(self.wells), bool)
         for readout in self.readouts if many_plates(self.wells) else ():
-            failed |= self.scored(readout).wells["LeftOut"].to_numpy()
+            if readout.phenotype not in self._unasked_flags:
+                failed |= self.scored(readout).wells["LeftOut"].to_numpy()
         without = np.flatnonzero(failed).tolist()
         return self.tally.groups(by or self.treatment_columns, without=without)
 

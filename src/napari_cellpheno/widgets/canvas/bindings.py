@@ -129,6 +129,8 @@ class Bindings(QObject):
             likeliest = np.argsort(-posteriors)[:_POSTERIORS_SHOWN]
             names = [phenotype.name for phenotype in overlay.model.phenotypes]
             lines.append("   ".join(f"{names[k]} {posteriors[k]:.0%}" for k in likeliest))
+            if overlay.calls.unfamiliar is not None and overlay.calls.unfamiliar[self._hovered]:
+                lines.append("White rim: unlike anything labelled")
         text = self._viewer.canvas.overlays.text
         text.update({"text": "\n".join(lines), "visible": True, "position": "top_left"})
 

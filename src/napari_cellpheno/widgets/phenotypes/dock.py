@@ -1,5 +1,6 @@
 """The Phenotypes dock: label cells, see how good the classifier is, and classify the screen."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import napari
@@ -18,6 +19,7 @@ from qtpy.QtWidgets import (
 
 from napari_cellpheno.project import Phenotype
 from napari_cellpheno.project.models.queries import Fetch
+from napari_cellpheno.project.models.shifts import Shift
 from napari_cellpheno.widgets.canvas.bindings import PAGE_DOWN, key_of
 from napari_cellpheno.widgets.common.charts import ConfidenceChart, ConfusionMatrix
 from napari_cellpheno.widgets.common.qt import (
@@ -33,6 +35,7 @@ from napari_cellpheno.widgets.common.qt import (
 from napari_cellpheno.widgets.dock import TABLES, Dock
 from napari_cellpheno.widgets.exports import fill_export_menu
 from napari_cellpheno.widgets.gallery.dock import GalleryDock
+from napari_cellpheno.widgets.phenotypes.alignment import AlignmentDialog
 from napari_cellpheno.widgets.phenotypes.learning_curve import LearningCurveDialog
 from napari_cellpheno.widgets.phenotypes.table import PhenotypeTable
 from napari_cellpheno.widgets.window import show_dock
@@ -62,6 +65,7 @@ class PhenotypeDock(Dock):
         ):
             changed.connect(self._show_state)
         learning.models_changed.connect(self._show_readouts)
+        learning.shifts_found.connect(self._ask_about_shifts)
         learning.style_changed.connect(self._show_threshold)
         self._show_state()
         self._show_readouts()
@@ -145,6 +149,16 @@ class PhenotypeDock(Dock):
             menu,
             "Classify with another project's model…",
             lambda: self.with_file("Model", "Models (*.npz)", self.learning.classify),
+        )
+        add_action(menu, "Align plates…", self._offer_alignment)
+
+    def _ask_about_shifts(self, shifts: Sequence[Shift], resume: Callable[[], object]) -> None:
+        AlignmentDialog(self, self.session, shifts, then=resume)
+
+    def _offer_alignment(self) -> None:
+        self.session.start(
+            lambda project, _: project.models.shifts(),
+            lambda shifts: AlignmentDialog(self, self.session, shifts),
         )
 
     def fill_export_menu(self, menu: QMenu) -> None:

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QSpinBox, QTabWidget
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import FieldRecord, Model, Phenotype, Project
+from napari_cellpheno.project.models.alignment.aligner import choices_of
 from napari_cellpheno.project.models.queries import Fetch
 from napari_cellpheno.results.stats.audit import AuditResult
 from napari_cellpheno.results.stats.metadata import time_columns
@@ -163,6 +164,7 @@ class ResultsDock(Dock):
             labels,
             settings,
             results.audit.cells(),
+            choices_of(project.catalog),
         )
         if inputs == self._inputs:
             return

@@ -11,6 +11,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Model, Project
+from napari_cellpheno.project.models.shifts import UnexplainedShift
 from napari_cellpheno.project.models.training import ModelState
 from napari_cellpheno.project.outputs.results import Results
 from napari_cellpheno.results.settings import LISTS, ResultSettings
@@ -40,9 +41,9 @@ class Overlay:
             return None
         if not model.can_read(view.cells):
             return None  # measured anew; a model for these cells is on its way
-        posteriors = model.probabilities(view.cells)
-        calls = Calls.of(posteriors)
-        return cls(view, model, posteriors, calls, encode(calls, view.pixel_rows))
+        prediction = model.predict(model.features(view.cells))
+        calls = prediction.calls
+        return cls(view, model, prediction.posteriors, calls, encode(calls, view.pixel_rows))
 
 
 class Learning(QObject):
@@ -54,6 +55,7 @@ class Learning(QObject):
     models_changed = Signal()
     overlay_changed = Signal()
     style_changed = Signal()
+    shifts_found = Signal(object, object)  # the shifts, and what to call once they are decided on
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -245,18 +247,45 @@ class Learning(QObject):
     def classify(self, model_file: Path | None = None, *, classifier: str | None = None) -> None:
         """Fit the final model, or take another project's, and classify the whole screen."""
 
-        def work(project: Project, progress: Progress) -> str:
-            fields = project.measured_fields()
+        def prepare(project: Project, progress: Progress) -> None:
+            project.measured_fields()  # refuses before the fit, if some are still to be measured
             if model_file is None:
                 project.train(final=True, classifier=classifier, progress=progress)
-            model = project.classify(model_file, progress=progress).model
-            cells = sum(field.cells or 0 for field in fields)
-            return " ".join(
-                [f"Classified {counted(cells, 'cell')} with the {model.title}.", *project.caveats()]
-            )
 
-        def done(message: str) -> None:
+        self._classify(prepare, model_file)
+
+    def _classify(
+        self, prepare: Callable[[Project, Progress], object], model_file: Path | None = None
+    ) -> None:
+        """Classify the screen or, if plates are shifted, ask about them and then go on."""
+
+        def work(project: Project, progress: Progress) -> str | UnexplainedShift:
+            prepare(project, progress)
+            try:
+                model = project.classify(model_file, progress=progress).model
+            except UnexplainedShift as question:
+                return question
+            cells = sum(field.cells or 0 for field in project.measured_fields())
+            classified = f"Classified {counted(cells, 'cell')} with the {model.title}."
+            return " ".join(filter(None, [classified, model.alignment, *project.caveats()]))
+
+        def done(outcome: str | UnexplainedShift) -> None:
             self.wants_final = True
-            self._session.edit(lambda project: None, lambda _: self._session.show_info(message))
+            if isinstance(outcome, str):
+                self._session.edit(lambda project: None, lambda _: self._session.show_info(outcome))
+            else:
+                self._session.edit(lambda project: None, lambda _: ask(outcome))
+
+        def ask(question: UnexplainedShift) -> None:
+            self._session.show_error(question)  # it stays if the dialog is cancelled
+            self.shifts_found.emit(question.shifts, go_on)
+
+        def go_on() -> None:
+            def refit(project: Project, progress: Progress) -> None:
+                model = project.models.required()
+                if not project.models.is_current(model):  # a labelled plate is now aligned
+                    project.train(classifier=model.fitted.name, progress=progress)
+
+            self._classify(refit)
 
         self._session.start(work, done)

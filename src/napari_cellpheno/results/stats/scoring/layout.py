@@ -46,6 +46,11 @@ def names_genes(columns: Sequence[str]) -> bool:
     return any(map(_GENE.search, columns)) and not any(map(_REAGENT.search, columns))
 
 
+def names_condition(column: str) -> bool:
+    """Whether a column is named as one that changes untreated cells, such as the cell line."""
+    return bool(_CONDITION.search(column))
+
+
 def read_layout(
     table: pd.DataFrame,
     by: Sequence[str],
@@ -142,7 +147,7 @@ def _is_condition(
         return False
     controls = text.loc[role == "negative", name].value_counts()
     matched = samples[name].isin(controls.index[controls >= 2])
-    if _CONDITION.search(name):
+    if names_condition(name):
         large = samples.groupby([PLATE, TIME, name]).size().median() >= 2 * _MAX_LEVELS
         return bool(matched.any() or large)
     if on_a_plate == 1:

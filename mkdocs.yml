@@ -15,6 +15,7 @@ nav:
       - features.md
       - patterns.md
       - classifiers.md
+      - alignment.md
       - study.md
       - results.md
       - hits.md

@@ -253,3 +253,29 @@ def test_reading_from_many_threads(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         images = pool.map(lambda field: plate.read(field, "Image"), plate.fields * 5)
     assert [image[0, 0] for image in images] == list(range(1, 21)) * 5
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int16, np.float16])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"byteorder": ">"}, {"predictor": True}, {"tile": (32, 48)}, {"bigtiff": True}],
+    ids=str,
+)
+def test_a_cameras_lzw_plane_is_read_exactly(tmp_path, dtype, options):
+    image = np.random.default_rng(0).integers(0, 2000, (70, 90)).astype(dtype)
+    tifffile.imwrite(tmp_path / "A01.tif", image, compression="lzw", **options)
+    plate = open_plate(tmp_path)
+    [found] = plate.read_field(plate.fields[0]).values()
+    np.testing.assert_array_equal(found, image, strict=True)
+
+
+@pytest.mark.parametrize("junk", [b"\0", b"\xff"])
+def test_lzw_that_was_overwritten_is_refused(tmp_path, junk, capfd):
+    for well in ("A01", "A02", "A03"):
+        path = save(tmp_path / f"{well}.tif", noise(200, 200), compression="lzw")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:2000].ljust(len(whole), junk))
+    plate = open_plate(tmp_path)
+    with pytest.raises(CellphenoError, match="A03"):
+        plate.read_field(plate.fields[2])
+    assert capfd.readouterr().err == ""

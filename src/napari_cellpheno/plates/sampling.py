@@ -12,8 +12,8 @@ from napari_cellpheno.plates.plate import Field, Plate
 Sample: TypeAlias = tuple[Field, dict[str, NDArray[Any]]]
 """A field, and its images by channel."""
 
-SAMPLED_PIXELS = 30_000_000
-"""Sampling stops once the fields read hold more pixels than this in one channel."""
+SAMPLED_PIXELS = 60_000_000
+"""Sampling stops once the images read hold more pixels than this."""
 
 _T = TypeVar("_T")
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -26,19 +26,27 @@ def scattered(items: Sequence[_T]) -> list[_T]:
     return [items[position] for position in order]
 
 
-def sample_fields(plate: Plate, most: int, *, stack: bool = False) -> Iterator[Sample]:
-    """Up to `most` readable fields from all over a plate, and fewer if they are large."""
+def sample_fields(
+    plate: Plate, most: int, *, stack: bool = False, channels: Sequence[str] = ()
+) -> Iterator[Sample]:
+    """Up to `most` readable fields from all over a plate, and fewer if they are large.
+
+    They have every channel, unless some `channels` are named.
+    """
     pixels = 0
     first_error = None
     for field in scattered(plate.fields):
         try:
-            images = plate.read_field(field, stack=stack)
+            if channels:
+                images = {name: plate.read(field, name, stack=stack) for name in channels}
+            else:
+                images = plate.read_field(field, stack=stack)
         except CellphenoError as error:
             first_error = first_error or error
             continue
         yield field, images
         most -= 1
-        pixels += images[plate.channels[0]].size
+        pixels += sum(image.size for image in images.values())
         if not most or pixels > SAMPLED_PIXELS:
             return
     if not pixels:

@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 GRID = 33  # a model's points along each side, the first and last on the border
 BLOCKS = 16  # places along each side where a field's background is read
 MIN_FIELDS = 4
+_ROWS_AT_ONCE = 64  # so that the surfaces stay in the processor's cache
 
 
 def estimate_illumination(images: Iterable[ArrayLike]) -> NDArray[np.float32]:
@@ -91,7 +92,9 @@ def correct_illumination(image: ArrayLike, model: ArrayLike) -> NDArray[np.float
         )
     if np.ptp(surfaces, axis=(1, 2)).max() == 0:
         return array.astype(np.float32)
-    return cast(Image, _flattened(array, surfaces) + surfaces[1].mean())
+    corrected = _flattened(array, surfaces)
+    corrected += surfaces[1].mean()
+    return corrected
 
 
 def _flattened(image: NDArray[Any], model: NDArray[np.float32]) -> Image:
@@ -100,10 +103,16 @@ def _flattened(image: NDArray[Any], model: NDArray[np.float32]) -> Image:
         np.maximum(1 - np.abs(np.linspace(0, GRID - 1, n)[:, None] - np.arange(GRID)), 0)
         for n in image.shape[:2]
     )
-    gain, background = down.astype(np.float32) @ model @ across.T.astype(np.float32)
-    if image.ndim == 3:
-        gain, background = gain[..., None], background[..., None]
-    return cast(Image, (image.astype(np.float32) - background) / gain)
+    wide = model @ across.T.astype(np.float32)
+    flattened = image.astype(np.float32)
+    for top in range(0, len(image), _ROWS_AT_ONCE):
+        rows = slice(top, top + _ROWS_AT_ONCE)
+        gain, background = down[rows].astype(np.float32) @ wide
+        if image.ndim == 3:
+            gain, background = gain[..., None], background[..., None]
+        flattened[rows] -= background
+        flattened[rows] /= gain
+    return flattened
 
 
 def _small(image: ArrayLike) -> Image:

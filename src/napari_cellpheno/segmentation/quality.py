@@ -1,5 +1,6 @@
 """Finding fields that are out of focus or saturated."""
 
+import math
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any, NamedTuple
@@ -104,7 +105,10 @@ def saturated_fraction(image: NDArray[Any]) -> float:
     if not values.size:
         return 0.0
     low, top = float(values.min()), float(values.max())
+    near_top = top - 0.02 * (top - low)
+    if values.dtype.kind in "iu":  # compared with a float, every pixel would be converted
+        top, near_top = int(top), math.floor(near_top)
     at_top = np.count_nonzero(values == top)
-    just_below = np.count_nonzero(values > top - 0.02 * (top - low)) - at_top
+    just_below = np.count_nonzero(values > near_top) - at_top
     piled_up = at_top >= 10 and at_top > 3 * just_below > 0
     return float(at_top / values.size) if top in CEILINGS or piled_up else 0.0

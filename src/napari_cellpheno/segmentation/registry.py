@@ -62,7 +62,8 @@ class Segmenter:
         From a field's images by channel, to label images of "Nuclei" and perhaps "Cells".
         Cells that it leaves out are grown from the nuclei. Several threads call it at once.
     calibrate
-        From a few fields of a plate, to the settings with their automatic values filled in.
+        From the nuclei's channel in a few fields of a plate, to the settings with their automatic
+        values filled in.
     """
 
     name: str

@@ -32,7 +32,7 @@ def screen_limits(catalog: Catalog, fields: Sequence[FieldRecord]) -> Limits:
             samples.append(
                 {name: projected(each)[::3, ::3].copy() for name, each in images.items()}
             )
-            pixels += next(iter(images.values())).size
+            pixels += sum(image.size for image in images.values())
             if pixels > SAMPLED_PIXELS:
                 break
     return limits_of(samples)

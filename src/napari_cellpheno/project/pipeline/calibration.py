@@ -94,7 +94,12 @@ class PlateEstimates:
         def estimate() -> dict[str, Any]:
             plate = self._catalog.whole_plate(self._plate_id)
             options = recipe.segmentation_options(plate)
-            samples = sample_fields(plate, _FIELDS_FOR_SIZE, stack=recipe.stack.whole_stacks)
+            samples = sample_fields(
+                plate,
+                _FIELDS_FOR_SIZE,
+                stack=recipe.stack.whole_stacks,
+                channels=[recipe.nuclei_channel],
+            )
             fields = [images for _, images in samples]
             return segmenter_named(recipe.segmenter.name).calibrate(fields, options).model_dump()
 

@@ -6,6 +6,7 @@ import skimage
 from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.features.regions.run_length import Runs
 from napari_cellpheno.project.storage.field_files import Cells, Mask, Masks
 
 _DISC_RADIUS = 5
@@ -25,23 +26,19 @@ def seed_points(masks: Masks, numbers: NDArray[np.int64]) -> list[NDArray[np.int
 
 def _inner_pixels(mask: Mask, numbers: NDArray[np.int64]) -> NDArray[np.int32]:
     """Each object's centre or, if that is outside it, its deepest pixel; -1 if it is absent."""
-    pixels = np.flatnonzero(mask != 0)
-    rows = np.searchsorted(numbers, mask.take(pixels))
-    areas = np.bincount(rows, minlength=len(numbers))
-    sums = [np.bincount(rows, axis, len(numbers)) for axis in np.unravel_index(pixels, mask.shape)]
-    centres: NDArray[np.int32] = np.rint(sums / np.maximum(areas, 1)).astype(np.int32)
-    hollow = np.flatnonzero((mask[tuple(centres)] != numbers) & (areas > 0))
-    if len(hollow):
-        ranks = np.zeros(mask.size, np.int32)
-        ranks[pixels] = rows + 1
-        boxes = scipy.ndimage.find_objects(ranks.reshape(mask.shape))
-        for row in hollow:
-            box = boxes[row]
-            depth = scipy.ndimage.distance_transform_edt(np.pad(mask[box] == numbers[row], 1))
-            deepest = np.unravel_index(depth.argmax(), depth.shape)
-            centres[:, row] = np.add(deepest, [axis.start - 1 for axis in box])
-    centres[:, areas == 0] = -1
-    return centres
+    runs = Runs.of(mask)
+    rows = runs.places(numbers)
+    *across, along = runs.corners().T.astype(float)
+    middles = [*across, along + (np.diff(runs.start) - 1) / 2]
+    centres = np.rint([runs.mean(axis) for axis in middles]).astype(np.int32)
+    low, high = runs.boxes()
+    for k in np.flatnonzero(mask[tuple(centres)] != runs.labels):
+        box = tuple(map(slice, low[k], high[k]))
+        depth = scipy.ndimage.distance_transform_edt(np.pad(mask[box] == runs.labels[k], 1))
+        centres[:, k] = np.unravel_index(depth.argmax(), depth.shape) + low[k] - 1
+    places = np.full((mask.ndim, len(numbers)), -1, np.int32)
+    places[:, rows] = centres
+    return places
 
 
 def mask_from_points(outlines: Mask, cells: Cells) -> Mask:

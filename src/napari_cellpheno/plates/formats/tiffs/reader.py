@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import imagecodecs
 import numpy as np
 import tifffile
 
@@ -79,7 +80,7 @@ def read_pixels(path: Path, source: Source, stack: bool) -> PixelArray:
             _check_last_page(tiff)
             if source.is_checked:
                 as_stated(source, _stated_of_plane(tiff))
-            plane = _decode(first)  # most files: no need to interpret the description
+            plane = _decode_only_page(first)  # most files: no need to interpret the description
             return plane[np.newaxis] if stack else plane
         headers, every = _interpreted(path)
         if source.is_checked:
@@ -224,8 +225,24 @@ def _check_last_page(tiff: tifffile.TiffFile) -> None:
         _require(not any(tiff.filehandle.read(tiff.tiff.offsetsize)))
 
 
+def _decode_only_page(page: tifffile.TiffPage) -> PixelArray:
+    """`_decode` for a file of one plane. libtiff takes half the time over a camera's LZW."""
+    is_grey = page.photometric == tifffile.PHOTOMETRIC.MINISBLACK
+    if not (page.compression == tifffile.COMPRESSION.LZW and is_grey and page.bitspersample == 16):
+        return _decode(page)
+    _check_complete(page)
+    page.parent.filehandle.seek(0)
+    return imagecodecs.tiff_decode(page.parent.filehandle.read())
+
+
 def _decode(page: tifffile.TiffPage) -> PixelArray:
-    """The page's pixels. tifffile would fill what is absent with zeros, so that is checked."""
+    """The page's pixels."""
+    _check_complete(page)
+    return page.asarray(maxworkers=1)
+
+
+def _check_complete(page: tifffile.TiffPage) -> None:
+    """Refuse a page with pixels absent, which tifffile would fill with zeros."""
     check_size(page.imagelength, page.imagewidth)
     ends = [start + n for start, n in zip(page.dataoffsets, page.databytecounts, strict=True)]
     _require(max(ends) <= page.parent.filehandle.size and any(page.databytecounts))
@@ -234,7 +251,6 @@ def _decode(page: tifffile.TiffPage) -> PixelArray:
         page.compression != tifffile.COMPRESSION.NONE
         or 8 * sum(page.databytecounts) >= page.size * page.bitspersample
     )
-    return page.asarray(maxworkers=1)
 
 
 def _require(complete: bool) -> None:

@@ -14,6 +14,7 @@ from napari_cellpheno.plates.plate import Skipped
 
 _SAMPLED_TIFFS = 3
 _VENDOR_ENDINGS = tuple(f".{end}" for each in FORMATS if each.library for end in each.extensions)
+_LONGEST_ENDING = max(map(len, _VENDOR_ENDINGS))
 _TIFF_ENDINGS = tuple(f".{end}" for end in BY_EXTENSION["tif"].extensions)
 
 
@@ -28,7 +29,7 @@ class Container(NamedTuple):
 
 def without_originals(images: list[str]) -> tuple[list[str], list[Skipped]]:
     """The images without any CZI, ND2 or LIF files that lie among their exports as TIFF."""
-    originals = [path for path in images if path.lower().endswith(_VENDOR_ENDINGS)]
+    originals = _originals(images)
     if not originals or len(originals) > len(_tiffs(images)):
         return images, []
     reason = "the TIFF files beside it are taken for its export; to read it, move them away"
@@ -41,7 +42,7 @@ def containers_among(root: Path, images: Sequence[str], *, names_are_known: bool
 
     With `names_are_known`, from an instrument or a pattern, files of one plane need no more.
     """
-    if originals := [path for path in images if path.lower().endswith(_VENDOR_ENDINGS)]:
+    if originals := _originals(images):
         return originals
     for path in _tiffs(evenly_spaced(images, _SAMPLED_TIFFS)):
         try:
@@ -98,6 +99,13 @@ def beside(path: str, name: str) -> str:
 
 def _format(path: str) -> ImageFormat:
     return BY_EXTENSION[path.rpartition(".")[2].lower()]
+
+
+def _originals(paths: Sequence[str]) -> list[str]:
+    endings = {path[-_LONGEST_ENDING:] for path in paths}  # far fewer than the files
+    if not any(ending.lower().endswith(_VENDOR_ENDINGS) for ending in endings):
+        return []
+    return [path for path in paths if path.lower().endswith(_VENDOR_ENDINGS)]
 
 
 def _tiffs(paths: Sequence[str]) -> list[str]:

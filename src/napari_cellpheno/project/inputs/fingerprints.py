@@ -3,7 +3,8 @@
 Labels must never land on other images, so this goes by the pixels of a few fields, not by names.
 """
 
-from collections.abc import Container, Iterable, Mapping
+import posixpath
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,24 +48,30 @@ def known_as(catalog: Catalog, plate: Plate) -> PlateRecord | None:
 
 
 def _refuse_shared_images(catalog: Catalog, plate: Plate, ignored: Container[int]) -> None:
-    """Refuse a plate that holds another's first field, as when files are now grouped otherwise."""
+    for known in plates_within(catalog, plate, ignored):
+        raise CellphenoError(
+            f"{plate.root} holds images that {catalog.folder} already has as the plate "
+            f"{known.name}, and their cells would be counted twice. To go on as before, name the "
+            "project alone. To read them anew, make another project, and import your labels there."
+        )
+
+
+def plates_within(catalog: Catalog, plate: Plate, ignored: Container[int]) -> Iterator[PlateRecord]:
+    """The project's plates whose first field a plate holds, as when files are grouped anew."""
     nested = {
         plate_id: known
         for plate_id, known in catalog.plate_table.sources().items()
-        if plate_id not in ignored and _are_nested(known.root, plate.root)
+        if plate_id not in ignored and are_nested(known.root, plate.root)
     }
     own = _images_of(plate, plate.fields) if nested else set()
     for plate_id, known in nested.items():
         first = [catalog.field_table.source(each.id) for each in catalog.fields(plate_id)[:1]]
         if (images := _images_of(known, first)) and images <= own:
-            raise CellphenoError(
-                f"{plate.root} holds images that {catalog.folder} already has as the plate "
-                f"{known.name}, and their cells would be counted twice. Give it a project of its "
-                "own. To keep your labels, export them and import them there."
-            )
+            yield catalog.plate(plate_id)
 
 
-def _are_nested(first: Path, second: Path) -> bool:
+def are_nested(first: Path, second: Path) -> bool:
+    """Whether two folders are the same, or one lies within the other."""
     return all(one == other for one, other in zip(first.parts, second.parts, strict=False))
 
 
@@ -72,7 +79,7 @@ def _images_of(plate: Plate, fields: Iterable[Field]) -> set[tuple[object, ...]]
     """Where the images of some fields lie: the file, and the place within it."""
     folder = plate.root.as_posix()
     return {
-        (f"{folder}/{file}", source.series, source.frame, source.pages)
+        (posixpath.normpath(f"{folder}/{file}"), source.series, source.frame, source.pages)
         for field in fields
         for source in field.sources
         for file in source.files[:1]
@@ -113,12 +120,10 @@ def _is_same(catalog: Catalog, plate_id: int, plate: Plate, digests: _FieldDiges
     agreement = digests.agreement(table.value(plate_id, "fingerprint"))
     if not is_here or (is_removed and agreement):
         return any(agreement)
-    # One folder can hold several plates, and a plate can go by another name under a pattern.
-    sources = catalog.field_table.sources(plate_id)
-    files = {file for field in sources for source in field.sources for file in source.files}
-    present = (file for field in plate.fields for source in field.sources for file in source.files)
-    if files.isdisjoint(present):
-        was_renamed = not any((plate.root / file).exists() for file in files)
+    # One folder or file can hold several plates, and a pattern can give a plate another name.
+    stored = set(_series_of(catalog.field_table.sources(plate_id)))
+    if stored.isdisjoint(_series_of(plate.fields)):
+        was_renamed = not any((plate.root / file).exists() for file, _ in stored)
         return was_renamed and (any(agreement) or _has_pixels_of(catalog, plate_id, plate))
     is_labelled = any(field.plate_id == plate_id for field in catalog.labelled_fields())
     is_other = is_labelled and len(agreement) > 1 and not any(agreement)
@@ -130,6 +135,12 @@ def _is_same(catalog: Catalog, plate_id: int, plate: Plate, digests: _FieldDiges
             "them there."
         )
     return True
+
+
+def _series_of(fields: Iterable[Field]) -> Iterator[tuple[str, int]]:
+    return (
+        (file, each.series) for field in fields for each in field.sources for file in each.files
+    )
 
 
 def _has_pixels_of(catalog: Catalog, plate_id: int, plate: Plate) -> bool:

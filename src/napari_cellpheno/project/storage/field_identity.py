@@ -10,12 +10,12 @@ Pixels are read only where a file's size or time has changed.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import in_parallel
-from napari_cellpheno.plates import Field, Plate
+from napari_cellpheno.plates import Field, Plate, Source
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.digests import digest_arrays, digest_file_changes, digest_files
 from napari_cellpheno.project.recipe import Recipe
@@ -31,6 +31,8 @@ class Match:
     digests: ImageDigests | None = None
     """Of its images, if they had to be read."""
     is_unreadable: bool = False
+    may_be_misread: bool = False
+    """Whether it was measured with its channels taken by position, which now go by name."""
 
     @property
     def changes_results(self) -> bool:
@@ -52,8 +54,9 @@ def match_fields(
     """Find the row of each field of `plate`. `recipe` is the stored one, calibrated for it."""
     in_place = {row.source.sources: row for row in rows if not row.retired}
     matches = [Match(field, in_place.pop(field.sources, None)) for field in plate.fields]
+    _match_unchecked(matches, in_place.values())
     matched = {match.row.id for match in matches if match.row}
-    doubtful = [match for match in matches if match.row and may_differ(plate, match.row)]
+    doubtful = [m for m in matches if m.row and (m.may_be_misread or may_differ(plate, m.row))]
     free = [row for row in rows if row.id not in matched]
     free += [match.row for match in doubtful if match.row]
     # Renaming keeps a file's size and time. Work is looked for wherever it may have gone.
@@ -69,6 +72,20 @@ def match_fields(
     _match_by_pixels(doubtful, read, free, recipe)
     _prefer_work(matches, rows)
     return matches
+
+
+def _match_unchecked(matches: Sequence[Match], rows: Iterable[StoredField]) -> None:
+    """Pair fields with rows that differ only in what their files are checked for."""
+
+    def unchecked(field: Field) -> tuple[Source, ...]:
+        return tuple(replace(each, stated_name="", pixel_size_um=None) for each in field.sources)
+
+    left = {unchecked(row.source): row for row in rows}
+    for match in matches:
+        if left and not match.row and (row := left.pop(unchecked(match.field), None)):
+            match.row = row
+            is_named = any(source.stated_name for source in match.field.sources)
+            match.may_be_misread = is_named and row.record.measured
 
 
 def may_differ(plate: Plate, row: StoredField) -> bool:
@@ -121,7 +138,7 @@ def _match_by_pixels(
         images = read.get(match.field.name)
         match.digests = images.digests if images else None
         match.is_unreadable = images is None
-        if match.row and (images is None or _is_still(match.row, images, recipe)):
+        if match.row and (images is None or _is_still(match, images, recipe)):
             del unclaimed[match.row.id]
         elif images:
             match.row = None
@@ -138,12 +155,14 @@ def _match_by_pixels(
             match.row = found
 
 
-def _is_still(row: StoredField, images: _Read, recipe: Recipe) -> bool:
-    """Whether the files that a row names hold the images that it stands for."""
-    record = row.record
+def _is_still(match: Match, images: _Read, recipe: Recipe) -> bool:
+    """Whether the files that a field's row names hold the images that it stands for."""
+    assert match.row
+    record = match.row.record
     if record.pixels:
         return record.pixels == images.digests.pixels
-    return record.files in (None, images.digests.files) or _made_from(row, images, recipe)
+    is_untouched = record.files in (None, images.digests.files) and not match.may_be_misread
+    return is_untouched or _made_from(match.row, images, recipe)
 
 
 def _made_from(row: StoredField, images: _Read, recipe: Recipe) -> bool:

@@ -43,7 +43,7 @@ def open_rounds(
         return []
     opened = {f"round {number}": open_round(root, rounds[number]) for number in sorted(rounds)}
     is_cycle = tags[0]["word"].lower().startswith("cyc")
-    plates = []
+    plates: list[Plate] = []
     for group in _same_plates(opened):
         each = _in_one_folder(group)
         plates += [join_rounds(each)] if _are_rounds(each, is_cycle) else group.values()

@@ -1,6 +1,5 @@
 """What a project's unnamed TIFF pages are, as it remembers."""
 
-
 from napari_cellpheno.plates import Plate
 from napari_cellpheno.plates.axes import with_axes
 from napari_cellpheno.project.storage.catalog import Catalog

@@ -83,7 +83,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (positions, designs, real, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--screens", type=int, default=20)
+    parser.add_argument("--screens", type=int, default=10)
     parser.add_argument("--readout", default=READOUT)
     options = parser.parse_args()
     parts[options.part](options.screens, options.readout)

@@ -12,6 +12,7 @@ from tests.results import simulated
 from tests.results.simulated import COMPOUND, DESIGNS, POSITION_EFFECTS, READOUT, Outcome
 
 EDGE = "Outer two rings +0.4"
+SIRNA = "Metadata_siRNA"
 
 
 @pytest.fixture
@@ -28,8 +29,10 @@ def outcomes(wells, scores):
 
 
 def test_position_effects_of_every_shape_give_few_false_hits_and_cost_little_power(rng):
-    # One screen, in which each set of three replicate plates has a fault of its own.
-    parts = {name: simulated.library(rng, name, plates=1) for name in POSITION_EFFECTS}
+    # One screen, in which each set of three replicate plates has a fault of its own. A fixed bias
+    # of each well is not among them: on one set alone it is the same as effects of the compounds.
+    faults = [name for name in POSITION_EFFECTS if "fixed bias" not in name]
+    parts = {name: simulated.library(rng, name, plates=1) for name in faults}
     wells = pd.concat(parts, names=["Fault", None]).reset_index("Fault").reset_index(drop=True)
     wells["Metadata_Plate"] += wells["Fault"]
     wells["Metadata_compound"] += wells["Fault"].where(wells["Role"] == "sample", "")
@@ -57,6 +60,17 @@ def test_an_effect_of_many_standard_deviations_is_no_response(rng, shift, noise)
     assert found.false <= 2
     assert found.power >= 0.9
     assert scores.claims_fdr
+
+
+def test_a_bias_of_one_well_is_removed_and_named_unless_its_contents_may_be_related(rng):
+    wells = simulated.library(rng, replicates=2, shape=(8, 12))
+    biased = wells["Metadata_Well"] == "D07"
+    wells = simulated.counted(rng, wells.assign(Shift=1.5 * biased, Effect=0.0))
+    scores = cp.score_screen(wells, READOUT)
+    assert not scores.groups(COMPOUND)["Hit"].any()
+    assert any(note.startswith("Most treatments in D07 read alike") for note in scores.notes)
+    for related in (wells.drop(columns=COMPOUND), wells.rename(columns={COMPOUND[0]: SIRNA})):
+        assert cp.score_wells(related, READOUT)["Hit"][biased].all()
 
 
 def test_no_plate_of_many_takes_the_offset_of_its_controls_for_a_response(rng):

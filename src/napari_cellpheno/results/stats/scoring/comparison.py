@@ -9,15 +9,12 @@ from napari_cellpheno.results.stats.intervals import Counts, Floats
 from napari_cellpheno.results.stats.scoring.baseline.reference import baselines
 from napari_cellpheno.results.stats.scoring.baseline.stratum import Baseline, Stratum
 from napari_cellpheno.results.stats.scoring.layout import Layout
-from napari_cellpheno.results.stats.scoring.robust import mad
 from napari_cellpheno.results.stats.scoring.scales import Scaled
 from napari_cellpheno.results.stats.scoring.table import Readout
 
 _NUMBERS = ("level", "position", "scatter", "dof", "error", "shared")
 _FLAGS = ("used", "confounded", "most_respond")
 _MAX_PRIOR_DOF = 400
-_INACTIVE = 3
-_MIN_PAIRS = 200
 
 
 def compare(layout: Layout, readout: Readout, scale: Scaled) -> pd.DataFrame:
@@ -104,42 +101,6 @@ def _like_library_plates(wells: pd.DataFrame, most_respond: dict[int, bool]) -> 
 
 def _renumbered(numbers: Counts) -> Counts:
     return np.unique(numbers, return_inverse=True)[1]
-
-
-def without_well_bias(wells: pd.DataFrame) -> pd.DataFrame:
-    """Compared wells, less the small bias that each place has on every plate of the screen.
-
-    A well's bias is predicted from the other treatments that have stood in its place.
-    """
-    library = wells[wells["used"] & ~wells["left_out"] & (wells["reference"] == "samples")].dropna(
-        subset="row"
-    )
-    spread = np.sqrt(library["scatter"] + library["noise"] + library["error"])
-    z = (library["value"] - library["level"]) / spread
-    keys = [library[name] for name in ("row", "column", "family")]
-    means = z.groupby(keys).mean()
-    inactive = means.abs() < _INACTIVE * mad(means.to_numpy()) if len(means) else means > 0
-    means = means - means[inactive].mean()
-    own = means.where(inactive, 0)
-    places = ["row", "column"]
-    others = inactive.groupby(places).transform("sum") - inactive
-    total = own.groupby(places).transform("sum") - own
-    pairs = others[inactive].sum()
-    if pairs < _MIN_PAIRS or not (variance := (own**2)[inactive].mean()):
-        return wells
-    correlation = min((own * total).sum() / pairs / variance, 0.9)
-    if correlation < max(4 * np.sqrt(2 / pairs), 0.05):
-        return wells
-    bias = correlation * total / (1 + correlation * (others - 1))
-    shift = spread * bias.reindex(pd.MultiIndex.from_arrays(keys)).to_numpy()
-    shift = shift.reindex(wells.index, fill_value=0)
-    explained = (bias**2).mean() * (spread**2).groupby(library["stratum"]).median()
-    scatter = wells["scatter"] - wells["stratum"].map(explained).fillna(0)
-    return wells.assign(
-        level=wells["level"] + shift,
-        position=wells["position"] + shift,
-        scatter=scatter.clip(lower=0),
-    )
 
 
 def with_gaps(wells: pd.DataFrame, scale: Scaled) -> pd.DataFrame:

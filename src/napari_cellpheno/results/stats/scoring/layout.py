@@ -32,13 +32,15 @@ class Layout:
     `wells` has a row for each well: its `role`, `row` and `column`, and numbers that are equal for
     wells of one `time`, one `plate` at one time, one `condition` at one time, one `stratum` (the
     wells that are compared with each other), one `treatment`, one `family` (a gene, or else a
-    treatment), one `reagent` and one set of `replicates`. `dose` is an amount, or NaN. The other
-    fields name columns of the table.
+    treatment), one `reagent` and one set of `replicates`. `dose` is an amount, or NaN.
+    `treatment` and `conditions` name columns of the table. `families_known` says that wells of
+    different families are neither replicates nor reagents of one gene.
     """
 
     wells: pd.DataFrame
     treatment: str | None
     conditions: tuple[str, ...]
+    families_known: bool
 
 
 def names_genes(columns: Sequence[str]) -> bool:
@@ -99,7 +101,12 @@ def read_layout(
     alike = text[[*filter(None, (dose, unit)), *contents]].join(wells[["treatment", "condition"]])
     wells["replicates"] = groups_of(alike, *alike)
     wells["reagent"] = _reagents(wells, text, treatment, [*reagents, *contents])
-    return Layout(wells, treatment, tuple(named))
+    of_genes = reagents_named or any(names_genes([name]) for name in mapped)
+    family = gene or treatment
+    known = family is not None and names_genes([family]) == of_genes
+    # A sample with no name may be a replicate of any other.
+    known = known and bool((text.loc[role == "sample", family] != "").mean() > 0.9)
+    return Layout(wells, treatment, tuple(named), known)
 
 
 def _amounts(doses: "pd.Series[str]", design: PlateDesign) -> "pd.Series[float]":

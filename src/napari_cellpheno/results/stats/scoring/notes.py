@@ -132,6 +132,12 @@ def screen_notes(
     if conditions:
         names = " and ".join(name.removeprefix("Metadata_") for name in conditions)
         notes.append(f"Wells are compared only with wells of the same {names}.")
+    if wells["biased"].any():
+        notes.append(
+            f"Most treatments in {_names(as_text(table[WELL])[wells['biased']])} read alike on "
+            "their plates, and unlike the other wells. That was removed as a position effect. If "
+            "they are related, name their gene or target in the plate map."
+        )
     controls = (wells["role"] == "negative") & (wells["reference"] == "negative controls")
     if len(outliers := table[controls & wells["reliable"] & ~wells["used"]]):
         places = as_text(outliers[WELL])

@@ -10,7 +10,7 @@ import pandas as pd
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.stats.counts import METADATA, PLATE, first_rows, groups_of
 from napari_cellpheno.results.stats.intervals import Counts
-from napari_cellpheno.results.stats.scoring.comparison import compare, with_gaps, without_well_bias
+from napari_cellpheno.results.stats.scoring.comparison import compare, with_gaps
 from napari_cellpheno.results.stats.scoring.effects import replicate_ssmd, toxic, well_effects
 from napari_cellpheno.results.stats.scoring.layout import names_genes, read_layout
 from napari_cellpheno.results.stats.scoring.notes import METHODS, Method, screen_notes
@@ -33,6 +33,7 @@ from napari_cellpheno.results.stats.scoring.table import (
     standard_table,
 )
 from napari_cellpheno.results.stats.scoring.tails import calibrated
+from napari_cellpheno.results.stats.scoring.well_bias import without_well_bias
 from napari_cellpheno.wording import first_few
 
 
@@ -263,7 +264,8 @@ def score_screen(
     unwanted = _on_plates(table, leave_out)
     compared["failure"] = failures(compared, values)[compared["plate"]].to_numpy()
     compared["left_out"] = unwanted | ((compared["failure"] != "") & ~_on_plates(table, keep))
-    compared = calibrated(with_gaps(without_well_bias(compared), scale), values, scale)
+    compared = without_well_bias(compared, unrelated=layout.families_known)
+    compared = calibrated(with_gaps(compared, scale), values, scale)
     sample = compared["role"] == "sample"
     compared["tested"] = sample & compared["z"].notna() & ~compared["left_out"]
     if scale.cells is not None:

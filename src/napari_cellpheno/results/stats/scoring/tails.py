@@ -13,6 +13,8 @@ from napari_cellpheno.results.stats.scoring.table import Readout
 _MIN_WELLS = 30
 _MAX_WELLS = 20_000
 _GROSS = 10.0
+_COLUMN = 8
+_BIASED = 1.0
 _TAIL_DOFS = (3, 4, 5, 7, 10, 15, 25)
 _NORMAL_DOF = 1000
 _TAIL_EVIDENCE = 5.0
@@ -111,14 +113,25 @@ def _strays(wells: pd.DataFrame, z: Floats) -> Floats:
     """How far controls, and the replicates of inactive treatments, lie from their like."""
     usable = wells["reliable"] & ~wells["left_out"] & (wells["reference"] == "samples")
     scores = pd.Series(z).where(usable & (wells["noise"] < 3 * wells["scatter"]))
-    controls = scores[wells["role"] == "negative"].dropna().groupby(wells["stratum"])
-    samples = scores[wells["role"] == "sample"].dropna().groupby(wells["replicates"])
-    size = samples.transform("size")
+    controls = scores.where(wells["role"] == "negative")
+    # The fit to the samples does not reach the controls' columns, so each has its own level.
+    columns = controls.groupby([wells["stratum"], wells["column"]])
+    on_plate = controls.groupby(wells["stratum"]).transform("median")
+    controls -= columns.transform("median").where(columns.transform("count") >= _COLUMN, on_plate)
+    # A control that is off on every plate shows a bias of its place, and no accident.
+    elsewhere = _mean_of_others(controls, [wells["row"], wells["column"]])
+    of_controls = controls[~(elsewhere.abs() > _BIASED)].dropna()
     # Replicates are judged by their own scores: a gap from their mean would blunt the tails.
-    others = (samples.transform("sum") - scores) / (size - 1).where(size > 2)
-    of_samples = scores[others.abs() < 1]
-    of_controls = (scores - controls.transform("median")).dropna()
+    samples = scores.where(wells["role"] == "sample")
+    of_samples = samples[_mean_of_others(samples, [wells["replicates"]]).abs() < 1]
     return np.concatenate([of_samples, of_controls])[:_MAX_WELLS]
+
+
+def _mean_of_others(scores: "pd.Series[float]", keys: "list[pd.Series[int]]") -> "pd.Series[float]":
+    """For each score, the mean of the rest of its group, if that is two or more."""
+    groups = scores.groupby(keys)
+    size = groups.transform("count")
+    return (groups.transform("sum") - scores) / (size - 1).where(size > 2)
 
 
 def _student(gaps: Floats) -> tuple[int, float] | None:

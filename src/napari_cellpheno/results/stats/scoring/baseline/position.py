@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import itemgetter
 from typing import Literal, Self
 
 import numpy as np
@@ -25,10 +26,12 @@ _SMOOTH_ORDERS = (3, 6, 9)
 def _shapes(rows: int, columns: int) -> tuple[Floats, Counts]:
     """The shapes that a position effect is made of, as (rows, columns, shapes), and their kinds."""
     row, column = np.indices((rows, columns))
-    ring = np.minimum.reduce([row, column, rows - 1 - row, columns - 1 - column])
+    inward = np.minimum(row, rows - 1 - row), np.minimum(column, columns - 1 - column)
+    ring, corner, depths = np.minimum(*inward), np.maximum(*inward), range(min(4, rows // 4))
     down, across = (row + 0.5) / rows - 0.5, (column + 0.5) / columns - 0.5
     kinds = [
-        [ring <= each for each in range(min(4, rows // 4))],  # the edges are kind 0
+        [ring <= each for each in depths],  # the edges are kind 0
+        [corner <= each for each in depths[1:]],
         [row == each for each in range(rows)],
         [column == each for each in range(columns)],
         # Four source plates, or four passes of a pipetting head, interleave.
@@ -113,12 +116,20 @@ class PositionModel:
 
 
 def find_patches(row: Floats, column: Floats, z: Floats, treatment: Counts) -> list[Floats]:
-    """The rectangles of wells that are shifted as a whole. NaN scores are ignored."""
+    """The patches of wells that are shifted as a whole. NaN scores are ignored.
+
+    A patch is a rectangle, a diagonal band, or every other well of some rows or columns, which
+    one tip fills.
+    """
     patches: list[Floats] = []
-    while np.isfinite(row).all() and len(patches) < _MAX_PATCHES:
-        inside = _strongest_patch(row, column, z)
+    if not np.isfinite(row).all():
+        return patches
+    views = [(row, column), (0 * row, row + column), (0 * row, row - column)]
+    views += [(column % 2, row), (row % 2, column)]
+    while len(patches) < _MAX_PATCHES:
+        strength, inside = max((_strongest_patch(*view, z) for view in views), key=itemgetter(0))
         members = inside & np.isfinite(z)
-        if len(np.unique(treatment[members])) < MIN_PATCH:
+        if strength < _PATCH_Z or len(np.unique(treatment[members])) < MIN_PATCH:
             break
         patches.append(inside.astype(float))
         z = z - inside * np.median(z[members])
@@ -126,20 +137,26 @@ def find_patches(row: Floats, column: Floats, z: Floats, treatment: Counts) -> l
     return patches
 
 
-def _strongest_patch(row: Floats, column: Floats, z: Floats) -> NDArray[np.bool_]:
-    """The wells of the most shifted rectangle, or none if chance explains it."""
+@lru_cache(maxsize=64)
+def _spans(edges: int) -> tuple[Counts, ...]:
+    """The start and the end of every span between some edges."""
+    return np.triu_indices(edges, 1)
+
+
+def _strongest_patch(row: Floats, column: Floats, z: Floats) -> tuple[float, NDArray[np.bool_]]:
+    """The z-score and the wells of the most shifted rectangle."""
     known = np.isfinite(z)
     rows, columns = (row - row.min()).astype(int), (column - column.min()).astype(int)
     grids = np.zeros((2, rows.max() + 2, columns.max() + 2), np.float32)
     # Clipped, so that a few strong hits do not make a patch of the wells between them.
-    grids[0, rows[known] + 1, columns[known] + 1] = np.clip(z[known], -2.5, 2.5)
-    grids[1, rows[known] + 1, columns[known] + 1] = 1
+    for grid, values in zip(grids, (np.clip(z[known], -2.5, 2.5), 1), strict=True):
+        np.add.at(grid, (rows[known] + 1, columns[known] + 1), np.float32(values))
     totals = grids.cumsum(axis=1).cumsum(axis=2)
-    top, bottom = np.triu_indices(totals.shape[1], 1)
-    left, right = np.triu_indices(totals.shape[2], 1)
+    top, bottom = _spans(totals.shape[1])
+    left, right = _spans(totals.shape[2])
     bands = totals[:, bottom] - totals[:, top]
     sums, wells = bands.take(right, axis=2) - bands.take(left, axis=2)
     strength = sums**2 / np.maximum(wells, MIN_PATCH)
     i, j = np.unravel_index(strength.argmax(), strength.shape)
     inside = (top[i] <= rows) & (rows < bottom[i]) & (left[j] <= columns) & (columns < right[j])
-    return np.asarray(inside & (strength[i, j] > _PATCH_Z**2))
+    return float(np.sqrt(strength[i, j])), inside

@@ -26,7 +26,7 @@ GRIDS = [
     *(["Lot"], ["", 1, 2], ["A", "007"]),
 ]
 MAP = [["", "A01", "Café µ", "0.125", "007"], ["", "B02", "a, b", "1250.5", ""]]
-LABELS = [["Image", "X", "Y", "Class"], ["1.jpg", 1250.5, 0.125, "NA"], ["é.jpg", 3, 4, "1"]]
+LABELS = [["Image", "X", "Y", "Class"], ["1.jpg", 1250.5, 0.125, "None"], ["é.jpg", 3, 4, "1"]]
 
 
 def write_rows(path, rows, separator=",", mark=".", encoding="utf-8", above="", end="\n"):
@@ -156,7 +156,7 @@ def test_grids_side_by_side_whose_values_count_upwards(tmp_path):
         (["1,250", "0.5"], ["1250", "0.5"]),
         (["1,250", "1.250"], ["1.250", "1.250"]),
         (["1 250,5", "0,5 µM"], ["1250.5", "0.5 µM"]),
-        (["0,5 µmol/l", "1,5 U/ml", "2,5\xa0Gy"], ["0.5 µmol/l", "1.5 U/ml", "2.5\xa0Gy"]),
+        (["0,5 µmol/l", "1,5 U/ml", "2,5\xa0Gy"], ["0.5 µmol/l", "1.5 U/ml", "2.5 Gy"]),
         (["2,4 DNP", "1,2,3"], ["2,4 DNP", "1,2,3"]),
     ],
 )

@@ -3,7 +3,9 @@
 import contextlib
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -20,35 +22,58 @@ from napari_cellpheno.plates.tables.rows import (
     reading_table,
     text_encoding,
 )
+from napari_cellpheno.wording import counted, first_few
 
 _IMAGE_TABLE = re.compile(r"(.*?)(?:Per_)?Image", re.IGNORECASE)
 _NOT_OBJECTS = re.compile(r"Experiment.*|.*relationship.*|sqlite_.*", re.IGNORECASE)
 _COMPARTMENTS = ("nuclei", "nucleus", "nuc", "cells", "cell", "cytoplasm", "cyto")
 _IMAGE_KEYS = ("TableNumber", "ImageNumber")
-_NUMBER = "_Number_Object_Number"
+_IMAGE_FILE = re.compile(r"((?!\.).*?)Image\.(?:csv|txt|tsv)", re.IGNORECASE)
 _MAX_LINE = 1 << 20
 
+NUMBER = "_Number_Object_Number"
+"""How the column of an object's numbers ends."""
 
-def read_output(path: Path) -> pd.DataFrame | None:
-    """The cells of a database, a folder of CSV files or one of those; None for any other table."""
+
+@dataclass
+class Output:
+    """The cells of one or more of CellProfiler's runs."""
+
+    cells: pd.DataFrame
+    optional: set[str] = field(default_factory=set)
+    """The objects, such as spots, that a cell need not have."""
+    failed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The images of runs that did not finish, with the columns that say where they are from."""
+
+
+def read_output(path: Path, notes: list[str]) -> Output | None:
+    """The cells of a database, a folder of tables or one of those; None for any other table."""
     if path.is_dir():
-        found = [path / name for name in scan(path).others if name.lower().endswith("image.csv")]
+        files = (path / name for name in scan(path).others)
+        found = [file for file in files if _IMAGE_FILE.fullmatch(file.name)]
         if not found:
             raise CellphenoError(
                 f"{path} has no Image.csv. Choose CellProfiler's output folder, or one table."
             )
-        return pd.concat([_csv_output(image) for image in found], ignore_index=True)
+        return _runs(path, {image: _object_files(image) for image in found}, notes)
     with reading_table(path), path.open("rb") as stream:
         if stream.read(15) == b"SQLite format 3":
-            return _join(path, *_database(path))
-    for image in sorted(path.parent.glob("*Image.csv")):
-        same_run = path.suffix == ".csv" and path.name.startswith(image.name[: -len("Image.csv")])
-        if path == image or (same_run and "ImageNumber" in _header(path)):
-            return _csv_output(image, only=None if path == image else path)
+            return _joined(path, [_database(path)], notes)
+    for image in image_tables(path.parent):
+        if path == image:
+            return _runs(path.parent, {image: _object_files(image)}, notes)
+        own = {name: file for name, file in _object_files(image).items() if file == path}
+        if own and "ImageNumber" in _header(path):
+            return _runs(path, {image: own}, notes)
     if _is_combined(path):
         table = _combined(path)
-        return _join(path, table, {"Object": table})
+        return _joined(path, [(table, {"Object": table})], notes)
     return None
+
+
+def image_tables(folder: Path, pattern: str = "*") -> list[Path]:
+    """The tables of images, one for each run, among the files of a folder that fit a pattern."""
+    return sorted(file for file in folder.glob(pattern) if _IMAGE_FILE.fullmatch(file.name))
 
 
 def _two_lines(path: Path) -> tuple[str, str]:
@@ -83,23 +108,71 @@ def _combined(path: Path) -> pd.DataFrame:
     )
     for name in dict.fromkeys(next(iter(read_sheets(path)[""])).cells):
         own = [column for column in table.columns if column.startswith(f"{name}_")]
-        if name != "Image" and name + _NUMBER not in table:
-            table = table.assign(**{name + _NUMBER: numbers.where(table[own].notna().any(axis=1))})
+        if name != "Image" and name + NUMBER not in table:
+            table = table.assign(**{name + NUMBER: numbers.where(table[own].notna().any(axis=1))})
     return table
 
 
-def _csv_output(image: Path, only: Path | None = None) -> pd.DataFrame:
-    """The cells of the run to which an Image.csv belongs, from all its objects or `only` one."""
-    prefix = image.name[: -len("Image.csv")]
-    beside = [only] if only else sorted(image.parent.glob("[!.]*.csv"))
-    objects = {}
-    for path in beside:
-        name = path.stem.removeprefix(prefix)
-        if path == image or not path.name.startswith(prefix) or _NOT_OBJECTS.fullmatch(name):
-            continue
-        if "ObjectNumber" in _header(path):
-            objects[name] = _combined(path) if _is_combined(path) else read_table(path)
-    return _join(only or image.parent, read_table(image), objects)
+def _object_files(image: Path) -> dict[str, Path]:
+    """The tables of objects of the run to which a table of images belongs, even empty ones."""
+    prefix = image.stem[: -len("Image")]
+    return {
+        name: path
+        for path in sorted(image.parent.glob(f"[!.]*{image.suffix}"))
+        if path != image and path.name.startswith(prefix)
+        if not _NOT_OBJECTS.fullmatch(name := path.stem.removeprefix(prefix))
+        if "ObjectNumber" in _header(path) or (_is_empty(path) and name.lower() in _COMPARTMENTS)
+    }
+
+
+def _is_empty(path: Path) -> bool:
+    return not _header(path).strip()
+
+
+def _runs(path: Path, runs: dict[Path, dict[str, Path]], notes: list[str]) -> Output:
+    """The cells of runs, each given by its tables. One that lacks a compartment has failed."""
+    expected = {name for files in runs.values() for name in files if name.lower() in _COMPARTMENTS}
+    failures = {}
+    for image, files in runs.items():
+        lacking = [name for name in sorted(expected) if name not in files or _is_empty(files[name])]
+        if lacking or _is_empty(image):
+            run = image.parent.name if image.parent != path else image.name
+            failures[image] = f"{run} (no {' or '.join(lacking) or 'images'})"
+    if len(failures) == len(runs):
+        raise CellphenoError(
+            f"{path} has empty or missing tables in {first_few(list(failures.values()), 3)}. "
+            "Run CellProfiler again on those images."
+        )
+
+    def read(file: Path) -> pd.DataFrame:
+        return _combined(file) if _is_combined(file) else read_table(file, notes=notes)
+
+    finished = (
+        (read(image), {name: read(file) for name, file in files.items()})
+        for image, files in runs.items()
+        if image not in failures
+    )
+    output = _joined(path, finished, notes)
+    if failures:
+        notes.append(
+            f"Left out {counted(len(failures), 'run')} that failed, with empty or missing tables: "
+            f"{first_few(list(failures.values()))}."
+        )
+    if images := [read(image) for image in failures if not _is_empty(image)]:
+        output.failed = pd.concat(images, ignore_index=True)
+    return output
+
+
+def _joined(
+    path: Path, runs: Iterable[tuple[pd.DataFrame, dict[str, pd.DataFrame]]], notes: list[str]
+) -> Output:
+    """The cells of runs, each given as its table of images and its tables of objects."""
+    losses: Counter[str] = Counter()
+    outputs = [_join(path, images, tables, losses) for images, tables in runs]
+    notes += [f"{what}: {count:,}." for what, count in losses.items() if count]
+    filled = [each.cells for each in outputs if len(each.cells)] or [outputs[0].cells]
+    optional = {name for each in outputs for name in each.optional}
+    return Output(pd.concat(filled, ignore_index=True), optional)
 
 
 def _database(path: Path) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
@@ -130,10 +203,13 @@ def _database(path: Path) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
         }
 
 
-def _join(path: Path, images: pd.DataFrame, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def _join(
+    path: Path, images: pd.DataFrame, tables: dict[str, pd.DataFrame], losses: Counter[str]
+) -> Output:
     """A row for each cell, with its objects side by side and its image's metadata.
 
     Nuclei, cells and cytoplasms must all exist; other objects add columns where they do.
+    `losses` counts the objects that are left out or averaged, by what is to be said of them.
     """
     keys = [key for key in _IMAGE_KEYS if key in images]
     objects = {
@@ -152,17 +228,28 @@ def _join(path: Path, images: pd.DataFrame, tables: dict[str, pd.DataFrame]) -> 
         table = objects[name]
         if table.duplicated([*keys, own_column]).any():  # several to a cell, such as speckles
             table = table.groupby([*keys, own_column], as_index=False).mean(numeric_only=True)
+            losses[f"Objects of {name} averaged within their cells"] += len(objects[name])
+            if own_column != name + NUMBER:
+                table = table.drop(columns=name + NUMBER)
         table = table[[*keys, *(column for column in table.columns if column not in cells)]]
         how: Literal["inner", "left"] = "inner" if name.lower() in _COMPARTMENTS else "left"
         cells = cells.merge(table, how, left_on=[*keys, cells_column], right_on=[*keys, own_column])
-        joined.append(name)
+        if name + NUMBER in cells:  # nothing can be linked to an average
+            joined.append(name)
         waiting.remove(name)
+    losses[f"Objects of {first} left out for lack of a compartment"] += len(objects[first]) - len(
+        cells
+    )
+    for name in waiting:
+        losses[f"Objects of {name} left out, as they are related to no cell"] += len(objects[name])
     described = images[[*keys, *_descriptions(images)]].drop_duplicates(keys)
     cells = cells.drop(
         columns=[column for column in described.columns if column in cells and column not in keys]
     )
-    cells = cells.rename(columns={first + _NUMBER: "ObjectNumber"})
-    return described.merge(cells, "right", on=keys).sort_values([*keys, "ObjectNumber"])
+    cells = pd.concat([cells, cells[first + NUMBER].rename("ObjectNumber")], axis=1)
+    cells = described.merge(cells, "right", on=keys).sort_values([*keys, "ObjectNumber"])
+    optional = {name for name in objects if name != first and name.lower() not in _COMPARTMENTS}
+    return Output(cells, optional)
 
 
 def _objects(kind: str, table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -170,10 +257,10 @@ def _objects(kind: str, table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[
 
     Per_Object holds all objects side by side, lined up by number although they need not correspond.
     """
-    names = [column.removesuffix(_NUMBER) for column in table.columns if column.endswith(_NUMBER)]
+    names = [column.removesuffix(NUMBER) for column in table.columns if column.endswith(NUMBER)]
     if not names and "ObjectNumber" in table:
-        table = table.drop(columns=_NUMBER[1:], errors="ignore")
-        table = table.rename(columns={"ObjectNumber": _NUMBER[1:]})
+        table = table.drop(columns=NUMBER[1:], errors="ignore")
+        table = table.rename(columns={"ObjectNumber": NUMBER[1:]})
         shared = (*keys, "Metadata_", f"{kind}_")
         table = table.rename(
             columns=lambda column: column if column.startswith(shared) else f"{kind}_{column}"
@@ -183,7 +270,7 @@ def _objects(kind: str, table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[
         longer = tuple(f"{other}_" for other in names if other.startswith(f"{name}_"))
         own = [column for column in table.columns if column.startswith((f"{name}_", "Metadata_"))]
         part = table[[*keys, *(column for column in own if not column.startswith(longer))]]
-        yield name, part[pd.to_numeric(part[name + _NUMBER]) > 0]
+        yield name, part[pd.to_numeric(part[name + NUMBER]) > 0]
 
 
 def _precedence(name: str, table: pd.DataFrame) -> tuple[int, bool, int]:
@@ -199,9 +286,9 @@ def _links(
     for name in waiting:
         for other in joined:
             if f"{name}_Parent_{other}" in objects[name]:
-                yield name, other + _NUMBER, f"{name}_Parent_{other}"
+                yield name, other + NUMBER, f"{name}_Parent_{other}"
             elif f"{other}_Parent_{name}" in objects[other]:
-                yield name, f"{other}_Parent_{name}", name + _NUMBER
+                yield name, f"{other}_Parent_{name}", name + NUMBER
 
 
 def _descriptions(images: pd.DataFrame) -> list[str]:

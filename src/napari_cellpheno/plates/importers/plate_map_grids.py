@@ -1,6 +1,7 @@
 """Plate maps drawn as the plate looks: numbers across the top, letters down the side."""
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,11 +14,20 @@ from napari_cellpheno.plates.importers.plate_map_entries import (
     is_plate_title,
     variable_name,
 )
-from napari_cellpheno.plates.tables.columns import cell_at, column_key, find_roles, integer_text
+from napari_cellpheno.plates.tables.columns import (
+    cell_at,
+    column_key,
+    find_roles,
+    integer_text,
+    left_out,
+)
 from napari_cellpheno.plates.tables.rows import Row
 from napari_cellpheno.plates.wells import row_number, well_at
 
 _NO_NAME = ("", "row", "rows", "well", "rowcol", "rowcolumn")
+_HEADING = re.compile(r"(?:col(?:umn)?\.? )?(\d{1,2})((?![.,]?\d)\D.*)?", re.IGNORECASE | re.DOTALL)
+_PLATE_WIDTHS = (3, 4, 6, 8, 12, 24, 48, 72)
+_NO_NUMBER = -9  # no run includes a negative number
 
 
 class _GridLine(NamedTuple):
@@ -29,12 +39,29 @@ class _GridLine(NamedTuple):
     depth: int
 
 
+def _column_numbers(cells: Sequence[str]) -> list[int]:
+    """The number of the plate's column that each cell would head.
+
+    A remark may follow it in brackets, as in "9 (top)", or in any form beside the next number.
+    """
+    found = [_HEADING.fullmatch(integer_text(cell)) for cell in cells]
+    stated = [int(match[1]) if match else _NO_NUMBER for match in found]
+    numbers = [
+        number if match and (match[2] or "(").lstrip()[0] in "([*" else _NO_NUMBER
+        for number, match in zip(stated, found, strict=True)
+    ]
+    for i in range(1, len(cells)):
+        if numbers[i - 1] >= 0 and stated[i] == numbers[i - 1] + 1:
+            numbers[i] = stated[i]
+    for i in range(len(cells) - 2, 0, -1):
+        if stated[i] > 0 and numbers[i + 1] == stated[i] + 1:
+            numbers[i] = stated[i]
+    return numbers
+
+
 def column_runs(cells: Sequence[str]) -> Iterator[range]:
     """The stretches of a row that count upwards, as the top of a grid does, perhaps with gaps."""
-    # Text counts as a negative number, which no run includes.
-    numbers = [
-        int(text) if (text := integer_text(c)).isdecimal() and len(text) < 3 else -9 for c in cells
-    ]
+    numbers = _column_numbers(cells)
     start = 0
     for end in range(1, len(cells) + 1):
         if end == len(cells) or not 0 <= numbers[end - 1] < numbers[end]:
@@ -43,13 +70,14 @@ def column_runs(cells: Sequence[str]) -> Iterator[range]:
             start = end
 
 
-def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[MapEntry]:
+def read_grids(path: Path, rows: Sequence[Row], sheet: str, notes: list[str]) -> list[MapEntry]:
     """Every grid of a sheet. Its variable is in the corner, or else in the title above."""
     plates: dict[str, list[MapEntry]] = defaultdict(list)
     taken: set[tuple[int, int]] = set()
     title = ""
     unnamed = 0
     grids = []
+    titles = set()
     for i, top in enumerate(rows):
         for run in column_runs(top.cells):
             side = max(run.start - 1, 0)
@@ -61,6 +89,7 @@ def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[MapEntry]:
             above = ""
             if i > 0 and (i - 1, side) not in taken:
                 above = cell_at(rows[i - 1], side) or cell_at(rows[i - 1], side + 1)
+                titles.add((i - 1, above))
             corner = top.cells[side] if run.start else ""
             if column_key(corner) in _NO_NAME:
                 corner = ""
@@ -75,10 +104,23 @@ def read_grids(path: Path, rows: Sequence[Row], sheet: str) -> list[MapEntry]:
             if not variable:
                 unnamed += 1
                 variable = _default_variable(sheet, unnamed)
-            columns = [integer_text(top.cells[position]) for position in run]
+            columns = list(map(str, _column_numbers(top.cells)[run.start : run.stop]))
+            for heading, column in zip(top.cells[run.start : run.stop], columns, strict=True):
+                if not integer_text(heading).isdecimal():
+                    notes.append(f"Read {heading!r} on line {top.line} as column {column}.")
+            if "plate" in find_roles([top.cells[max(side - 1, 0)]]):
+                taken.update((j, side - 1) for j in range(i, i + len(body) + 1))
             plates[title] += _entries(body, side, columns, variable_name(variable))
     for grid in grids:
         _check_uncut(path, rows, taken, *grid)
+    outside = [
+        (row.line, text)
+        for i, row in enumerate(rows)
+        for position, text in enumerate(row.cells)
+        if text and (i, position) not in taken and (i, text) not in titles
+    ]
+    where = f" of the sheet {sheet}" if sheet else ""
+    notes += left_out(outside, "cell", f"outside the grids{where}")
     return as_plates(plates)
 
 
@@ -100,7 +142,7 @@ def _check_uncut(
     side = max(run.start - 1, 0)
     end = top + len(body) + 1
     last_row = row_number(body[-1].letter)
-    last_column = int(integer_text(rows[top].cells[run[-1]]))
+    last_column = _column_numbers(rows[top].cells)[run[-1]]
     onward = []
     for i, row in enumerate(rows[end : end + 2], end):
         letter = cell_at(row, side)
@@ -109,11 +151,19 @@ def _check_uncut(
     for position, number in enumerate(rows[top].cells[run.stop : run.stop + 2], run.stop):
         if integer_text(number) in (str(last_column + 1), str(last_column + 2)):
             onward.append((top, position, f"column {number}"))
+    # Values under a heading that is no number, where the plate has a column to go.
+    beside = [cell_at(line.row, run.stop) for line in body]
+    heading = cell_at(rows[top], run.stop)
+    is_notes = re.match("note|comment|remark", heading, re.IGNORECASE)
+    is_side = all(text == line.letter for text, line in zip(beside, body, strict=True))
+    has_values = all(beside) and not (is_notes or is_side)
+    if has_values and last_column not in _PLATE_WIDTHS and len(run) > 2:
+        onward.append((top, run.stop, f"the column after {last_column}"))
     for i, position, part in onward:
         if (i, position) not in taken:
             raise CellphenoError(
                 f"{path}, line {rows[i].line}: {part} is cut off from its grid. "
-                "Remove or correct what stands before it."
+                "Correct its heading, or remove what stands before it."
             )
 
 

@@ -19,10 +19,14 @@ from napari_cellpheno.plates.tables.columns import (
     cell_at,
     column_mark,
     file_mark,
+    filled_roles,
     find_roles,
+    is_missing,
+    is_summary,
+    left_out,
     table_under,
 )
-from napari_cellpheno.plates.tables.numbers import plain_number
+from napari_cellpheno.plates.tables.numbers import plain_number, refuse_thousands
 from napari_cellpheno.plates.tables.rows import (
     HEAD_ROWS,
     PARQUET,
@@ -30,19 +34,29 @@ from napari_cellpheno.plates.tables.rows import (
     Row,
     as_text,
     dialect,
+    encoding_notes,
     read_sheets,
     reading_table,
     tidy,
 )
+from napari_cellpheno.wording import first_few
 
 _TEXT_ROLES = {"plate", "well", "field", "phenotype"}
 _LEADING_ZERO = re.compile(r"0\d+")
 _NUMERIC = re.compile(r"[-+]?(?:\d*[.,]?\d+(?:e[-+]?\d+)?|inf)", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[\[(][^\d\])][^\])]*[\])]|(?:[µμunmc]?[mMgls]|px|pixels?)\^?[²³23]?|a\.?u\.?|%|h"
+)
+_AMOUNT = re.compile(
+    r"(?P<open>\()?(?P<number>[-+−]?[.,]?\d(?:[\d.,'’\s]*\d)?(?:[eE][-+]?\d+)?)"
+    r"(?(open)\)|(?P<minus>-)?)"
+    r"\s?(?P<unit>(?:[^\W\d_]|[%°])[^\s\d]{0,7}2?)?"
+)
 _CHUNK_ROWS = 20_000
 _NO_NUMBER = ["NaN", *(spelt for word in MISSING for spelt in (word, word.upper(), word.title()))]
 
 
-def read_table(path: str | PathLike[str]) -> pd.DataFrame:
+def read_table(path: str | PathLike[str], *, notes: list[str] | None = None) -> pd.DataFrame:
     r"""Read any table as a DataFrame, skipping titles above its header.
 
     The encoding, the separator and the decimal mark of a text file are detected.
@@ -50,7 +64,9 @@ def read_table(path: str | PathLike[str]) -> pd.DataFrame:
     Parameters
     ----------
     path : str or path-like
-        A CSV, TSV or Parquet file, or a spreadsheet, of which the first filled sheet is read.
+        A CSV, TSV or Parquet file, or a spreadsheet, of which the largest sheet is read.
+    notes : list of str, optional
+        A list to which a sentence is added for each part of the file that is left out.
 
     Returns
     -------
@@ -80,13 +96,38 @@ def read_table(path: str | PathLike[str]) -> pd.DataFrame:
     if file.suffix.lower() in PARQUET:
         with reading_table(file):
             return pd.read_parquet(file)
-    for each in read_sheets(file).values():
-        rows = iter(each)
-        if head := list(itertools.islice(rows, HEAD_ROWS)):
-            start = _header_index(head)
-            table = table_under(file, head[start], itertools.chain(head[start + 1 :], rows))
-            return _frame(table)
-    raise CellphenoError(f"{file} is empty. Choose a table with a header and rows.")
+    notes = [] if notes is None else notes
+    notes += encoding_notes(file)
+    rows = iter(_largest_sheet(file, notes))
+    head = list(itertools.islice(rows, HEAD_ROWS))
+    if not head:
+        raise CellphenoError(f"{file} is empty. Choose a table with a header and rows.")
+    start = _header_index(head)
+    header = head[start]
+    body = head[start + 1 :]
+    if body and _is_units(body[0]):
+        notes += left_out([(body[0].line, body[0].cells[-1])], "row", "of units")
+        del body[0]
+    table = table_under(file, header, itertools.chain(body, rows))
+    frame = _frame(table)
+    notes += table.unread(body)
+    return frame
+
+
+def _largest_sheet(path: Path, notes: list[str]) -> Iterable[Row]:
+    sheets = read_sheets(path)
+    if len(sheets) < 2:
+        return next(iter(sheets.values()), [])
+    sizes = {name: sum(len(row.cells) for row in rows) for name, rows in sheets.items()}
+    largest = max(sizes, key=sizes.__getitem__)
+    if others := [name for name, size in sizes.items() if size and name != largest]:
+        notes.append(f"Read only the sheet {largest}, and not {first_few(others)}.")
+    return sheets[largest]
+
+
+def _is_units(row: Row) -> bool:
+    """Whether a row holds nothing but units."""
+    return all(_UNIT.fullmatch(cell) for cell in row.cells if cell.strip("-–"))
 
 
 def read_under_two_headers(path: Path) -> pd.DataFrame:
@@ -100,7 +141,11 @@ def read_under_two_headers(path: Path) -> pd.DataFrame:
 def role_columns(table: pd.DataFrame) -> dict[str, str]:
     """The name of the column that plays each role, such as "well" or "site"."""
     names = list(table.columns)
-    return {role: names[position] for role, position in find_roles(names).items()}
+
+    def is_filled(position: int) -> bool:
+        return not all(map(is_missing, text_column(table.iloc[:, position].drop_duplicates())))
+
+    return {role: names[position] for role, position in filled_roles(names, is_filled).items()}
 
 
 def text_column(column: pd.Series) -> pd.Series:
@@ -108,7 +153,7 @@ def text_column(column: pd.Series) -> pd.Series:
     codes, values = pd.factorize(column)
     decoded = (v.decode(errors="replace") if isinstance(v, bytes) else as_text(v) for v in values)
     # A missing value has the code -1, which picks the last text.
-    texts = np.array([*map(str.strip, decoded), ""], dtype=object)
+    texts = np.array([*map(tidy, decoded), ""], dtype=object)
     return pd.Series(texts[codes], column.index, dtype=str)
 
 
@@ -117,7 +162,15 @@ def _header_index(rows: Sequence[Row]) -> int:
     widths = Counter(len(row.cells) for row in rows)
     usual = max(widths, key=lambda width: (widths[width], width))
     wide = (i for i, row in enumerate(rows) if len(row.cells) >= usual)
-    return next((i for i in wide if usual == 1 or len(set(rows[i].cells)) > 1), 0)
+    first = next((i for i in wide if usual == 1 or len(set(rows[i].cells)) > 1), 0)
+    if first and any(map(_NUMERIC.fullmatch, rows[first].cells)):
+        above = rows[first - 1].cells  # a header that lacks a heading, as R writes for row names
+        if len(above) > max(usual / 2, 1) and not any(map(_NUMERIC.fullmatch, above)):
+            return first - 1
+    # A row that groups the columns may stand above their names.
+    roles = [len(find_roles(row.cells)) for row in rows[first : first + 2]]
+    is_grouping = len(roles) == 2 and roles[1] > max(roles[0], 1)
+    return first + 1 if is_grouping else first
 
 
 def _frame(table: TextTable) -> pd.DataFrame:
@@ -129,6 +182,8 @@ def _frame(table: TextTable) -> pd.DataFrame:
     cells = _cells(head, named)
     texts = {position for position, name in named.items() if _is_text(name, cells[position])}
     mark = file_mark(table.path, (cell for p in named.keys() - texts for cell in cells[p]))
+    for position in sorted(named.keys() - texts):
+        refuse_thousands(cells[position], mark, f"{table.path}, column {named[position]}")
     parsed = None
     if len(head) == HEAD_ROWS and table.path.suffix.lower() not in SPREADSHEETS:
         numbers = {position for position in named.keys() - texts if _is_numeric(cells[position])}
@@ -165,7 +220,7 @@ def _parse_quickly(
 ) -> pd.DataFrame | None:
     """A long text table from a line on, through pandas's parser.
 
-    None if any row needs a closer look: one that is too long, a remark, or has text for a number.
+    None if any row needs a closer look: one that is too long, a remark, a header or a total.
     """
     found = dialect(table.path)
     positions = range(len(table.header))
@@ -191,11 +246,18 @@ def _parse_quickly(
             return None
     parsed = parsed.dropna(how="all").reset_index(drop=True)
     regular = (
-        all(parsed[p].dtype.kind in "iuf" for p in numbers)
-        and not parsed.iloc[:, len(positions) :].count().any()
+        not parsed.iloc[:, len(positions) :].count().any()
         and parsed.iloc[:, 1:].notna().any(axis=1).all()
+        and not (parsed[0] == table.header[0]).any()
+        and not any(is_summary(str(cell)) for cell in parsed.iloc[-1])
     )
-    return parsed.reindex(columns=positions) if regular else None
+    if not regular:
+        return None
+    parsed = parsed.reindex(columns=positions)
+    if with_text := {p for p in numbers if parsed[p].dtype.kind not in "iuf"}:
+        del parsed
+        return _parse_quickly(table, line, numbers - with_text, mark)
+    return parsed
 
 
 def _typed(column: "pd.Series[str]", is_text: bool, mark: str, path: Path, name: str) -> pd.Series:
@@ -222,7 +284,35 @@ def _typed(column: "pd.Series[str]", is_text: bool, mark: str, path: Path, name:
 
 
 def _number(text: str, mark: str, where: str) -> float:
-    if text.lower() in MISSING:
+    if is_missing(text):
         return math.nan
     plain = plain_number(text, mark, where).replace("_", " ")  # Python would read 1_2 as 12
     return int(plain) if plain.lstrip("-").isdecimal() else float(plain)
+
+
+def mostly_numbers(column: pd.Series, path: Path) -> tuple[pd.Series, list[str]] | None:
+    """A column of text as numbers, with the texts that became NaN; None unless most are numbers.
+
+    A unit beside the numbers is dropped if they all have the same one. (5) and 5- are negative.
+    """
+    texts = text_column(column)
+    counts = {text: n for text, n in texts.value_counts().items() if not is_missing(str(text))}
+    amounts = {text: m for text in map(str, counts) if (m := _AMOUNT.fullmatch(text))}
+    units = Counter(match["unit"] for match in amounts.values() if match["unit"])
+    if len(units) > 1:
+        amounts = {text: match for text, match in amounts.items() if not match["unit"]}
+    if 2 * sum(counts[text] for text in amounts) < max(sum(counts.values()), 1):
+        return None
+    mark = file_mark(path, (match["number"] for match in amounts.values()))
+    numbers = {}
+    for text, match in amounts.items():
+        try:
+            number = _number(match["number"], mark, f"{path}, column {column.name}")
+        except CellphenoError:
+            raise
+        except ValueError:
+            continue
+        numbers[text] = -number if match["open"] or match["minus"] else number
+    if not numbers or any(map(_LEADING_ZERO.fullmatch, numbers)):
+        return None
+    return texts.map(numbers).astype(float), [str(text) for text in counts if text not in numbers]

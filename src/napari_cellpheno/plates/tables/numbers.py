@@ -15,6 +15,7 @@ _THOUSANDS = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:(?:{re.escape(mark)}|{_GAP})\d{{3}})+{_UNIT}")
     for mark in ",."
 }
+_FEW_THOUSAND = re.compile(r"[1-9]\.\d{3}")
 _INNER_GAP = re.compile(rf"(?<=\d){_GAP}(?=\d)")
 
 
@@ -26,6 +27,23 @@ def decimal_mark(values: Iterable[str]) -> str:
             if mark in value and decimal.fullmatch(value) and not _THOUSANDS[mark].fullmatch(value):
                 marks.add(mark)
     return marks.pop() if len(marks) == 1 else ""
+
+
+def groups_with_points(values: Iterable[str]) -> bool:
+    """Whether any value is written like 1.250,5, so that 1.500 beside it is above a thousand."""
+    return any("." in value and _COMMA.fullmatch(value) for value in values)
+
+
+def refuse_thousands(values: Iterable[str], mark: str, where: str) -> None:
+    """Refuse measurements such as 1.202 among 845 and 990, unless `mark` is a decimal comma."""
+    values = set(values)
+    dotted = sorted(value for value in values if "." in value)
+    has_hundreds = any(re.fullmatch(r"\d{3}", value) for value in values)
+    if mark != "," and dotted and has_hundreds and all(map(_FEW_THOUSAND.fullmatch, dotted)):
+        raise CellphenoError(
+            f"{where}: {dotted[0]} could be {dotted[0].replace('.', '')}. Save the numbers "
+            "without a separator for thousands."
+        )
 
 
 def plain_number(value: str, mark: str, where: str) -> str:

@@ -6,6 +6,8 @@ import datetime
 import io
 import itertools
 import math
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -15,8 +17,9 @@ from typing import NamedTuple
 from bs4.dammit import UnicodeDammit
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.formats.xml import attributes, elements
 
-SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".xml")
 PARQUET = (".parquet", ".pq")
 HEAD_ROWS = 200
 
@@ -24,6 +27,17 @@ _HEAD_BYTES = 1 << 22
 _SEPARATORS = "\t;,|"
 _END = "\uffff"  # follows the last line, and is swallowed by a quotation that never closes
 _GUARDED = ("'=", "'+", "'-", "'@")
+# East Asian keyboards type each ASCII character in a wide form too.
+_NARROW = {0x3000: " ", **{0xFEE0 + code: chr(code) for code in range(0x21, 0x7F)}}
+_EAST_ASIAN = re.compile(r"[\u3041-\u9fff\uac00-\ud7af]")
+_FILE_NAME = re.compile(r"\.[A-Za-z]\w{1,3}$")
+_UNSEEN = {0xA0: " ", 0x202F: " ", 0x200B: "", 0xFEFF: "", 0xAD: ""}
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|\x00")  # a terminal's colours, and padding
+# A minus or a point as word processors and Japanese keyboards type it
+_DASHES = "-\u2010\u2011\u2013\u2212\u30fc\uff0d"
+_SIGNS = str.maketrans({"'": "", "。": "."} | dict.fromkeys(_DASHES, "-"))
+_TYPED_NUMBER = re.compile(rf"'?[{_DASHES}]?\d+(?:[.,\uff0e。]\d+)?")
+_MOST_COLUMNS = 16_384
 
 
 class Row(NamedTuple):
@@ -65,7 +79,7 @@ def read_sheets(path: Path, wanted: Callable[[str], bool] = bool) -> dict[str, I
     suffix = path.suffix.lower()
     if suffix in SPREADSHEETS:
         with reading_table(path):
-            return _spreadsheet(path)
+            return _xml_spreadsheet(path) if suffix == ".xml" else _spreadsheet(path)
     rows = _parquet_rows(path, wanted) if suffix in PARQUET else _text_rows(path)
     return {"": _tidy(path, rows)}
 
@@ -73,6 +87,17 @@ def read_sheets(path: Path, wanted: Callable[[str], bool] = bool) -> dict[str, I
 def text_encoding(path: Path) -> str:
     """The encoding of a text file: that of its byte-order mark, else UTF-8 or Windows Western."""
     return _decoded_head(path)[1]
+
+
+def encoding_notes(path: Path) -> list[str]:
+    """A note if a text table is not in Unicode, so that its encoding had to be guessed."""
+    if path.suffix.lower() in SPREADSHEETS + PARQUET or not path.is_file():
+        return []
+    with reading_table(path):
+        encoding = text_encoding(path).lower()
+    if encoding.startswith(("utf", "ascii")):
+        return []
+    return [f"Read {path.name} as {encoding}. If any name looks wrong, save it as CSV UTF-8."]
 
 
 def dialect(path: Path) -> Dialect:
@@ -146,12 +171,33 @@ def _spreadsheet(path: Path) -> dict[str, Iterable[Row]]:
     return sheets
 
 
+def _xml_spreadsheet(path: Path) -> dict[str, Iterable[Row]]:
+    """The rows of each sheet of Excel's XML Spreadsheet 2003, in which a D300 saves its report."""
+    sheets: dict[str, Iterable[Row]] = {}
+    for sheet in elements(path, "Worksheet"):
+        rows: list[Row] = []
+        for row in sheet.iterfind("{*}Table/{*}Row"):
+            cells: list[str] = []
+            for cell in row.iterfind("{*}Cell"):
+                stated = attributes(cell)
+                column = min(int(stated.get("Index", len(cells) + 1)), _MOST_COLUMNS)
+                width = min(1 + int(stated.get("MergeAcross", 0)), _MOST_COLUMNS - len(cells))
+                text = "".join(
+                    str(part) for data in cell.iterfind("{*}Data") for part in data.itertext()
+                )
+                cells += [""] * (column - 1 - len(cells)) + [text] * width
+            following = rows[-1].line + 1 if rows else 1
+            rows.append(Row(int(attributes(row).get("Index", following)), cells))
+        sheets[attributes(sheet).get("Name", "")] = list(_tidy(path, rows))
+    return sheets
+
+
 def _tidy(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
     """The rows that are not empty, trimmed and without their empty cells at the end."""
     with reading_table(path):
         for line, cells in rows:
             joined = "".join(cells)  # most rows need trimming alone, which is quicker
-            is_plain = joined.isascii() and "'" not in joined
+            is_plain = joined.isascii() and joined.isprintable() and "'" not in joined
             tidied = list(map(str.strip if is_plain else tidy, cells))
             while tidied and not tidied[-1]:
                 tidied.pop()
@@ -160,8 +206,17 @@ def _tidy(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
 
 
 def tidy(cell: str) -> str:
-    """Trim a cell, and drop the apostrophe that keeps spreadsheets from running it."""
-    cell = cell.strip().strip("\u200b\ufeff")
+    """A cell trimmed, at the usual width, and without the apostrophe that keeps it from running.
+
+    What looks the same is spelt the same, except in names of files. East Asian words keep their
+    full-width characters.
+    """
+    cell = _CONTROL.sub("", cell).strip().strip("\u200b\ufeff")
+    if _TYPED_NUMBER.fullmatch(cell):
+        cell = "".join(str(unicodedata.decimal(each, each)) for each in cell.translate(_SIGNS))
+    if not (cell.isascii() or _FILE_NAME.search(cell)):
+        cell = unicodedata.normalize("NFC", cell).translate(_UNSEEN)
+        cell = cell if _EAST_ASIAN.search(cell) else cell.translate(_NARROW)
     return cell[1:] if cell.startswith(_GUARDED) else cell
 
 

@@ -23,22 +23,32 @@ _SHORT_ROLE_WORDS: dict[Role, re.Pattern[str]] = {
 # In order: where a plate has both, the vehicle is the control and untreated wells are not.
 _UNTREATED = (
     re.compile(
-        rf"(\d*(dmso|vehicle)+|(si|sh|sg)?(scrambled?|scr|nontargeting|ntc?))({_CONTROL})?\d*"
+        rf"(\d*(dmso|vehicle|solvent)+\d*(only|alone|backfill|normali[sz]ation)?"
+        rf"|(si|sh|sg)?(scrambled?|scr|nontargeting|ntc?))({_CONTROL})?\d*"
         rf"|(si|sh|sg){_CONTROL}\d*"
     ),
     re.compile(rf"(mock|untreated)({_CONTROL})?|{_CONTROL}"),
 )
+_SOLVENT_COLUMN = re.compile(r"(solvent|vehicle|diluent)(name)?")
+_NO_TREATMENT = ("", "na", "nan", "none", "null", "-")
 _ROLE_COLUMN = re.compile(rf"role|(well|pert|sample)?(type|role)|{_CONTROL}(type|status)?|content")
 _TREATMENT_COLUMNS = (
     re.compile(r"(treatment|compound|cpd|drug|perturbation|perti?|gene|sirna|shrna|sgrna)s?"
                r"(name|symbol)?"),
-    re.compile(r"(compound|cpd|drug|pert|gene|sirna)id|(broad)?sample(name|id)?|condition|content"),
+    re.compile(r"(compound|cpd|drug|pert|gene|sirna)id|(broad)?sample(name|id)?|condition|content"
+               r"|fluid(name)?"),
 )  # fmt: skip
-_DOSE_COLUMN = re.compile(r"concentration|(?<![a-z])(conc|dose|dosage)(?![a-z])|molesperliter")
+_DOSE_COLUMN = re.compile(r"concentration|(?<![a-z])(conc|dose|dosage)(?![a-z])|mol(es)?perlit")
+_MASS_DOSE_COLUMN = re.compile(r"[mun]gperml")
 _NOT_THE_DOSE = re.compile(r"stock|source|dmso|solvent|serum|cellconc|doseunit")
-_UNIT_COLUMN = re.compile(r"(conc(entration)?|dose)?units?")
+_UNIT_COLUMN = re.compile(r"((destination|dispensed|final|pert)?(conc(entration)?|dose))?units?")
 _UNIT = r"[fpnuµμm]?(?:M|m(?:ol)?|g)(?:/[muµμ]?[lL])?"
 _UNIT_IN_NAME = re.compile(rf"[\s_(\[]({_UNIT})[)\]]?$")
+_SPELT_UNIT = re.compile(
+    r"(?:^|[\W_])(?P<prefix>milli|micro|nano|pico|[mµμunp]?)"
+    r"(?:(?P<molar>molar|mol(?:es)?[\W_]per[\W_]lit(?:er|re))|g[\W_]per[\W_]ml)"
+)
+_SPELT_PREFIXES = {"milli": "m", "micro": "µ", "nano": "n", "pico": "p"}
 _DOSE = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(\D*)")
 _PREFIXES = {"f": -15, "p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0}
 _PREFIXED = re.compile(r"([fpnuµμm]?)(m|g/.+)")
@@ -58,7 +68,8 @@ def _signed_key(value: str) -> str:
 def roles_in(plate_map: Mapping[str, Mapping[str, str]]) -> dict[str, Role]:
     """The role of each well that a map (column -> well -> value) calls a control, or empty.
 
-    Where it calls none a negative control, wells treated with DMSO or the like are.
+    Where it calls none a negative control, wells treated with DMSO or the like, or with
+    nothing but their solvent, are.
     """
     roles: dict[str, Role] = {}
     role_columns = [name for name in plate_map if _ROLE_COLUMN.fullmatch(_key(name))]
@@ -70,12 +81,40 @@ def roles_in(plate_map: Mapping[str, Mapping[str, str]]) -> dict[str, Role]:
             roles |= dict.fromkeys(_wells_matching(by_well, pattern), role)
     treatment = PlateDesign.of(plate_map).treatment
     searched = [*role_columns, treatment] if treatment else role_columns
-    for pattern in _UNTREATED:
-        for name in searched:
-            if "negative" not in roles.values():
-                for well in _wells_matching(plate_map[name], pattern):
-                    roles.setdefault(well, "negative")
+    vehicle, untreated = (
+        [_wells_matching(plate_map[name], pattern) for name in searched] for pattern in _UNTREATED
+    )
+    solvent_only = _solvent_only(plate_map)
+    for wells in (*([*named, *solvent_only] for named in vehicle), *untreated):
+        if "negative" not in roles.values():
+            for well in wells:
+                roles.setdefault(well, "negative")
     return roles
+
+
+def _solvent_only(plate_map: Mapping[str, Mapping[str, str]]) -> list[str]:
+    """The wells that name a solvent, and no treatment other than that and no dose of one."""
+    solvents = next((v for n, v in plate_map.items() if _SOLVENT_COLUMN.fullmatch(_key(n))), {})
+    design = PlateDesign.of(plate_map)
+    treatments = [
+        by_well
+        for name, by_well in plate_map.items()
+        if any(kind.fullmatch(_key(name)) for kind in _TREATMENT_COLUMNS)
+    ]
+    doses = plate_map[design.dose] if design.dose else {}
+    if not (treatments or doses):  # it has its treatments under a heading that is not known
+        return []
+
+    def is_solvent_only(well: str, solvent: str) -> bool:
+        given = {by_well.get(well, "").casefold() for by_well in treatments} - set(_NO_TREATMENT)
+        is_dosed = design.amount(doses.get(well, ""))[0] > 0
+        return given == {solvent} or not (given or is_dosed)
+
+    return [
+        well
+        for well, solvent in solvents.items()
+        if solvent.casefold() not in _NO_TREATMENT and is_solvent_only(well, solvent.casefold())
+    ]
 
 
 def _wells_matching(by_well: Mapping[str, str], pattern: re.Pattern[str]) -> list[str]:
@@ -104,7 +143,8 @@ class PlateDesign:
             and (_DOSE_COLUMN.search(name.casefold()) or _DOSE_COLUMN.search(_key(name)))
         )
         treatments = (n for kind in _TREATMENT_COLUMNS for n in names if kind.fullmatch(_key(n)))
-        return cls(next(treatments, None), next(doses, None), unit)
+        by_mass = next((name for name in names if _MASS_DOSE_COLUMN.fullmatch(_key(name))), None)
+        return cls(next(treatments, None), next(doses, by_mass), unit)
 
     @property
     def columns(self) -> list[str]:
@@ -116,9 +156,17 @@ class PlateDesign:
         match = _DOSE.fullmatch(dose.strip())
         if not match:
             return math.nan, ""
-        in_header = _UNIT_IN_NAME.search(self.dose or "")
-        header_unit = in_header[1] if in_header else ""
-        return float(match[1]), match[2] or unit or header_unit
+        return float(match[1]), match[2] or unit or self.unit_in_name
+
+    @property
+    def unit_in_name(self) -> str:
+        """The unit that the dose column's name states, as in "Dose (µM)" or "mmoles_per_liter"."""
+        name = self.dose or ""
+        if spelt := _SPELT_UNIT.search(name.lower()):
+            prefix = _SPELT_PREFIXES.get(spelt["prefix"], spelt["prefix"])
+            return prefix + ("M" if spelt["molar"] else "g/mL")
+        symbol = _UNIT_IN_NAME.search(name)
+        return symbol[1] if symbol else ""
 
 
 def conversion(unit: str, into: str) -> float:

@@ -74,6 +74,8 @@ def test_only_features_are_learnt_from(table, tmp_path):
         Location_Center_X=rows,
         label=rows,
         Comment="fine",
+        Amount=rows % 2 * 10.0,
+        Call=pd.factorize(table["Phenotype"])[0] / 2,
         Empty=np.nan,
         Phenotype=pd.Categorical(table["Phenotype"].where(rows >= 5)),
         f5=table["f5"].astype("Float64").where(rows > 9),
@@ -83,7 +85,13 @@ def test_only_features_are_learnt_from(table, tmp_path):
     assert cells.columns == ("f0", "f1", "f2", "f3", "f4", "f5")
     assert cells.identities["table_row"].tolist() == list(range(6, 121))
     assert (len(set(cells.wells)), len(set(cells.fields))) == (4, 24)
-    assert cells.notes == ("Left out, as they are text, empty or constant: Comment, Empty.",)
+    assert cells.notes == (
+        "Not features, being text: Comment.",
+        "Not features, being constant within wells: Amount.",
+        "Not features, being the same in every cell: Empty.",
+        "Left out 5 rows with no phenotype.",
+        "Not features, being constant within phenotypes: Call.",
+    )
 
 
 @pytest.mark.parametrize("labels", [[1.0, 2.0, np.nan], [b"1", b"2", b""], [" 1", "2 ", "NA"]])

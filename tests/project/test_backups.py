@@ -63,6 +63,14 @@ def test_labels_newer_than_any_backup_outlive_damage_to_another_table(closed, ta
     assert len(list((folder / "backups").glob("damaged-*"))) == 1
 
 
+def test_labels_are_exported_although_the_history_is_damaged(closed, cellpheno, tmp_path):
+    folder, labels = closed
+    damage_table(folder, "history")
+    cellpheno("export", folder, "--labels", tmp_path / "labels.csv")
+    assert len(pd.read_csv(tmp_path / "labels.csv")) == sum(map(len, labels.values()))
+    assert "cellpheno restore" in cellpheno("undo", folder, code=1)
+
+
 def test_with_no_backup_the_labels_are_still_written_out(closed):
     folder, labels = closed
     shutil.rmtree(folder / "backups")

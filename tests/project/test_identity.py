@@ -247,7 +247,6 @@ class Screen(RuleBasedStateMachine):
         if labelled_images(self.project):
             self.project.export_labels(self.folder / f"labels {next(self.numbers)}.csv")
 
-    @precondition(lambda self: False)  # skip: exported labels do not yet name their images
     @rule(index=INDEX)
     def import_earlier_labels(self, index):
         if files := sorted(self.folder.glob("labels*.csv")):

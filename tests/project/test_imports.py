@@ -40,6 +40,10 @@ def test_a_folder_of_masks_replaces_ours_but_not_the_users_corrections(project, 
     assert project.refresh(fields[2].id).cells == 2, "the imported mask is still there"
     project.use_our_own()
     assert project.run().cells == sum(field.cells for field in fields)
+    project.history.undo()
+    assert project.refresh(fields[0].id).cells == 2
+    assert project.history.undo() == "Import the masks in masks"
+    assert project.refresh(fields[0].id).cells == fields[0].cells
 
 
 def test_any_function_can_be_the_segmenter(project):

@@ -81,7 +81,9 @@ def test_any_sequence_of_edits_can_be_undone_after_reopening_and_redone(project,
         for expected in states[-2::-1]:
             assert reopened.history.undo()
             assert state(reopened) == expected
+        assert reopened.history.undo().startswith("Import ")  # the plate map
         assert reopened.history.undo() is None
+        reopened.history.redo()
         for expected in states[1:]:
             assert reopened.history.redo()
             assert state(reopened) == expected
@@ -239,7 +241,7 @@ def test_labels_follow_a_moved_plate_but_not_a_namesake(synthetic, tmp_path):
         namesake = shutil.copytree(moved, tmp_path / "c" / "plate")
         for path in namesake.iterdir():
             tifffile.imwrite(path, tifffile.imread(path).T)
-        assert project.add_plate(open_plate(namesake)).name == "plate (2)"
+        assert project.add_plate(open_plate(namesake)).name == "c/plate"
         assert project.add_plate(open_plate(namesake)).id == 2
         assert project.add_plate(open_plate(moved)).id == 1
         assert project.labels.counts().total() == len(pd.read_csv(synthetic.labels))

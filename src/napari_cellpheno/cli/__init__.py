@@ -42,6 +42,8 @@ app.command()(reporting.controls)
 app.command()(reporting.hits)
 app.command()(reporting.audit)
 app.command()(reporting.report)
+app.command()(restoring.undo)
+app.command()(restoring.redo)
 app.command()(restoring.restore)
 
 

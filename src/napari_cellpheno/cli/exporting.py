@@ -8,7 +8,7 @@ import typer
 from napari_cellpheno.cli.classifying import warn_of_caveats
 from napari_cellpheno.cli.options import ProjectFolder
 from napari_cellpheno.cli.reporting import By, say_stored_settings, with_result_options
-from napari_cellpheno.cli.terminal import progress_bars, say
+from napari_cellpheno.cli.terminal import progress_bars, say, warn
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.wording import counted
@@ -59,6 +59,7 @@ def export(
 ) -> None:
     """Write results to files."""
     from napari_cellpheno.project import Project
+    from napari_cellpheno.project.labels.files import not_exported
 
     tables: dict[TableName, Path | None] = {
         "wells": wells,
@@ -87,6 +88,8 @@ def export(
         written = []
         if labels:
             written.append(f"{counted(project.export_labels(labels), 'label')} to {labels}")
+            if note := not_exported(project.labels):
+                warn(note)
         if model:
             project.export_model(model)
             written.append(f"the model to {model}")

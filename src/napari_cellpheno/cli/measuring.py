@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,6 +20,9 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.recipe import GROUPS
 from napari_cellpheno.segmentation.registry import SEGMENTERS
 from napari_cellpheno.wording import counted
+
+if TYPE_CHECKING:
+    from napari_cellpheno.project import ImportNotes
 
 
 def inspect(
@@ -63,6 +66,12 @@ def _say_plate(plate: "plates.Plate") -> None:
         say(f"  Skipped {examples[reason]}{more}: {reason}")
 
 
+def _say_import(notes: "ImportNotes") -> None:
+    say(notes.summary)
+    for note in notes:
+        warn(note)
+
+
 @with_options(
     {f"{name.title()} settings, which the project remembers": kind for name, kind in GROUPS.items()}
 )
@@ -85,6 +94,10 @@ def run(
     plate_map: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What is in each well of these plates.")
     ] = None,
+    replace_map: Annotated[
+        bool,
+        typer.Option("--replace-map", help="Drop earlier maps, in place of adding to them."),
+    ] = False,
     like: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Use the settings that this model needs.")
     ] = None,
@@ -132,6 +145,8 @@ def run(
     """Segment and measure plates. Run it again to resume, or to add wells or plates."""
     from napari_cellpheno.project import Project, load_model
 
+    if replace_map and not plate_map:
+        raise CellphenoError("--replace-map needs the new map. Add --plate-map FILE.")
     sources = sources or []
     found = [plate for source in sources for plate in plates.open_plates(source, pattern=pattern)]
     model_recipe = load_model(like).origin.recipe if like else None
@@ -146,18 +161,21 @@ def run(
             say(f"Labels are back on {counted(len(project.keep_labels()), 'field')}.")
         if our_own:
             project.use_our_own()
-        with progress_bars() as progress:
-            notes = []
-            if classes:
-                notes += project.add_collection(classes, progress=progress)
-            if table:
-                notes += project.use_table(table, progress=progress)
-            if masks:
-                notes += project.use_masks(masks, added, progress=progress)
+        if classes:
+            with progress_bars() as progress:
+                problems = project.add_collection(classes, progress=progress)
+            for problem in problems:
+                warn(problem)
+        if table:
+            with progress_bars() as progress:
+                notes = project.use_table(table, progress=progress)
+            _say_import(notes)
+        if masks:
+            with progress_bars() as progress:
+                notes = project.use_masks(masks, added, progress=progress)
+            _say_import(notes)
         if plate_map:
-            notes += project.set_plate_map(plate_map, added)
-        for note in notes:
-            warn(note)
+            _say_import(project.set_plate_map(plate_map, added, replace=replace_map))
         recipe = project.recipe_with(
             nuclei=nuclei, cells=cells, segmenter=segmenter, like=model_recipe, **settings
         )

@@ -1,13 +1,39 @@
-"""`restore`: repairing a project, or going back to one of its backups."""
+"""`undo`, `redo` and `restore`: going back to an earlier state of a project, or repairing it."""
 
 from typing import Annotated
 
 import typer
 
 from napari_cellpheno.cli.options import ProjectFolder
-from napari_cellpheno.cli.terminal import say, say_table
+from napari_cellpheno.cli.terminal import say, say_table, warn
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.wording import counted
+
+
+def undo(folder: ProjectFolder) -> None:
+    """Take back the last import, or the last change to labels or phenotypes."""
+    _move_in_history(folder, undoing=True)
+
+
+def redo(folder: ProjectFolder) -> None:
+    """Repeat what was last undone."""
+    _move_in_history(folder, undoing=False)
+
+
+def _move_in_history(folder: ProjectFolder, *, undoing: bool) -> None:
+    from napari_cellpheno.project import Project
+
+    with Project.open(folder) as project:
+        history = project.history
+        step = history.undo() if undoing else history.redo()
+        if step is None:
+            raise CellphenoError(f"{folder} has nothing to {'undo' if undoing else 'redo'}.")
+        say(f"{'Undid' if undoing else 'Redid'}: {step}")
+        for verb, following in (("undo", history.next_undo), ("redo", history.next_redo)):
+            if following:
+                say(f"Next to {verb}: {following}")
+        if pending := sum(field.state == "pending" for field in project.catalog.fields()):
+            warn(f"To be measured: {counted(pending, 'field')} (`cellpheno run -o PROJECT`).")
 
 
 def restore(

@@ -1,3 +1,5 @@
+from .inputs.notes import ImportNotes as ImportNotes
+from .labels.files import ImportReport as ImportReport
 from .labels.phenotypes import Phenotype as Phenotype
 from .models.model import Model as Model
 from .models.training import TooFewLabels as TooFewLabels

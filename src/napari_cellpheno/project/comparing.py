@@ -7,16 +7,16 @@ import pandas as pd
 
 from napari_cellpheno import features, plates
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.tables.columns import column_key
+from napari_cellpheno.plates.importers.measurements import is_constant_within, measurements
+from napari_cellpheno.plates.tables.columns import column_key, is_unlabelled
 from napari_cellpheno.plates.tables.dataframe import role_columns, text_column
 from napari_cellpheno.project.models.training_set import TrainingSet
 from napari_cellpheno.project.project import Project
 from napari_cellpheno.study.cells import StudyCells
-from napari_cellpheno.wording import first_few
+from napari_cellpheno.wording import counted, first_few
 
 _WELL = ("plate", "well", "row", "column")
 _FIELD = ("site", "field", "image_number")
-_UNLABELLED = ("", "NA", "NaN", "nan", "<NA>", "#N/A")
 
 
 def study_cells(source: Path) -> StudyCells:
@@ -63,20 +63,12 @@ def project_cells(project: Project) -> tuple[StudyCells, TrainingSet]:
 
 def table_cells(file: Path) -> StudyCells:
     """A table's labelled cells. Wells and fields are used where it has them."""
-    table = plates.read_table(file).rename(columns=str).reset_index(drop=True)
+    read: list[str] = []
+    table = plates.read_table(file, notes=read).rename(columns=str).reset_index(drop=True)
     label, notes = _label_column(file, table)
+    notes += read
     names = text_column(table[label])
-    table = table[~names.isin(_UNLABELLED)]
     roles = role_columns(table)
-    others = table.drop(columns=list({label, *roles.values()}))
-    columns = [n for n in features.feature_columns(others) if _varies(others[n].astype(float))]
-    if len(table) and not columns:
-        raise CellphenoError(
-            f"{file} has no column of numbers that differ between its labelled cells. "
-            "Give a table with a row for each cell and a column for each feature."
-        )
-    if unused := [n for n in features.feature_columns(others.columns) if n not in set(columns)]:
-        notes.append(f"Left out, as they are text, empty or constant: {first_few(unused, 8)}.")
     metadata = pd.DataFrame(
         {
             role: text_column(table[roles[role]])
@@ -86,6 +78,19 @@ def table_cells(file: Path) -> StudyCells:
         table.index,
     )
     metadata = metadata.loc[:, (metadata != "").any()]
+    others = table.drop(columns=list({label, *roles.values()}))
+    positions = table[[roles[axis] for axis in "xy" if axis in roles]].select_dtypes("number")
+    measured = measurements(file, others, _groupings(metadata), positions, notes)
+    is_labelled = _is_labelled(names)
+    if unlabelled := (~is_labelled).sum():
+        notes.append(f"Left out {counted(unlabelled, 'row')} with no phenotype.")
+    table, metadata = measured[is_labelled], metadata[is_labelled]
+    columns = _telling_columns(table, names[is_labelled], notes)
+    if len(table) and not columns:
+        raise CellphenoError(
+            f"{file} has no column of numbers that differ between its labelled cells. Give a "
+            f"table with a row for each cell and a column for each feature. {' '.join(notes)}"
+        )
     has_wells = "well" in metadata or {"row", "column"} <= set(metadata)
     return StudyCells(
         file.name,
@@ -101,13 +106,40 @@ def table_cells(file: Path) -> StudyCells:
     )
 
 
+def _is_labelled(names: pd.Series) -> pd.Series:
+    return ~names.isin(list(filter(is_unlabelled, names.unique())))
+
+
+def _groupings(metadata: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The wells and the images of a table's rows, as far as it tells them apart."""
+    found = {"wells": _WELL, "images": (*_WELL, *_FIELD, "time")}
+    numbers = {title: _group_numbers(metadata, roles) for title, roles in found.items()}
+    whole = np.zeros(len(metadata), np.intp)
+    return {title: whole if groups is None else groups for title, groups in numbers.items()}
+
+
+def _telling_columns(table: pd.DataFrame, names: pd.Series, notes: list[str]) -> list[str]:
+    """The features that differ between labelled cells, without merely repeating their labels."""
+    phenotypes = pd.factorize(names)[0]
+    learnable = features.feature_columns(table)
+    varying = [name for name in learnable if _varies(table[name].astype(float))]
+    values = (table[name].to_numpy(float, na_value=np.nan) for name in varying)
+    copies = [n for n, v in zip(varying, values, strict=True) if is_constant_within(phenotypes, v)]
+    if copies:
+        notes.append(f"Not features, being constant within phenotypes: {first_few(copies, 8)}.")
+    if unused := table.columns.difference(varying, sort=False).tolist():
+        notes.append(f"Left out, as they are empty, constant or angles: {first_few(unused, 8)}.")
+    return [name for name in varying if name not in copies]
+
+
 def _sites(metadata: pd.DataFrame) -> np.ndarray | None:
     """A number for each row's site, which its time points share; None if that cannot be told."""
     role = next((role for role in _FIELD if role in metadata), None)
     if role is None:
         return None
     sites = _group_numbers(metadata, (*_WELL, role))
-    if role != "site" and "time" in metadata and metadata["time"].nunique() > 1:
+    has_times = "time" in metadata and metadata["time"].nunique() > 1
+    if sites is not None and role != "site" and has_times:
         # Images that each have one time may be frames of one movie.
         return sites if metadata["time"].groupby(sites).nunique().max() > 1 else None
     return sites
@@ -125,7 +157,7 @@ def _label_column(file: Path, table: pd.DataFrame) -> tuple[str, list[str]]:
         )
     if not any(name.startswith("Probability_") for name in table.columns):
         return by_key["phenotype"], []
-    if "Label" in table and not text_column(table["Label"]).isin(_UNLABELLED).all():
+    if "Label" in table and _is_labelled(text_column(table["Label"])).any():
         return "Label", ["The Label column was used, as Phenotype holds a model's predictions."]
     caution = "Phenotype seems to hold a model's predictions: accuracy is only agreement with it."
     return by_key["phenotype"], [caution]

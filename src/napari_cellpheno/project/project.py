@@ -17,6 +17,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.home import remember
 from napari_cellpheno.project.inputs import removal
+from napari_cellpheno.project.inputs.notes import ImportNotes
 from napari_cellpheno.project.inputs.plate_maps import set_plate_map
 from napari_cellpheno.project.inputs.plates import add_plate
 from napari_cellpheno.project.labels.files import ImportReport, import_labels, label_table
@@ -188,22 +189,27 @@ class Project:
         self._segmenting_function = None
         return problems
 
-    def set_plate_map(self, file: PathLike, of: Sequence[PlateRecord] = ()) -> list[str]:
-        """Say what is in each well.
+    def set_plate_map(
+        self, file: PathLike, of: Sequence[PlateRecord] = (), *, replace: bool = False
+    ) -> ImportNotes:
+        """Say what is in each well, as one step of the history.
 
         Parameters
         ----------
         file
-            A long table or a grid, as CSV or a spreadsheet.
+            A long table or a grid, as CSV or a spreadsheet; or a dispenser's report.
         of
             The plates that it describes; by default all.
+        replace
+            Drop their earlier maps, in place of adding to them.
 
         Returns
         -------
-        list of str
-            Notes on the wells and plates that did not match.
+        ImportNotes
+            What was taken, left out and changed.
         """
-        notes = set_plate_map(self.catalog, Path(file), list(of) or self.catalog.plates())
+        targets = list(of) or self.catalog.plates()
+        notes = set_plate_map(self.catalog, Path(file), targets, replace=replace)
         self.protect(file)
         return notes
 
@@ -357,7 +363,7 @@ class Project:
 
     def use_masks(
         self, folder: PathLike, of: Sequence[PlateRecord] = (), *, progress: Progress = silent
-    ) -> list[str]:
+    ) -> ImportNotes:
         """Take another program's masks in place of the built-in segmentation. Then `run`.
 
         Parameters
@@ -371,8 +377,8 @@ class Project:
 
         Returns
         -------
-        list of str
-            What went wrong for single fields.
+        ImportNotes
+            What was taken, and what went wrong for single fields.
         """
         from napari_cellpheno.project.inputs.masks import use_masks_in
 
@@ -407,7 +413,7 @@ class Project:
         self._segmenting_function = segmenter
         return problems
 
-    def use_table(self, source: PathLike, *, progress: Progress = silent) -> list[str]:
+    def use_table(self, source: PathLike, *, progress: Progress = silent) -> ImportNotes:
         """Take features from a table in place of measuring them. Then `run`.
 
         Parameters
@@ -419,8 +425,8 @@ class Project:
 
         Returns
         -------
-        list of str
-            Notes on the rows that did not match.
+        ImportNotes
+            What was taken, and which rows and columns were left out.
         """
         from napari_cellpheno.project.inputs.feature_tables import files_read, use_table
 
@@ -451,16 +457,17 @@ class Project:
         Returns
         -------
         ImportReport
-            How many labels were taken, and which rows were left out.
+            How many labels were taken or changed, and which rows were left out.
         """
+        notes: list[str] = []
         if table is None:
-            rows = plates.read_labels(file)
+            rows = plates.read_labels(file, notes=notes)
         else:
-            from napari_cellpheno.project.inputs.feature_tables import read_placed
+            from napari_cellpheno.project.inputs.feature_tables import read_training_set
 
-            rows = plates.read_training_set(file, read_placed(self.catalog, Path(table)))
+            rows = read_training_set(self.catalog, Path(file), Path(table), notes)
         self.catalog.image_check.check_all()
-        report = import_labels(self.labels, rows, Path(file))
+        report = import_labels(self.labels, rows, Path(file), notes)
         self.catalog.image_check.check_all()  # notes the pixels of fields not yet measured
         self.protect(file)
         return report

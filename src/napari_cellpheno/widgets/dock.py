@@ -21,7 +21,7 @@ from qtpy.QtWidgets import (
 from napari_cellpheno.widgets.common.qt import Status, column, take_keys
 from napari_cellpheno.widgets.workbench import Workbench
 
-TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.parquet *.xml);;All files (*)"
+TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.xls *.ods *.parquet *.xml *.PlateMap);;All files (*)"
 
 
 class _WheelGuard(QObject):

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QMenu
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project
+from napari_cellpheno.project.labels.files import not_exported
 from napari_cellpheno.project.outputs.results import PictureKind, TableName
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.common.qt import add_action
@@ -55,7 +56,8 @@ def _report(project: Project, file: Path, settings: ResultSettings, progress: Pr
 
 
 def _labels(project: Project, file: Path, settings: ResultSettings, progress: Progress) -> str:
-    return f"Wrote {counted(project.export_labels(file), 'label')} to {file}."
+    wrote = f"Wrote {counted(project.export_labels(file), 'label')} to {file}."
+    return f"{wrote} {not_exported(project.labels)}".strip()
 
 
 def _model(project: Project, file: Path, settings: ResultSettings, progress: Progress) -> str:

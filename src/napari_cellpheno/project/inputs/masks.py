@@ -17,6 +17,7 @@ from napari_cellpheno.files import WriteError
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.digests import digest, digest_arrays
 from napari_cellpheno.project.inputs.function_digest import digest_function
+from napari_cellpheno.project.inputs.notes import ImportNotes
 from napari_cellpheno.project.recipe import SegmenterId
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Masks, write_masks
@@ -74,11 +75,12 @@ def use_masks(
 
 def use_masks_in(
     catalog: Catalog, folder: Path, known: Sequence[PlateRecord], progress: Progress
-) -> list[str]:
-    """`use_masks` from a folder.
+) -> ImportNotes:
+    """`use_masks` from a folder, as one step of the history.
 
     With several plates, each has a subfolder of its name, or its masks among its images.
     """
+    catalog.image_check.check_all(progress)  # what it finds is no part of the import
     sources = {}
     for plate in known:
         if where := _folder_of(plate, folder, is_only=len(known) == 1):
@@ -102,7 +104,17 @@ def use_masks_in(
     source = SegmenterId(
         kind="folder", name=name, description=f'the masks in "{folder.resolve().name}"'
     )
-    return use_masks(catalog, masks_of, source, progress)
+    earlier = {each.id: each.imported_masks for each in catalog.fields()}
+    with catalog.history.importing(f"Import the masks in {folder.resolve().name}"):
+        problems = use_masks(catalog, masks_of, source, progress)
+    given = [each for each in catalog.fields() if each.imported_masks]
+    took = (
+        f"Took masks of {' and '.join(catalog.recipe.given)} from {folder.resolve().name}: "
+        f"{len(given):,} of {counted(len(earlier), 'field')} have them."
+    )
+    if replaced := sum(earlier.get(each.id) not in (None, each.imported_masks) for each in given):
+        took += f" They replace other imported masks in {counted(replaced, 'field')}."
+    return ImportNotes(took, problems)
 
 
 def use_function(catalog: Catalog, function: SegmentingFunction, progress: Progress) -> list[str]:
@@ -138,7 +150,8 @@ def outline_new_fields(
 
 def use_built_in(catalog: Catalog) -> None:
     """Leave imported masks and tables aside. Corrections made by hand stay."""
-    with catalog.transaction():
+    action = "Use the built-in segmentation and features"
+    with catalog.history.importing(action), catalog.transaction():
         catalog.field_table.drop_imports()
         recipe = catalog.recipe.changed(table=None)
         if recipe.given:

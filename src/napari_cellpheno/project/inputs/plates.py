@@ -12,12 +12,16 @@ from napari_cellpheno.project.inputs.fingerprints import FINGERPRINT_FIELDS, fin
 from napari_cellpheno.project.inputs.plate_names import start_plate
 from napari_cellpheno.project.recipe import Optics, Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.records import PlateRecord
 
 _FIELDS_FOR_CHANNELS = 6
 
 
-def add_plate(catalog: Catalog, plate: Plate) -> int:
-    """Add a plate, or bring the project's record of it up to date. Returns its id."""
+def add_plate(catalog: Catalog, plate: Plate, known: PlateRecord | None = None) -> int:
+    """Add a plate, or bring the project's record of it up to date. Returns its id.
+
+    Unless that record is given as `known`, it is found by the plate's pixels.
+    """
     is_first = catalog.setting("optics") is None
     samples = list(sample_fields(plate, _FIELDS_FOR_CHANNELS if is_first else FINGERPRINT_FIELDS))
     optics = _optics_of(plate, samples)
@@ -28,7 +32,7 @@ def add_plate(catalog: Catalog, plate: Plate) -> int:
             f"{plate.root} has {difference}, so its cells cannot be compared with those in "
             f"{catalog.folder}. Give it a project of its own."
         )
-    known = known_as(catalog, plate)
+    known = known or known_as(catalog, plate)
     if known:  # outside the transaction, which must not wait for images to be read
         catalog.image_check.set_fields(known.id, plate)
     table = catalog.plate_table

@@ -1,10 +1,9 @@
 """Labels to and from tables."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,17 @@ import pandas as pd
 import pyarrow as pa
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.importers.label_places import PIXELS
+from napari_cellpheno.plates.importers.labels import guarded
+from napari_cellpheno.plates.times import DATE
+from napari_cellpheno.project.labels.by_pixels import PixelFinder
+from napari_cellpheno.project.labels.finding import FieldFinder, place_of
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.labels.matching import has_whole_label
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Place
 from napari_cellpheno.project.storage.records import FieldRecord
-from napari_cellpheno.wording import first_few
+from napari_cellpheno.wording import counted, first_few
 
 NO_LABEL = "(no label)"
 """In a table, the phenotype of a cell that its whole well's label does not apply to."""
@@ -34,80 +38,55 @@ class ImportReport:
     stray
         How many labels are on no cell or disagree. They are kept for review.
     unmatched
-        An explanation for each row that was left out.
+        An explanation for each row that is on no field of the project.
+    changed
+        How many earlier labels the file contradicted. They have the file's phenotype.
+    notes
+        What else was left out, reinterpreted or changed, a sentence for each.
+
+    Examples
+    --------
+    >>> print(ImportReport(cells=12, fields=1, stray=0, unmatched=[]))
+    Labelled 12 cells and 1 whole field.
     """
 
     cells: int
     fields: int
     stray: int
     unmatched: list[str]
+    changed: int = 0
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        kinds = {"cells": self.cells, "whole fields": self.fields}
-        text = f"Labelled {' and '.join(f'{n:,} {kind}' for kind, n in kinds.items() if n)}."
+        kinds = {"cell": self.cells, "whole field": self.fields}
+        text = f"Labelled {' and '.join(counted(n, kind) for kind, n in kinds.items() if n)}."
         if self.stray:
             text += f" {self.stray:,} labels are on no cell or disagree; they are kept for review."
         if self.unmatched:
-            text += f" {len(self.unmatched):,} rows were left out: {first_few(self.unmatched, 3)}."
-        return text
+            rows = counted(len(self.unmatched), "row")
+            text += f" Left out {rows}: {first_few(self.unmatched, 3)}."
+        return " ".join([text, *self.notes])
 
 
-class FieldFinder:
-    """The fields that a row of a user's table means."""
+def import_labels(
+    labels: Labels, table: pd.DataFrame, file: Path, notes: Sequence[str] = ()
+) -> ImportReport:
+    """Store what `plates.read_labels` read from `file`, as one step of the history.
 
-    def __init__(self, catalog: Catalog, file: Path) -> None:
-        self._file = file
-        self._plates = {plate.id: plate.name.casefold() for plate in catalog.plates()}
-        self._whole_plate = cache(catalog.whole_plate)
-        self._by_name = {(field.plate_id, field.name): field for field in catalog.fields()}
-        self._by_well = defaultdict(list)
-        for field in self._by_name.values():
-            self._by_well[field.plate_id, field.well].append(field)
-
-    def find(self, row: Any, *, single: bool) -> list[FieldRecord]:
-        """The fields of one row. Refuses to choose between plates or, if `single`, fields."""
-        found = [
-            field
-            for plate_id, name in self._plates.items()
-            if row.plate.casefold() in ("", name)
-            for field in self._on_plate(plate_id, row)
-        ]
-        if len({field.plate_id for field in found}) > 1:
-            raise self._ambiguous(row, found, "a plate column")
-        if single and len(found) > 1:
-            raise self._ambiguous(row, found, "a site or field column")
-        return found
-
-    def _on_plate(self, plate_id: int, row: Any) -> list[FieldRecord]:
-        if row.field:
-            named = self._whole_plate(plate_id).find_fields(row.field)
-            found = [self._by_name[plate_id, field.name] for field in named]
-            if len(found) == 1 and (not row.well or found[0].well in ("", row.well)):
-                return found  # other programs count sites in their own way
-        else:
-            found = self._by_well.get((plate_id, row.well), []) if row.well else []
-        return [
-            field
-            for field in found
-            if row.well in ("", field.well) and (math.isnan(row.site) or row.site == field.site)
-        ]
-
-    def _ambiguous(self, row: Any, found: list[FieldRecord], remedy: str) -> CellphenoError:
-        return CellphenoError(
-            f"{self._file}, line {row.line}, could mean {found[0]} or {found[-1]}. Add {remedy}."
-        )
-
-
-def import_labels(labels: Labels, table: pd.DataFrame, file: Path) -> ImportReport:
-    """Store what `plates.read_labels` read from `file`, as one step of the history."""
-    points, whole, unmatched = _match(FieldFinder(labels.catalog, file), table, file)
+    `notes` are those of the reading.
+    """
+    said = list(notes)
+    points, whole, unmatched = _match(labels.catalog, table, file, said)
     if not points and not whole:
         example = labels.catalog.fields()[0]
         raise CellphenoError(
             f"No row of {file} matches this project: {first_few(unmatched, 3)}. "
             f"Its first field is {example.name} on the plate {example.plate}."
+            + "".join(f" {note}" for note in said)
         )
     with labels.history.step(f"Import {file.name}") as edit:
+        known = labels.phenotypes.all()
+        contradicted = _contradicted(labels, points, whole)
         used = {*points.values(), *whole.values()} - {NO_LABEL}
         names = [name for name in table["phenotype"].unique() if name in used]
         phenotypes = {name: labels.phenotypes.add_within(edit, name) for name in names}
@@ -116,23 +95,65 @@ def import_labels(labels: Labels, table: pd.DataFrame, file: Path) -> ImportRepo
         labels.assign_within(edit, {place: phenotypes.get(name) for place, name in points.items()})
     touched = map(labels.catalog.field, {place.field_id for place in points})
     stray = sum(len(labels.on(field).strays) for field in touched if field.measured)
-    return ImportReport(len(points), len(whole), stray, unmatched)
+    said = list(dict.fromkeys(said))
+    if new := [each.name for each in dict.fromkeys(phenotypes.values()) if each not in known]:
+        said.insert(0, f"New phenotypes: {first_few(new, 12)}.")
+    if contradicted:
+        kinds = [f"{n:,} from {old} to {name}" for (old, name), n in contradicted.most_common()]
+        earlier = counted(contradicted.total(), "earlier label")
+        said.insert(0, f"Changed {earlier}: {first_few(kinds)}. Undo takes that back.")
+    changed = contradicted.total()
+    return ImportReport(len(points), len(whole), stray, unmatched, changed, tuple(said))
+
+
+def _contradicted(
+    labels: Labels, points: dict[Place, str], whole: dict[FieldRecord, str]
+) -> Counter[tuple[str, str]]:
+    """How many cells and whole fields have another phenotype than a file's, by the two names."""
+    names = {phenotype.id: phenotype.name for phenotype in labels.phenotypes.all()}
+    stored = labels.by_field()
+    wanted: dict[int, dict[Place | None, str]] = {f.id: {None: name} for f, name in whole.items()}
+    for place, name in points.items():
+        wanted.setdefault(place.field_id, {})[place] = name
+    found: Counter[tuple[str, str]] = Counter()
+    for field in map(labels.catalog.field, wanted.keys() & stored.keys()):
+        earlier = {
+            _target(labels, field, each.place): each.phenotype_id for each in stored[field.id]
+        }
+        given = {_target(labels, field, place): name for place, name in wanted[field.id].items()}
+        # A cell has its field's label, unless the file gives that anew.
+        of_field = None if None in given else earlier.get(None)
+        for target, name in given.items():
+            old = names.get(earlier.get(target, of_field) or 0)
+            if old and old.casefold() != " ".join(name.split()).casefold():
+                found[old, name] += 1
+    return found
+
+
+def _target(labels: Labels, field: FieldRecord, place: Place | None) -> int | Place | None:
+    """The number of the cell that a label is on; or else its place, or None for the whole field."""
+    return (place and field.measured and labels.catalog.cell_at(field, place)) or place
 
 
 def _match(
-    finder: FieldFinder, table: pd.DataFrame, file: Path
+    catalog: Catalog, table: pd.DataFrame, file: Path, notes: list[str]
 ) -> tuple[dict[Place, str], dict[FieldRecord, str], list[str]]:
+    """The phenotypes of points and of whole fields, and why each other row is on neither."""
+    by_name = FieldFinder(catalog, file, table, notes)
+    by_pixels = PixelFinder(catalog, table)
     points: dict[Place, str] = {}
     whole: dict[FieldRecord, str] = {}
     unmatched = []
     rows: Iterable[Any] = table.itertuples()
     for row in rows:
         is_point = not math.isnan(row.x)
-        fields = finder.find(row, single=is_point)
+        if getattr(row, "pixels", ""):
+            fields, absent = by_pixels.find(row), f"no field has the images of {place_of(row)}"
+        else:
+            fields = by_name.find(row, single=is_point)
+            absent = f"{place_of(row)} is not in the project"
         if not fields:
-            site = "" if math.isnan(row.site) else f"site {row.site:g}"
-            place = " ".join(filter(None, [row.plate, row.field or row.well, site]))
-            unmatched.append(f"line {row.line} ({place} is not in the project)")
+            unmatched.append(f"line {row.line} ({absent})")
         for field in fields:
             if is_point:
                 earlier = points.setdefault(
@@ -146,24 +167,43 @@ def _match(
                     f'{file}, line {row.line}, gives "{row.phenotype}" to what an earlier line '
                     f'calls "{earlier}", in {field}. Remove one of the two.'
                 )
+    notes += by_pixels.notes()
     return points, whole, unmatched
+
+
+def not_exported(labels: Labels) -> str:
+    """A sentence on the labels that `label_table` leaves out; "" if there are none."""
+    in_use = {field.id for field in labels.catalog.labelled_fields()}
+    others = (each for field_id, each in labels.by_field().items() if field_id not in in_use)
+    count = sum(label.phenotype_id is not None for each in others for label in each)
+    why = "of removed plates, or of images that were replaced or are gone"
+    return (
+        f"Not exported, but kept in the project: {counted(count, 'label')} {why}." if count else ""
+    )
 
 
 def label_table(labels: Labels) -> pa.Table:
     """Every label, in the form that `import_labels` takes. A whole field's has no x and y."""
-    names = {phenotype.id: phenotype.name for phenotype in labels.phenotypes.all()}
+    names = {phenotype.id: guarded(phenotype.name) for phenotype in labels.phenotypes.all()}
+    units = {plate.id: plate.source.time_unit for plate in labels.catalog.plates()}
+    units = {plate_id: "" if unit == DATE else unit for plate_id, unit in units.items()}
+    has_times = any(field.time != 1 or units[field.plate_id] for field in labels.catalog.fields())
     stored = labels.by_field()
     has_depth = any(x.place and x.place.z is not None for each in stored.values() for x in each)
+    has_whole = any(map(has_whole_label, stored.values()))
     rows = [
         {
             "plate": field.plate,
             "well": field.well,
             "site": field.site,
+            **({"time": f"{field.time}{units[field.plate_id]}"} if has_times else {}),
             "field": field.name,
             "x": label.place and label.place.x,
             "y": label.place and label.place.y,
             **({"z": label.place and label.place.z} if has_depth else {}),
             "phenotype": names.get(label.phenotype_id or 0, NO_LABEL),
+            **({"whole": "" if label.place else "yes"} if has_whole else {}),
+            "image": PIXELS + field.pixels if field.pixels else "",
         }
         for field in labels.catalog.labelled_fields()
         for label in stored.get(field.id, ())

@@ -1,24 +1,26 @@
-"""Undo and redo for labels, phenotypes and the audit: an edit is the rows that it changed."""
+"""Undo and redo for labels, phenotypes, the audit and imports: a step is the rows it changed."""
 
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, TypeAlias
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.project.storage.changes import (
+    Change,
+    EditedTable,
+    changes_between,
+    imported_rows,
+    reach_of,
+    read_row,
+    replay,
+)
 from napari_cellpheno.project.storage.database import Database
 
-EditedTable: TypeAlias = Literal["labels", "phenotypes", "audit"]
-RowValues: TypeAlias = dict[str, Any]
-
-
-class Change(NamedTuple):
-    """A row, by column, as it was and as it became. None stands for no row."""
-
-    table: EditedTable
-    before: RowValues | None
-    after: RowValues | None
+# The values of a step's `undone`. One that is closed can be neither undone nor redone.
+_DONE, _CLOSED, _UNDONE = range(3)
 
 
 class Edit:
@@ -35,35 +37,16 @@ class Edit:
         return row_id
 
     def update(self, table: EditedTable, row_id: int, **values: object) -> None:
-        before = self._row(table, row_id)
+        before = read_row(self._database, table, row_id)
         self._database.update(table, row_id, **values)
-        after = self._row(table, row_id)
+        after = read_row(self._database, table, row_id)
         if after != before:
             self.changes.append(Change(table, before, after))
 
     def delete(self, table: EditedTable, row_id: int) -> None:
-        if before := self._row(table, row_id):
+        if before := read_row(self._database, table, row_id):
             self._database.write(f"DELETE FROM {table} WHERE id = ?", [row_id])
             self.changes.append(Change(table, before, None))
-
-    def replay(self, change: Change) -> None:
-        """Repeat a recorded change, unless the row has been changed since."""
-        table, before, after = change
-        row_id = (before or after or {})["id"]
-        present = self._row(table, row_id)
-        if before is None or present is None:
-            untouched = before is present
-        else:
-            untouched = before.items() <= present.items()  # a later format may add columns
-        if not untouched:
-            raise sqlite3.IntegrityError
-        self._database.write(f"DELETE FROM {table} WHERE id = ?", [row_id])
-        if after:
-            self._database.insert(table, after)
-
-    def _row(self, table: EditedTable, row_id: int) -> RowValues | None:
-        rows = self._database.rows(f"SELECT * FROM {table} WHERE id = ?", [row_id])
-        return dict(rows[0]) if rows else None
 
 
 class _Step(NamedTuple):
@@ -74,14 +57,26 @@ class _Step(NamedTuple):
 class History:
     """The steps that can be undone and redone.
 
-    Those made before the project was opened can be undone too; another window's cannot.
+    Those made before the project was opened are among them; another window's are not.
     """
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        done = database.rows("SELECT id, action FROM history WHERE NOT undone ORDER BY id")
-        self._done = [_Step(row["id"], row["action"]) for row in done]
-        self._undone: list[_Step] = []
+        # A damaged history stops only what needs it, so that labels can still be exported.
+        with suppress(CellphenoError):
+            self.load()
+
+    def load(self) -> None:
+        """Read the steps, unless that is done. Refuses if they are damaged."""
+        _ = self._done, self._undone
+
+    @cached_property
+    def _done(self) -> list[_Step]:
+        return self._steps(_DONE)
+
+    @cached_property
+    def _undone(self) -> list[_Step]:
+        return self._steps(_UNDONE)[::-1]
 
     @property
     def next_undo(self) -> str | None:
@@ -93,19 +88,44 @@ class History:
         """The action that `redo` would repeat, if any."""
         return self._undone[-1].action if self._undone else None
 
+    def reach(self, *, undoing: bool) -> Literal["labels", "inputs", "project"]:
+        """What the next undo or redo changes: labels, the plates' inputs, or the whole project."""
+        steps = self._done if undoing else self._undone
+        return reach_of(self._changes(steps[-1]) if steps else [])
+
     @contextmanager
     def step(self, action: str) -> Iterator[Edit]:
         """Save the block's edits, and the means to undo them, in one transaction."""
+        self.load()
         with self._database.transaction():
             edit = Edit(self._database)
             yield edit
             if not edit.changes:
                 return
+            self._database.write(
+                "UPDATE history SET undone = ? WHERE undone = ?", [_CLOSED, _UNDONE]
+            )
             step_id = self._database.insert(
                 "history", {"action": action, "changed_rows": json.dumps(edit.changes)}
             )
         self._done.append(_Step(step_id, action))
         self._undone.clear()
+
+    @contextmanager
+    def importing(self, action: str) -> Iterator[None]:
+        """Make one step of what the block does to plate maps and to imported masks and tables.
+
+        An import can take minutes, so this opens no transaction. If the block stops halfway,
+        what it has done is the step.
+        """
+        self.load()
+        before = imported_rows(self._database)
+        try:
+            yield
+        finally:
+            if changes := changes_between(before, imported_rows(self._database)):
+                with self.step(action) as edit:
+                    edit.changes += changes
 
     def undo(self) -> str | None:
         """Take back the last step.
@@ -127,25 +147,40 @@ class History:
         """
         return self._move(self._undone, self._done, undoing=False)
 
+    def _steps(self, state: int) -> list[_Step]:
+        query = "SELECT id, action FROM history WHERE undone = ? ORDER BY id"
+        return [_Step(row["id"], row["action"]) for row in self._database.rows(query, [state])]
+
+    def _changes(self, step: _Step) -> list[Change]:
+        [row] = self._database.rows("SELECT changed_rows FROM history WHERE id = ?", [step.id])
+        return [Change(*change) for change in json.loads(row["changed_rows"])]
+
     def _move(self, source: list[_Step], target: list[_Step], *, undoing: bool) -> str | None:
         if not source:
             return None
         step = source[-1]
-        [row] = self._database.rows("SELECT changed_rows FROM history WHERE id = ?", [step.id])
-        changes = [Change(*change) for change in json.loads(row["changed_rows"])]
-        if undoing:
-            changes = [Change(table, after, before) for table, before, after in reversed(changes)]
+        changes = self._changes(step)
         try:
             with self._database.transaction():
-                edit = Edit(self._database)
-                for change in changes:
-                    edit.replay(change)
-                self._database.update("history", step.id, undone=undoing)
+                made = [replay(self._database, change) for change in _directed(changes, undoing)]
+                self._database.update(
+                    "history",
+                    step.id,
+                    undone=_UNDONE if undoing else _DONE,
+                    changed_rows=json.dumps(_directed(made, undoing)),
+                )
         except sqlite3.IntegrityError:
-            source.pop()
+            self._database.update("history", source.pop().id, undone=_CLOSED)
             raise CellphenoError(
-                f'"{step.action}" was left as it is, because another window has changed the same '
-                "labels since. Change them by clicking instead."
+                f'"{step.action}" was left as it is, because another window or command has '
+                "changed the same things since. Label or import them again instead."
             ) from None
         target.append(source.pop())
         return step.action
+
+
+def _directed(changes: list[Change], backwards: bool) -> list[Change]:
+    """Changes as they are, or those that take them back."""
+    if not backwards:
+        return changes
+    return [Change(table, after, before) for table, before, after in reversed(changes)]

@@ -89,9 +89,10 @@ class ImageCheck:
             matches, kept = [], []
             for row in (row for row in rows if not row.retired):
                 match = Match(row.source, row)
-                if not row.has_work and row.source.name in retired:
-                    match = Match(row.source, retired[row.source.name], ImageDigests())
-                    kept.append(retired[row.source.name].id)
+                earlier = retired.get(row.source.name)
+                if earlier and not row.has_work and earlier.source.well == row.source.well:
+                    match = Match(row.source, earlier, ImageDigests())
+                    kept.append(earlier.id)
                 matches.append(match)
             with self._database.transaction():
                 self._store(plate_id, rows, matches)

@@ -100,6 +100,7 @@ def _rescue_labels(folder: Path, present: _Tables) -> str:
     """Write the labels that can be read to a table, with whatever is known of their fields."""
     import pyarrow as pa
 
+    from napari_cellpheno.plates.importers.label_places import PIXELS
     from napari_cellpheno.table_files import write_table
 
     if not present.get("labels"):
@@ -119,6 +120,8 @@ def _rescue_labels(folder: Path, present: _Tables) -> str:
                     "field": field.get("name", f"unknown field {label['field_id']}"),
                     **{axis: label[axis] for axis in "xyz"},
                     "phenotype": phenotype.get("name", f"Phenotype {label['phenotype_id']}"),
+                    "whole": "yes" if label["x"] is None else "",
+                    "image": PIXELS + field["pixels"] if field.get("pixels") else "",
                 }
             )
     file = folder / BACKUPS / "rescued-labels.csv"

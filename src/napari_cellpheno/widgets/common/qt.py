@@ -16,6 +16,7 @@ from qtpy.QtWidgets import (
     QLayout,
     QLineEdit,
     QMenu,
+    QPlainTextEdit,
     QProgressBar,
     QPushButton,
     QSizePolicy,
@@ -28,6 +29,7 @@ from napari_cellpheno.widgets.state.tasks import TaskQueue
 
 _Box = TypeVar("_Box", bound=QBoxLayout)
 
+_LONG_MESSAGE = 400
 _ERROR_STYLE = "background: #8a2b1d; color: white; padding: 4px; border-radius: 3px"
 
 
@@ -167,11 +169,18 @@ class Status(QWidget):
         self.message = text()
         self.job = JobBar(session.long_job)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.setLayout(column(self.job, self.message))
+        self.long_message = QPlainTextEdit()
+        self.long_message.setReadOnly(True)
+        self.long_message.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # keys stay with the image
+        self.long_message.setFixedHeight(9 * self.fontMetrics().lineSpacing())
+        self.setLayout(column(self.job, self.message, self.long_message))
         self._show("", False)
         session.message_changed.connect(self._show)
 
     def _show(self, message: str, is_error: bool) -> None:
+        is_long = len(message) > _LONG_MESSAGE  # it scrolls, or it would crowd out the panel
         self.message.setText(message)
-        self.message.setStyleSheet(_ERROR_STYLE if is_error else "")
-        self.message.setVisible(bool(message))
+        self.long_message.setPlainText(message)
+        for box, is_shown in ((self.message, not is_long), (self.long_message, is_long)):
+            box.setStyleSheet(_ERROR_STYLE if is_error else "")
+            box.setVisible(is_shown and bool(message))

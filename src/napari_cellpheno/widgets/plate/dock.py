@@ -14,6 +14,7 @@ from napari_cellpheno.plates import open_plates
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project import (
     Backup,
+    ImportNotes,
     PlateRecord,
     Project,
     Recipe,
@@ -146,8 +147,8 @@ class PlateDock(Dock):
             "Put them on the new images? Only if those show the same cells in the same places."
         )
 
-        def keep(project: Project, progress: Progress) -> list[str]:
-            return [f"Labels are back on {counted(len(project.keep_labels()), 'field')}."]
+        def keep(project: Project, progress: Progress) -> str:
+            return f"Labels are back on {counted(len(project.keep_labels()), 'field')}."
 
         ConfirmDialog(self, "Keep labels", question, partial(self._take_in, keep))
 
@@ -174,14 +175,18 @@ class PlateDock(Dock):
     def _change_plates(self, change: Callable[[Project], None]) -> None:
         self.session.edit(change, lambda _: self.session.reload_fields())
 
-    def load_plate_map(self, file: Path, of: Sequence[PlateRecord] = ()) -> None:
-        """Load a plate map for those plates, or for all."""
+    def load_plate_map(
+        self, file: Path, of: Sequence[PlateRecord] = (), *, replace: bool = False
+    ) -> None:
+        """Add a file to the map of those plates, or of all; or put it in the map's place."""
 
-        def done(notes: list[str]) -> None:
+        def done(notes: ImportNotes) -> None:
             self.session.reload_fields()
-            self.session.show_info(" ".join([f"Loaded {file.name}.", *notes]))
+            self.session.show_info(notes)
 
-        self.session.start(lambda project, _: project.set_plate_map(file, of), done)
+        self.session.start(
+            lambda project, _: project.set_plate_map(file, of, replace=replace), done
+        )
 
     def use_masks(self, folder: Path) -> None:
         """Import another program's masks, and measure them."""
@@ -191,12 +196,12 @@ class PlateDock(Dock):
         """Import another program's features."""
         self._take_in(lambda project, progress: project.use_table(source, progress=progress))
 
-    def _take_in(self, take: Callable[[Project, Progress], list[str]]) -> None:
+    def _take_in(self, take: Callable[[Project, Progress], object]) -> None:
         """Run an import, then segment and measure whatever it has made out of date."""
 
         def work(project: Project, progress: Progress) -> str:
-            notes = take(project, progress)
-            return " ".join([str(project.run(progress=progress)), *notes[:3]])
+            taken = take(project, progress)
+            return f"{taken}\n{project.run(progress=progress)}"
 
         self.session.start(work, self.session.show_info)
 
@@ -250,9 +255,12 @@ class PlateDock(Dock):
             add_action(menu, "Remove this plate…", lambda: self._ask_to_remove(project, shown))
         for plate in project.catalog.plates(removed=True):
             add_action(menu, f"Restore {plate.name}", partial(self._restore, plate))
+        ask = partial(self.with_file, "Plate map", TABLES)
         for title, of in maps.items():
-            load = partial(self.load_plate_map, of=of)
-            add_action(menu, title, partial(self.with_file, "Plate map", TABLES, load))
+            add_action(menu, title, partial(ask, partial(self.load_plate_map, of=of)))
+        if shown.plate_map:
+            replace = partial(self.load_plate_map, of=[shown], replace=True)
+            add_action(menu, "Replace this plate's map…", partial(ask, replace))
 
     def _with_recipe(self, use: Callable[[Recipe], None]) -> None:
         """Pass the form's recipe to `use`, or show why it is invalid."""

@@ -152,6 +152,7 @@ class Session(QObject):
             project = opener(progress)
             self._open_projects.append(project)
             project.catalog.recipe  # noqa: B018  (refuses a project with no plate)
+            project.history.load()
             fields = project.catalog.fields()
             return _Opened(project, fields, screen_limits(project.catalog, fields))
 
@@ -383,17 +384,31 @@ class Session(QObject):
             self.edit(lambda p: p.labels.set_whole(well if shown.well else [shown], phenotype))
 
     def undo(self) -> None:
-        self.edit(
-            lambda project: project.history.undo(), lambda step: self._report_step("Undid", step)
-        )
+        self._move_in_history(undoing=True)
 
     def redo(self) -> None:
-        self.edit(
-            lambda project: project.history.redo(), lambda step: self._report_step("Redid", step)
-        )
+        self._move_in_history(undoing=False)
 
-    def _report_step(self, verb: str, step: str | None) -> None:
-        self.show_info(f"{verb}: {step}" if step else "There is no such step.")
+    def _move_in_history(self, *, undoing: bool) -> None:
+        is_running = self.long_job.busy
+
+        def move(project: Project) -> tuple[str | None, bool]:
+            history = project.history
+            reach = history.reach(undoing=undoing)
+            if reach == "project":
+                raise CellphenoError(f'"{history.next_undo}" started this project, and stays.')
+            if reach == "inputs" and is_running:
+                raise CellphenoError("That step is an import. Wait for the job, or cancel it.")
+            return history.undo() if undoing else history.redo(), reach == "inputs"
+
+        def done(moved: tuple[str | None, bool]) -> None:
+            step, changed_inputs = moved
+            if changed_inputs:
+                self.reload_fields()
+            verb = "Undid" if undoing else "Redid"
+            self.show_info(f"{verb}: {step}" if step else "There is no such step.")
+
+        self.edit(move, done)
 
 
 def _close_all(projects: list[Project]) -> None:

@@ -101,7 +101,10 @@ def hits(
 
         if output and output.exists() and output.samefile(source):
             raise CellphenoError(f"{output} is the table of wells. Write to another name.")
-        _show_hits(assay_of_table(source, **settings), by or (), top, output)
+        notes: list[str] = []
+        _show_hits(assay_of_table(source, notes=notes, **settings), by or (), top, output)
+        for note in notes:
+            warn(note)
         return
     from napari_cellpheno.project import Project
 

@@ -11,6 +11,7 @@ nav:
   - From plate to results:
       - plates.md
       - formats.md
+      - imports.md
       - segmentation.md
       - features.md
       - patterns.md

@@ -132,7 +132,7 @@ def test_commands_use_stored_settings_unless_an_option_overrides_them(run, label
     plate_map = "well,drug,dose,amount\nB02,DMSO,0,0\nD02,DMSO,0,0\n"
     plate_map += "B06,x,5,1\nB09,x,5,2\nD07,x,5,3\nD09,x,5,4"
     (tmp_path / "map.csv").write_text(plate_map, encoding="utf-8")
-    labelled.set_plate_map("map.csv")
+    labelled.set_plate_map("map.csv", replace=True)
 
     def has_curves(*options):
         run("report", "-o", "r.html", *options)
@@ -185,7 +185,7 @@ def test_names_stay_text_in_spreadsheets_and_the_report(run, labelled, tmp_path)
         "well,drug,dose\nB02,DMSO,0\nD02,DMSO,0\nB06,=1+1,1\nB09,=1+1,2\nD07,=1+1,3\nD09,=1+1,4"
     )
     (tmp_path / "map.csv").write_text(plate_map, encoding="utf-8")
-    labelled.set_plate_map("map.csv")
+    labelled.set_plate_map("map.csv", replace=True)
     for table in ("cells", "wells", "fields", "groups", "scores", "doses"):
         run("export", f"--{table}", "t.csv")
         written = (tmp_path / "t.csv").read_text(encoding="utf-8")

@@ -10,6 +10,8 @@ from .project import Place as Place
 from .project import Project as Project
 from .results import score_screen as score_screen
 from .results import score_wells as score_wells
+from .segmentation import calibrate_spots as calibrate_spots
 from .segmentation import cytoplasm as cytoplasm
+from .segmentation import find_spots as find_spots
 from .segmentation import segment_cells as segment_cells
 from .segmentation import segment_nuclei as segment_nuclei

@@ -14,3 +14,7 @@ from .quality import flag_fields as flag_fields
 from .settings import SEGMENTATION_VERSION as SEGMENTATION_VERSION
 from .settings import CellSettings as CellSettings
 from .settings import NucleiSettings as NucleiSettings
+from .spots.calibration import calibrate_spots as calibrate_spots
+from .spots.find import find_spots as find_spots
+from .spots.settings import SpotCalibration as SpotCalibration
+from .spots.settings import SpotSettings as SpotSettings

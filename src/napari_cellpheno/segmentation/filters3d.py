@@ -39,14 +39,19 @@ def checked_steps(spacing: Spacing) -> Steps:
     return np.array([side / size[-1] for side in size])
 
 
-def as_grey(stack: ArrayLike) -> tuple[Image, float]:
-    """The stack scaled to [0, 1] and the noise of a voxel on that scale, or a clear refusal."""
-    shape = np.shape(stack)
+def check_stack(shape: tuple[int, ...]) -> None:
+    """Refuse a shape that is no stack's, or too large."""
     if len(shape) != 3 or not 0 < np.prod(shape, dtype=float) <= MAX_VOXELS:
         raise CellphenoError(
             f"Cannot segment a stack of shape {shape}: it must be (z, y, x), with at most "
             f"{MAX_VOXELS:,} voxels. Pick one channel and time point, or cut it into tiles."
         )
+
+
+def as_grey(stack: ArrayLike) -> tuple[Image, float]:
+    """The stack scaled to [0, 1] and the noise of a voxel on that scale, or a clear refusal."""
+    shape = np.shape(stack)
+    check_stack(shape)
     grey, step = filters2d.as_grey(np.reshape(stack, (-1, shape[2])))
     return grey.reshape(shape), max(filters2d.pixel_noise(grey), 0.3 * step)
 

@@ -1,0 +1,1 @@
+"""Small bright spots: foci, puncta, single molecules."""

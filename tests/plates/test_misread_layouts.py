@@ -5,7 +5,7 @@ import pytest
 import tifffile
 import zarr
 
-from napari_cellpheno.plates import open_plate
+from napari_cellpheno.plates import open_plate, read_cell_table
 
 STAINS = ("DAPI", "GFP")
 LEICA = [f"{well}_s{site}" for well in ("A01", "A02", "B01", "B02") for site in (1, 2)]
@@ -60,3 +60,9 @@ def test_elapsed_times(misread):
         [0, 24, 48],
         "h",
     )
+
+
+def test_cellprofilers_output_with_tabs(misread):
+    cells = read_cell_table(misread / "flat/cp_tab_delimited")
+    [cell] = cells[["well", "x", "y", "Nuclei_AreaShape_Area"]].to_numpy().tolist()
+    assert cell == ["B02", 3, 4, 50]

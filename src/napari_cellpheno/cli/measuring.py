@@ -10,6 +10,7 @@ import typer
 
 from napari_cellpheno import plates
 from napari_cellpheno.cli.options import (
+    Axes,
     Pattern,
     Scheduler,
     Workers,
@@ -29,9 +30,10 @@ def inspect(
     plate: Annotated[Path, typer.Argument(help="A plate's folder, or a folder of plates.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of plates.")] = False,
     pattern: Pattern = None,
+    axes: Axes = None,
 ) -> None:
     """Show what is recognised in a folder, and what is skipped."""
-    found = plates.open_plates(plate, pattern=pattern)
+    found = plates.open_plates(plate, pattern=pattern, axes=axes)
     if as_json:
         print(json.dumps([_described(each) for each in found], indent=2))
         return
@@ -138,21 +140,29 @@ def run(
         typer.Option(metavar="FOLDER", help="Single-cell images, with a subfolder for each class."),
     ] = None,
     pattern: Pattern = None,
+    axes: Axes = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     **settings: Any,
 ) -> None:
     """Segment and measure plates. Run it again to resume, or to add wells or plates."""
     from napari_cellpheno.project import Project, load_model
+    from napari_cellpheno.project.inputs.axes import as_remembered
 
     if replace_map and not plate_map:
         raise CellphenoError("--replace-map needs the new map. Add --plate-map FILE.")
     sources = sources or []
-    found = [plate for source in sources for plate in plates.open_plates(source, pattern=pattern)]
+    found = [
+        plate
+        for source in sources
+        for plate in plates.open_plates(source, pattern=pattern, axes=axes)
+    ]
     model_recipe = load_model(like).origin.recipe if like else None
     with Project.open(output, create=bool(found or table or classes)) as project:
         for plate in found:
-            _say_plate(plate)
+            _say_plate(plate if axes else as_remembered(project.catalog, plate))
+        if axes and not found:
+            project.set_axes(axes)
         added = [project.add_plate(plate) for plate in found]
         for name in (plate.name for plate in added if plate.removed):
             warn(f"{name} was removed, and is left out. See `cellpheno plates PROJECT --restore`.")

@@ -22,6 +22,12 @@ Pattern = Annotated[
     str | None,
     typer.Option(help="How files are named, if not recognised: '{well}_s{site}_{channel}'."),
 ]
+Axes = Annotated[
+    str | None,
+    typer.Option(
+        help="What TIFF pages are, if the files do not say: c, z, t, or several, as in zc2."
+    ),
+]
 
 REPEATED = {
     "readouts": "--readout",

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from napari_cellpheno.cli.classifying import say_validation
-from napari_cellpheno.cli.options import Pattern
+from napari_cellpheno.cli.options import Axes, Pattern
 from napari_cellpheno.cli.terminal import progress_bars, say
 from napari_cellpheno.errors import CellphenoError
 
@@ -41,6 +41,7 @@ def open_in_napari(
         Path | None, typer.Argument(metavar="PROJECT_OR_PLATE", help="A folder to open.")
     ] = None,
     pattern: Pattern = None,
+    axes: Axes = None,
 ) -> None:
     """Start napari with the widgets docked."""
     from napari_cellpheno.project import open_anything
@@ -52,7 +53,7 @@ def open_in_napari(
         raise CellphenoError(
             "There is no display to open napari on. Run this on a desktop, or connect with ssh -X."
         )
-    project = open_anything(path, pattern) if path else None
+    project = open_anything(path, pattern, axes) if path else None
     from napari_cellpheno.widgets.window import run_napari
 
     run_napari(project)

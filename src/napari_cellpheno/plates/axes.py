@@ -16,7 +16,8 @@ from napari_cellpheno.plates.plate import Field, Plate
 
 _CHANNEL_NUMBER = re.compile(r"(^| )ch[0-9]+$")
 _GIVEN_NOTE = "pages are read as the axes"
-_OUTDATED_NOTES = (GUESS_NOTE, _GIVEN_NOTE, "z-stacks of", "fields that lack")
+_STACK_NOTE = "z-stacks of"
+_OUTDATED_NOTES = (GUESS_NOTE, _GIVEN_NOTE, _STACK_NOTE, "fields that lack")
 
 
 def with_axes(plate: Plate, axes: str) -> Plate:
@@ -53,8 +54,9 @@ def with_axes(plate: Plate, axes: str) -> Plate:
 
 
 def axes_note(plate: Plate) -> str:
-    """The note on what a plate's unnamed pages were taken for, or are said to be; else ""."""
-    return next((note for note in plate.notes if note.startswith((GUESS_NOTE, _GIVEN_NOTE))), "")
+    """The note on how a plate's pages are read; "" if its files have none that could be unnamed."""
+    starts = GUESS_NOTE, _GIVEN_NOTE, _STACK_NOTE  # ImageJ takes any pages for a z-stack
+    return next((note for note in plate.notes if note.startswith(starts)), "")
 
 
 def _headers(

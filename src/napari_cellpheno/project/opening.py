@@ -6,6 +6,7 @@ from pathlib import Path
 
 from napari_cellpheno import plates
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.plates.axes import with_axes
 from napari_cellpheno.plates.formats.registry import BY_EXTENSION
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.home import default_folder, known_folders
@@ -24,19 +25,22 @@ from napari_cellpheno.project.storage.folder import BACKUPS, DATABASE_NAME, is_p
 from napari_cellpheno.project.storage.records import PlateRecord
 
 
-def open_anything(path: Path, pattern: str | None = None) -> Project:
+def open_anything(path: Path, pattern: str | None = None, axes: str | None = None) -> Project:
     """Open a project, or the project that a plate belongs to, starting one if it has none.
 
     Parameters
     ----------
     path
         A project, or whatever `open_plates` takes.
-    pattern
+    pattern, axes
         As in `open_plates`.
     """
     path = path.expanduser().resolve()
     folder = path.parent if path.name == DATABASE_NAME else path
     if is_project(folder):
+        if axes:
+            with Project.open(folder) as project:
+                project.set_axes(axes)
         return Project.open(folder)
     if (folder / BACKUPS).is_dir() and folder.suffix == ".cellpheno":
         return Project.open(folder)  # which says how to restore its database
@@ -52,7 +56,7 @@ def open_anything(path: Path, pattern: str | None = None) -> Project:
     try:
         for plate in found:
             if not _keeps_its_fields(project.catalog, plate, is_file=is_image):
-                project.add_plate(plate)
+                project.add_plate(with_axes(plate, axes) if axes else plate)
     except BaseException:
         project.close()
         raise

@@ -17,6 +17,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.home import remember
 from napari_cellpheno.project.inputs import removal
+from napari_cellpheno.project.inputs.axes import set_axes, with_agreed_axes
 from napari_cellpheno.project.inputs.notes import ImportNotes
 from napari_cellpheno.project.inputs.plate_maps import set_plate_map
 from napari_cellpheno.project.inputs.plates import add_plate
@@ -138,6 +139,7 @@ class Project:
         PlateRecord
             The plate as the project knows it.
         """
+        plate = with_agreed_axes(self.catalog, plate)
         added = self.catalog.plate(add_plate(self.catalog, plate))
         remember(self.folder)
         self.protect(*plate.root.glob("load_data*.csv"))
@@ -145,6 +147,19 @@ class Project:
             with suppress(CellphenoError):  # the user did not ask for it, and can still load it
                 self.set_plate_map(exported, [added])
         return self.catalog.plate(added.id)
+
+    def set_axes(self, axes: str) -> None:
+        """Say what the pages of TIFF files are, where the files do not.
+
+        Fields whose images change must be measured again. Their labels are set aside, and return
+        if the axes are set back.
+
+        Parameters
+        ----------
+        axes
+            As in `open_plate`: "c", "z", "t", or several, as in "zc2".
+        """
+        set_axes(self.catalog, axes)
 
     def remove_plate(self, name: str, *, force: bool = False) -> None:
         """Leave a plate out of training and results. Nothing is deleted.

@@ -14,7 +14,7 @@ from napari_cellpheno.project.recipe import Optics, Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import PlateRecord
 
-_FIELDS_FOR_CHANNELS = 6
+FIELDS_FOR_CHANNELS = 6
 
 
 def add_plate(catalog: Catalog, plate: Plate, known: PlateRecord | None = None) -> int:
@@ -23,8 +23,8 @@ def add_plate(catalog: Catalog, plate: Plate, known: PlateRecord | None = None) 
     Unless that record is given as `known`, it is found by the plate's pixels.
     """
     is_first = catalog.setting("optics") is None
-    samples = list(sample_fields(plate, _FIELDS_FOR_CHANNELS if is_first else FINGERPRINT_FIELDS))
-    optics = _optics_of(plate, samples)
+    samples = list(sample_fields(plate, FIELDS_FOR_CHANNELS if is_first else FINGERPRINT_FIELDS))
+    optics = optics_of(plate, samples)
     if is_first:
         dna, body = segmentation.propose_channels([images for _, images in samples], plate.channels)
     elif difference := optics.mismatch(catalog.optics):
@@ -50,7 +50,8 @@ def add_plate(catalog: Catalog, plate: Plate, known: PlateRecord | None = None) 
     return plate_id
 
 
-def _optics_of(plate: Plate, samples: Sequence[Sample]) -> Optics:
+def optics_of(plate: Plate, samples: Sequence[Sample]) -> Optics:
+    """A plate's channels and scale, and the pixel types of some of its fields."""
     pixel_types = {
         channel: mode(images[channel].dtype.name for _, images in samples)
         for channel in plate.channels

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QDialog, QDialogButtonBox, QLayout, QLineEdit, QPlain
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import match_pattern
+from napari_cellpheno.plates.formats.tiffs.notation import parse_axes
 from napari_cellpheno.project import Backup, list_backups
 from napari_cellpheno.widgets.canvas.channels import OWN
 from napari_cellpheno.widgets.canvas.user_layers import UserLayers
@@ -120,6 +121,41 @@ class LayersDialog(ValidatingDialog):
 
         about = "They are copied into a project, so that your labels are still there next time."
         self.ask([text(about), self._form.native], accept)
+
+
+class AxesDialog(ValidatingDialog):
+    """Asks what the pages of TIFF files are. `note` says what they are taken for at present."""
+
+    def __init__(self, parent: QWidget, note: str, use: Callable[[str], object]) -> None:
+        super().__init__(parent, "What the pages are")
+        self.kind = combo_box()
+        kinds = [("Planes of a z-stack", "z"), ("Channels", "c"), ("Time points", "t")]
+        set_choices(self.kind, [*kinds, ("Several of these", "")])
+        self.several = QLineEdit("zc2")
+        notation = text(
+            "Write c, z and t, the slowest first, with the number of each but one. In zc2, two "
+            "channels alternate through the planes; in c2z, all planes of one channel come first."
+        )
+
+        def show_notation() -> None:
+            for widget in (self.several, notation):
+                widget.setVisible(not self.kind.currentData())
+            self.resize(self.width(), self.heightForWidth(self.width()))
+
+        def accept() -> None:
+            axes = self.kind.currentData() or self.several.text()
+            parse_axes(axes)
+            use(axes)
+
+        self.kind.currentIndexChanged.connect(show_notation)
+        now = note.partition(". ")[0]
+        about = text(f"{now[:1].upper()}{now[1:]}. In every file, they are really:")
+        effect = text(
+            "Fields whose images change must be measured again. Their labels are set aside, and "
+            "return if you change this back."
+        )
+        self.ask([about, self.kind, self.several, notation, effect], accept)
+        show_notation()
 
 
 class PatternDialog(ValidatingDialog):

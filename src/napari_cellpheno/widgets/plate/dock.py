@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import open_plates
+from napari_cellpheno.plates.axes import axes_note
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project import (
     Backup,
@@ -36,6 +37,7 @@ from napari_cellpheno.widgets.common.qt import (
 from napari_cellpheno.widgets.common.settings_form import RecipeForm
 from napari_cellpheno.widgets.dock import TABLES, Dock
 from napari_cellpheno.widgets.plate.dialogs import (
+    AxesDialog,
     ConfirmDialog,
     LayersDialog,
     PatternDialog,
@@ -208,6 +210,16 @@ class PlateDock(Dock):
     def _ask_for_layers(self) -> None:
         LayersDialog(self, self.bench.viewer, self.use_layers)
 
+    def _ask_for_axes(self, note: str) -> None:
+        def use(axes: str) -> None:
+            def change(project: Project, progress: Progress) -> Path:
+                project.set_axes(axes)
+                return project.folder
+
+            self.session.start(change, self.open)  # afresh, as its channels may be others
+
+        AxesDialog(self, note, use)
+
     def ask_for_pattern(self, folder: Path) -> None:
         """Open a plate whose file names the user describes."""
         PatternDialog(self, self.session, folder, lambda pattern: self.open(folder, pattern))
@@ -249,6 +261,8 @@ class PlateDock(Dock):
     def _add_plate_actions(self, menu: QMenu, project: Project, shown: PlateRecord) -> None:
         add = partial(self.with_folder, "Plate", self.add_plates)
         add_action(menu, "Add plates, or find moved ones…", add)
+        if note := axes_note(shown.source):
+            add_action(menu, "Say what the pages are…", partial(self._ask_for_axes, note))
         maps: dict[str, list[PlateRecord]] = {"Load a plate map…": []}
         if len(plates := project.catalog.plates()) > 1:
             maps = {"Load a map of this plate…": [shown], "Load a map of every plate…": plates}

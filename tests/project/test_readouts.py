@@ -33,6 +33,7 @@ def test_measurements_need_no_labels(project, tmp_path, cellpheno):
 
     printed = cellpheno("hits", project.folder, "--readout", f"Mean_{AREA}")
     assert "Mean nuclear area" in printed
+    assert "Train" not in printed
     cellpheno("report", project.folder, "-o", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert all(words in page for words in ("Cell count", "Assay quality", "Benjamini"))

@@ -492,7 +492,9 @@ class Models:
         caveats = []
         model = self.best()
         if model is None:
-            caveats.append("No model fits these cells yet, so none has a phenotype. Train one.")
+            # A screen that is read by its measurements alone lacks nothing.
+            if self._labels.counts() or self.path(final=True).exists():
+                caveats.append("No model fits these cells yet, so none has a phenotype. Train one.")
         elif not self.is_current(model):
             caveats.append(
                 f"The {model.title} is out of date: {self._change(model)}. Fit it again."

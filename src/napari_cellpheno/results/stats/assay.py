@@ -349,6 +349,11 @@ class Assay:
                 "To use a plate that looks failed, put it back on the Plates tab or with "
                 "`cellpheno put-back`, or give --keep-plate."
             )
+        if "Genes" in self.groupings():
+            notes.append(
+                "The false discovery rate of genes does not cover two reagents that both act off "
+                "target. Confirm first the genes with three or more that agree."
+            )
         doses = dosed_wells(self.wells, self.design)["dose"]
         if unread := self.names_of(doses.index[doses.isna()].tolist()):
             notes.append(

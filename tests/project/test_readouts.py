@@ -60,12 +60,12 @@ def test_the_threshold_changes_no_statistic_and_exports_score_alike(labelled, tm
     np.testing.assert_allclose(found["ZScore"], wanted["ZScore"])
 
 
-def test_a_phenotype_leaves_the_denominator_and_comes_back(labelled, tmp_path):
+def test_a_phenotype_leaves_the_denominator_and_comes_back(labelled, tmp_path, cellpheno):
     labelled.train()
     results = labelled.results
     before = by_well(labelled)
     cells = counted_cells(labelled, tmp_path)
-    results.leave_out(phenotypes=["apoptotic"])
+    cellpheno("leave-out", labelled.folder, "--phenotype", "apoptotic")
     wells = by_well(labelled, readouts=(f"Mean_{AREA}", f"Median_{AREA}_in_Interphase"))
     alive = cells[cells["Phenotype"] != "Apoptotic"]
     assert len(alive) < len(cells)
@@ -79,7 +79,7 @@ def test_a_phenotype_leaves_the_denominator_and_comes_back(labelled, tmp_path):
 
     labelled.phenotypes.rename(labelled.phenotypes.find("Apoptotic"), "dead, or dying")
     assert results.settings.left_out_phenotypes == ("dead, or dying",)
-    results.put_back(phenotypes=["dead, or dying"])
+    cellpheno("put-back", labelled.folder, "--phenotype", "dead, or dying")
     assert list(by_well(labelled)["Cells"]) == list(before["Cells"])
 
 

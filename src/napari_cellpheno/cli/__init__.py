@@ -11,6 +11,7 @@ from napari_cellpheno.cli import (
     aligning,
     classifying,
     comparing,
+    configuring,
     exporting,
     listing,
     measuring,
@@ -38,6 +39,10 @@ app.command()(aligning.align)
 app.command()(classifying.classify)
 app.command()(exporting.export)
 app.command()(comparing.compare)
+app.command()(configuring.readouts)
+app.command()(configuring.configure)
+app.command()(configuring.leave_out)
+app.command()(configuring.put_back)
 app.command()(reporting.controls)
 app.command()(reporting.hits)
 app.command()(reporting.audit)

@@ -24,7 +24,14 @@ def repeated(work: Callable[[Path], Usage], repeats: int = REPEATS) -> list[Usag
     return usages[-repeats:]
 
 
-def beside_peer(name: str, plate: Path, dna: str, body: str) -> list[object]:
+def beside_peer(
+    name: str,
+    plate: Path,
+    dna: str,
+    body: str,
+    repeats: int = REPEATS,
+    work: str = "`cellpheno run`",
+) -> list[object]:
     """A row with the CPU time and memory of `cellpheno run` and of the peer on one plate."""
     opened = open_plate(plate)
     files = [{s.channel: str(opened.root / s.files[0]) for s in f.sources} for f in opened.fields]
@@ -38,10 +45,10 @@ def beside_peer(name: str, plate: Path, dna: str, body: str) -> list[object]:
         options = ["--nuclei", dna, "--cells", body, "--workers", 1]
         return cellpheno("run", plate, "-o", folder, *options)
 
-    runs = repeated(ours), repeated(peer)
+    runs = repeated(ours, repeats), repeated(peer, repeats)
     mine, theirs = (Timing([usage.cpu for usage in each]) for each in runs)
     peaks = ", ".join(f"{max(usage.peak_mb for usage in each):.0f}" for each in runs)
-    ratio = Ratio("`cellpheno run`", theirs, mine, max(usage.peak_mb for usage in runs[0]))
+    ratio = Ratio(work, theirs, mine, max(usage.peak_mb for usage in runs[0]))
     return [f"{name}, {len(files)} fields", mine, theirs, ratio, peaks]
 
 

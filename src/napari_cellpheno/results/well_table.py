@@ -144,7 +144,7 @@ def _add_exported_counts(table: pd.DataFrame) -> None:
 def _renamed(table: pd.DataFrame, names: dict[str, str], path: Path) -> pd.DataFrame:
     renamed = table.rename(columns=names)
     if len(repeated := renamed.columns[renamed.columns.duplicated()]):
-        both = [name for name in table if names.get(name, name) == repeated[0]]
+        both = [name for name in table.columns if names.get(name, name) == repeated[0]]
         raise CellphenoError(f"{path} has the columns {' and '.join(both)}. Rename or remove one.")
     return renamed
 
@@ -207,9 +207,11 @@ def readouts_in(
         found = (each for each in known.values() if each.kind in kinds)
         if usual := [each for each in found if not each.phenotype.startswith(_UNSURE)]:
             # An export has many other columns, but then it has fractions too.
-            others = [name for name, each in known.items() if each not in usual]
-            if others and kinds != ("Fraction",):
-                notes.append(f"Not tested: {first_few(others)}. Choose among them with --readout.")
+            untested = [name for name, each in known.items() if each not in usual]
+            if untested and kinds != ("Fraction",):
+                notes.append(
+                    f"Not tested: {first_few(untested)}. Choose among them with --readout."
+                )
             return usual
     others = [each for name, each in known.items() if name not in ("Cells", *_BOOKKEEPING)]
     if len(others) == 1 or (not others and "Cells" in known):

@@ -18,8 +18,8 @@ def distance_to_outside(runs: Runs) -> Values:
     reach = int(np.sqrt(np.diff(runs.start[runs.first]).max(initial=0))) + 1
     pixels = runs.start[-1]
     padded, squares = np.zeros(pixels + 2 * reach, np.uint32), np.empty(pixels, np.uint32)
-    _, *pairs = pairs_of(runs, (1, 0))
-    _along_columns(*pairs, reach, padded[reach:-reach], squares)
+    _, upper, lower, length = pairs_of(runs, (1, 0))
+    _along_columns(upper, lower, length, reach, padded[reach:-reach], squares)
     _along_rows(runs.start, padded[reach:-reach], reach, squares)
     _search_sideways(padded, reach, squares)
     return np.sqrt(squares, dtype=np.float32)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from napari_cellpheno.results.stats.counts import METADATA, PLATE, WELL, groups_of
 from napari_cellpheno.results.stats.intervals import Counts
+from napari_cellpheno.results.stats.metadata import METADATA, PLATE, WELL, groups_of
 from napari_cellpheno.results.stats.plate_design import PlateDesign
 from napari_cellpheno.results.stats.scoring.table import TIME, as_text, column_named, positions
 

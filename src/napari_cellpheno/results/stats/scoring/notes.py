@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from napari_cellpheno.results.stats.counts import PLATE, WELL
+from napari_cellpheno.results.stats.metadata import PLATE, WELL
 from napari_cellpheno.results.stats.scoring.table import as_text
 from napari_cellpheno.wording import first_few
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.results.stats.counts import METADATA, PLATE, first_rows, groups_of
 from napari_cellpheno.results.stats.intervals import Counts
+from napari_cellpheno.results.stats.metadata import METADATA, PLATE, first_rows, groups_of
 from napari_cellpheno.results.stats.scoring.comparison import compare, with_gaps
 from napari_cellpheno.results.stats.scoring.effects import replicate_ssmd, toxic, well_effects
 from napari_cellpheno.results.stats.scoring.layout import names_genes, read_layout

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.special import betainc, chdtrc, expit, log_ndtr, ndtr, ndtri, stdtr
 from scipy.stats import false_discovery_control
 
-from napari_cellpheno.results.stats.counts import groups_of
 from napari_cellpheno.results.stats.intervals import Counts, Floats
+from napari_cellpheno.results.stats.metadata import groups_of
 from napari_cellpheno.results.stats.scoring.robust import robust_variance
 
 _DISCORDANT = 3.3

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.wells import as_well, parse_well
-from napari_cellpheno.results.stats.counts import METADATA, PLATE, WELL
 from napari_cellpheno.results.stats.intervals import Floats
+from napari_cellpheno.results.stats.metadata import METADATA, PLATE, WELL
 from napari_cellpheno.results.stats.plate_design import roles_in
 from napari_cellpheno.wording import first_few
 

@@ -33,7 +33,7 @@ def without_well_bias(wells: pd.DataFrame, *, unrelated: bool) -> pd.DataFrame:
     bias = large.where(large.abs() > small.abs(), small)
 
     def of_wells(values: "pd.Series[float]") -> "pd.Series[float]":
-        each = spread * values.reindex(pd.MultiIndex.from_arrays(keys)).to_numpy()
+        each: pd.Series[float] = spread * values.reindex(pd.MultiIndex.from_arrays(keys)).to_numpy()
         return each.reindex(wells.index, fill_value=0)
 
     shift = of_wells(bias)

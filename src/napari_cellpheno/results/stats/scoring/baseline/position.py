@@ -149,8 +149,9 @@ def _strongest_patch(row: Floats, column: Floats, z: Floats) -> tuple[float, NDA
     rows, columns = (row - row.min()).astype(int), (column - column.min()).astype(int)
     grids = np.zeros((2, rows.max() + 2, columns.max() + 2), np.float32)
     # Clipped, so that a few strong hits do not make a patch of the wells between them.
-    for grid, values in zip(grids, (np.clip(z[known], -2.5, 2.5), 1), strict=True):
-        np.add.at(grid, (rows[known] + 1, columns[known] + 1), np.float32(values))
+    places = rows[known] + 1, columns[known] + 1
+    np.add.at(grids[0], places, np.clip(z[known], -2.5, 2.5).astype(np.float32))
+    np.add.at(grids[1], places, np.float32(1))
     totals = grids.cumsum(axis=1).cumsum(axis=2)
     top, bottom = _spans(totals.shape[1])
     left, right = _spans(totals.shape[2])

@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.features.registry import applicable
 from napari_cellpheno.features.settings import DEFAULT_FAMILIES, FEATURE_VERSION, FeatureSettings
-from napari_cellpheno.segmentation.registry import BUILT_IN, SegmentationOptions, segmenter_named
+from napari_cellpheno.segmentation.registry import (
+    BUILT_IN,
+    SegmentationOptions,
+    chosen_segmenter,
+    segmenter_named,
+)
 from napari_cellpheno.segmentation.settings import (
     CellSettings,
     NucleiSettings,
@@ -262,8 +267,10 @@ class Recipe(Settings):
                 f'Cannot segment with "{name}" while the project uses {self.segmenter}. '
                 "Leave those aside first (--our-own)."
             )
-        chosen = segmenter_named(name)
-        segmenter = SegmenterId(name=chosen.name, description=chosen.description)
+        chosen = chosen_segmenter(name)
+        segmenter = SegmenterId(
+            name=chosen.name, description=chosen.description, aliases=chosen.aliases
+        )
         return self.changed(segmenter=segmenter).for_this_release()
 
     def with_imports_of(self, other: Self) -> Self:
@@ -274,7 +281,8 @@ class Recipe(Settings):
     def for_this_release(self) -> Self:
         """A copy with the versions of today's methods."""
         segmenter = BUILT_IN if self.given else segmenter_named(self.segmenter.name)
-        return self.changed(segmentation_version=segmenter.version, feature_version=FEATURE_VERSION)
+        version = segmenter.version or self.segmentation_version
+        return self.changed(segmentation_version=version, feature_version=FEATURE_VERSION)
 
     def calibrated(self, nuclei: Mapping[str, Any]) -> Self:
         """A copy with the settings of nuclei that were estimated for a plate."""

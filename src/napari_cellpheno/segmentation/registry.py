@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.segmentation.cellpose import models as cellpose
 from napari_cellpheno.segmentation.settings import (
     SEGMENTATION_VERSION,
     CellSettings,
@@ -57,20 +59,27 @@ class Segmenter:
     description
         A phrase for messages and the report.
     version
-        Raised whenever the same images and settings would give other masks.
+        Raised whenever the same images and settings would give other masks. None if it is not
+        installed, so that its stored masks stay current.
     segment
         From a field's images by channel, to label images of "Nuclei" and perhaps "Cells".
         Cells that it leaves out are grown from the nuclei. Several threads call it at once.
     calibrate
         From the nuclei's channel in a few fields of a plate, to the settings with their automatic
         values filled in.
+    aliases
+        Other names under which it gives the same masks.
+    workers
+        How many fields it should work on at once, if not one for each core.
     """
 
     name: str
     description: str
-    version: int
+    version: int | None
     segment: Callable[[Arrays, SegmentationOptions], Arrays]
     calibrate: Callable[[Sequence[Arrays], SegmentationOptions], NucleiSettings]
+    aliases: tuple[str, ...] = ()
+    workers: int | None = None
 
 
 def grow_cells(images: Arrays, nuclei: NDArray[Any], options: SegmentationOptions) -> NDArray[Any]:
@@ -110,10 +119,65 @@ BUILT_IN = Segmenter(
 SEGMENTERS = {segmenter.name: segmenter for segmenter in [BUILT_IN]}
 
 
+def _segment_with_cellpose(
+    model: cellpose.ModelChoice, images: Arrays, options: SegmentationOptions
+) -> Arrays:
+    from napari_cellpheno.segmentation.cellpose.outlining import outline, with_missed_cells
+    from napari_cellpheno.segmentation.nuclei.segment import within_limits
+
+    dna, spacing, settings = images[options.nuclei_channel], options.spacing, options.nuclei
+    nuclei = outline(model, [dna], spacing, settings.diameter, settings.sensitivity)
+    nuclei = within_limits(nuclei, settings, spacing)
+    names = (options.cells_channel, *options.more_cells_channels, options.membrane_channel)
+    if not (stains := [images[name] for name in names if name]):
+        return {"Nuclei": nuclei}
+    cells = outline(
+        model, [*stains, dna], spacing, settings.diameter, options.cells.body_sensitivity
+    )
+    cells = with_missed_cells(cells, nuclei, grow_cells(images, nuclei, options))
+    return {"Nuclei": nuclei, "Cells": cells}
+
+
+def _cellpose(model: cellpose.ModelChoice) -> Segmenter:
+    def calibrate(fields: Sequence[Arrays], options: SegmentationOptions) -> NucleiSettings:
+        from napari_cellpheno.segmentation.cellpose.outlining import loaded
+
+        loaded(model)  # so that a run is refused once, and does not fail in every field
+        return options.nuclei
+
+    version = None
+    if installed := cellpose.installed_version():
+        # Its default model changes with its minor version, and our own cells are grown beside it.
+        version = 10_000 * installed[0] + 100 * installed[1] + SEGMENTATION_VERSION
+    return Segmenter(
+        name=model.name,
+        description=model.description,
+        version=version,
+        segment=partial(_segment_with_cellpose, model),
+        calibrate=calibrate,
+        aliases=(model.digest,) if model.digest else (),
+        workers=1,  # each would hold a model of over a gigabyte
+    )
+
+
+def segmenter_names() -> list[str]:
+    """The names of the segmenters that can be chosen here."""
+    return [*SEGMENTERS, *([cellpose.NAME] if cellpose.installed_version() else [])]
+
+
 def segmenter_named(name: str) -> Segmenter:
-    """The registry's segmenter of that name, or a refusal that lists the others."""
-    if name not in SEGMENTERS:
-        raise CellphenoError(
-            f'There is no segmenter "{name}". Choose from: {", ".join(SEGMENTERS)}.'
-        )
-    return SEGMENTERS[name]
+    """The segmenter that a recipe names, or a refusal that lists the others."""
+    if name in SEGMENTERS:
+        return SEGMENTERS[name]
+    if model := cellpose.ModelChoice.named(name):
+        return _cellpose(model)
+    raise CellphenoError(
+        f'There is no segmenter "{name}". Choose from: {", ".join(segmenter_names())}.'
+    )
+
+
+def chosen_segmenter(name: str) -> Segmenter:
+    """`segmenter_named` for a user's new choice, which must be installed."""
+    if cellpose.ModelChoice.named(name):
+        cellpose.require_cellpose()
+    return segmenter_named(name)

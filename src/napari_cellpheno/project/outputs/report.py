@@ -17,6 +17,7 @@ from napari_cellpheno.results.report.screen import ClassifierSummary, Report
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.results.stats.audit import AuditResult
 from napari_cellpheno.results.stats.screen_assay import ScreenAssay
+from napari_cellpheno.segmentation.registry import BUILT_IN
 
 _TYPICAL_CELLS = 8
 _LIBRARIES = (
@@ -108,6 +109,8 @@ def _measurement(catalog: Catalog, model: Model | None) -> str:
     else:
         cells = f"in {recipe.cell_stains}" if recipe.cell_stains else "by distance from them"
         outlines = f"Nuclei were segmented in {recipe.nuclei_channel}, and cells {cells}."
+        if recipe.segmenter.name != BUILT_IN.name:
+            outlines += f" The segmenter was {recipe.segmenter}."
     families = ", ".join(recipe.features.families)
     if model is None:
         return f"{outlines} Features were measured ({families})."

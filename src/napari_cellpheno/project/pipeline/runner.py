@@ -23,6 +23,7 @@ from napari_cellpheno.project.storage.field_files import Mask
 from napari_cellpheno.project.storage.folder import FieldFile
 from napari_cellpheno.project.storage.records import FieldRecord, Outcome
 from napari_cellpheno.project.storage.result_check import has_sound_masks, sound_fields
+from napari_cellpheno.segmentation.registry import segmenter_named
 from napari_cellpheno.wording import counted, first_few
 
 _CONTROL_FIELDS = 24
@@ -136,6 +137,8 @@ class Runner:
         prepared = cache(lambda plate_id: self._prepare(plate_id, recipe, workers))
         jobs = (prepared(field.plate_id)(field) for field in needed)
         reused = len(tried) - len(needed)
+        if needed and workers is None and not recipe.given:
+            workers = segmenter_named(recipe.segmenter.name).workers
         with (
             closing(in_long_run(FieldJob.run, jobs, len(needed), workers, scheduler)) as outcomes,
             self._recording(recipe_digest) as record,

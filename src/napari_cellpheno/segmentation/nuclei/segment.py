@@ -112,10 +112,10 @@ def segment_nuclei(
         min_diameter=min_diameter,
         max_diameter=max_diameter,
     )
-    return _within_limits(find_nuclei(dna, settings, spacing).labels, settings, spacing)
+    return within_limits(find_nuclei(dna, settings, spacing).labels, settings, spacing)
 
 
-def _within_limits(labels: LabelImage, settings: NucleiSettings, spacing: Spacing) -> LabelImage:
+def within_limits(labels: LabelImage, settings: NucleiSettings, spacing: Spacing) -> LabelImage:
     """The nuclei that are neither too small nor too large."""
     if not (settings.min_diameter or settings.max_diameter) or not labels.any():
         return labels

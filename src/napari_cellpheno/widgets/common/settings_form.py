@@ -9,6 +9,7 @@ from superqt import QCollapsible
 from napari_cellpheno.features import family_costs
 from napari_cellpheno.project import Project, Recipe
 from napari_cellpheno.project.recipe import GROUPS, NO_CHANNEL
+from napari_cellpheno.segmentation.registry import segmenter_named, segmenter_names
 from napari_cellpheno.settings import Declared
 from napari_cellpheno.widgets.common.qt import tooltip
 
@@ -48,11 +49,14 @@ class RecipeForm:
         self.cells = widgets.ComboBox(
             label="Cell body channel", tooltip="Cells are grown on this; with none, by distance."
         )
+        self.segmenter = widgets.ComboBox(
+            label="Segmenter", tooltip="Cellpose is offered where it is installed."
+        )
         self._declared = [each for kind in GROUPS.values() for each in kind.declared()]
         self.inputs = {declared.name: input_for(declared) for declared in self._declared}
         self.inputs["whole_stacks"].changed.connect(self._offer_families)
         self.more = QCollapsible("More settings")
-        self.more.addWidget(form(list(self.inputs.values())))
+        self.more.addWidget(form([self.segmenter, *self.inputs.values()]))
         self._offer_families()  # last, as magicgui resets choices when a widget gets its parent
         self.channels = form([self.nuclei, self.cells])
 
@@ -72,6 +76,13 @@ class RecipeForm:
         self.cells.choices = (*channels, NO_CHANNEL)
         self.nuclei.value = recipe.nuclei_channel
         self.cells.value = recipe.cells_channel or NO_CHANNEL
+        present = recipe.segmenter
+        self.segmenter.choices = [
+            (str(present), present.name),
+            *((segmenter_named(n).description, n) for n in segmenter_names() if n != present.name),
+        ]
+        self.segmenter.value = present.name
+        self.segmenter.enabled = not recipe.given
         values = dict(recipe.flattened())
         self.inputs["whole_stacks"].value = recipe.stack.whole_stacks
         values["families"] = [f for f in values["families"] if f in self.inputs["families"].choices]
@@ -80,6 +91,8 @@ class RecipeForm:
     def recipe(self, project: Project) -> Recipe:
         """The recipe that the form describes. Raises CellphenoError if an entry is invalid."""
         values = entered_values(self._declared, self.inputs)
+        if self.segmenter.value != project.catalog.recipe.segmenter.name:
+            values["segmenter"] = self.segmenter.value
         return project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)
 
 

@@ -11,7 +11,7 @@ import pytest
 import tifffile
 from skimage.measure import label
 
-from napari_cellpheno import CellphenoError, Project, open_plate
+from napari_cellpheno import CellphenoError, Project, open_plate, segment_cells, segment_nuclei
 from napari_cellpheno.project.inputs.function_digest import digest_function
 from napari_cellpheno.project.recipe import GROUPS, RecipeSettings
 from napari_cellpheno.segmentation import registry
@@ -270,3 +270,22 @@ print(digest_function(lambda images: [label(images[c]) for c in images if c in {
 def test_the_keywords_of_a_recipe_are_its_declared_settings():
     declared = [name for group in GROUPS.values() for name in group.model_fields]
     assert sorted(RecipeSettings.__annotations__) == sorted(declared)
+
+
+def test_a_run_grows_cells_on_the_chosen_stains_and_counts_nuclei(projects, cellpheno):
+    a, _ = projects
+    dna, body = a.catalog.recipe.nuclei_channel, a.catalog.recipe.cells_channel
+    a.catalog.set_recipe(a.recipe_with().with_stains([], body))
+    cellpheno("run", "-o", a.folder, "--several-nuclei", "--workers", 1)
+    field = a.catalog.fields()[0]
+    images, masks, cells = a.catalog.images(field), a.catalog.masks(field), a.catalog.cells(field)
+    nuclei = segment_nuclei(images[dna], **dict(a.preview(field, a.catalog.recipe).recipe.nuclei))
+    expected = segment_cells(None, nuclei, membrane=images[body], several_nuclei=True)
+    np.testing.assert_array_equal(masks["Cells"], expected)
+    counts = cells.values[:, cells.columns.index("Cells_Multinucleation_Nuclei")]
+    assert counts.sum() == nuclei.max()
+
+    recipe = a.recipe_with(several_nuclei=False).with_stains([body, dna], None)
+    assert (recipe.body_channels, recipe.features.families) == ((body, dna), ("shape",))
+    with pytest.raises(CellphenoError, match="both as a cell body channel and as the membrane"):
+        recipe.with_stains([body], body)

@@ -16,6 +16,7 @@ from napari_cellpheno.segmentation.settings import CellSettings, NucleiSettings
 from tests.segmentation.test_cells import agreement
 from tests.segmentation.test_nuclei import discs
 
+pytestmark = pytest.mark.filterwarnings("ignore:Sparse invariant checks")  # PyTorch to Cellpose
 needs_cellpose = pytest.mark.skipif(not models.installed_version(), reason="needs Cellpose")
 
 
@@ -127,8 +128,11 @@ def test_nuclei_and_cells_come_from_their_channels_and_no_nucleus_is_lost(thresh
 def test_a_stack_is_outlined_in_3d(thresholding):
     z, y, x = np.mgrid[:10, :24, :30]
     ball = np.hypot(np.hypot(2 * z - 9, y - 12), x - 15) < 8
-    found = outline(models.ModelChoice.named(thresholding), [ball], (2, 1, 1), None, 1)
-    assert agreement(found, ball) > 0.7
+    choice = models.ModelChoice.named(thresholding)
+    found = outline(choice, [ball], (2, 1, 1), None, 1)
+    direct, *_ = models.load(choice).eval(ball.astype("f4"), z_axis=0, do_3D=True, anisotropy=2)
+    assert found.any()
+    np.testing.assert_array_equal(found, direct)
 
 
 @needs_cellpose

@@ -108,7 +108,7 @@ def test_corrected_masks_are_saved_remeasured_and_outlive_new_settings(user, lab
     user.open(labelled.folder)
     before = user.session.view
     erased = before.cells.numbers[~before.cells.on_border][0]
-    user.choose(user.plate.fill_menu, "Correct this field")
+    user.press(user.plate.correct_button)
     layer = user.viewer.layers["Cells (correcting)"]
     layer.data_setitem(np.nonzero(layer.data == erased), 0)
     user.press(user.plate.navigator.next)  # leaving the field saves
@@ -126,7 +126,7 @@ def test_corrected_masks_are_saved_remeasured_and_outlive_new_settings(user, lab
 def test_corrections_stay_in_their_own_project(user, labelled, measured_once, tmp_path):
     user.open(labelled.folder)
     user.press(user.plate.navigator.next)
-    user.choose(user.plate.fill_menu, "Correct this field")
+    user.press(user.plate.correct_button)
     user.viewer.layers["Cells (correcting)"].paint((100, 100), 999)
     user.open(shutil.copytree(measured_once, tmp_path / "other"))
     assert [field.well for field in labelled.catalog.fields() if field.corrected] == ["B06"]

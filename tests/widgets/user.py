@@ -14,6 +14,7 @@ from napari_cellpheno.widgets.window import show_dock, show_docks
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 PLAIN, CONTROL = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier
+SHIFT = Qt.KeyboardModifier.ShiftModifier
 
 
 class User:
@@ -112,9 +113,9 @@ class User:
             round(self.canvas.width() / 2 + across), round(self.canvas.height() / 2 + down)
         )
 
-    def mouse(self, kind, at, button, held):
+    def mouse(self, kind, at, button, held, modifier=PLAIN):
         here = QPointF(at)
-        event = QMouseEvent(kind, here, self.canvas.mapToGlobal(here), button, held, PLAIN)
+        event = QMouseEvent(kind, here, self.canvas.mapToGlobal(here), button, held, modifier)
         QApplication.sendEvent(self.canvas, event)
 
     def hover(self, x, y):
@@ -131,6 +132,16 @@ class User:
         self.mouse(QEvent.Type.MouseButtonRelease, end, button, _NONE)
         if wait:
             self.wait()
+
+    def trace(self, points, modifier=PLAIN):
+        """A drag through pixels of the field, with a key held."""
+        first, *others = (self.point(*point) for point in points)
+        self.mouse(QEvent.Type.MouseButtonPress, first, LEFT, LEFT, modifier)
+        for at in others:
+            self.mouse(QEvent.Type.MouseMove, at, _NONE, LEFT, modifier)
+            QTest.qWait(20)  # napari drops moves that come faster
+        self.mouse(QEvent.Type.MouseButtonRelease, [first, *others][-1], LEFT, _NONE, modifier)
+        self.wait()
 
     def click(self, x, y, button=LEFT):
         self.drag(x, y, button=button)

@@ -143,6 +143,11 @@ class Optics(Settings):
         known = ", ".join(f"{number} ({name})" for number, name in enumerate(self.channels, 1))
         raise CellphenoError(f'There is no channel "{choice}". Give one of: {known}.')
 
+    def stains(self, choices: Sequence[str | int | None]) -> list[str]:
+        """The `channel` of each choice, without repeats and without "none"."""
+        given = (each for each in choices if str(each).strip().lower() != NO_CHANNEL)
+        return list(dict.fromkeys(self.channel(each) for each in given if each is not None))
+
 
 class SegmenterId(Settings):
     """Which segmenter made a project's masks.
@@ -260,6 +265,18 @@ class Recipe(Settings):
         groups["features"] = groups["features"].changed(families=families)
         return self.changed(**groups | values)
 
+    def with_stains(self, bodies: Sequence[str], membrane: str | None) -> Self:
+        """A copy in which cells are grown on these channels."""
+        if membrane in bodies:
+            raise CellphenoError(
+                f"{membrane} is chosen both as a cell body channel and as the membrane channel. "
+                f'Choose another body channel, or "{NO_CHANNEL}".'
+            )
+        first, *more = bodies or [None]
+        return self.changed(
+            cells_channel=first, more_cells_channels=tuple(more), membrane_channel=membrane
+        )
+
     def with_segmenter(self, name: str) -> Self:
         """A copy that names another segmenter of the registry."""
         if self.given:
@@ -314,7 +331,7 @@ class Recipe(Settings):
             self.nuclei,
             self.cells,
             spacing,
-            self.more_cells_channels,
+            self.body_channels[1:],
             self.membrane_channel,
         )
 

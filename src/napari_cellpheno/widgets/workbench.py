@@ -59,5 +59,6 @@ class Workbench:
             del self._open[id(self.viewer)]
             self.session.close()
             self.bindings.close()
+            self.mask_editor.close()
             self.canvas.close()
             self._stack.close()

@@ -86,10 +86,12 @@ class Runner:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._estimates = cache(lambda plate_id: PlateEstimates(catalog, plate_id))
+        # Apart from a run's, since a window may still be previewing when the run starts.
+        self._tried = cache(lambda plate_id: PlateEstimates(catalog, plate_id))
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> Preview:
         """Segment one field as `run` would, storing nothing."""
-        calibrated = self._estimates(field.plate_id).calibrated(recipe.for_this_release())
+        calibrated = self._tried(field.plate_id).calibrated(recipe.for_this_release())
         job = self._jobs(field.plate_id, calibrated, Calibration())(field)
         images = job.read()
         return Preview(images, job.segment(images), job.recipe)

@@ -20,10 +20,10 @@ DIGITS = "1234567890"
 PAGE_UP, PAGE_DOWN = ("Fn+↑", "Fn+↓") if sys.platform == "darwin" else ("Page Up", "Page Down")
 """The keys that change field, as hints name them. A Mac's keyboard has no page keys."""
 
-_CLICK_TRAVEL = 5  # canvas pixels; a hand moves a little even when it only clicks
-_LEFT, _RIGHT = 1, 2
+CLICK_TRAVEL = 5  # canvas pixels; a hand moves a little even when it only clicks
+LEFT, RIGHT = 1, 2
 _POSTERIORS_SHOWN = 3
-_PANNING = "pan_zoom"
+PANNING = "pan_zoom"
 
 
 def key_of(position: int) -> str:
@@ -75,13 +75,13 @@ class Bindings(QObject):
         """Bind the keys on the viewer or a layer, and forget layers that were removed."""
         kept = (each for each in self._bound if each is self._viewer or each in self._viewer.layers)
         self._bound = [*kept, owner]
-        self._set_keys(owner, ours=getattr(owner, "mode", _PANNING) == _PANNING)
+        self._set_keys(owner, ours=getattr(owner, "mode", PANNING) == PANNING)
         if owner is not self._viewer:
             owner.events.mode.connect(self._follow_mode)
 
     def _follow_mode(self, event: Any) -> None:
         """Leave undo and the digits to napari while the user paints on a mask of their own."""
-        self._set_keys(event.source, ours=event.source.mode == _PANNING)
+        self._set_keys(event.source, ours=event.source.mode == PANNING)
 
     def _set_keys(self, owner: Any, *, ours: bool) -> None:
         for key, action in self._keys.items():
@@ -90,7 +90,7 @@ class Bindings(QObject):
     def _press(self, viewer: napari.Viewer, event: Any) -> Iterator[None]:
         """Label the cell under a click. napari resumes this for each event of a drag."""
         layer = viewer.layers.selection.active
-        if self._session.correcting or (layer is not None and layer.mode != _PANNING):
+        if self._session.correcting or (layer is not None and layer.mode != PANNING):
             return
         start = np.array(event.pos)
         button = event.button
@@ -101,8 +101,8 @@ class Bindings(QObject):
             travel = max(travel, np.hypot(*(event.pos - start)))
             yield
         travel = max(travel, np.hypot(*(event.pos - start)))
-        if pixel and travel <= _CLICK_TRAVEL and button in (_LEFT, _RIGHT):
-            self._session.click(*pixel, remove=button == _RIGHT)
+        if pixel and travel <= CLICK_TRAVEL and button in (LEFT, RIGHT):
+            self._session.click(*pixel, remove=button == RIGHT)
 
     def _move(self, viewer: napari.Viewer, event: Any) -> None:
         self.pointer_moved.emit()

@@ -1,5 +1,6 @@
 """magicgui forms made from the declared settings."""
 
+from collections.abc import Callable
 from typing import Any
 
 from magicgui import widgets
@@ -22,9 +23,7 @@ def input_for(declared: Declared) -> Any:
         "tooltip": tooltip(declared.help),
     }
     if declared.choices and declared.many:
-        several = widgets.Select(choices=declared.choices, **options)
-        several.native.setSelectionMode(QListWidget.SelectionMode.MultiSelection)  # no Ctrl needed
-        return several
+        return _several(choices=declared.choices, **options)
     if declared.choices:
         return widgets.ComboBox(choices=declared.choices, **options)
     if declared.kind == "boolean":
@@ -41,6 +40,13 @@ def input_for(declared: Declared) -> Any:
     return widgets.FloatSpinBox(step=0.1, **bounds, **options)
 
 
+def _several(**options: Any) -> Any:
+    """A list in which any number of items can be chosen."""
+    several = widgets.Select(**options)
+    several.native.setSelectionMode(QListWidget.SelectionMode.MultiSelection)  # no Ctrl needed
+    return several
+
+
 class RecipeForm:
     """The form for a recipe: the two channels in plain sight, and the rest behind one fold."""
 
@@ -49,16 +55,39 @@ class RecipeForm:
         self.cells = widgets.ComboBox(
             label="Cell body channel", tooltip="Cells are grown on this; with none, by distance."
         )
+        self.more_cells = _several(
+            label="More body channels", tooltip="Cells are grown on these as well."
+        )
+        self.more_cells.native.setMaximumHeight(4 * self.more_cells.native.fontMetrics().height())
+        self.membrane = widgets.ComboBox(
+            label="Membrane channel", tooltip="Neighbours meet on this stain's bright lines."
+        )
         self.segmenter = widgets.ComboBox(
             label="Segmenter", tooltip="Cellpose is offered where it is installed."
         )
+        self.segmenter.native.setMinimumWidth(1)  # or a long description would widen the panel
         self._declared = [each for kind in GROUPS.values() for each in kind.declared()]
         self.inputs = {declared.name: input_for(declared) for declared in self._declared}
         self.inputs["whole_stacks"].changed.connect(self._offer_families)
         self.more = QCollapsible("More settings")
-        self.more.addWidget(form([self.segmenter, *self.inputs.values()]))
+        self.more.addWidget(
+            form([self.more_cells, self.membrane, self.segmenter, *self.inputs.values()])
+        )
         self._offer_families()  # last, as magicgui resets choices when a widget gets its parent
         self.channels = form([self.nuclei, self.cells])
+        choices = (self.nuclei, self.cells, self.more_cells, self.membrane, self.segmenter)
+        self._entries = (*choices, *self.inputs.values())
+        self._shown: list[object] = []
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether every entry is as `show_recipe` left it."""
+        return self._shown == [entry.value for entry in self._entries]
+
+    def on_change(self, call: Callable[[], object]) -> None:
+        """Have a function called whenever an entry changes."""
+        for entry in self._entries:
+            entry.changed.connect(lambda: call())
 
     def _offer_families(self) -> None:
         """List the feature families that apply, each with its time relative to the defaults'."""
@@ -76,6 +105,10 @@ class RecipeForm:
         self.cells.choices = (*channels, NO_CHANNEL)
         self.nuclei.value = recipe.nuclei_channel
         self.cells.value = recipe.cells_channel or NO_CHANNEL
+        self.more_cells.choices = channels
+        self.more_cells.value = list(recipe.more_cells_channels)
+        self.membrane.choices = self.cells.choices
+        self.membrane.value = recipe.membrane_channel or NO_CHANNEL
         present = recipe.segmenter
         self.segmenter.choices = [
             (str(present), present.name),
@@ -87,13 +120,17 @@ class RecipeForm:
         self.inputs["whole_stacks"].value = recipe.stack.whole_stacks
         values["families"] = [f for f in values["families"] if f in self.inputs["families"].choices]
         show_values(self._declared, self.inputs, values)
+        self._shown = [entry.value for entry in self._entries]
 
     def recipe(self, project: Project) -> Recipe:
         """The recipe that the form describes. Raises CellphenoError if an entry is invalid."""
         values = entered_values(self._declared, self.inputs)
         if self.segmenter.value != project.catalog.recipe.segmenter.name:
             values["segmenter"] = self.segmenter.value
-        return project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)
+        recipe = project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)
+        bodies = project.catalog.optics.stains([self.cells.value, *self.more_cells.value])
+        membrane = None if self.membrane.value == NO_CHANNEL else self.membrane.value
+        return recipe.with_stains(bodies, membrane)
 
 
 def show_values(settings: list[Declared], inputs: dict[str, Any], values: dict[str, Any]) -> None:

@@ -45,6 +45,7 @@ from napari_cellpheno.widgets.plate.dialogs import (
     RestoreDialog,
 )
 from napari_cellpheno.widgets.plate.navigator import Navigator
+from napari_cellpheno.widgets.plate.preview import Preview
 from napari_cellpheno.widgets.window import show_dock
 from napari_cellpheno.wording import counted
 
@@ -68,12 +69,18 @@ class PlateDock(Dock):
         self.hint = text()
         self.navigator = Navigator(session, self.learning)
         self.form = RecipeForm()
+        self._preview = Preview(self, session, self.form)
         self.preview_button = button(
-            "Preview", lambda: self._with_recipe(session.preview), "Outline this field alone."
+            "Preview", lambda: self._with_recipe(self._preview.show), "Outline this field alone."
         )
         self.run_button = button("Segment and measure", lambda: self._with_recipe(session.run))
         self.label_button = button(
             "Label cells ▸", lambda: show_dock(self.bench.viewer, "Phenotypes")
+        )
+        self.correct_button = button(
+            "Correct outlines",
+            mask_editor.begin,
+            "Delete, add, split and merge cells in this field.",
         )
         self.save_button = button("Save corrections", mask_editor.save)
         self.discard_button = button("Discard", mask_editor.discard)
@@ -87,7 +94,7 @@ class PlateDock(Dock):
                 self.navigator,
                 self.form.channels,
                 row(self.preview_button, self.run_button, self.label_button, stretch=1),
-                row(self.save_button, self.discard_button),
+                row(self.correct_button, self.save_button, self.discard_button),
                 self.failures,
                 self.form.more,
             )
@@ -249,12 +256,9 @@ class PlateDock(Dock):
             if project.catalog.recipe.given or project.catalog.recipe.table:
                 back = partial(session.start, lambda project, _: project.use_our_own())
                 add_action(menu, "Use the built-in segmentation and features", back)
-            if not session.correcting:
-                add_action(menu, "Correct this field's outlines", self.bench.mask_editor.begin)
-            if view.field.corrected:
-                add_action(
-                    menu, "Drop this field's corrections", lambda: session.correct(view.field, {})
-                )
+            if view.field.corrected and not session.correcting:
+                drop = partial(session.drop_corrections, view.field)
+                add_action(menu, "Drop this field's corrections", drop)
             folder = QUrl.fromLocalFile(str(project.folder))
             add_action(menu, "Show the project's folder", lambda: QDesktopServices.openUrl(folder))
 
@@ -334,5 +338,7 @@ class PlateDock(Dock):
         idle = not (self.session.long_job.busy or self.session.correcting)
         self.preview_button.setEnabled(idle)
         self.run_button.setEnabled(idle)
+        self.correct_button.setEnabled(idle)
+        self.correct_button.setVisible(self.session.has_cells and not self.session.correcting)
         self.save_button.setVisible(self.session.correcting)
         self.discard_button.setVisible(self.session.correcting)

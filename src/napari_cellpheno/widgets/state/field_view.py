@@ -60,6 +60,11 @@ class FieldView:
         scale = scale_of(project, field, recipe)
         return cls(field, scale, dict(images), masks, _outlines(masks)), calibrated
 
+    def count_cells(self) -> int:
+        """The number of cells that are outlined."""
+        cells = self.masks["Cells"] if self.masks else np.zeros(0, int)
+        return len(np.unique(cells[cells > 0]))
+
     def row_at(self, x: float, y: float, z: float | None = None) -> int | None:
         """The row in `cells` of the cell at a point."""
         if self.pixel_rows is None:

@@ -22,10 +22,8 @@ from napari_cellpheno.project import (
 from napari_cellpheno.project.labels.matching import FieldLabels
 from napari_cellpheno.project.outputs.contrast import Limits, screen_limits
 from napari_cellpheno.project.pipeline.runner import RunReport
-from napari_cellpheno.project.storage.field_files import Masks
 from napari_cellpheno.widgets.state.field_view import FieldView
 from napari_cellpheno.widgets.state.tasks import TaskQueue, call_after
-from napari_cellpheno.wording import counted
 
 _T = TypeVar("_T")
 
@@ -53,6 +51,8 @@ class Session(QObject):
     """A run with this recipe was refused, as it would mix two releases' outlines."""
     view_changed = Signal()
     view_drawn = Signal()
+    correction_undone = Signal(bool)
+    """Undo, or if False redo, was asked for while outlines are being corrected."""
     labels_changed = Signal()
     """Phenotypes, labels, or the cells that labels are on have changed."""
     clicks_changed = Signal()
@@ -222,7 +222,7 @@ class Session(QObject):
                 if self.field_id == field_id != view.field.id:  # its images were replaced
                     self.field_id = view.field.id
                     self.reload_fields()
-                self._show(view)
+                self.show_view(view)
 
             self._viewing.submit(lambda _: FieldView.load(project, field_id), show, supersede=True)
 
@@ -232,7 +232,8 @@ class Session(QObject):
         if self.field_id in ids:
             self.show_field(ids[(ids.index(self.field_id) + by) % len(ids)])
 
-    def _show(self, view: FieldView) -> None:
+    def show_view(self, view: FieldView) -> None:
+        """Show a field as it was loaded or previewed, unless the user has left it."""
         if view.field.id == self.field_id:
             had_problem = self.view is not None and self.view.problem
             self.view = view
@@ -255,20 +256,6 @@ class Session(QObject):
         }
         return replace(saved, own=saved.own | unsaved)
 
-    def preview(self, recipe: Recipe) -> None:
-        """Segment the field in view with a recipe and show its outlines, storing nothing."""
-
-        def done(previewed: tuple[FieldView, Recipe]) -> None:
-            view, calibrated = previewed
-            self._show(view)
-            size = calibrated.nuclei.diameter
-            cells = counted(int(view.masks["Cells"].max()) if view.masks else 0, "cell")
-            nuclei = f", nuclei {size:g} px wide" if size else ""
-            self.show_info(f"Preview: {cells}{nuclei}.")
-
-        if view := self.view:
-            self.start(lambda project, _: FieldView.preview(project, view.field, recipe), done)
-
     def run(self, recipe: Recipe, *, outline_again: bool = False) -> None:
         """Segment and measure every field, starting with the one in view."""
         first = self.view.field if self.view else None
@@ -289,16 +276,12 @@ class Session(QObject):
 
         self.start(work, done)
 
-    def correct(
-        self, field: FieldRecord, masks: Masks, saved: Callable[[], None] = lambda: None
-    ) -> None:
-        """Store a field's corrected masks, or with none drop them, and measure it again."""
-
-        def measure(_: None) -> None:
-            saved()
-            self.start(lambda project, _: project.refresh(field.id))
-
-        self.edit(lambda project: project.correct_masks(field, masks), measure)
+    def drop_corrections(self, field: FieldRecord) -> None:
+        """Give a field the segmenter's masks again, and measure it."""
+        self.edit(
+            lambda project: project.correct_masks(field, {}),
+            lambda _: self.start(lambda project, _: project.refresh(field.id)),
+        )
 
     def _show_if_measured(self) -> None:
         """Reload the field in view once a run has measured it, so that labelling can start."""
@@ -390,6 +373,9 @@ class Session(QObject):
         self._move_in_history(undoing=False)
 
     def _move_in_history(self, *, undoing: bool) -> None:
+        if self.correcting:
+            self.correction_undone.emit(undoing)
+            return
         is_running = self.long_job.busy
 
         def move(project: Project) -> tuple[str | None, bool]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from napari_cellpheno.features.registry import FAMILIES
 
-_EXPORTED = re.compile(r"(Image_)?Metadata_|Probability_")
+_EXPORTED = re.compile(r"(Image_)?Metadata_|Probability_|Gate_")
 _CELLPROFILER_ONLY = {"Granularity", "Texture"}
 _PREFIXES = _CELLPROFILER_ONLY.union(*(family.prefixes for family in FAMILIES.values()))
 # Object and channel names are free text, so a measurement is known by its family, not its words.

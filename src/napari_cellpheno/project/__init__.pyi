@@ -1,5 +1,12 @@
+from .exploring.explorer import Explorer as Explorer
+from .exploring.inspection import Inspection as Inspection
+from .exploring.maps import CellMap as CellMap
+from .exploring.plots import CellPlot as CellPlot
+from .exploring.plots import Selection as Selection
 from .inputs.notes import ImportNotes as ImportNotes
 from .labels.files import ImportReport as ImportReport
+from .labels.gates import Gate as Gate
+from .labels.gates import Gates as Gates
 from .labels.phenotypes import Phenotype as Phenotype
 from .models.model import Model as Model
 from .models.training import TooFewLabels as TooFewLabels

@@ -1,3 +1,5 @@
+from .gating import Region as Region
+from .gating import Threshold as Threshold
 from .readouts import Readout as Readout
 from .settings import ResultSettings as ResultSettings
 from .stats.assay import Assay as Assay

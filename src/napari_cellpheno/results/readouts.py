@@ -79,7 +79,7 @@ class Readout(NamedTuple):
                 return self.feature
             case "Count" | "Fraction":
                 return f"{self.kind} of {self.phenotype}"
-        usual = _usual(self.feature)
+        usual = usual_name(self.feature)
         within = f" in {self.phenotype}" if self.phenotype else ""
         return f"{self.kind} {usual[0] if usual else self.feature}{within}"
 
@@ -92,7 +92,7 @@ class Readout(NamedTuple):
 CELL_COUNT = Readout("Cells")
 
 
-def _usual(feature: str) -> tuple[str, Statistic] | None:
+def usual_name(feature: str) -> tuple[str, Statistic] | None:
     """A common feature's usual name, and the statistic that suits it."""
     for pattern, name, statistic in _USUAL:
         if match := re.fullmatch(pattern, feature):
@@ -111,6 +111,7 @@ class ReadoutChoices:
     """The readouts that a screen's features and phenotypes allow.
 
     `flags` name the kinds of cell that are counted beside the phenotypes, whatever their phenotype.
+    So do `gates`, which have every readout that a phenotype has.
 
     >>> choices = ReadoutChoices(("Nuclei_AreaShape_Area",), ("mitotic", "interphase"))
     >>> choices.find("nuclear area").name
@@ -120,6 +121,12 @@ class ReadoutChoices:
     measured: tuple[str, ...]
     phenotypes: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
+    gates: tuple[str, ...] = ()
+
+    @property
+    def populations(self) -> tuple[str, ...]:
+        """The phenotypes and the gates."""
+        return self.phenotypes + self.gates
 
     @property
     def features(self) -> list[str]:
@@ -128,27 +135,27 @@ class ReadoutChoices:
         return [*(RATIO + name.removeprefix(CONTRAST) for name in contrasts), *self.measured]
 
     def defaults(self) -> list[Readout]:
-        """The fraction of each phenotype and flag or, without two phenotypes, the cell count."""
+        """The fraction of each phenotype, gate and flag; without two phenotypes, the cell count."""
         if len(self.phenotypes) < 2:
-            return [CELL_COUNT]
-        return [Readout("Fraction", phenotype=name) for name in (*self.phenotypes, *self.flags)]
+            return [*(Readout("Fraction", phenotype=name) for name in self.gates), CELL_COUNT]
+        return [Readout("Fraction", phenotype=name) for name in (*self.populations, *self.flags)]
 
     def common(self) -> list[Readout]:
         """The fractions, the cell count, and the measurements that have a usual name."""
-        named = ((feature, _usual(feature)) for feature in self.features)
+        named = ((feature, usual_name(feature)) for feature in self.features)
         measurements = [Readout(usual[1], feature) for feature, usual in named if usual]
         return list(dict.fromkeys([*self.defaults(), CELL_COUNT, *measurements]))
 
     def phenotype_in(self, name: str) -> str:
         """The phenotype to which the name of a mean or median confines it, or ""."""
         return max(
-            (each for each in self.phenotypes if name.endswith(f"_in_{each}")), key=len, default=""
+            (each for each in self.populations if name.endswith(f"_in_{each}")), key=len, default=""
         )
 
     def find(self, text: str) -> Readout:
         """The readout with a name or a title, in any case."""
         # Confining every feature to every phenotype would make a needlessly long list.
-        within = [name for name in self.phenotypes if _key(text).endswith("in" + _key(name))]
+        within = [name for name in self.populations if _key(text).endswith("in" + _key(name))]
         known = self._by_name(["", *within])
         if found := known.get(text) or {_key(name): each for name, each in known.items()}.get(
             _key(text)
@@ -159,13 +166,13 @@ class ReadoutChoices:
     def _by_name(self, within: Iterable[str]) -> dict[str, Readout]:
         """Readouts by every name that they answer to."""
         readouts = [CELL_COUNT]
-        for name in (*self.phenotypes, *self.flags):
+        for name in (*self.populations, *self.flags):
             readouts += [Readout("Fraction", phenotype=name), Readout("Count", phenotype=name)]
         short = {}
         for phenotype in within:
             for feature in self.features:
                 readouts += [Readout(kind, feature, phenotype) for kind in STATISTICS]
-                if usual := _usual(feature):
+                if usual := usual_name(feature):
                     readout = Readout(usual[1], feature, phenotype)
                     short[readout.title.removeprefix(f"{readout.kind} ")] = readout
         titles = {each.title: each for each in readouts}
@@ -173,9 +180,9 @@ class ReadoutChoices:
 
     def _remedy(self, text: str, known: Mapping[str, Readout]) -> str:
         if _key(text).startswith(("fraction", "count")):
-            if not self.phenotypes:
+            if not self.populations:
                 return "Phenotypes need a model. Train one: `cellpheno train PROJECT --final`."
-            return f"The phenotypes that are counted are {first_few(self.phenotypes, 20)}."
+            return f"The phenotypes that are counted are {first_few(self.populations, 20)}."
         alike = [name for name in known if _key(text) in _key(name)]
         alike = alike or difflib.get_close_matches(text, known)
         hint = f"Did you mean {first_few(alike, 3)}? " if alike else ""

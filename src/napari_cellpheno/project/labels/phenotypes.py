@@ -69,7 +69,7 @@ class Phenotypes:
                 "Merge or delete some first."
             )
         colour = min(PALETTE, key=used.count)
-        name = _tidy(name)
+        name = self._unlike_gates(name)
         return Phenotype(edit.insert("phenotypes", name=name, colour=colour), name, colour)
 
     def rename(self, phenotype: Phenotype, name: str) -> None:
@@ -88,7 +88,7 @@ class Phenotypes:
                     f'There is already a phenotype called "{other.name}". '
                     "Choose another name, or merge the two."
                 )
-            edit.update("phenotypes", phenotype.id, name=_tidy(name))
+            edit.update("phenotypes", phenotype.id, name=self._unlike_gates(name))
 
     def recolour(self, phenotype: Phenotype, colour: str) -> None:
         """Give a phenotype another colour.
@@ -141,6 +141,15 @@ class Phenotypes:
                 f'The phenotype "{phenotype.name}" has been deleted, perhaps in another window. '
                 "Add it again or pick another."
             )
+
+    def _unlike_gates(self, name: str) -> str:
+        """A tidied name, unless a gate has it: the two would share their readouts' columns."""
+        name = _tidy(name)
+        if any(gate["name"].casefold() == name.casefold() for gate in self._tables.gates()):
+            raise CellphenoError(
+                f'A gate is called "{name}". Rename it, or give the phenotype another name.'
+            )
+        return name
 
     def _replace(self, edit: Edit, phenotype: Phenotype, by: int | None) -> None:
         for table in ("labels", "audit"):

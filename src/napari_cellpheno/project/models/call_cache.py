@@ -32,8 +32,8 @@ class FieldCalls(NamedTuple):
         return self.calls.counts(settings.min_confidence, ~self.on_border | settings.border_cells)
 
 
-_ByField: TypeAlias = dict[int, tuple[str, FieldCalls]]
-"""By a field's id, with the digest of what they were made from."""
+_ByField: TypeAlias = dict[int, tuple[object, FieldCalls]]
+"""By a field's id, with what they were made from."""
 
 
 class CallCache:
@@ -77,8 +77,12 @@ class CallCache:
             return known
 
 
+def _source(predictions: Predictions, field: FieldRecord) -> object:
+    return predictions.digest(field), predictions.model.gate
+
+
 def _is_known(predictions: Predictions, known: _ByField, field: FieldRecord) -> bool:
-    return field.id in known and known[field.id][0] == predictions.digest(field)
+    return field.id in known and known[field.id][0] == _source(predictions, field)
 
 
 def _read(predictions: Predictions, known: _ByField, field: FieldRecord) -> FieldCalls:
@@ -87,5 +91,5 @@ def _read(predictions: Predictions, known: _ByField, field: FieldRecord) -> Fiel
         return known[field.id][1]
     cells, prediction = predictions.with_cells(field)
     calls = FieldCalls(prediction.calls, cells.on_border)
-    known[field.id] = predictions.digest(field), calls
+    known[field.id] = _source(predictions, field), calls
     return calls

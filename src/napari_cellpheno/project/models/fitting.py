@@ -4,6 +4,7 @@ from napari_cellpheno import classifiers
 from napari_cellpheno.classifiers import alternatives
 from napari_cellpheno.parallel import no_inner_threads
 from napari_cellpheno.progress import Progress
+from napari_cellpheno.project.labels.gates import restricting_gate
 from napari_cellpheno.project.models.model import Model, StoredEstimator
 from napari_cellpheno.project.models.model_file import Origin
 from napari_cellpheno.project.models.training_set import TrainingSet
@@ -40,4 +41,5 @@ def fit_model(
         unfamiliar=unfamiliar,
         reference=examples.aligner.reference,
         aligner=examples.aligner,
+        gate=restricting_gate(examples.aligner.catalog),
     )

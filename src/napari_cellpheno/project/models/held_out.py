@@ -89,7 +89,7 @@ def _save(path: Path, key: str, found: dict[int, Prediction]) -> None:
     """Cache the predictions if the project can be written to. A read-only one does without."""
     with suppress(WriteError), replacing(path) as partial, partial.open("wb") as written:
         by_name: dict[str, Any] = {}
-        for field_id, (posteriors, unfamiliarity) in found.items():
+        for field_id, (posteriors, unfamiliarity, _) in found.items():
             by_name[str(field_id)] = posteriors
             if unfamiliarity is not None:
                 by_name[f"{field_id} unfamiliarity"] = unfamiliarity

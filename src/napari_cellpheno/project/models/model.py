@@ -17,6 +17,7 @@ from napari_cellpheno.classifiers.alignment import Profile
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import no_inner_threads
 from napari_cellpheno.project.digests import digest, digest_arrays
+from napari_cellpheno.project.labels.gates import Gate, restricting_gate
 from napari_cellpheno.project.labels.phenotypes import Phenotype
 from napari_cellpheno.project.models.accuracy import describe
 from napari_cellpheno.project.models.alignment.aligner import Aligner, Reference
@@ -41,15 +42,21 @@ class Prediction(NamedTuple):
     """What a model says of some cells.
 
     `unfamiliarity` is above 1 for a cell unlike anything labelled; None if the model cannot tell.
+    `outside` marks the cells that a gate keeps from being classified; None if no gate does.
     """
 
     posteriors: NDArray[np.float32]
     unfamiliarity: NDArray[np.float32] | None = None
+    outside: NDArray[np.bool_] | None = None
 
     @property
     def calls(self) -> Calls:
         unfamiliar = None if self.unfamiliarity is None else self.unfamiliarity > 1
-        return Calls.of(self.posteriors)._replace(unfamiliar=unfamiliar)
+        return Calls.of(self.posteriors)._replace(unfamiliar=unfamiliar, outside=self.outside)
+
+    def blanked(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Values with a row for each cell, and NaN in those of cells that are not classified."""
+        return values if self.outside is None else np.where(self.outside, np.nan, values.T).T
 
 
 @dataclass(eq=False)
@@ -105,6 +112,8 @@ class Model:
         The plate that others are aligned to. With None, it reads features as they are stored.
     aligner : Aligner or None
         Aligns the plates of the project that the model came from. None for one read from a file.
+    gate : Gate or None
+        That project's gate outside which cells are not classified. It is not saved with the model.
     """
 
     fitted: StoredEstimator
@@ -117,6 +126,7 @@ class Model:
     unfamiliar: "classifiers.UnfamiliarCells | None" = None
     reference: Reference | None = None
     aligner: Aligner | None = None
+    gate: Gate | None = None
 
     @property
     def estimator(self) -> Any:
@@ -154,12 +164,12 @@ class Model:
         origin = self.origin
         is_own = origin.labels is not None and origin.project == catalog.setting("identity")
         aligner = Aligner(catalog, self.reference, self.columns, is_own=is_own)
-        return dataclasses.replace(self, aligner=aligner)
+        return dataclasses.replace(self, aligner=aligner, gate=restricting_gate(catalog))
 
     def portable(self) -> Self:
         """A copy that needs no open project, since it holds its reference plate's profiles."""
         reference = self.aligner.portable_reference() if self.aligner else self.reference
-        return dataclasses.replace(self, reference=reference, aligner=None)
+        return dataclasses.replace(self, reference=reference, aligner=None, gate=None)
 
     def features(self, cells: Cells) -> NDArray[np.float32]:
         """The features that the estimator reads, aligned to the reference plate.
@@ -204,6 +214,14 @@ class Model:
         with no_inner_threads:
             unfamiliarity = self.unfamiliar.unfamiliarity(X) if self.unfamiliar else None
         return Prediction(self.posteriors(X), unfamiliarity)
+
+    def classify(self, cells: Cells) -> Prediction:
+        """`predict`, from measured cells, of which those outside its `gate` are marked."""
+        return self.predict(self.features(cells))._replace(outside=self.outside(cells))
+
+    def outside(self, cells: Cells) -> NDArray[np.bool_] | None:
+        """Which cells are outside its `gate`; None if it has none."""
+        return ~self.gate.contains(cells) if self.gate else None
 
     def can_read(self, cells: Cells) -> bool:
         """Whether cells have every feature that the model needs.

@@ -44,7 +44,7 @@ class _Batch:
         for field in self.fields:
             cells = Cells.read(field_path(self.folder, "features", field.id, field.features))
             X = aligned(cells.matrix(self.model.columns), self.alignments[field.plate_id])
-            posteriors, unfamiliarity = self.model.predict(X)
+            posteriors, unfamiliarity, _ = self.model.predict(X)
             rows = pa.FixedSizeListArray.from_arrays(posteriors.ravel(), len(names))
             columns = {"cell": cells.numbers, "probabilities": rows}
             if unfamiliarity is not None:
@@ -69,18 +69,26 @@ class Predictions:
         self._aligner = self.model.aligner
 
     def of(self, field: FieldRecord) -> NDArray[np.float32]:
-        """A field's posteriors, with a row for each cell and a column for each phenotype."""
-        return self.prediction(field).posteriors
+        """A field's posteriors, with a row for each cell and a column for each phenotype.
+
+        The rows of cells that a gate keeps from being classified are NaN.
+        """
+        prediction = self.prediction(field)
+        return prediction.blanked(prediction.posteriors)
 
     def prediction(self, field: FieldRecord) -> Prediction:
         """A field's posteriors, and how unlike the labelled cells each of its cells is."""
-        return self._stored(field) or self._computed(self._catalog.cells(field))
+        stored = None if self.model.gate else self._stored(field)
+        return stored or self.with_cells(field)[1]
 
     def with_cells(self, field: FieldRecord) -> tuple[Cells, Prediction]:
-        """A field's cells and prediction. Features are read only if they have to be classified."""
+        """A field's cells and prediction. Features are read only if they are needed."""
         stored = self._stored(field)
-        cells = self._catalog.cells(field, features=stored is None)
-        return cells, stored or self._computed(cells)
+        cells = self._catalog.cells(field, features=bool(self.model.gate) or stored is None)
+        if stored is None:
+            return cells, self.model.classify(cells)
+        # Every cell's prediction is stored, so that changing the gate classifies nothing again.
+        return cells, stored._replace(outside=self.model.outside(cells))
 
     def digest(self, field: FieldRecord) -> str:
         """The digest of all that a field's prediction is made from."""
@@ -90,9 +98,6 @@ class Predictions:
     def prepare(self, progress: Progress = silent) -> None:
         """Align every plate, and refuse if that needs a choice that the user has not made."""
         refuse_shifts(self.model, progress)
-
-    def _computed(self, cells: Cells) -> Prediction:
-        return self.model.predict(self.model.features(cells))
 
     def _classified(self, field: FieldRecord) -> FieldRecord:
         """The field's record as it is once this model has classified it."""

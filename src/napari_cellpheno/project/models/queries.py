@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from napari_cellpheno import classifiers
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
+from napari_cellpheno.project.labels.gates import restricting_gate
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.labels.phenotypes import Phenotype
 from napari_cellpheno.project.models.model import Model
@@ -74,7 +75,7 @@ class Request:
 
 @dataclass(frozen=True)
 class _Pool:
-    """A sample of unlabelled cells that no field's edge cuts.
+    """A sample of unlabelled cells that no field's edge cuts, and that no gate leaves out.
 
     A row of `places` is a field's id and then a point.
     """
@@ -103,6 +104,7 @@ class Fetcher:
         self._catalog = labels.catalog
         self._examples = examples
         self._model = model
+        self._gate = restricting_gate(self._catalog)
 
     def fetch(self, request: Request, progress: Progress = silent) -> list[Place]:
         """A point in each cell that answers the request, the best cell first."""
@@ -193,7 +195,8 @@ class Fetcher:
     ) -> _Pool:
         cells = self._catalog.cells(field)
         unlabelled = np.equal(self._labels.on(field).of(cells.numbers.tolist()), 0)
-        rows = rng.permutation(np.flatnonzero(unlabelled & ~cells.on_border))[:most]
+        inside = self._gate.contains(cells) if self._gate else True
+        rows = rng.permutation(np.flatnonzero(unlabelled & ~cells.on_border & inside))[:most]
         places = np.column_stack([np.full(len(rows), field.id), cells.points[rows]])
         return _Pool(features(cells.take(rows)), places)
 

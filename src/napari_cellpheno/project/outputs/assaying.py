@@ -73,7 +73,7 @@ class Assayer:
         from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 
         tally = self.tally(model, settings, progress)
-        of_model = any(readout.phenotype for readout in tally.readouts)
+        of_model = any(readout.phenotype not in ("", *tally.gates) for readout in tally.readouts)
         wells = self._taught(model, tally) if model and of_model else []
         if not (model and wells):
             return ScreenAssay.of(tally, settings)

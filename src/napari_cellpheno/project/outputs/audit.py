@@ -12,12 +12,14 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, reported, silent
 from napari_cellpheno.project.digests import digest
 from napari_cellpheno.project.labels.audit_sample import AuditCell, audited_places, read_audit
+from napari_cellpheno.project.labels.gates import restricting_gate
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.labels.phenotypes import Phenotype
 from napari_cellpheno.project.models.call_cache import CallCache
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.storage.field_files import Place
 from napari_cellpheno.project.storage.records import FieldRecord
+from napari_cellpheno.results.gating import stored
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.results.stats.audit import AuditResult, allocate, audit_estimates
 
@@ -88,6 +90,9 @@ class Audit:
         audited = audited_places(self.labels.catalog)
         best = np.concatenate([calls[field.id].calls.best for field in fields])
         eligible = ~np.concatenate([calls[field.id].on_border for field in fields])
+        eligible &= np.concatenate(
+            [calls[f.id].calls.at(0) < len(model.phenotypes) for f in fields]
+        )
         taken = np.zeros_like(eligible)
         starts = np.cumsum([0, *(len(calls[field.id].on_border) for field in fields)])
         for field, start, end in zip(fields, starts, starts[1:], strict=False):
@@ -96,6 +101,7 @@ class Audit:
             rows = self._rows(field, audited.get(field.id, ()))
             taken[start + rows[rows >= 0]] = True
         design = digest(model.digest, [(field.id, field.features) for field in fields])
+        design += self._coverage()
         # Seeded by the project's state: a script draws the same cells each time that it is run.
         rng = np.random.default_rng([*design.encode(), len(self.cells())])
         sizes = np.bincount(best[eligible])
@@ -128,7 +134,9 @@ class Audit:
         progress: Progress = silent,
     ) -> AuditResult | None:
         """The estimates for any model, whichever drew the sample; None before the first answer."""
-        cells = self.cells()
+        # A sample of one gate's cells says nothing of other cells.
+        covering = ("", self._coverage().removeprefix("/"))
+        cells = [cell for cell in self.cells() if cell.design.partition("/")[2] in covering]
         answered = [cell for cell in cells if cell.state == "answered"]
         if not answered:
             return None
@@ -143,13 +151,17 @@ class Audit:
             of_field = calls[field_id].calls.at(settings.min_confidence)
             pairs = zip(by_field[field_id], rows, strict=True)
             audited_calls |= {cell: of_field[row] for cell, row in pairs if row >= 0}
+        # Cells that a gate has since kept from being classified count only towards the weights.
+        gated_out = [cell for cell, call in audited_calls.items() if call > len(model.phenotypes)]
+        for cell in gated_out:
+            del audited_calls[cell]
         position = {phenotype.id: k for k, phenotype in enumerate(model.phenotypes)}
         answers = [position.get(cell.phenotype_id or 0, len(position)) for cell in audited_calls]
         without_border = settings.changed(border_cells=False)
         on_removed = self._on_removed_plates()
         # An answer on a removed plate still says how densely its stratum was sampled.
         weights = _weights(
-            [*audited_calls, *(cell for cell in on_removed if cell.state == "answered")]
+            [*audited_calls, *gated_out, *(cell for cell in on_removed if cell.state == "answered")]
         )
         table = audit_estimates(
             np.array(list(audited_calls.values()), np.intp),
@@ -167,6 +179,11 @@ class Audit:
         return AuditResult(
             table, len(audited_calls), states["waiting"], states["unclear"], lost, added
         )
+
+    def _coverage(self) -> str:
+        """The ending of a design, which names the gate that its cells were drawn from, if any."""
+        gate = restricting_gate(self.labels.catalog)
+        return f"/{digest(stored(gate.conditions))}" if gate else ""
 
     def _removed_fields(self, design: str, on_removed: Sequence[AuditCell]) -> int:
         """How many of the fields that a design drew from are on plates removed since."""

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from napari_cellpheno.plates.times import in_unit, shortest_unit
+from napari_cellpheno.project.labels.gates import gates_of
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Cells
 from napari_cellpheno.project.storage.records import FieldRecord
-from napari_cellpheno.results.stats.calls import Calls, unsure_name
+from napari_cellpheno.results.stats.calls import unsure_name
 
 _BATCH_VALUES = 24_000_000
 _WIDTH_WITHOUT_FEATURES = 60
@@ -71,7 +72,7 @@ def _type_of(values: Iterable[str]) -> pa.DataType:
 
 
 class CellTable:
-    """The table of cells: metadata, position, label, prediction and, if wanted, features.
+    """The table of cells: metadata, position, label, prediction, gates and, if wanted, features.
 
     Cells less sure than `min_confidence` stay in the table, with the phenotype "Unsure".
     """
@@ -90,6 +91,7 @@ class CellTable:
         self._min_confidence = min_confidence
         self._metadata = MetadataColumns(labels.catalog)
         self._names = {phenotype.id: phenotype.name for phenotype in labels.phenotypes.all()}
+        self._gates = gates_of(labels.catalog)
         self._labelled = {field.id for field in labels.catalog.labelled_fields()}
 
     def parts(self, fields: Iterable[FieldRecord]) -> Iterator[pa.Table]:
@@ -122,6 +124,10 @@ class CellTable:
             "Label": pa.concat_arrays(list(map(self._label_column, fields, parts))),
         }
         columns |= self._predicted(fields, sum(sizes))
+        for gate in self._gates:
+            columns[f"Gate_{gate.name}"] = np.concatenate(list(map(gate.contains, parts)))
+        if not self._features:
+            return pa.table(columns)
         by_feature = np.empty((len(parts[0].columns), sum(sizes)), np.float32)
         np.concatenate([cells.values.T for cells in parts], axis=1, out=by_feature)
         # An imported table may have a column of one of the names above.
@@ -129,7 +135,7 @@ class CellTable:
         return pa.table(columns | {name: each for name, each in features if name not in columns})
 
     def _cells(self, field: FieldRecord) -> Cells:
-        return self._labels.catalog.cells(field, features=self._features)
+        return self._labels.catalog.cells(field, features=self._features or bool(self._gates))
 
     def _label_column(self, field: FieldRecord, cells: Cells) -> pa.Array:
         if field.id not in self._labelled:
@@ -146,14 +152,15 @@ class CellTable:
             }
         names = [phenotype.name for phenotype in self._predictions.model.phenotypes]
         predictions = list(map(self._predictions.prediction, fields))
-        posteriors = np.concatenate([each.posteriors for each in predictions])
-        calls = Calls.of(posteriors)
-        phenotypes = pa.array([*names, unsure_name(names)]).take(calls.at(self._min_confidence))
-        columns = {"Phenotype": phenotypes, "Confidence": calls.confidence}
+        posteriors = np.concatenate([each.blanked(each.posteriors) for each in predictions])
+        called = np.concatenate([each.calls.at(self._min_confidence) for each in predictions])
+        phenotypes = pa.array([*names, unsure_name(names), None]).take(called)
+        columns = {"Phenotype": phenotypes, "Confidence": posteriors.max(axis=1)}
         for name, probabilities in zip(names, posteriors.T, strict=True):
             columns[f"Probability_{name}"] = probabilities
         if self._predictions.model.unfamiliar:
-            distances = [each.unfamiliarity for each in predictions]
-            columns["Unfamiliarity"] = np.concatenate([d for d in distances if d is not None])
+            columns["Unfamiliarity"] = np.concatenate(
+                [p.blanked(p.unfamiliarity) for p in predictions if p.unfamiliarity is not None]
+            )
             columns["Unfamiliar"] = columns["Unfamiliarity"] > 1
         return columns

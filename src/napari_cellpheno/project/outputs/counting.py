@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.inputs.controls import roles_of
+from napari_cellpheno.project.labels.gates import Gate, gates_of, measured_features
 from napari_cellpheno.project.models.call_cache import CallCache, FieldCalls
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.outputs.cell_table import MetadataColumns
@@ -42,19 +43,21 @@ def flags_of(model: Model | None) -> dict[str, Callable[[Calls], NDArray[np.bool
 def readout_choices(
     catalog: Catalog, model: Model | None, settings: ResultSettings
 ) -> ReadoutChoices:
-    """The readouts that a project's features and a model's counted phenotypes allow."""
-    ids = catalog.ids_with_cells()
-    features = catalog.cells(catalog.field(ids[0])).columns if ids else ()
-    return choices_of(features, model, settings)
+    """The readouts that a project's features and gates and a model's phenotypes allow."""
+    return choices_of(measured_features(catalog), model, settings, gates_of(catalog))
 
 
 def choices_of(
-    features: tuple[str, ...], model: Model | None, settings: ResultSettings
+    features: tuple[str, ...],
+    model: Model | None,
+    settings: ResultSettings,
+    gates: Sequence[Gate] = (),
 ) -> ReadoutChoices:
     """`readout_choices`, for features that are at hand."""
     names = [phenotype.name for phenotype in model.phenotypes] if model else []
     counted = tuple(name for name in names if name not in settings.left_out_phenotypes)
-    return ReadoutChoices(features, counted, tuple(flags_of(model)))
+    gated = tuple(gate.name for gate in gates if not gate.restricts)
+    return ReadoutChoices(features, counted, tuple(flags_of(model)), gated)
 
 
 class FieldCounts(NamedTuple):
@@ -68,6 +71,8 @@ class FieldCounts(NamedTuple):
     unsure: NDArray[np.intp]
     """Those of `phenotypes` that are below the confidence threshold."""
     flagged: dict[str, int]
+    gated: dict[str, int]
+    """By gate. The one that restricts the cells has instead those that it keeps out."""
     values: dict[Readout, NDArray[np.float32]]
     """For each mean or median, the defined values that it is taken over."""
 
@@ -102,7 +107,25 @@ class CellCounter:
 
     @cached_property
     def _features(self) -> list[str]:
-        return [readout.feature for readout in self._summaries]
+        gated = (name for gate in self._gates for name in gate.features)
+        return list(dict.fromkeys([*(readout.feature for readout in self._summaries), *gated]))
+
+    @cached_property
+    def _gates(self) -> list[Gate]:
+        gates = gates_of(self.catalog)
+        if gates and (features := ReadoutChoices(measured_features(self.catalog)).features):
+            for gate in gates:
+                gate.require(features)
+        return gates
+
+    @cached_property
+    def _restricting(self) -> str:
+        """The name of the gate outside which no cell is counted, or ""."""
+        return next((gate.name for gate in self._gates if gate.restricts), "")
+
+    @cached_property
+    def _counted_gates(self) -> list[str]:
+        return [gate.name for gate in self._gates if not gate.restricts]
 
     @cached_property
     def _called(self) -> Callable[[FieldRecord], FieldCalls] | None:
@@ -114,9 +137,10 @@ class CellCounter:
 
     @property
     def counted(self) -> list[str]:
-        """The phenotypes that are not left out, and the flags."""
+        """The phenotypes that are not left out, the gates and the flags."""
         left_out = self.settings.left_out_phenotypes
-        return [*(name for name in self._phenotypes if name not in left_out), *flags_of(self.model)]
+        kept = (name for name in self._phenotypes if name not in left_out)
+        return [*kept, *self._counted_gates, *flags_of(self.model)]
 
     def is_left_out(self, field: FieldRecord) -> bool:
         """Whether the user left a field, or its plate, out of the results."""
@@ -130,10 +154,11 @@ class CellCounter:
             features, on_border = {}, called.on_border
         else:
             features, on_border = self.feature_cache.of(field, self._features)
-        counted = inside = ~on_border | self.settings.border_cells
+        among = {gate.name: gate.holds(features) for gate in self._gates}
+        whole = ~on_border | self.settings.border_cells
+        counted = inside = whole & among[self._restricting] if self._restricting else whole
         phenotypes = unsure = np.zeros(0, np.intp)
         flagged = {}
-        among = {}
         if called:
             calls = self.other_calls.get(field.id, called.calls)
             counted = inside & self._is_counted[calls.best]
@@ -141,8 +166,11 @@ class CellCounter:
             unsure = phenotypes - calls.counts(self.settings.min_confidence, inside)[:-1]
             flags = flags_of(self.model).items()
             flagged = {name: int(np.count_nonzero(find(calls) & counted)) for name, find in flags}
-            named = {readout.phenotype for readout in self._summaries} - {""}
-            among = {name: calls.best == self._phenotypes.index(name) for name in named}
+            named = {readout.phenotype for readout in self._summaries} - {"", *among}
+            among |= {name: calls.best == self._phenotypes.index(name) for name in named}
+        gated = {name: int(np.count_nonzero(among[name] & counted)) for name in self._counted_gates}
+        if self._restricting:
+            gated[self._restricting] = int(np.count_nonzero(whole & ~inside))
         values = {}
         for readout in self._summaries:
             column = features[readout.feature]
@@ -150,7 +178,7 @@ class CellCounter:
                 counted & among.get(readout.phenotype, True) & np.isfinite(column)
             ]
         cells, cut = int(np.count_nonzero(counted)), int(np.count_nonzero(on_border))
-        return FieldCounts(cells, cut, phenotypes, unsure, flagged, values)
+        return FieldCounts(cells, cut, phenotypes, unsure, flagged, gated, values)
 
     def value(self, readout: Readout, fields: Sequence[FieldCounts]) -> float:
         """One of `readouts` over some fields, as the table of wells has it; NaN if undefined."""
@@ -166,14 +194,14 @@ class CellCounter:
             position = self._phenotypes.index(readout.phenotype)
             count = sum(int(each.phenotypes[position]) for each in fields)
         else:
-            count = sum(each.flagged[readout.phenotype] for each in fields)
+            count = sum((each.flagged | each.gated)[readout.phenotype] for each in fields)
         if readout.kind == "Count":
             return count
         return count / cells if cells else np.nan
 
     def tally(self, progress: Progress) -> "Tally":
         """Every field's counts, and every field's and well's means and medians."""
-        from napari_cellpheno.results.stats.counts import Tally
+        from napari_cellpheno.results.stats.counts import OUTSIDE_GATE, Tally
         from napari_cellpheno.results.stats.metadata import rows_by_group, wells_of
 
         fields = self.catalog.fields()
@@ -187,6 +215,8 @@ class CellCounter:
         phenotypes, unsure = np.zeros((2, len(fields), len(self._phenotypes)), np.intp)
         cells, on_border = np.zeros((2, len(fields)), np.intp)
         flagged = np.zeros((len(fields), len(flags)), np.intp)
+        gates = [*self._counted_gates, *filter(None, [self._restricting])]
+        gated = np.zeros((len(fields), len(gates)), np.intp)
         by_field = np.full((len(fields), len(self._summaries)), np.nan)
         by_well = np.full((len(wells), len(self._summaries)), np.nan)
         for well, rows in reported(list(enumerate(wells)), "Summarising wells", progress):
@@ -194,6 +224,7 @@ class CellCounter:
             for row, each in found.items():
                 cells[row], on_border[row], phenotypes[row], unsure[row] = each[:4]
                 flagged[row] = list(each.flagged.values())
+                gated[row] = list(each.gated.values())
                 by_field[row] = [self.value(readout, [each]) for readout in self._summaries]
             if found:
                 together = list(found.values())
@@ -202,6 +233,8 @@ class CellCounter:
         if left_out.any():
             sums["LeftOutFields"] = left_out
         sums["BorderCells"] = on_border
+        if self._restricting:
+            sums[OUTSIDE_GATE] = gated[:, -1]
         for position in np.flatnonzero(~self._is_counted):
             sums[f"LeftOut_{self._phenotypes[position]}"] = phenotypes[:, position]
         sums |= {f"{name}Cells": each for name, each in zip(flags, flagged.T, strict=True)}
@@ -213,6 +246,8 @@ class CellCounter:
             tuple(np.array(self._phenotypes, object)[self._is_counted]),
             unsure=unsure[:, self._is_counted],
             flags=tuple(flags),
+            gates=dict(zip(self._counted_gates, gated.T, strict=False)),
+            restricted_to=self._restricting,
             readouts=tuple(self.readouts),
             field_values=pd.DataFrame(by_field, columns=columns),
             well_values=pd.DataFrame(by_well, columns=columns),

@@ -73,7 +73,11 @@ def annotate(labels: Labels, crops: Sequence[Crop], model: Model | None) -> list
     if model is None:
         return annotations
     rows = [row for row, crop in enumerate(crops) if crop.cell]
-    if rows and model.can_read(crops[rows[0]].features):
+    if not (rows and model.can_read(crops[rows[0]].features)):
+        return annotations
+    if rows := [
+        row for row in rows if not model.gate or model.gate.contains(crops[row].features)[0]
+    ]:
         X = np.vstack([model.features(crops[row].features) for row in rows])
         calls = Calls.of(model.estimator.predict_proba(X))
         for row, best, confidence in zip(rows, calls.best, calls.confidence, strict=True):

@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.project.storage.catalog import Catalog
-from napari_cellpheno.project.storage.field_files import Cells
 from napari_cellpheno.project.storage.records import FieldRecord
-from napari_cellpheno.results.readouts import CONTRAST, RATIO
 
 _FEATURES_KEPT = 4
 
@@ -43,7 +41,7 @@ class FeatureCache:
             return kept
         cells = self._catalog.cells(field, features=bool(features))
         values = dict(list(earlier.items())[-_FEATURES_KEPT:])
-        values |= {name: _column(cells, name) for name in features}
+        values |= cells.named(features)
         read = FieldFeatures(values, cells.on_border.copy())
         with self._lock:
             self._by_field[field.id] = field.features, read
@@ -53,12 +51,3 @@ class FeatureCache:
         with self._lock:
             digest, kept = self._by_field.get(field.id, (None, None))
         return kept if digest == field.features else None
-
-
-def _column(cells: Cells, feature: str) -> NDArray[np.float32]:
-    """A measured or a derived feature of each cell."""
-    if feature in cells.columns or not feature.startswith(RATIO):
-        return cells.matrix((feature,))[:, 0]
-    contrast = _column(cells, CONTRAST + feature.removeprefix(RATIO))
-    with np.errstate(divide="ignore"):
-        return (1 + contrast) / (1 - contrast)

@@ -190,7 +190,10 @@ class ImageExporter:
     def _codes(self, field: FieldRecord, mask: NDArray[np.int32]) -> NDArray[np.uint8]:
         """A mask of the field's cells, with their phenotypes' values in the key."""
         numbers = self.catalog.cells(field, features=False).numbers.astype(mask.dtype)
-        codes = (self.calls[field.id].calls.at(self.min_confidence) + 1).astype(np.uint8)
+        calls = self.calls[field.id].calls
+        codes = (calls.at(self.min_confidence) + 1).astype(np.uint8)
+        if calls.outside is not None:
+            codes[calls.outside] = 0
         return np.asarray(map_array(mask, numbers, codes))
 
     def _called_as(self, field: FieldRecord, position: int) -> NDArray[np.bool_]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import parse_well, well_name
+from napari_cellpheno.project.labels.gates import gates_of
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import FieldRecord
@@ -12,17 +13,17 @@ from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.wording import first_few
 
 _IDS = "phenotype_ids"
-"""Stored beside the settings: the permanent ids of the phenotypes, by their names at that time."""
+"""Stored beside the settings: the permanent ids of phenotypes and gates, by their names then."""
 
 
 def load_settings(labels: Labels) -> ResultSettings:
-    """The stored settings. They follow a phenotype that was renamed, and forget a deleted one."""
+    """The stored settings. They follow a renamed phenotype or gate, and forget a deleted one."""
     stored = dict(labels.catalog.setting("results") or {})
     ids = stored.pop(_IDS, {})
     settings = ResultSettings.checked(**stored)
     if not (settings.readouts or settings.left_out_phenotypes):
         return settings
-    names = {phenotype.id: phenotype.name for phenotype in labels.phenotypes.all()}
+    names = {permanent: name for name, permanent in _permanent_ids(labels).items()}
     today = {name: names.get(permanent) for name, permanent in ids.items()}
     readouts = (_renamed(readout, today) for readout in settings.readouts)
     left_out = (today.get(name, name) for name in settings.left_out_phenotypes)
@@ -42,8 +43,12 @@ def _renamed(readout: str, today: dict[str, str | None]) -> str | None:
 
 def store_settings(labels: Labels, settings: ResultSettings) -> None:
     """Keep the settings in the project."""
-    ids = {phenotype.name: phenotype.id for phenotype in labels.phenotypes.all()}
-    labels.catalog.set_setting("results", settings.model_dump() | {_IDS: ids})
+    labels.catalog.set_setting("results", settings.model_dump() | {_IDS: _permanent_ids(labels)})
+
+
+def _permanent_ids(labels: Labels) -> dict[str, int | str]:
+    ids: dict[str, int | str] = {each.name: each.id for each in labels.phenotypes.all()}
+    return ids | {gate.name: f"gate {gate.id}" for gate in gates_of(labels.catalog)}
 
 
 def with_exact_names(labels: Labels, changes: dict[str, Any]) -> dict[str, Any]:

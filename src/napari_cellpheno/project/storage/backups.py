@@ -26,6 +26,7 @@ _WORK = (
     "SELECT * FROM phenotypes",
     "SELECT * FROM labels",
     "SELECT * FROM audit",
+    "SELECT * FROM gates",
     "SELECT id, corrected FROM fields WHERE corrected IS NOT NULL",
 )
 

@@ -6,7 +6,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from napari_cellpheno.project.storage.database import Database
 
-EditedTable: TypeAlias = Literal["labels", "phenotypes", "audit", "settings", "plates", "fields"]
+EditedTable: TypeAlias = Literal[
+    "labels", "phenotypes", "gates", "audit", "settings", "plates", "fields"
+]
 RowValues: TypeAlias = dict[str, Any]
 Snapshot: TypeAlias = dict[tuple[EditedTable, Any], RowValues]
 

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import replacing
+from napari_cellpheno.results.readouts import CONTRAST, RATIO
 
 Mask: TypeAlias = NDArray[np.int32]
 Masks: TypeAlias = Mapping[str, Mask]
@@ -119,6 +120,17 @@ class Cells:
     def matrix(self, columns: tuple[str, ...], rows: Rows = _ALL) -> NDArray[np.float32]:
         """The values of those features, in that order."""
         return self.values[rows].take(column_positions(self.columns, columns), axis=1)
+
+    def named(self, features: Sequence[str]) -> dict[str, NDArray[np.float32]]:
+        """Measured or derived features, by name."""
+        return {name: self._feature(name) for name in features}
+
+    def _feature(self, name: str) -> NDArray[np.float32]:
+        if name in self.columns or not name.startswith(RATIO):
+            return self.values[:, column_positions(self.columns, (name,))[0]].copy()
+        contrast = self._feature(CONTRAST + name.removeprefix(RATIO))
+        with np.errstate(divide="ignore"):
+            return (1 + contrast) / (1 - contrast)
 
     def places(self, field_id: int, rows: Rows = _ALL) -> list[Place]:
         """The places of some cells, or of all."""

@@ -1,4 +1,4 @@
-"""Reading the database's tables of phenotypes, labels and audited cells. `History` writes them."""
+"""Reading the database's tables of phenotypes, gates, labels and the audit. `History` writes."""
 
 from collections import Counter
 from sqlite3 import Row
@@ -22,6 +22,9 @@ class LabelTables:
 
     def phenotypes(self) -> list[Row]:
         return self._database.rows("SELECT id, name, colour FROM phenotypes ORDER BY id")
+
+    def gates(self) -> list[Row]:
+        return self._database.rows("SELECT id, name, conditions, restricts FROM gates ORDER BY id")
 
     def labels(self, field_id: int | None = None) -> list[Row]:
         """Every label, or those of one field."""

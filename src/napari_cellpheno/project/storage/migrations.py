@@ -92,6 +92,12 @@ ALTER TABLE fields ADD COLUMN file_changes TEXT;
 ALTER TABLE fields ADD COLUMN result_files TEXT;
 CREATE INDEX audit_by_field ON audit (field_id);
 ALTER TABLE history RENAME COLUMN changes TO changed_rows;
+CREATE TABLE gates (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    conditions TEXT NOT NULL,
+    restricts INTEGER NOT NULL DEFAULT 0
+);
 """
 
 

@@ -233,7 +233,7 @@ def _summaries(table: pd.DataFrame, tally: Tally) -> pd.DataFrame:
         shown[readout.title] = with_interval(table.reindex(columns=limits), limits, number)
     fractions = {
         name: with_interval(table, [f"Fraction{end}_{name}" for end in ("", "Low", "High")])
-        for name in tally.phenotypes
+        for name in (*tally.phenotypes, *tally.gates)
     }
     if tally.phenotypes:
         shown["Prevailing"] = table[PREVAILING]

@@ -11,12 +11,14 @@ class Calls(NamedTuple):
     """The most probable of `phenotypes` phenotypes for each cell, and its probability.
 
     `unfamiliar` marks the cells that are unlike anything labelled, if the model can tell.
+    `outside` marks those that a gate keeps from being classified.
     """
 
     best: NDArray[np.uint8]
     confidence: NDArray[np.float32]
     phenotypes: int
     unfamiliar: NDArray[np.bool_] | None = None
+    outside: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(cls, posteriors: NDArray[np.float32]) -> Self:
@@ -25,13 +27,16 @@ class Calls(NamedTuple):
         return cls(best, posteriors.max(axis=1), posteriors.shape[1])
 
     def at(self, min_confidence: float) -> NDArray[np.intp]:
-        """Each cell's position among the phenotypes, or one past the last if it is unsure."""
+        """Each cell's position among the phenotypes, followed by unsure and then outside."""
         sure = self.confidence >= np.float64(min_confidence)
-        return np.where(sure, self.best, np.intp(self.phenotypes))
+        called = np.where(sure, self.best, np.intp(self.phenotypes))
+        if self.outside is not None:
+            called[self.outside] = self.phenotypes + 1
+        return called
 
     def counts(self, min_confidence: float, counted: NDArray[np.bool_]) -> NDArray[np.intp]:
         """How many of the `counted` cells have each phenotype and, last, are unsure."""
-        return np.bincount(self.at(min_confidence)[counted], minlength=self.phenotypes + 1)
+        return np.bincount(self.at(min_confidence)[counted], minlength=self.phenotypes + 2)[:-1]
 
 
 def unsure_name(phenotypes: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """Counts, fractions and other readouts, by field, by well and by any column of the plate map."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,7 @@ from napari_cellpheno.results.stats.metadata import (
 
 FEW_CELLS = 20
 PREVAILING = "PrevailingPhenotype"
+OUTSIDE_GATE = "OutsideGateCells"
 
 FIELD_COUNTS = ("Fields", "FailedFields", "LeftOutFields")
 
@@ -62,6 +63,10 @@ class Tally:
         The cells below the threshold, by their most probable phenotype. Fractions include them.
     flags : tuple of str
         Kinds of cell that cut across the phenotypes. `field_metadata` counts each in `<flag>Cells`.
+    gates : mapping of str to (fields,) array of int
+        The counted cells in each gate. A cell may be in several.
+    restricted_to : str
+        The gate outside which no cell was counted, if any. `OutsideGateCells` has their number.
     readouts : tuple of Readout
         The readouts that were asked for.
     field_values, well_values : DataFrame, optional
@@ -84,6 +89,8 @@ class Tally:
     _: KW_ONLY
     unsure: Counts | None = None
     flags: tuple[str, ...] = ()
+    gates: Mapping[str, Counts] = field(default_factory=dict)
+    restricted_to: str = ""
     readouts: tuple[Readout, ...] = ()
     field_values: pd.DataFrame | None = None
     well_values: pd.DataFrame | None = None
@@ -131,6 +138,8 @@ class Tally:
         counts = self.counts[rows].sum(axis=1)
         if phenotype in self.phenotypes:
             counts = self.counts[rows, self.phenotypes.index(phenotype)]
+        elif phenotype in self.gates:
+            counts = self.gates[phenotype][rows]
         return int(rows[counts.argmax()]), int(counts.max())
 
     def fields(self) -> pd.DataFrame:
@@ -150,9 +159,9 @@ class Tally:
         Returns
         -------
         DataFrame
-            `Cells`; for each phenotype `Count_`, `Fraction_`, `FractionLow_`, `FractionHigh_` and
-            `Enrichment_`; `PrevailingPhenotype`; and the other readouts. The 95 % intervals allow
-            for counting error alone.
+            `Cells`; for each phenotype and gate `Count_`, `Fraction_`, `FractionLow_`,
+            `FractionHigh_` and `Enrichment_`; `PrevailingPhenotype`; and the other readouts. The
+            95 % intervals allow for counting error alone.
         """
         return pd.concat([self._table(self.well_metadata, self.well_of), self.well_values], axis=1)
 
@@ -162,13 +171,14 @@ class Tally:
         Returns
         -------
         DataFrame
-            `Cells`, `Count_` of each phenotype and flag, and the means and medians, all as floats.
+            `Cells`, `Count_` of each phenotype, gate and flag, and means and medians, as floats.
         """
         wells = self.well_metadata
         counts = sums_by(self.well_of, self.most_probable)
         columns = {"Cells": counts.sum(axis=1)}
         columns |= {f"Count_{name}": counts[:, k] for k, name in enumerate(self.phenotypes)}
         columns |= {f"Count_{name}": wells[f"{name}Cells"].to_numpy() for name in self.flags}
+        columns |= {f"Count_{name}": sums_by(self.well_of, n) for name, n in self.gates.items()}
         numbers = pd.DataFrame(columns, dtype=float).where(wells["Fields"] > 0, axis=0)
         return pd.concat([wells, numbers, self.well_values], axis=1)
 
@@ -209,8 +219,7 @@ class Tally:
         metadata["Wells"] = sums_by(group, counts.sum(axis=1) > 0)
         metadata["LowCountWells"] = sums_by(group, wells["LowCount"].to_numpy() & used)
         metadata[self._summed] = sums_by(group, wells[self._summed].to_numpy() * used[:, None])
-        sizes = effective_sample_size(counts, group)
-        table = self._table(metadata, group[self.well_of], used[self.well_of], sizes)
+        table = self._table(metadata, group[self.well_of], used[self.well_of], group)
         values = () if self.well_values is None else self.well_values.items()
         for name, column in values:
             limits = [str(name), f"Low_{name}", f"High_{name}"]
@@ -222,13 +231,30 @@ class Tally:
         metadata: pd.DataFrame,
         row_of: Counts,
         used: NDArray[np.bool_] | bool = True,
-        sample_size: Floats | None = None,
+        group: Counts | None = None,
     ) -> pd.DataFrame:
         """Metadata beside the counts of the `used` fields, summed into the rows `row_of`.
 
-        A row that was never measured has no count, and an empty one no fraction.
+        A row that was never measured has no count, and an empty one no fraction. With each well's
+        `group`, intervals take wells as the replicates.
         """
         weight = np.reshape(used, (-1, 1))
+
+        def estimates(by_field: Counts, names: Sequence[str]) -> dict[str, Floats]:
+            """The intervals and enrichments of the first of some kinds that all cells fall into."""
+            summed = sums_by(row_of, by_field * weight)
+            sizes: Counts | Floats = cells[:, None]
+            if group is not None:
+                sizes = effective_sample_size(sums_by(self.well_of, by_field * weight), group)
+            low, high = wilson(ratio(summed, cells[:, None]), sizes)
+            scores = np.where(unmeasured[:, None], np.nan, enrichment(summed))
+            kinds = {"FractionLow": low, "FractionHigh": high, "Enrichment": scores}
+            return {
+                f"{kind}_{name}": kinds[kind][:, k]
+                for kind in kinds
+                for k, name in enumerate(names)
+            }
+
         sure = sums_by(row_of, self.counts * weight)
         counts = sums_by(row_of, self.most_probable * weight)
         cells = counts.sum(axis=1)
@@ -246,10 +272,11 @@ class Tally:
             integers |= {f"Unsure_{name}": unsure[:, k] for k, name in enumerate(self.phenotypes)}
         fractions = ratio(np.column_stack([counts[:, :-1], sure[:, -1]]), cells[:, None])
         floats |= {f"Fraction_{name}": fractions[:, k] for k, name in enumerate(names)}
-        low, high = wilson(fractions, cells[:, None] if sample_size is None else sample_size)
-        scores = np.where(unmeasured[:, None], np.nan, enrichment(counts))
-        for kind, values in (("FractionLow", low), ("FractionHigh", high), ("Enrichment", scores)):
-            floats |= {f"{kind}_{name}": values[:, k] for k, name in enumerate(self.phenotypes)}
+        floats |= estimates(self.most_probable, self.phenotypes)
+        for name, inside in self.gates.items():
+            integers[f"Count_{name}"] = sums_by(row_of, inside * weight[:, 0])
+            floats[f"Fraction_{name}"] = ratio(integers[f"Count_{name}"], cells)
+            floats |= estimates(np.column_stack([inside, self.counts.sum(axis=1) - inside]), [name])
         columns: dict[str, object] = {
             name: pd.arrays.IntegerArray(each.copy(), unmeasured.copy())
             for name, each in integers.items()

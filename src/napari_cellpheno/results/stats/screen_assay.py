@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.results.stats.assay import Assay
-from napari_cellpheno.results.stats.counts import Tally
+from napari_cellpheno.results.stats.counts import OUTSIDE_GATE, Tally
 from napari_cellpheno.results.stats.metadata import many_plates
 
 
@@ -67,6 +67,9 @@ class ScreenAssay(Assay):
     def notes(self) -> list[str]:
         """What was done to the screen, and what limits these results, with the remedies."""
         notes = super().notes()
+        if gate := self.tally.restricted_to:
+            outside = self.tally.field_metadata[OUTSIDE_GATE].sum()
+            notes.append(f'Only cells in the gate "{gate}" are counted: {outside:,} are outside.')
         if self.unusable:
             notes.append(
                 f"{self.names_of(sorted(self.unusable))} cannot serve as controls: the model "

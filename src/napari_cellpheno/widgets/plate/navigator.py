@@ -6,7 +6,8 @@ from functools import partial
 from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.progress import Progress
-from napari_cellpheno.project import FieldRecord, PlateRecord
+from napari_cellpheno.project import FieldRecord, Gate, PlateRecord
+from napari_cellpheno.project.labels.gates import gates_of
 from napari_cellpheno.project.outputs.counting import choices_of
 from napari_cellpheno.project.outputs.heatmap_values import HeatmapQuantity
 from napari_cellpheno.results.readouts import Readout
@@ -35,6 +36,7 @@ class Navigator(QWidget):
         super().__init__()
         self._session = session
         self._learning = learning
+        self._gates: list[Gate] = []
         self._colouring = session.new_queue(self)
         self._checking = session.new_queue(self)
         self._flags: dict[int, tuple[str, ...]] = {}
@@ -148,7 +150,9 @@ class Navigator(QWidget):
             "Cells per field": HeatmapQuantity("cells"),
             "Labelled cells": HeatmapQuantity("labels"),
         }
-        choices = choices_of(self._features, model, self._learning.result_settings)
+        project = self._session.project
+        before, self._gates = self._gates, gates_of(project.catalog) if project else []
+        choices = choices_of(self._features, model, self._learning.result_settings, self._gates)
         for readout in choices.common():
             offered[readout.title] = HeatmapQuantity("readout", readout)
         for feature in choices.features:
@@ -157,7 +161,7 @@ class Navigator(QWidget):
         if changed:
             self._offered = offered
             set_choices(self.quantities, ((title, None) for title in offered))
-        if changed or not self.heatmap.values or self._follows_labels:
+        if changed or before != self._gates or not self.heatmap.values or self._follows_labels:
             self._colour_wells()
 
     @property

@@ -35,22 +35,23 @@ class ReadoutPicker(QWidget):
         if within:
             stored = (stored[0]._replace(phenotype=""),)
         every = (Readout(kind, feature) for feature in choices.features for kind in STATISTICS)
-        counts = (Readout("Count", phenotype=name) for name in choices.phenotypes)
+        counts = (Readout("Count", phenotype=name) for name in choices.populations)
         single = [(readout,) for readout in (*choices.common(), *counts, *every)]
         usual = [()] if len(choices.defaults()) > 1 else []
         self._offered = list(dict.fromkeys([*usual, *single, stored or single[0]]))
+        usual_title = "Fraction of each phenotype" + (" and gate" if choices.gates else "")
         self.readout.clear()
         self.readout.addItems(
-            " and ".join(each.title for each in readouts) or "Fraction of each phenotype"
+            " and ".join(each.title for each in readouts) or usual_title
             for readouts in self._offered
         )
         self.readout.setCurrentIndex(self._offered.index(stored) if stored else 0)
         if typed := self.readout.lineEdit():
             typed.setCursorPosition(0)  # show the start of a long name
-        phenotypes = ((f"in {name}", name) for name in choices.phenotypes)
+        phenotypes = ((f"in {name}", name) for name in choices.populations)
         set_choices(self.cells, [("in all cells", ""), *phenotypes])
         self.cells.setCurrentIndex(max(self.cells.findData(within), 0))
-        self.cells.setVisible(self._is_statistic and bool(choices.phenotypes))
+        self.cells.setVisible(self._is_statistic and bool(choices.populations))
 
     @property
     def _is_statistic(self) -> bool:

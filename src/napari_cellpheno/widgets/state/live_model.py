@@ -41,9 +41,15 @@ class Overlay:
             return None
         if not model.can_read(view.cells):
             return None  # measured anew; a model for these cells is on its way
-        prediction = model.predict(model.features(view.cells))
+        prediction = model.classify(view.cells)
         calls = prediction.calls
-        return cls(view, model, prediction.posteriors, calls, encode(calls, view.pixel_rows))
+        return cls(
+            view,
+            model,
+            prediction.posteriors,
+            calls,
+            encode(calls, view.pixel_rows),
+        )
 
 
 class Learning(QObject):

@@ -27,6 +27,8 @@ def encode(calls: Calls, pixel_rows: NDArray[np.int32]) -> NDArray[np.uint16]:
     first = calls.best.astype(np.intp) * _ROWS
     rim = percent if calls.unfamiliar is None else np.where(calls.unfamiliar, _STEPS, percent)
     codes = np.column_stack([1 + 2 * (first + percent), 2 + 2 * (first + rim)])
+    if calls.outside is not None:
+        codes[calls.outside] = 0
     by_row = np.vstack([[0, 0], codes]).astype(np.uint16)
     return by_row.ravel().take(pixel_rows)
 

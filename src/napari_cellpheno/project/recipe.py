@@ -14,6 +14,7 @@ from napari_cellpheno.segmentation.registry import (
     segmenter_named,
 )
 from napari_cellpheno.segmentation.settings import (
+    SEGMENTATION_VERSION,
     CellSettings,
     NucleiSettings,
 )
@@ -214,7 +215,7 @@ class Recipe(Settings):
     features: FeatureSettings = FeatureSettings()
     plate: PlateSettings = PlateSettings()
     stack: StackSettings = StackSettings()
-    segmentation_version: int = BUILT_IN.version
+    segmentation_version: int = SEGMENTATION_VERSION
     feature_version: int = FEATURE_VERSION
 
     @property
@@ -272,9 +273,10 @@ class Recipe(Settings):
                 f"{membrane} is chosen both as a cell body channel and as the membrane channel. "
                 f'Choose another body channel, or "{NO_CHANNEL}".'
             )
-        first, *more = bodies or [None]
         return self.changed(
-            cells_channel=first, more_cells_channels=tuple(more), membrane_channel=membrane
+            cells_channel=next(iter(bodies), None),
+            more_cells_channels=tuple(bodies[1:]),
+            membrane_channel=membrane,
         )
 
     def with_segmenter(self, name: str) -> Self:

@@ -7,6 +7,7 @@ import napari
 import numpy as np
 from app_model.types import KeyCode, KeyMod
 from napari.layers import Labels
+from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
 
 from napari_cellpheno.project import FieldRecord, Project
@@ -120,15 +121,15 @@ class MaskEditor(QObject):
                 editing.known[name].put(pixels, numbers)
                 self._paint(editing, name, pixels, numbers)
 
-    def _paint(self, editing: _Editing, name: str, *stroke: Mask) -> None:
+    def _paint(self, editing: _Editing, name: str, pixels: NDArray[np.intp], numbers: Mask) -> None:
         def redo_if_overdrawn(_: None) -> None:  # by the result of an earlier action
-            if not np.array_equal(editing.known[name].take(stroke[0]), stroke[1]):
+            if not np.array_equal(editing.known[name].take(pixels), numbers):
                 for mask in (editing.known[name], editing.layers[name].data):
-                    mask.put(*stroke)
+                    mask.put(pixels, numbers)
                 editing.layers[name].refresh(extent=False)
 
         paint = editing.corrections.paint
-        self._session.editing.submit(lambda _: paint(name, *stroke), redo_if_overdrawn)
+        self._session.editing.submit(lambda _: paint(name, pixels, numbers), redo_if_overdrawn)
 
     def _undo(self, undoing: bool) -> None:
         def move(corrections: Corrections) -> str:

@@ -9,10 +9,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from skimage import feature, filters, io, segmentation
+from skimage import feature, filters, segmentation
 
 from benchmarks.harness import Ratio, data_folder, peak_mb, print_table, timed
+from benchmarks.outlined import HELD_OUT, LABEL_FREE, field_paths, read_outlined
 from napari_cellpheno.segmentation import NucleiSettings, calibrate, segment_cells, segment_nuclei
+from napari_cellpheno.segmentation.scores import best_overlaps, count_objects
 
 Array = NDArray[Any]
 Change = Callable[[Array], Array]
@@ -27,11 +29,12 @@ def doubled(labels: Array) -> Array:
 
 
 def twelve_bit(image: Array) -> Array:
-    return (image * (3600 / 255) + 400).round().astype(np.uint16)
+    return (image * (3600 / max(image.max(), 255)) + 400).round().astype(np.uint16)
 
 
 def shaded(image: Array) -> Array:
-    return (image * np.linspace(1, 0.6, image.shape[1])).round().astype(image.dtype)
+    light = np.linspace(1, 0.6, image.shape[1])
+    return (image * (light if image.ndim == 2 else light[:, None])).round().astype(image.dtype)
 
 
 CHANGES: dict[str, tuple[Change, Change]] = {
@@ -43,11 +46,8 @@ CHANGES: dict[str, tuple[Change, Change]] = {
 
 def matches(found: Array, truth: Array) -> Array:
     """Twice the matches at IoU 0.5 and at 0.7, and the number of objects in the two masks."""
-    areas = [np.bincount(labels.ravel()) for labels in (found, truth)]
-    both = (found > 0) & (truth > 0)
-    pairs, overlap = np.unique(found[both].astype(np.int64) << 32 | truth[both], return_counts=True)
-    iou = overlap / (areas[0][pairs >> 32] + areas[1][pairs & 0xFFFFFFFF] - overlap)
-    objects = sum(np.count_nonzero(area[1:]) for area in areas)
+    iou = best_overlaps(found, truth)
+    objects = count_objects(found) + count_objects(truth)
     return np.array([2 * np.sum(iou > 0.5), 2 * np.sum(iou > 0.7), objects])
 
 
@@ -57,13 +57,14 @@ def f1(counts: Array) -> str:
     return f"{loose / objects:.3f} ({strict / objects:.3f})"
 
 
-def annotated(folder: Path, ending: str) -> list[tuple[list[Array], Array]]:
-    """For each field: its DNA image, its body image if cells are scored, and the true labels."""
+def annotated(data: Path, name: str, *, cells: bool = False) -> list[tuple[list[Array], Array]]:
+    """For each held-out field: its DNA image, its body image if `cells`, and the true labels."""
     fields = []
-    for truth in sorted(folder.glob(f"*{ending}_truth.png")):
-        stem = truth.name.removesuffix(f"{ending}_truth.png")
-        endings = ["_nuclei", ending] if ending == "_cells" else [ending]
-        fields.append(([io.imread(folder / f"{stem}{e}.png") for e in endings], io.imread(truth)))
+    for path in field_paths(data, name, held_out=True):
+        dna, truth = read_outlined(path)
+        if cells:
+            body, truth = read_outlined(path.with_name(path.name.replace("_nuclei", "_cells")))
+        fields.append(([dna, body] if cells else [dna], truth))
     return fields
 
 
@@ -97,16 +98,40 @@ def recipe_masks(dna: Array, body: Array | None) -> list[Array]:
 
 def accuracy(data: Path) -> Iterator[Sequence[object]]:
     """A row of F1 scores for each annotated set, as given and under each of `CHANGES`."""
-    for name, ending in (("dsb2018", ""), ("aitslab", "_nuclei"), ("aitslab", "_cells")):
-        fields = annotated(data / "segmentation" / name, ending)
-        fields = fields[1::2] if name == "dsb2018" else fields  # the others are trained on
+    for name, cells in [
+        *((name, False) for name in HELD_OUT if name not in LABEL_FREE),
+        ("aitslab", True),
+    ]:
+        if not (fields := annotated(data, name, cells=cells)):
+            continue
         plain = np.array([matches(ours(*images), truth) for images, truth in fields])
         changed = (
             np.array([matches(ours(*map(change, images)), move(truth)) for images, truth in fields])
             for change, move in CHANGES.values()
         )
-        title = f"{name} {ending[1:] or 'nuclei'}"
-        yield title, f1(plain), *map(f1, changed)
+        yield f"{name} {'cells' if cells else 'nuclei'}", len(fields), f1(plain), *map(f1, changed)
+
+
+def whole_fraction(images: Array, masks: Array) -> float:
+    """In how many MitoCheck crops the nucleus is whole.
+
+    One outline must cover half of the crop's rough mask, and be 80 % of what is outlined there.
+    """
+    whole = []
+    for image, mask in zip(images, masks, strict=True):
+        nuclei = segment_nuclei(image, diameter=20, polarity="bright")
+        parts = np.bincount(nuclei[mask > 0], minlength=2)[1:]
+        whole.append(parts.max() > max(0.8 * parts.sum(), 0.5 * np.count_nonzero(mask)))
+    return float(np.mean(whole))
+
+
+def odd_nuclei(data: Path) -> Iterator[Sequence[object]]:
+    """A row for each MitoCheck phenotype: its nuclei, and how many of them come out whole."""
+    crops = dict(np.load(data / "phenotypes" / "mitocheck.npz"))
+    for phenotype in np.unique(crops["phenotype"]):
+        chosen = crops["phenotype"] == phenotype
+        whole = whole_fraction(crops["images"][chosen], crops["masks"][chosen])
+        yield phenotype, chosen.sum(), f"{100 * whole:.0f} %"
 
 
 def speed(data: Path) -> Iterator[Sequence[object]]:
@@ -114,19 +139,28 @@ def speed(data: Path) -> Iterator[Sequence[object]]:
 
     def pairs(folder: str, dna: str, body: str) -> list[list[Array]]:
         paths = zip(*(sorted((data / folder).rglob(name)) for name in (dna, body)), strict=True)
-        return [[cv2.imread(str(p), cv2.IMREAD_GRAYSCALE) for p in pair] for pair in paths]
+        return [[cv2.imread(str(p), cv2.IMREAD_ANYDEPTH) for p in pair] for pair in paths]
 
     def run(method: Callable[..., Array], fields: list[list[Array]]) -> None:
         for field in fields:
             method(*field)
 
-    for name, fields in {
+    plates = {
         "bbbc013": pairs("plates/bbbc013", "Channel2-*", "Channel1-*")[::9],
         "cellomics-ht29": pairs("plates/cellomics-ht29", "*d0.tif", "*d2.tif"),
         "fuchs-hela": pairs("plates/fuchs-hela", "Hoechst*", "Tritc*")[::3],
         "aitslab": pairs("segmentation/aitslab", "*_nuclei.png", "*_cells.png")[::9],
-    }.items():
-        settings = calibrate([dna for dna, _ in fields], NucleiSettings())
+        "harmony-phenix, enlarged to 2,160²": [
+            [enlarged(image) for image in pair]
+            for pair in pairs("plates/harmony-phenix", "*ch5sk*", "*ch2sk*")
+        ],
+        **{
+            f"{name}, nuclei alone": [images for images, _ in annotated(data, name)[::4]]
+            for name in ("dsb2018", "bbbc039", "mnfinder")
+        },
+    }
+    for name, fields in plates.items():
+        settings = calibrate([images[0] for images in fields], NucleiSettings())
         methods = (recipe, ours, partial(ours, **dict(settings)))
         for method in methods:
             method(*fields[0])
@@ -140,8 +174,9 @@ def speed(data: Path) -> Iterator[Sequence[object]]:
 
 
 def print_accuracy() -> None:
-    header = ["F1 at IoU 0.5 (0.7)", "As given", *CHANGES]
+    header = ["F1 at IoU 0.5 (0.7)", "Fields", "As given", *CHANGES]
     print_table(header, accuracy(data_folder()))
+    print_table(["MitoCheck", "Nuclei", "Whole"], odd_nuclei(data_folder()))
 
 
 def print_speed() -> list[Ratio]:

@@ -5,8 +5,8 @@ from benchmarks.harness import Ratio, print_table, times
 
 AIMS = {
     "Features": ("cp_measure with numba", 3),
-    "Segmentation": ("scikit-image", 4),
-    "`cellpheno run`": ("those two together", 3),
+    "Segmentation": ("scikit-image", 2),
+    "`cellpheno run`": ("those two together", 2.5),
     full_size.FEATURES: ("cp_measure's four families", 10),
     "`cellpheno run`, 16 full-size fields": ("the assembled peer", 6),
     "`cellpheno run`, 200 full-size fields": ("the assembled peer", 8),

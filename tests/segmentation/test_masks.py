@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.segmentation import cytoplasm, match_nuclei, touching_border
-from napari_cellpheno.segmentation.masks import holes
+from napari_cellpheno.segmentation.masks import fill_holes, holes
 
 masks = arrays.arrays(np.int32, (6, 7), elements=st.sampled_from([0, 1, 2, 99_999, 2**31 - 1]))
 
@@ -54,3 +54,13 @@ def test_holes_are_scipys(seed):
 def test_refusals(labels, message):
     with pytest.raises(CellphenoError, match=message):
         touching_border(labels)
+
+
+def test_only_holes_within_one_object_are_filled():
+    labels = np.ones((7, 14), np.int32)
+    labels[:, 11:] = 2
+    labels[1:6, 1:6] = labels[2:5, 9:12] = 0
+    labels[3, 3] = 3
+    fill_holes(labels)
+    assert np.all(labels[:, :8] == 1)
+    assert not labels[2:5, 9:12].any()

@@ -1,4 +1,4 @@
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ from napari_cellpheno.segmentation.network.inputs import (
     input_planes,
     usual_brightness,
 )
+from napari_cellpheno.segmentation.network.learning import random_weights
 from napari_cellpheno.segmentation.network.targets import target_planes
 from tests.segmentation.fields import field, outlines
 
@@ -20,19 +21,11 @@ def planes_of(image):
     return input_planes(signal, usual_brightness(signal))
 
 
-def random_weights(widths):
-    shapes = {"head": (16, widths[0], 3, 3)}
-    for level, (before, width) in enumerate(pairwise((2, *widths))):
-        shapes[f"down{level}"] = (width, before, 3, 3) if level else (width, before, 4, 4)
-        shapes[f"encode{level}"] = (width, width, 3, 3)
-        if level:
-            shapes[f"up{level - 1}"] = (before, width, 1, 1)
-            shapes[f"decode{level - 1}"] = (before, before, 3, 3)
-    rng, weights = np.random.default_rng(0), {}
-    for name, shape in shapes.items():
-        weights[f"{name}.weight"] = rng.normal(0, (2 / np.prod(shape[1:])) ** 0.5, shape)
-        weights[f"{name}.bias"] = rng.normal(0, 0.1, shape[0])
-    return weights
+def weights_of(widths):
+    """Random weights in double precision, with biases and a head that are not near 0."""
+    rng = np.random.default_rng(0)
+    weights = random_weights(rng, widths)
+    return {name: values + rng.normal(0, 0.05, values.shape) for name, values in weights.items()}
 
 
 def plain_unet(weights, levels, x):
@@ -61,14 +54,14 @@ def plain_unet(weights, levels, x):
 
 @pytest.mark.parametrize("widths", [(8, 12), (16, 32, 64, 64)])
 def test_opencv_computes_what_the_layers_define(widths):
-    planes, weights = planes_of(field(13, 8, room=5)[0][:48, :32]), random_weights(widths)
+    planes, weights = planes_of(field(13, 8, room=5)[0][:48, :32]), weights_of(widths)
     expected = plain_unet(weights, len(widths), planes)
     np.testing.assert_allclose(unet.UNet(weights)(planes), expected, atol=2e-3)
 
 
 def test_tiles_leave_no_seams(monkeypatch):
     planes = planes_of(field(13, 250, room=25)[0][:, :290])
-    network = unet.UNet(random_weights((8, 8, 8, 8)))
+    network = unet.UNet(weights_of((8, 8, 8, 8)))
     whole = network(planes)
     monkeypatch.setattr(unet, "TILE", 96)
     np.testing.assert_allclose(network(planes), whole, atol=2e-3)

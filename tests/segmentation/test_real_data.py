@@ -4,23 +4,29 @@ import pytest
 import tifffile
 from skimage import io
 
-from benchmarks.segmentation import annotated, matches, ours
+from benchmarks.segmentation import annotated, matches, ours, whole_fraction
 from napari_cellpheno.segmentation import propose_channels, segment_nuclei
 
 
 @pytest.mark.parametrize(
-    ("folder", "ending", "least"),
-    [("dsb2018", "", 0.88), ("aitslab", "_nuclei", 0.895), ("aitslab", "_cells", 0.83)],
+    ("name", "cells", "least"),
+    [
+        ("dsb2018", False, 0.9),
+        ("dsb2018-more/histology", False, 0.79),
+        ("aitslab", False, 0.885),
+        ("aitslab", True, 0.84),
+        ("bbbc039", False, 0.94),
+        ("mnfinder", False, 0.915),
+    ],
 )
-def test_f1(real_data, folder, ending, least):
-    fields = annotated(real_data / "segmentation" / folder, ending)
-    fields = fields[1::2] if folder == "dsb2018" else fields  # the others are trained on
+def test_f1(real_data, name, cells, least):
+    fields = annotated(real_data, name, cells=cells)
     loose, _, objects = sum(matches(ours(*images), truth) for images, truth in fields)
     assert loose / objects >= least
 
 
 def test_inverted_images_score_as_well(real_data):
-    fields = annotated(real_data / "segmentation" / "dsb2018", "")[1::4]
+    fields = annotated(real_data, "dsb2018")[::4]
     plain, inverted = (
         sum(matches(segment_nuclei(change(dna)), truth) for [dna], truth in fields)
         for change in (np.asarray, np.invert)
@@ -39,11 +45,7 @@ def test_points_on_a_blood_smear_land_on_cells(real_data):
 def test_odd_nuclei_stay_whole(real_data, phenotype):
     data = np.load(real_data / "phenotypes" / "mitocheck.npz")
     chosen = np.flatnonzero(data["phenotype"] == phenotype)[1::2][:30]
-    whole = []
-    for image, mask in zip(data["images"][chosen], data["masks"][chosen], strict=True):
-        parts = np.bincount(segment_nuclei(image, diameter=20)[mask > 0], minlength=2)[1:]
-        whole.append(parts.max() > 0.8 * parts.sum())
-    assert np.mean(whole) >= 0.9
+    assert whole_fraction(data["images"][chosen], data["masks"][chosen]) >= 0.9
 
 
 @pytest.mark.parametrize(

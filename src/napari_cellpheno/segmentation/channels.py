@@ -97,7 +97,8 @@ def _nuclear(field: FieldImages, names: Sequence[str]) -> list[float]:
             scores.append(0.0)
             continue
         fit = np.corrcoef(np.sqrt(filters2d.sample(field[name])), filters2d.sample(inside))[0, 1]
-        scores.append(max(fit, 0) ** 2 * np.log1p(found.labels.max()))
+        room = 1 - inside.mean()  # cell bodies are outlined as well as nuclei, but cover more
+        scores.append(max(fit, 0) ** 2 * np.log1p(found.labels.max()) * room)
     return scores
 
 

@@ -161,11 +161,6 @@ def weighted_quantile(values: NDArray[Any], weights: NDArray[Any], fraction: flo
     return float(values[order[np.searchsorted(total, fraction * total[-1])]])
 
 
-def majority(mask: Mask) -> Mask:
-    """A 3 × 3 majority filter, which clears away specks and pinholes."""
-    return cv2.medianBlur(mask.view(np.uint8), 3).view(bool)
-
-
 def distance(mask: Mask) -> Image:
     """The distance from each pixel of the mask to the nearest outside it, to within 2 %."""
     return cast(Image, cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5))

@@ -155,18 +155,29 @@ def renumbered(labels: LabelImage, wanted: Mask) -> LabelImage:
     return numbers.take(labels)
 
 
-def holes(mask: Mask, largest: float, *, with_islands: bool = False) -> tuple[LabelImage, int]:
-    """Labels for the gaps smaller than `largest` that the mask encloses, and their number."""
-    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+def fill_holes(labels: LabelImage) -> None:
+    """Give each object whatever it alone encloses. Gaps between objects stay."""
+    for line in _hole_outlines(labels > 0, np.inf):
+        around = labels[line[:, 0, 1], line[:, 0, 0]]
+        if around.min() == around.max():
+            cv2.fillPoly(labels, [line], (int(around[0]),))
+
+
+def _hole_outlines(mask: Mask, largest: float) -> list[NDArray[Any]]:
+    """The mask's pixels around each gap smaller than `largest`, the largest gap first."""
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     # A hole's outline runs the other way round from an object's, so its signed area is positive.
     inner = [line for line in outlines if 0 < cv2.contourArea(line, oriented=True) < largest]
-    inner.sort(key=cv2.contourArea, reverse=True)  # an island's hole is drawn over the lake
+    return sorted(inner, key=cv2.contourArea, reverse=True)
+
+
+def holes(mask: Mask, largest: float) -> tuple[LabelImage, int]:
+    """Labels for the gaps smaller than `largest` that the mask encloses, and their number."""
+    inner = _hole_outlines(mask, largest)
     labels = np.zeros(mask.shape, np.int32)
     for number, line in enumerate(inner, 1):
         cv2.fillPoly(labels, [line], (number,))
-    if not with_islands:
-        labels *= ~mask
-    return labels, len(inner)
+    return labels * ~mask, len(inner)
 
 
 def enlarge(labels: LabelImage, margin: Image, shape: tuple[int, ...]) -> LabelImage:

@@ -14,12 +14,18 @@ from napari_cellpheno.segmentation.filters2d import Image, LabelImage, Mask
 STRIDE = 2  # steps along the flow before a pixel's path is handed on to the pixel that it reached
 DOUBLINGS = 6  # paths may be 2⁶ strides long
 TOUCHING = -1.5  # the log odds, along their boundary, above which two groups stay apart
+# Two groups that together are small are more often one object. From a logistic regression on the
+# training fields: the area, in squared diameters, that favours neither; and the weight of its log.
+EVEN_AREA, AREA_WEIGHT = 1.3, 1.8
 
 
-def group_pixels(predicted: Image, foreground: Mask, splitting: float) -> LabelImage:
+def group_pixels(
+    predicted: Image, foreground: Mask, splitting: float, diameter: float | None = None
+) -> LabelImage:
     """Number the objects in the foreground. Some numbers may be unused.
 
     `splitting` multiplies the odds that two objects touch, cubed. At 0 none are told apart.
+    `diameter` is that of a usual object, if they have a usual size.
     """
     if not splitting:
         return np.asarray(cv2.connectedComponents(foreground.view(np.uint8), connectivity=4)[1])
@@ -37,7 +43,7 @@ def group_pixels(predicted: Image, foreground: Mask, splitting: float) -> LabelI
     count, centres = cv2.connectedComponents(reached)
     labels = np.zeros(foreground.shape, np.int32)
     labels.put(places, centres.take(ends))
-    return _joined(labels, count, touching)
+    return _joined(labels, count, touching, diameter)
 
 
 def _repelled(down: Image, across: Image, touching: Image, force: float) -> tuple[Image, Image]:
@@ -78,14 +84,19 @@ def _interpolated(plane: Image, y: float, x: float) -> float:
     return float(upper + (y - top) * (lower - upper))
 
 
-def _joined(labels: LabelImage, count: int, touching: Image) -> LabelImage:
+def _joined(labels: LabelImage, count: int, touching: Image, diameter: float | None) -> LabelImage:
     """The labels, with neighbours joined where no boundary is predicted between them.
 
     A long or lobed object can have several places where paths end.
     """
     first, second, odds = _boundaries(labels, touching)
     pairs, pair = np.unique(first * count + second, return_inverse=True)
-    false = pairs[np.bincount(pair, odds) < TOUCHING * np.bincount(pair)]
+    apart = np.bincount(pair, odds) / np.bincount(pair)
+    if diameter and len(pairs):
+        areas = np.bincount(labels.ravel())
+        together = (areas[pairs // count] + areas[pairs % count]) / diameter**2
+        apart += AREA_WEIGHT * np.log(np.minimum(together, 2 * EVEN_AREA) / EVEN_AREA)
+    false = pairs[apart < TOUCHING]
     if not len(false):
         return labels
     links = coo_array((np.ones(len(false)), np.divmod(false, count)), shape=(count, count))

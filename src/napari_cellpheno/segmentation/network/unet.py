@@ -30,7 +30,7 @@ class UNet:
 
     def __init__(self, weights: Mapping[str, Image]) -> None:
         self.weights = dict(weights)
-        self._levels = sum(name.startswith("down") for name in self.weights) // 2
+        self._levels = levels_of(weights)
         self._per_thread = threading.local()  # OpenCV's networks hold their own working memory
 
     def __call__(self, planes: Image) -> Image:
@@ -87,6 +87,11 @@ class UNet:
             x = layer(f"decode{level}", x)
         planes = self.weights["down0.weight"].shape[1]
         return cv2.dnn.readNetFromONNX(graph.model(planes, convolved("head", x)))
+
+
+def levels_of(weights: Mapping[str, Image]) -> int:
+    """How many times a network with these weights halves the image."""
+    return sum(name.startswith("down") for name in weights) // 2
 
 
 def _tiles(length: int) -> Iterator[tuple[slice, slice, slice]]:

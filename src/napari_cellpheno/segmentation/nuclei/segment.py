@@ -1,6 +1,5 @@
 """Segmenting nuclei: estimating their size and polarity, then outlining them."""
 
-import math
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -9,27 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.segmentation import filters2d, filters3d
 from napari_cellpheno.segmentation.filters2d import Image, LabelImage
-from napari_cellpheno.segmentation.masks import enlarge, renumbered, typical_diameter
-from napari_cellpheno.segmentation.nuclei.debris import is_nucleus
-from napari_cellpheno.segmentation.nuclei.declump import split_clumps
-from napari_cellpheno.segmentation.nuclei.fragments import (
-    AREA,
-    CUT,
-    RIM,
-    Fragments,
-    SumTable,
-    ellipse_residual,
-)
+from napari_cellpheno.segmentation.masks import renumbered, typical_diameter
+from napari_cellpheno.segmentation.network.outlines import Outlines, at_own_size, shipped_network
+from napari_cellpheno.segmentation.nuclei.outline import outline_nuclei
 from napari_cellpheno.segmentation.nuclei.scale import darkness, find_blobs
-from napari_cellpheno.segmentation.nuclei.split_classifier import log_odds, trained
-from napari_cellpheno.segmentation.nuclei.split_features import boundary_features
-from napari_cellpheno.segmentation.nuclei.threshold import Foreground, find_foreground
 from napari_cellpheno.segmentation.nuclei.volume import find_volume_nuclei
 from napari_cellpheno.segmentation.settings import NucleiSettings
 from napari_cellpheno.spacing import Spacing
 
-WORKING_DIAMETER = 24  # larger nuclei are found on a shrunken image
-SIZE_TOLERANCE = 1.25  # nuclei further than this from the guessed size are found again
+CLUMP_DIAMETER = 30  # px
+FINER = 3.5
+DOUBTFUL = 0.6
 MAYBE_DARK, SURELY_DARK = 0.6, 4  # between these values of `darkness`, both polarities are tried
 
 
@@ -40,8 +29,6 @@ class NucleiResult(NamedTuple):
     diameter: float
     """As measured on the outlines; NaN where there are none."""
     dark: bool
-    oval_area: float
-    """The area of the outlines, less for those that are no free-standing ellipse. 2D only."""
 
 
 def segment_nuclei(
@@ -57,8 +44,8 @@ def segment_nuclei(
 ) -> LabelImage:
     """Outline the nuclei in one field.
 
-    Nuclei are thresholded at the brightness of the edges near them, touching ones are split, and
-    debris is dropped.
+    A small network that comes with the package outlines flat images. Stacks are thresholded, and
+    touching nuclei in them are parted by a watershed.
 
     Parameters
     ----------
@@ -116,7 +103,7 @@ def segment_nuclei(
 
 
 def within_limits(labels: LabelImage, settings: NucleiSettings, spacing: Spacing) -> LabelImage:
-    """The nuclei that are neither too small nor too large."""
+    """The objects that are neither too small nor too large."""
     if not (settings.min_diameter or settings.max_diameter) or not labels.any():
         return labels
     if labels.ndim == 2:
@@ -129,7 +116,7 @@ def within_limits(labels: LabelImage, settings: NucleiSettings, spacing: Spacing
 
 
 def find_nuclei(dna: ArrayLike, settings: NucleiSettings, spacing: Spacing = None) -> NucleiResult:
-    """`segment_nuclei` for checked settings, with the size and polarity that it found."""
+    """`segment_nuclei` before its limits on size, with the size and polarity that it found."""
     if filters3d.is_stack(dna, spacing):
         return _in_stack(dna, filters3d.checked_steps(spacing), settings)
     image = filters2d.checked_image(dna)
@@ -146,12 +133,16 @@ def find_nuclei(dna: ArrayLike, settings: NucleiSettings, spacing: Spacing = Non
                 polarities = [True]
             elif dark_ratio > MAYBE_DARK:
                 polarities = [False, True]
-    tries = []
+    tries = {}
     for dark in polarities:
         if grey is None or image.ndim == 3:
-            grey = filters2d.as_grey(_stained_plane(image, dark))
-        tries.append(_at_own_size(*grey, guesses[dark], dark, settings))
-    return max(tries, key=lambda found: found.oval_area)
+            grey = filters2d.as_grey(stained_plane(image, dark))
+        if (guess := guesses[dark]) is not None and min(image.shape[:2]) >= 5:
+            tries[dark] = _outlined(*grey, guess, dark, settings)
+    if not tries:
+        return NucleiResult(np.zeros(image.shape[:2], np.int32), np.nan, polarities[0])
+    dark, best = max(tries.items(), key=lambda one: one[1].evidence)
+    return NucleiResult(best.at_full_size(image.shape[:2]), best.diameter, dark)
 
 
 def _in_stack(dna: ArrayLike, steps: filters3d.Steps, settings: NucleiSettings) -> NucleiResult:
@@ -159,10 +150,10 @@ def _in_stack(dna: ArrayLike, steps: filters3d.Steps, settings: NucleiSettings) 
     diameter = (
         typical_diameter(filters3d.widest_sections(labels, steps)) if labels.any() else np.nan
     )
-    return NucleiResult(labels, diameter, settings.polarity == "dark", np.nan)
+    return NucleiResult(labels, diameter, settings.polarity == "dark")
 
 
-def _stained_plane(image: NDArray[Any], dark: bool) -> NDArray[Any]:
+def stained_plane(image: NDArray[Any], dark: bool) -> NDArray[Any]:
     """The colour plane of an RGB image that shows the nuclei.
 
     Stains absorb green, and in a fluorescence composite DNA is blue; unless these are empty.
@@ -174,63 +165,18 @@ def _stained_plane(image: NDArray[Any], dark: bool) -> NDArray[Any]:
     return image[..., usual if spread[usual] > 0.25 * max(spread) else np.argmax(spread)]
 
 
-def _at_own_size(
-    grey: Image, step: float, guess: float | None, dark: bool, settings: NucleiSettings
-) -> NucleiResult:
-    """The nuclei at a guessed diameter, or at their measured one if that is far from it."""
-    if guess is None or min(grey.shape) < 5:
-        return NucleiResult(np.zeros(grey.shape, np.int32), np.nan, dark, 0)
-    found = _outline(grey, step, guess, dark, settings)
-    if settings.diameter is None and abs(np.log(found.diameter / guess)) > np.log(SIZE_TOLERANCE):
-        return _outline(grey, step, found.diameter, dark, settings)
+def _outlined(
+    grey: Image, step: float, guess: float, dark: bool, settings: NucleiSettings
+) -> Outlines:
+    """The nuclei of one polarity, starting from a guess of their diameter unless it is given."""
+    settings = settings.changed(polarity="dark" if dark else "bright")
+    outline = partial(outline_nuclei, shipped_network("nuclei"), grey, step, settings=settings)
+    found = outline(guess)
+    if settings.diameter is not None:
+        return found
+    found = at_own_size(outline, guess, found)
+    if guess > CLUMP_DIAMETER and (dark or found.certainty < DOUBTFUL):
+        # The guess may be of clumps, or of whole cells in a stained smear.
+        finer = at_own_size(outline, guess / FINER, outline(guess / FINER))
+        return max(found, finer, key=lambda outlines: outlines.certainty)
     return found
-
-
-def _outline(
-    grey: Image, step: float, diameter: float, dark: bool, settings: NucleiSettings
-) -> NucleiResult:
-    """The nuclei at one diameter and polarity."""
-    factor = max(1, diameter / WORKING_DIAMETER)
-    diameter /= factor
-    small = filters2d.shrink(grey, factor)
-    found = find_foreground(
-        1 - small if dark else small, step, diameter, settings.sensitivity, hollow=dark
-    )
-    fragments = split_clumps(
-        found, diameter, partial(_score_boundaries, found, diameter, settings.splitting)
-    )
-    # JPEG blocks and a camera's banding stay below this.
-    least = max(2.5 * step, 0.7 * filters2d.pixel_noise(grey))
-    table = fragments.table[1:]
-    wanted = is_nucleus(table, found.noise, least, diameter, settings.sensitivity)
-    if not wanted.any():
-        return NucleiResult(np.zeros(grey.shape, np.int32), np.nan, dark, 0)
-    number = np.r_[0, np.cumsum(wanted) * wanted].astype(np.int32)
-    labels = number[fragments.owner].take(fragments.labels)
-    if labels.shape != grey.shape:
-        labels = enlarge(labels, found.signal - found.level, grey.shape)
-    diameter = typical_diameter(table[wanted, AREA]) * factor
-    return NucleiResult(labels, diameter, dark, _oval_area(table[wanted]) * factor**2)
-
-
-def _oval_area(table: SumTable) -> float:
-    """The area of the outlines that are free-standing ellipses, which decides the polarity.
-
-    Background can be cut into ovals too, but those end on each other or on the field's border.
-    """
-    edged = np.minimum(table[:, RIM] / (4 * np.sqrt(table[:, AREA])), 1) ** 2
-    whole = np.where(table[:, CUT] > 0, 0.1, 1)
-    return float(table[:, AREA] @ (edged * whole * np.exp(-ellipse_residual(table) / 0.03)))
-
-
-def _score_boundaries(
-    found: Foreground,
-    diameter: float,
-    splitting: float,
-    fragments: Fragments,
-    pairs: LabelImage,
-    boundaries: SumTable,
-) -> NDArray[np.float32]:
-    """The log odds that each boundary parts two nuclei, shifted by the `splitting` setting."""
-    odds = log_odds(trained(), boundary_features(found, diameter, fragments, pairs, boundaries))
-    return odds + (3 * math.log(splitting) if splitting else -math.inf)

@@ -34,7 +34,8 @@ def oval(rng: Generator, z: Grid, stretch: float = 1.5, wobble: float = 0.03) ->
     z, stretch = z * turn(rng), rng.uniform(1 + (stretch - 1) / 5, stretch) ** 0.5
     z = z.real / stretch + 1j * z.imag * stretch
     z += 1j * rng.normal(0, 4 * wobble) * z.real**2
-    edge = 1 + sum(rng.normal(0, wobble) * np.cos(n * np.angle(z * turn(rng))) for n in (3, 4, 5))
+    angle = np.angle(z)
+    edge = 1 + sum(rng.normal(0, wobble) * np.cos(n * angle + rng.uniform(0, 7)) for n in (3, 4, 5))
     return np.sqrt(np.maximum(1 - (np.abs(z) / edge) ** 2, 0))
 
 
@@ -73,8 +74,19 @@ def lobed(rng: Generator, z: Grid) -> Image:
 
 
 def grapes(rng: Generator, z: Grid) -> Image:
-    lobes = blobs(rng, z, rng.integers(6, 22), rng.uniform(0.35, 0.5), rng.uniform(0.8, 1.3))
-    return np.sum([lobe * rng.uniform(0.4, 1) for lobe in lobes], axis=0) ** 1.5
+    spread = rng.uniform(0.8, 1.9)
+    lobes = blobs(rng, z, int(rng.uniform(7, 14) * spread**2), rng.uniform(0.35, 0.6), spread)
+    return np.sum([lobe * rng.uniform(0.4, 1) for lobe in lobes], axis=0) ** rng.uniform(0.7, 1.5)
+
+
+def clumped(rng: Generator, z: Grid) -> Image:
+    """A chain of bright lumps of chromatin, as a failed division leaves."""
+    radius, place, heading, lumps = rng.uniform(0.35, 0.55), 0j, turn(rng), []
+    for _ in range(rng.integers(3, 7)):
+        lumps.append(oval(rng, (z - place) / (radius * rng.lognormal(0, 0.2)), wobble=0.07))
+        heading *= np.exp(1j * rng.normal(0, 1.1))
+        place += radius * rng.uniform(0.8, 1.3) * heading
+    return np.sum([lump * rng.uniform(1, 5) for lump in lumps], axis=0) ** 1.3
 
 
 def condensed(rng: Generator, z: Grid) -> Image:
@@ -86,11 +98,11 @@ def plates(rng: Generator, z: Grid) -> Image:
     """A metaphase plate, or the arms of a multipolar one."""
     count, z = rng.choice([2, 2, 3, 4]), z * turn(rng)
     arms = (z * np.exp(2j * np.pi * (i + rng.normal(0, 0.05)) / count) for i in range(count))
-    width, length = rng.uniform(0.2, 0.4), rng.uniform(0.5, 0.75)
+    width, length = rng.uniform(0.2, 0.5), rng.uniform(0.5, 0.95)
     bars = [
         oval(rng, (a.real - 0.5 * length) / length + 1j * a.imag / width, 1, 0.08) for a in arms
     ]
-    return np.max(bars, axis=0) * rng.uniform(2, 8)
+    return np.max([bar * rng.uniform(0.5, 1) for bar in bars], axis=0) * rng.uniform(2, 10)
 
 
 def dying(rng: Generator, z: Grid) -> Image:
@@ -99,7 +111,7 @@ def dying(rng: Generator, z: Grid) -> Image:
     return rest + np.max(fragments, axis=0) * rng.uniform(3, 14)
 
 
-ODD = (elongated, elongated, *(pinched, lobed) * 3, grapes, condensed, plates, dying)
+ODD = (*(elongated, pinched, clumped, dying) * 2, *(lobed, grapes, plates) * 3, condensed)
 
 
 class Canvas:
@@ -108,26 +120,34 @@ class Canvas:
     def __init__(self, rng: Generator, diameter: float) -> None:
         self.rng, self.diameter = rng, diameter
         self.margin = int(2.5 * diameter)
-        side = int(diameter * rng.uniform(8, 13)) + 2 * self.margin
+        side = int(diameter * 12.5) + 2 * self.margin
         self.light = np.zeros((side, side), np.float32)
         self.truth = np.zeros((side, side), np.int32)
         self.centres: list[complex] = []
         self.stretch, self.sizes = rng.uniform(1.1, 2.2), rng.uniform(0.06, 0.22)
         self.wobble, self.flatness = rng.uniform(0.005, 0.04), rng.uniform(0.15, 0.7)
         self.gains, self.overlap = rng.uniform(0.3, 1.05) ** 2, rng.uniform(0.05, 0.38) ** 2
-        self.odd_fraction, self.huddling = rng.choice([0, 0.2, 0.5]), rng.random()
-        self.pallor = rng.uniform(0.2, 0.9) * (rng.random() < 0.18)
+        self.odd_fraction, self.huddling = rng.choice([0, 0.3, 0.5, 0.8]), rng.random()
+        self.pallor = rng.uniform(0.2, 0.9) * (rng.random() < 0.1)
+        self.texture, self.giants = rng.uniform(0, 1.5) ** 0.5, rng.choice([0, 0.1, 0.25])
+        if rng.random() < 0.2:  # a blood smear: flat, even cells with pale centres
+            self.pallor, self.flatness = rng.uniform(0.5, 1.3), rng.uniform(0.05, 0.3)
+            self.gains, self.texture, self.odd_fraction = 0.12, 0.2, 0
 
     def add_nucleus(self) -> None:
-        rng, half = self.rng, int(1.6 * self.diameter)
+        rng = self.rng
+        diameter = self.diameter * (rng.uniform(1.4, 2.3) if rng.random() < self.giants else 1)
+        half = int(1.6 * diameter)
         y, x = np.ogrid[-half : half + 1, -half : half + 1]
-        z = ((x + 1j * y) / (self.diameter / 2 * rng.lognormal(0, self.sizes))).astype(np.complex64)
+        z = ((x + 1j * y) / (diameter / 2 * rng.lognormal(0, self.sizes))).astype(np.complex64)
         if rng.random() < self.odd_fraction:
-            light = ODD[rng.integers(len(ODD))](rng, z) ** 0.5
+            light = ODD[rng.integers(len(ODD))](rng, z / rng.uniform(0.85, 1.25)) ** 0.5
         else:
             thickness = oval(rng, z, self.stretch, self.wobble)
             pale = np.clip((thickness - rng.uniform(0.65, 0.95)) / rng.uniform(0.02, 0.2), 0, 1)
-            light = thickness**self.flatness * (1 - self.pallor * pale)
+            if rng.random() < 0.2:  # a target cell has a spot in its pale centre
+                pale = np.clip(thickness - 0.65, 0, 0.1) * 10 * (thickness < rng.uniform(0.9, 0.97))
+            light = thickness**self.flatness * np.maximum(1 - self.pallor * pale, 0.01)
         if box := self._room_for(light > 0, half):
             taken = self.truth[box] > 0
             light = light * rng.lognormal(0, self.gains)
@@ -159,7 +179,7 @@ class Canvas:
         light, truth = self.light[crop], self.truth[crop]
 
         def pattern(width: float) -> Image:
-            return grain(rng, light.shape, width * self.diameter)
+            return self.texture * grain(rng, light.shape, width * self.diameter)
 
         light = light * np.exp(
             rng.uniform(0, 0.2) * pattern(0.04) + rng.uniform(0, 0.15) * pattern(0.15)
@@ -171,7 +191,7 @@ class Canvas:
 
 def drawn_field(rng: Generator) -> tuple[Image, LabelImage, float]:
     """An image in which a usual nucleus is 1, its outlines, and their usual diameter."""
-    diameter = rng.uniform(20, 28)
+    diameter = rng.uniform(18, 24)
     canvas = Canvas(rng, diameter)
     for _ in range(int(rng.uniform(0.3, 1) ** 2 * (len(canvas.truth) / diameter) ** 2)):
         canvas.add_nucleus()
@@ -218,7 +238,7 @@ def cluttered(rng: Generator, image: Image, truth: LabelImage, diameter: float) 
         (0.45, cells, rng.uniform(0.6, 1.2), cytoplasm, rng.uniform(0.1, 0.7), 0.06),
         (0.2, anywhere(6), 1, speck, rng.uniform(0.05, 0.5), 0.3),
         (0.4, anywhere(30), 0.09, speck, rng.uniform(0.3, 1.5), 0.03),
-        (0.1, anywhere(2), 0.4, fibre, 0.5, 0.04),
+        (0.1, anywhere(2), 0.4, fibre, rng.lognormal(-0.5, 1), 0.04),
     ]
     for probability, places, radius, draw, strength, width in kinds:
         if rng.random() < probability:

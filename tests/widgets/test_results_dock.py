@@ -2,9 +2,9 @@ import shutil
 
 import pandas as pd
 import pytest
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QApplication, QFileDialog
 
 from napari_cellpheno import Project, open_plate
 from napari_cellpheno.cli import main
@@ -12,7 +12,7 @@ from napari_cellpheno.demo.plate import WELLS, write_plate
 from napari_cellpheno.results import ResultSettings
 from napari_cellpheno.widgets.exports import fill_export_menu
 from napari_cellpheno.widgets.results.options import fill_options
-from tests.widgets.user import LEFT
+from tests.widgets.user import CONTROL, LEFT, PLAIN
 
 
 def results_of(user, project):
@@ -30,20 +30,45 @@ def export(user, dock, title, path, monkeypatch):
 
 def test_results_follow_controls_and_settings(user, labelled, tmp_path, monkeypatch):
     dock = results_of(user, labelled)
-    plate = dock.controls.plate
+    plate, labels = dock.controls.plate, user.session.counts.total()
+    assert dock.width() > 0.95 * user.window.width()
     dock.tabs.setCurrentWidget(dock.controls)
-    dock.controls.mark.setCurrentText("samples")
     user.wait()
     QTest.mousePress(plate, LEFT, pos=plate.box("B09").center().toPoint())
     QTest.mouseRelease(plate, LEFT, pos=plate.box("D09").center().toPoint())
+    user.wait()
+    assert plate.selected == ["B09", "D09"]
+    assert labelled.results.roles(1)["B09"] == "positive", "a click only selects"
+    user.press(dock.controls.marks["sample"])
+    assert user.message.startswith("Done: Mark B09, D09 as sample.")
+    user.key(Qt.Key.Key_Z, CONTROL, on=plate)
+    assert (plate.roles["B09"], user.session.counts.total()) == ("positive", labels)
+    user.key(Qt.Key.Key_Z, CONTROL | Qt.KeyboardModifier.ShiftModifier, on=plate)
+
+    dock.tabs.setCurrentWidget(dock.plate_map)
+    grid = dock.plate_map.grid
+    for column, held in ((5, PLAIN), (6, Qt.KeyboardModifier.ShiftModifier)):
+        well = grid.visualRect(grid.model().index(1, column)).center()
+        QTest.mouseClick(grid.viewport(), LEFT, held, well)
+    QTest.keyClick(grid, "x")
+    QTest.keyClicks(grid.focusWidget(), "yz")
+    user.key(Qt.Key.Key_Return, on=grid.focusWidget())
+    user.wait(lambda: grid.values["B06"] == grid.values.get("B07") == "xyz")
+    QApplication.clipboard().setText("\t2\nD\tpasted\n")
+    for key in (Qt.Key.Key_V, Qt.Key.Key_Delete, Qt.Key.Key_Z):
+        user.key(key, PLAIN if key == Qt.Key.Key_Delete else CONTROL, on=grid)
     dock.threshold.setValue(40)
     user.choose(lambda menu: fill_options(menu, dock), "Yes")
     user.wait(lambda: dock.settled)
     assert "positive" not in plate.roles.values()
     wells = export(user, dock, "Wells", tmp_path / "w.csv", monkeypatch).set_index("Metadata_Well")
     assert plate.values == pytest.approx(wells["Fraction_Interphase"].to_dict())
+    assert list(wells.loc[["B06", "D02"], "Metadata_compound"]) == ["xyz", "pasted"]
     assert wells["Count_Unsure"].any()
     assert wells["Cells"].sum() == sum(field.cells for field in user.session.fields)
+    user.go_to("Plate")
+    user.wait(user.canvas.isVisible)
+    assert user.plate.width() < user.window.width() / 2
 
 
 def test_the_window_a_command_and_python_give_the_same_numbers(user, labelled, tmp_path):
@@ -131,12 +156,17 @@ def test_a_new_plate_gives_the_same_results_headless_and_a_hit_opens_its_cells(
     user.wait(lambda: dock.settled)
     dock.tabs.setCurrentWidget(dock.hits)
     table = dock.hits.table
+    header = table.horizontalHeader()
+    z = header.sectionViewportPosition(list(table.table).index("z"))
+    QTest.mouseClick(header.viewport(), LEFT, pos=QPoint(z + 12, 8))
+    assert table.table["z"].is_monotonic_increasing
     hit = table.table.iloc[0]
     QTest.mouseClick(
         table.viewport(), LEFT, pos=table.visualRect(table.model().index(0, 0)).center()
     )
     user.wait()
     tiles = user.go_to("Gallery").grid.tiles
+    assert user.canvas.isVisible()
     assert user.session.view.field.well == hit["Well"]
     assert {(t.crop.field.well, t.predicted.name) for t in tiles} == {
         (hit["Well"], hit["Phenotype"])

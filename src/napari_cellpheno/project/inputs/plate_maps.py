@@ -18,6 +18,7 @@ from napari_cellpheno.results.stats.plate_design import PlateDesign, roles_in
 from napari_cellpheno.wording import counted, first_few
 
 _WELLS_NAMED = 8
+_NO_VARIABLES = ("", "plate", "well", "site", "time", "timeunit", "field", "cell", "onborder")
 
 
 def set_plate_map(
@@ -62,6 +63,44 @@ def set_plate_map(
         f"{counted(len(maps), 'plate')} from {file.name}."
     )
     return ImportNotes(f"{took} {_design(maps)}", [*notes, *_unreadable_doses(maps)])
+
+
+def variables_to_edit(catalog: Catalog) -> list[str]:
+    """The plate maps' columns, after those for treatments and doses, which may not exist yet."""
+    names = dict.fromkeys(name for plate in catalog.plates() for name in plate.plate_map)
+    design = PlateDesign.of(names)
+    return list(dict.fromkeys([design.treatment or "Treatment", design.dose or "Dose", *names]))
+
+
+def edit_plate_map(
+    catalog: Catalog, plate_id: int, variable: str, values: Mapping[str, str]
+) -> ImportNotes:
+    """Set one column of a plate's map for some wells, as one step. Empty text empties a well."""
+    if column_key(variable) in _NO_VARIABLES:
+        raise CellphenoError(
+            f'A plate map cannot have a column "{variable}": results use that name. Give another.'
+        )
+    known = {column_key(name): name for plate in catalog.plates() for name in plate.plate_map}
+    variable = known.get(column_key(variable), variable.strip())
+    given = {
+        plates.well_name(*plates.parse_well(well)): " ".join(str(value).split())
+        for well, value in values.items()
+    }
+    plate = catalog.plate(plate_id)
+    wells = f"{first_few(list(given))} of {plate.name}"
+    with catalog.history.step(f"Set {variable} in {wells}") as edit:
+        plate_map = catalog.plate_table.value(plate_id, "plate_map")
+        merged = plate_map.get(variable, {}) | given
+        plate_map[variable] = {well: value for well, value in merged.items() if value}
+        if not plate_map[variable]:
+            del plate_map[variable]
+        edit.changes += catalog.plate_table.edit_value(plate_id, "plate_map", plate_map)
+    maps = {plate_id: plate_map}
+    imaged = catalog.field_table.wells(plate_id)
+    absent = _note("Not imaged", [well for well in given if given[well] and well not in imaged])
+    return ImportNotes(
+        f"Set {variable} in {wells}. {_design(maps)}", [*absent, *_unreadable_doses(maps)]
+    )
 
 
 def _plates_meant(table: pd.DataFrame, names: list[str], notes: list[str]) -> dict[str, str]:

@@ -10,6 +10,8 @@ import pandas as pd
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, reported, silent
 from napari_cellpheno.project.inputs import controls
+from napari_cellpheno.project.inputs.notes import ImportNotes
+from napari_cellpheno.project.inputs.plate_maps import edit_plate_map
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.models.call_cache import CallCache, FieldCalls
 from napari_cellpheno.project.models.model import Model
@@ -216,7 +218,7 @@ class Results:
         return controls.roles_of(self._catalog, plate_id)
 
     def mark_controls(self, plate_id: int, wells: Iterable[str], role: Role | None) -> None:
-        """Give some wells a role, in place of what the plate map says.
+        """Give some wells a role, in place of what the plate map says. It can be undone.
 
         Parameters
         ----------
@@ -227,7 +229,7 @@ class Results:
         role : {"negative", "positive", "sample", "empty"} or None
             None returns the wells to what the plate map says.
         """
-        controls.mark_controls(self._catalog, plate_id, wells, role)
+        controls.mark_controls(self._catalog, [plate_id], {role: wells})
 
     def mark_roles(self, plate_ids: Iterable[int], wells: Mapping[Role, Sequence[str]]) -> None:
         """Mark wells of several roles on several plates: all of them, or none if one fails.
@@ -239,12 +241,26 @@ class Results:
         wells : mapping of str to sequence of str
             The wells for each role, such as `{"negative": ["A01"], "positive": ["A12"]}`.
         """
-        if not wells:
-            return  # a project that cannot be written can still show its roles
-        with self._catalog.transaction():
-            for plate_id in plate_ids:
-                for role, named in wells.items():
-                    self.mark_controls(plate_id, named, role)
+        controls.mark_controls(self._catalog, plate_ids, dict(wells.items()))
+
+    def edit_wells(self, plate_id: int, variable: str, values: Mapping[str, str]) -> ImportNotes:
+        """Say what is in some wells, in one column of the plate map. It can be undone.
+
+        Parameters
+        ----------
+        plate_id : int
+            The plate's `id`.
+        variable : str
+            A column, such as "Treatment" or "Dose". It is added if the map lacks it.
+        values : mapping of str to str
+            The text for each well, such as `{"B02": "10 nM"}`. Empty text empties a well.
+
+        Returns
+        -------
+        ImportNotes
+            How the map is now understood, and any dose that is no number.
+        """
+        return edit_plate_map(self._catalog, plate_id, variable, values)
 
     def tally(
         self,

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 from pydantic import TypeAdapter
 
 from napari_cellpheno.plates import Plate
+from napari_cellpheno.project.storage.changes import Change
 from napari_cellpheno.project.storage.database import Database
 
 JsonColumn: TypeAlias = Literal["plate_map", "roles", "calibration", "fingerprint"]
@@ -86,6 +87,14 @@ class PlateTable:
 
     def set_value(self, plate_id: int, column: JsonColumn, value: dict[str, Any]) -> None:
         self._database.update("plates", plate_id, **{column: json.dumps(value)})
+
+    def edit_value(self, plate_id: int, column: JsonColumn, value: dict[str, Any]) -> list[Change]:
+        """`set_value`, returning what a step of the history needs to undo it."""
+        if value == self.value(plate_id, column):
+            return []
+        [row] = self._database.rows(f"SELECT id, {column} FROM plates WHERE id = ?", [plate_id])
+        self.set_value(plate_id, column, value)
+        return [Change("plates", dict(row), {"id": plate_id, column: json.dumps(value)})]
 
 
 def _parse_source(

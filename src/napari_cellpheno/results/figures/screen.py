@@ -35,6 +35,11 @@ from napari_cellpheno.results.stats.metadata import (
     time_names,
 )
 
+DOSE_CAPTION = (
+    "Each dose's mean ± SD, over its wells, which are the faint points. The bar across a curve is "
+    "its EC50's 95% interval."
+)
+
 _NO_VALUE = "#C8C8C8"
 _MARKS = {"negative": "_", "positive": "+"}
 _MAX_MARKED_PLATES = 6  # plates; beyond that, wells are too small for marks
@@ -42,11 +47,17 @@ _MAX_COURSES = 8
 
 
 def plate_heatmap(
-    wells: pd.DataFrame, column: str, *, percent: bool = False, scale_of: Sequence[str] = ()
+    wells: pd.DataFrame,
+    column: str,
+    *,
+    percent: bool = False,
+    scale_of: Sequence[str] = (),
+    title: str = "",
 ) -> Figure:
     """Every plate and time point of a table of wells, on one scale. Wells with no value are grey.
 
     The scale also spans the columns `scale_of`, so that figures of those can be compared.
+    `title` labels it.
     """
     wells = wells[wells[WELL] != ""]
     panels = wells[PLATE].astype(str)
@@ -80,6 +91,7 @@ def plate_heatmap(
     colour_bar = figure.colorbar(
         shown, ax=axes, format=tick_format, shrink=min(2.2 / figure.get_figheight(), 1)
     )
+    colour_bar.set_label(textwrap.fill(title.replace("_", " "), 32))
     styled(colour_bar.ax).spines[:].set_visible(False)
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labelsize=TEXT_SIZE - 1, labeltop=True, labelbottom=False)
@@ -101,7 +113,7 @@ def plate_heatmap(
 
 
 def dose_curves(series: Sequence[DoseSeries], colours: Mapping[str, str]) -> Figure:
-    """One treatment's wells and curves: of fractions, by phenotype, or of one other readout.
+    """One treatment's means ± SD and curves: of fractions, by phenotype, or of one other readout.
 
     A curve with no EC50 is dashed.
     """
@@ -115,7 +127,12 @@ def dose_curves(series: Sequence[DoseSeries], colours: Mapping[str, str]) -> Fig
         fit = each.fit
         colour = colours.get(each.readout.phenotype, BLUE)
         x = np.where(fit.doses > 0, fit.doses, zero)
-        handles += axes.plot(x, fit.values, "o", color=colour, ms=3.5, mew=0, alpha=0.8)
+        axes.plot(x, fit.values, "o", color=colour, ms=2.5, mew=0, alpha=0.35)
+        means = _dose_points(each).assign(x=x).drop_duplicates("Dose")
+        axes.errorbar(
+            means["x"], means["Mean"], means["SD"], fmt="none", color=colour, lw=1, capsize=2
+        )
+        handles += axes.plot(means["x"], means["Mean"], "o", color=colour, ms=4.5, mew=0)
         if fit.curve:
             axes.plot(
                 smooth, fit.curve.at(smooth), "--" if fit.failure_reason else "-", color=colour
@@ -126,7 +143,7 @@ def dose_curves(series: Sequence[DoseSeries], colours: Mapping[str, str]) -> Fig
     axes.set(xscale="log", xlim=(zero / 1.5, highest * 1.6))
     axes.set_xlabel(f"Concentration ({series[0].unit})" if series[0].unit else "Concentration")
     _set_dose_ticks(axes, doses, zero)
-    if series[0].readout.kind == "Fraction":
+    if len(series) > 1:
         _label_readout(axes, series[0].readout, "Fraction of cells")
         _add_key(figure, handles, [each.readout.phenotype for each in series], 3)
     else:
@@ -136,8 +153,9 @@ def dose_curves(series: Sequence[DoseSeries], colours: Mapping[str, str]) -> Fig
 
 
 def _dose_points(series: DoseSeries) -> pd.DataFrame:
-    """A row for each well of a dose series, with the curve's value at its dose."""
+    """A row for each well of a dose series, with its dose's mean, SD and fitted value."""
     fit = series.fit
+    by_dose = pd.Series(fit.values).groupby(fit.doses)
     return pd.DataFrame(
         {
             "Treatment": series.treatment,
@@ -145,6 +163,9 @@ def _dose_points(series: DoseSeries) -> pd.DataFrame:
             "Dose": fit.doses,
             "Unit": series.unit,
             "Value": fit.values,
+            "Wells": by_dose.transform("size"),
+            "Mean": by_dose.transform("mean"),
+            "SD": by_dose.transform("std"),
             "Fitted": fit.curve.at(fit.doses) if fit.curve else np.nan,
         }
     )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from napari_cellpheno.results.figures.screen import (
+    DOSE_CAPTION,
     dose_curves,
     plate_heatmap,
     replicate_scatter,
@@ -109,7 +110,7 @@ def add_doses(page: Page, assay: ScreenAssay, colours: Mapping[str, str]) -> Non
     if not assay.series:
         return
     page.heading("Dose response")
-    page.paragraph("Each point is a well. The bar across a curve is its EC50's 95% interval.")
+    page.paragraph(DOSE_CAPTION)
     # Those with no EC50 come last.
     figures = sorted(
         by_figure(assay.series).items(),

@@ -13,7 +13,8 @@ from napari_cellpheno.widgets.common.saving import SaveButton
 from napari_cellpheno.widgets.state.session import Session
 
 _DPI = 96
-_LEAST_SCALE = 0.7
+_SCALES = (0.7, 1.4)
+_WIDEST = 1.3  # times a figure's own width
 
 
 class FigureView(QWidget):
@@ -57,8 +58,9 @@ class FigureView(QWidget):
         def draw(_: Progress) -> QImage:
             figure = make()
             # Text shrinks a little in a narrow dock; past that, the plot is laid out narrower.
-            scale = min(max(width / _DPI / figure.get_figwidth(), _LEAST_SCALE), 1)
-            figure.set_figwidth(width / _DPI / scale)
+            least, most = _SCALES
+            scale = min(max(width / _DPI / figure.get_figwidth(), least), most)
+            figure.set_figwidth(min(width / _DPI / scale, _WIDEST * figure.get_figwidth()))
             return QImage.fromData(rendered(figure, dpi=_DPI * scale * ratio, ink=ink))
 
         self._queue.submit(draw, self._show, supersede=True)

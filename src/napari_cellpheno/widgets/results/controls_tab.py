@@ -1,39 +1,61 @@
 """The Results dock's tab for marking control wells and reading Z′."""
 
+from functools import partial
+
 import pandas as pd
 from qtpy.QtCore import QRectF, Qt, Signal
-from qtpy.QtGui import QColor, QMouseEvent, QPainter
+from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPen
 
+from napari_cellpheno.project import Project
+from napari_cellpheno.results.figures.screen import plate_heatmap
 from napari_cellpheno.results.report.tables import READOUT_COLUMNS, format_quality
 from napari_cellpheno.results.stats.metadata import PLATE, WELL
 from napari_cellpheno.results.stats.plate_design import Role
 from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 from napari_cellpheno.widgets.common.charts import CENTRED, set_text_size
 from napari_cellpheno.widgets.common.heatmap import Heatmap
-from napari_cellpheno.widgets.common.qt import column, combo_box, row, set_choices, text
-from napari_cellpheno.widgets.results.tabs import AssayTab
+from napari_cellpheno.widgets.common.qt import (
+    button,
+    column,
+    combo_box,
+    row,
+    set_choices,
+    shortcut_text,
+    text,
+)
+from napari_cellpheno.widgets.common.saving import SaveButton
+from napari_cellpheno.widgets.results.tabs import AssayTab, SideBySide
 from napari_cellpheno.widgets.state.session import Session
+from napari_cellpheno.wording import counted
 
 _SIGNS = {"negative": "−", "positive": "+", "empty": "×"}
 _MARKS: dict[str, Role | None] = {
-    "− negative controls": "negative",
-    "+ positive controls": "positive",
-    "samples": "sample",
-    "× left out": "empty",
-    "what the plate map says": None,
+    "− Negative": "negative",
+    "+ Positive": "positive",
+    "Sample": "sample",
+    "× Empty": "empty",
+    "As in the plate map": None,
 }
+_ADDING = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 
 
 class RoleMap(Heatmap):
-    """A plate heatmap with a sign on each control. Click a well, or drag across a block."""
+    """A plate heatmap with a sign on each control. A click or a drag only selects wells."""
 
-    wells_chosen = Signal(list)
+    selection_changed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self.setMinimumHeight(220)
         self.roles: dict[str, Role] = {}
+        self.selected: list[str] = []
         self._dragged: QRectF | None = None
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+
+    def select(self, wells: list[str]) -> None:
+        self.selected = wells
+        self.selection_changed.emit()
+        self.update()
 
     def draw(self, painter: QPainter) -> None:
         super().draw(painter)
@@ -45,6 +67,9 @@ class RoleMap(Heatmap):
                 painter.setPen(QColor("black"))
                 set_text_size(painter, 0.6 * box.width())
                 painter.drawText(box, CENTRED, _SIGNS[role])
+        painter.setPen(QPen(self.ink, 3))
+        for well in self.selected:
+            painter.drawRect(self.box(well))
         if self._dragged is not None:
             painter.setPen(self.ink)
             painter.drawRect(self._dragged)
@@ -64,30 +89,29 @@ class RoleMap(Heatmap):
             block = QRectF(self._dragged.topLeft(), event.position()).normalized()
             block.adjust(0, 0, 0.01, 0.01)  # a click has no area, and would intersect nothing
             self._dragged = None
-            self.wells_chosen.emit(
-                [well for well in self.roles if self.box(well).intersects(block)]
-            )
-            self.update()
+            kept = self.selected if event.modifiers() & _ADDING else []
+            self.select([w for w in self.roles if w in kept or self.box(w).intersects(block)])
 
 
 class ControlsTab(AssayTab):
     """A plate's control wells and its Z′. Wells can be marked before there is any model."""
 
-    marked = Signal()
-
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
         self.plates = combo_box()
-        self.mark = combo_box()
         self.plate = RoleMap()
-        set_choices(self.mark, _MARKS.items())
-        marking = row(text("Click or drag to mark", wrap=False), self.mark, stretch=1)
-        top = row(self.plates, self.readout, self.time)
-        self.setLayout(column(top, self.plate, marking, self.caption, self.table, stretch=4))
+        self.save_button = SaveButton(self.plate, session)
+        self.prompt = text()
+        self.marks = {
+            role: button(title, partial(self._mark, role)) for title, role in _MARKS.items()
+        }
+        *roles, as_mapped = self.marks.values()
+        plate = column(self.plate, row(self.prompt, as_mapped, stretch=0), row(*roles), stretch=0)
+        sides = SideBySide(plate, column(self.caption, self.table, stretch=1))
+        self.setLayout(column(row(self.plates, self.readout, self.time), sides, stretch=1))
         self.plates.activated.connect(self._show_plate)
-        self.plate.wells_chosen.connect(self._mark)
-        self.marked.connect(self._show_plate)
+        self.plate.selection_changed.connect(self._offer_marks)
         session.fields_changed.connect(self._list_plates)
         self._list_plates()
 
@@ -97,7 +121,16 @@ class ControlsTab(AssayTab):
         self.plates.setVisible(len(plates) > 1)
         self._show_plate()
 
+    def _offer_marks(self) -> None:
+        count = len(self.plate.selected)
+        self.prompt.setText(
+            f"Mark {counted(count, 'well')} as:" if count else "Select wells to mark."
+        )
+        for each in self.marks.values():
+            each.setEnabled(count > 0)
+
     def _show_plate(self) -> None:
+        self.plate.select([])
         project = self._session.project
         plate_id = self.plates.currentData()
         if project and plate_id:
@@ -106,28 +139,46 @@ class ControlsTab(AssayTab):
             self.plate.show_plate(project.catalog.plate(plate_id), fields)
             self.refill()
 
-    def _mark(self, wells: list[str]) -> None:
-        plate_id = self.plates.currentData()
-        role = self.mark.currentData()
-        if wells:
-            self._session.edit(
-                lambda project: project.results.mark_controls(plate_id, wells, role),
-                lambda _: self.marked.emit(),
-            )
+    def _mark(self, role: Role | None) -> None:
+        session = self._session
+        plate_id, wells = self.plates.currentData(), self.plate.selected
+        self.plate.setFocus()  # the button is about to be disabled
+
+        def mark(project: Project) -> str:
+            before = project.results.roles(plate_id), project.history.next_undo
+            project.results.mark_controls(plate_id, wells, role)
+            if before == (project.results.roles(plate_id), project.history.next_undo):
+                return "Those wells already had that role."
+            return f"Done: {project.history.next_undo}. {shortcut_text('Ctrl+Z')} undoes it."
+
+        def done(message: str) -> None:
+            session.show_info(message)
+            session.fields_changed.emit()
+
+        session.edit(mark, done)
 
     def clear(self) -> None:
         super().clear()
         self.plate.show_values({})
+        self.save_button.offer(None)
 
     def fill(self, assay: ScreenAssay) -> None:
         plate = self.plates.currentText()
         readout = self.chosen_readout(assay)
         at_time = self.chosen_time(assay)
 
-        def values() -> dict[str, float]:
-            wells = assay.wells.assign(Value=assay.tally.values_of(readout))
-            shown = wells[(wells[PLATE] == plate) & at_time].dropna(subset="Value")
-            return dict(zip(shown[WELL], shown["Value"], strict=True))
+        def wells() -> pd.DataFrame:
+            every = assay.wells.assign(**{readout.name: assay.tally.values_of(readout)})
+            return every[(every[PLATE] == plate) & at_time]
+
+        def show(wells: pd.DataFrame) -> None:
+            known = wells.dropna(subset=readout.name)
+            self.plate.show_values(dict(zip(known[WELL], known[readout.name], strict=True)))
+            percent = readout.kind == "Fraction"
+            figure = partial(
+                plate_heatmap, wells, readout.name, percent=percent, title=readout.title
+            )
+            self.save_button.offer(figure, "plate")
 
         def quality() -> pd.DataFrame:
             table = assay.quality()
@@ -136,7 +187,7 @@ class ControlsTab(AssayTab):
                 columns=hidden, errors="ignore"
             )
 
-        self.compute(values, self.plate.show_values)
+        self.compute(wells, show)
         self.compute(quality, self.table.show_table)
         caption = "Z′ above 0.5 is an excellent assay."
         if assay.held_out:

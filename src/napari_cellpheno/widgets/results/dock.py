@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import napari
 from qtpy.QtCore import QTimer
-from qtpy.QtGui import QShowEvent
+from qtpy.QtGui import QKeyEvent, QShowEvent
 from qtpy.QtWidgets import QSpinBox, QTabWidget
 
 from napari_cellpheno.errors import CellphenoError
@@ -15,12 +15,15 @@ from napari_cellpheno.project.models.queries import Fetch
 from napari_cellpheno.results.stats.audit import AuditResult
 from napari_cellpheno.results.stats.metadata import time_columns
 from napari_cellpheno.results.stats.screen_assay import ScreenAssay
+from napari_cellpheno.widgets.common.enlarging import FillButton
+from napari_cellpheno.widgets.common.keys import use_history_key
 from napari_cellpheno.widgets.common.qt import JobBar, button, column, menu_button, row, text
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.exports import ask_and_export, fill_export_menu
 from napari_cellpheno.widgets.results.audit_tab import AuditTab
 from napari_cellpheno.widgets.results.controls_tab import ControlsTab
 from napari_cellpheno.widgets.results.options import fill_options
+from napari_cellpheno.widgets.results.plate_map_tab import PlateMapTab
 from napari_cellpheno.widgets.results.plates_tab import PlatesTab
 from napari_cellpheno.widgets.results.readout_picker import ReadoutPicker
 from napari_cellpheno.widgets.results.tabs import DosesTab, GroupsTab, HitsTab, TimeTab
@@ -43,7 +46,8 @@ class _ScreenResults(NamedTuple):
 class ResultsDock(Dock):
     """The dock of a screen's results, with a tab for each kind.
 
-    It follows the project while it is in sight, and catches up when it is shown again.
+    It fills the window while it is in front. It follows the project while it is in sight, and
+    catches up when it is shown again.
     """
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
@@ -71,12 +75,17 @@ class ResultsDock(Dock):
         titles = "Hits", "Controls", "Plates", "Doses", "Time", "Wells", "Audit"
         for tab, title in zip((*self._assay_tabs, self.audit), titles, strict=True):
             self.tabs.addTab(tab, title)
+        self.plate_map = PlateMapTab(session)
+        self.tabs.insertTab(self.tabs.indexOf(self.controls), self.plate_map, "Plate map")
         self.tabs.setTabVisible(self.tabs.indexOf(self.time), False)
+        self.fill_button = FillButton(self, wanted=True)
         self.report = button("Report…", lambda: ask_and_export(self, "Report"))
         self.export = menu_button("Export", lambda menu: fill_export_menu(menu, self))
         settings = row(text("Unsure below", wrap=False), self.threshold, self.options, stretch=1)
         parts = self.picker, settings, self.notes, JobBar(self._queue), self.tabs
-        self.lay_out_as_panel(column(*parts, stretch=4), row(self.report, self.export))
+        self.lay_out_as_panel(
+            column(*parts, stretch=4), row(self.report, self.export, self.fill_button)
+        )
         self._refresh_timer = QTimer(self)
         self._refresh_timer.setSingleShot(True)
         self._refresh_timer.setInterval(_DELAY_MS)
@@ -87,7 +96,7 @@ class ResultsDock(Dock):
         self._refresh_timer.timeout.connect(self.refresh)
         self.threshold.valueChanged.connect(self._set_threshold)
         self.hits.chosen.connect(self._open_hit)
-        for changed in (self.controls.marked, self.audit.changed, self.session.fields_changed):
+        for changed in (self.audit.changed, self.session.fields_changed):
             changed.connect(self._invalidate)
         self.session.project_changed.connect(self._forget)
         self.session.view_changed.connect(self._fetch_if_arrived)
@@ -101,6 +110,10 @@ class ResultsDock(Dock):
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self._refresh_timer.start()
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        assert event
+        event.setAccepted(use_history_key(event, self.session))
 
     def _set_threshold(self, percent: int) -> None:
         if percent != round(100 * self.learning.threshold):
@@ -206,6 +219,7 @@ class ResultsDock(Dock):
         name = phenotype.name if phenotype else ""
         position, count = self.outcome.assay.tally.richest_field(well, name)
         field = self.outcome.fields[position]
+        self.fill_button.fill(False)
         gallery = show_dock(self.bench.viewer, "Gallery")
         gallery.bar.where.setCurrentText("this well" if field.well else "this field")
         if phenotype and count:

@@ -4,8 +4,10 @@ from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
+from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.results.figures.screen import plate_heatmap, replicate_scatter
+from napari_cellpheno.results.figures.style import shortened
 from napari_cellpheno.results.readouts import Readout
 from napari_cellpheno.results.report import tables
 from napari_cellpheno.results.stats.assay import is_corrected
@@ -14,7 +16,7 @@ from napari_cellpheno.results.stats.metadata import PLATE, WELL
 from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 from napari_cellpheno.widgets.common.figure_view import FigureView
 from napari_cellpheno.widgets.common.qt import button, column, combo_box, row, set_choices, text
-from napari_cellpheno.widgets.results.tabs import AssayTab
+from napari_cellpheno.widgets.results.tabs import AssayTab, SideBySide
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 
@@ -47,18 +49,21 @@ class PlatesTab(AssayTab):
         self.before, self.after, self.scatter = (FigureView(session) for _ in range(3))
         self.after_caption, self.agreement, self.methods = text(), text(), text()
         self.table.setMinimumHeight(110)
+        plots = SideBySide(
+            column(self.caption, self.before, self.after_caption, self.after, QWidget(), stretch=4),
+            column(self.table, self.agreement, self.scatter, self.methods, stretch=0),
+        )
         self.setLayout(
             column(
                 row(self.plates, self.toggle_plate, stretch=0),
-                self.leave_out_field,
+                row(self.readout, self.time, self.leave_out_field),
                 row(self.left_out_fields, self.put_back_field, stretch=0),
-                self.readout,
-                self.time,
-                *(self.caption, self.before, self.after_caption, self.after),
-                *(self.table, self.agreement, self.scatter, self.methods),
-                stretch=9,
+                plots,
+                stretch=3,
             )
         )
+        session.view_changed.connect(self._name_field)
+        self._name_field()
         self.plates.activated.connect(self.refill)
         session.fields_changed.connect(self._list)
         learning.style_changed.connect(self._list)
@@ -75,6 +80,12 @@ class PlatesTab(AssayTab):
         for part in (self.left_out_fields, self.put_back_field):
             part.setVisible(bool(settings.left_out_fields))
         self._offer(self.plates.currentData() in settings.left_out_plates)
+
+    def _name_field(self) -> None:
+        """The image may be out of sight, so the button says which field is in view."""
+        if view := self._session.view:
+            name = shortened(view.field.name).replace("&", "&&")
+            self.leave_out_field.setText(f"Leave out the field in view, {name}")
 
     def _offer(self, left_out: bool) -> None:
         self._plate_is_out = left_out
@@ -136,16 +147,17 @@ class PlatesTab(AssayTab):
             wells,
             percent=shown.readout.kind == "Fraction",
             scale_of=("Value", "Corrected"),
+            title=shown.readout.title,
         )
         if is_corrected(wells):
             self.caption.setText("As measured:")
             self.after_caption.setText("With position effects removed:")
-            self.after.show_figure(partial(heatmap, "Corrected"))
+            self.after.show_figure(partial(heatmap, "Corrected"), "plate-corrected")
         elif len(wells):
             self.caption.setText("As measured. Nothing was corrected on this plate.")
-        self.before.show_figure(partial(heatmap, "Value") if len(wells) else None)
+        self.before.show_figure(partial(heatmap, "Value") if len(wells) else None, "plate")
         for correlation in shown.agreement["Correlation"]:
             self.agreement.setText(f"Replicates: r = {correlation:.2f}. {tables.AGREEMENT}")
-            self.scatter.show_figure(partial(replicate_scatter, shown.pairs))
+            self.scatter.show_figure(partial(replicate_scatter, shown.pairs), "replicates")
         names = "; ".join(shown.methods["Method"])
         self.methods.setText(f"Methods, which the report cites: {names}.")

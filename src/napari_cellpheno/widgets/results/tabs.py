@@ -7,13 +7,15 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from qtpy.QtCore import QModelIndex, Signal
-from qtpy.QtWidgets import QWidget
+from qtpy.QtCore import QModelIndex, QSize, Signal
+from qtpy.QtGui import QResizeEvent
+from qtpy.QtWidgets import QBoxLayout, QLayout, QWidget
 
 from napari_cellpheno.project import Phenotype
-from napari_cellpheno.results.figures.screen import dose_curves, time_courses
+from napari_cellpheno.results.figures.screen import DOSE_CAPTION, dose_curves, time_courses
 from napari_cellpheno.results.readouts import Readout
 from napari_cellpheno.results.report import tables
+from napari_cellpheno.results.report.ordering import reading_key
 from napari_cellpheno.results.stats.curves.dose_series import DoseSeries, by_figure, dose_table
 from napari_cellpheno.results.stats.metadata import TIME, time_columns, time_names, variables_of
 from napari_cellpheno.results.stats.screen_assay import ScreenAssay
@@ -23,6 +25,28 @@ from napari_cellpheno.widgets.common.table_view import TableView
 from napari_cellpheno.widgets.state.session import Session
 
 _T = TypeVar("_T")
+
+_WIDE = 800
+
+
+class SideBySide(QWidget):
+    """A plot and its table: beside each other in a wide window, and else one above the other."""
+
+    def __init__(self, plot: QLayout, table: QLayout) -> None:
+        super().__init__()
+        self._box = column(plot, table, stretch=1)
+        self._box.setSpacing(12)
+        self.setLayout(self._box)
+
+    def minimumSizeHint(self) -> QSize:
+        """Narrow enough for a dock, or the parts could never go back above each other."""
+        return QSize(300, super().minimumSizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        is_wide = self.width() >= _WIDE
+        directions = QBoxLayout.Direction
+        self._box.setDirection(directions.LeftToRight if is_wide else directions.TopToBottom)
+        self._box.setStretch(0, int(is_wide))
 
 
 class AssayTab(QWidget):
@@ -69,6 +93,14 @@ class AssayTab(QWidget):
         self.readout.setVisible(len(assay.readouts) > 1)
         return assay.readouts[self.readout.currentIndex()]
 
+    def chosen_readout_name(self, assay: ScreenAssay) -> str | None:
+        """List the assay's readouts, and return the selected one's name, or None for them all."""
+        readouts = ((each.title, each.name) for each in assay.readouts)
+        set_choices(self.readout, [("Every readout", None), *readouts])
+        self.readout.setVisible(len(assay.readouts) > 1)
+        name: str | None = self.readout.currentData()
+        return name
+
     def chosen_time(self, assay: ScreenAssay) -> NDArray[np.bool_]:
         """List the assay's time points, and return which wells are at the selected one."""
         columns = time_columns(assay.wells)
@@ -100,11 +132,8 @@ class HitsTab(AssayTab):
         self.table.activated.connect(self._open)
 
     def fill(self, assay: ScreenAssay) -> None:
-        readouts = ((each.title, each.name) for each in assay.readouts)
-        set_choices(self.readout, [("Every readout", None), *readouts])
-        self.readout.setVisible(len(assay.readouts) > 1)
+        wanted = self.chosen_readout_name(assay)
         set_choices(self.unit, assay.groupings().items())
-        wanted = self.readout.currentData()
         by = list(self.unit.currentData() or ())
 
         def work() -> tuple[pd.DataFrame, pd.DataFrame, str]:
@@ -122,9 +151,14 @@ class HitsTab(AssayTab):
         self.caption.setText(f"{caption} Click one to see its cells." if len(shown) else caption)
 
     def _open(self, index: QModelIndex) -> None:
-        hit = self._hits.iloc[index.row()]
+        hit = self._hits.iloc[self.table.given_row(index)]
         phenotype = next((each for each in self.phenotypes if each.name == hit["Phenotype"]), None)
         self.chosen.emit(int(hit["Row"]), phenotype)
+
+
+def _plot_and_table(tab: AssayTab, figure: FigureView) -> SideBySide:
+    plot = column(figure, QWidget(), stretch=1)
+    return SideBySide(plot, column(tab.caption, tab.table, stretch=1))
 
 
 class DosesTab(AssayTab):
@@ -135,7 +169,9 @@ class DosesTab(AssayTab):
         self._figures: dict[str, list[DoseSeries]] = {}
         self.treatment = combo_box()
         self.figure = FigureView(session)
-        self.setLayout(column(self.treatment, self.figure, self.caption, self.table, stretch=3))
+        self.setLayout(
+            column(row(self.treatment, self.readout), _plot_and_table(self, self.figure), stretch=1)
+        )
         self.treatment.activated.connect(self._draw)
 
     def clear(self) -> None:
@@ -144,21 +180,28 @@ class DosesTab(AssayTab):
         self.treatment.hide()
 
     def fill(self, assay: ScreenAssay) -> None:
-        self.compute(lambda: by_figure(assay.series), self._list)
+        chosen = self.chosen_readout_name(assay)
+        self.compute(
+            lambda: by_figure([s for s in assay.series if chosen in (None, s.readout.name)]),
+            self._list,
+        )
 
     def _list(self, figures: dict[str, list[DoseSeries]]) -> None:
         self._figures = figures
         self.treatment.setVisible(bool(figures))
-        set_choices(self.treatment, ((title, title) for title in figures))
+        set_choices(self.treatment, ((title, title) for title in sorted(figures, key=reading_key)))
         if figures:
             self._draw()
         else:
-            self.caption.setText("Curves need a plate map with four doses of a treatment.")
+            self.caption.setText(
+                "Curves need four doses of a treatment. Give them under Plate map."
+            )
 
     def _draw(self) -> None:
         series = self._figures[self.treatment.currentData()]
         colours = {each.name: each.colour for each in self.phenotypes}
-        self.figure.show_figure(partial(dose_curves, series, colours))
+        self.figure.show_figure(partial(dose_curves, series, colours), "dose-response")
+        self.caption.setText(DOSE_CAPTION)
         shown = tables.format_dose_responses(dose_table(series))
         self.table.show_table(shown.drop(columns=["Treatment", "Time", "Readout"], errors="ignore"))
 
@@ -169,7 +212,7 @@ class TimeTab(AssayTab):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.figure = FigureView(session)
-        self.setLayout(column(self.readout, self.figure, self.caption, self.table, stretch=3))
+        self.setLayout(column(self.readout, _plot_and_table(self, self.figure), stretch=1))
 
     def clear(self) -> None:
         super().clear()
@@ -187,7 +230,8 @@ class TimeTab(AssayTab):
 
     def _show(self, readout: Readout, found: tuple[pd.DataFrame, pd.DataFrame]) -> None:
         course, shown = found
-        self.figure.show_figure(partial(time_courses, course, readout) if len(course) else None)
+        figure = partial(time_courses, course, readout) if len(course) else None
+        self.figure.show_figure(figure, "time-course")
         self.caption.setText(tables.TIME_COURSE)
         self.table.show_table(shown)
 

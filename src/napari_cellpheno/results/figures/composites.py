@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any, Self
 
@@ -36,6 +36,10 @@ class DisplaySettings:
         """A colour map from black to one of `channel_colours`, with no gamma."""
         full = np.array(ImageColor.getrgb(colour)) > 0
         return cls(np.outer(np.linspace(0, opacity, 256), full).astype(np.float32), limits, 1)
+
+    def in_grey(self) -> Self:
+        """The same contrast and gamma, from black to white."""
+        return replace(self, colours=self.plain("white", 1, self.limits).colours)
 
     def render(self, image: NDArray[Any]) -> NDArray[np.float32]:
         """An image as RGB values from 0 to 1."""
@@ -91,6 +95,42 @@ def _blended(
     for channel in sorted(display.keys() & images.keys()):
         blended += display[channel].render(images[channel])
     return blended.clip(0, 1)
+
+
+def blend(images: Mapping[str, NDArray[Any]], display: Mapping[str, DisplaySettings]) -> Picture:
+    """A field's channels as one picture."""
+    return (255 * _blended(images, display, next(iter(images.values())).shape)).astype(np.uint8)
+
+
+def shrunk(image: NDArray[Any], side: int) -> NDArray[np.float32]:
+    """An image averaged down until its longer side is no more than `side`."""
+    scale = min(side / max(image.shape), 1)
+    size = [max(round(scale * length), 1) for length in image.shape[::-1]]
+    return np.asarray(cv2.resize(image.astype(np.float32), size, interpolation=cv2.INTER_AREA))
+
+
+def outlined(
+    images: Mapping[str, NDArray[Any]],
+    display: Mapping[str, DisplaySettings],
+    masks: Sequence[tuple[NDArray[Any], str]],
+) -> Picture:
+    """A field with the objects of each mask outlined in its colour."""
+    picture = blend(images, display)
+    for mask, colour in masks:
+        picture[edges(mask, 1 + max(mask.shape) // 1500)] = ImageColor.getrgb(colour)
+    return picture
+
+
+def channel_strip(
+    images: Mapping[str, NDArray[Any]],
+    inside: NDArray[np.bool_],
+    display: Mapping[str, DisplaySettings],
+    side: int,
+    channels: Sequence[str],
+) -> Picture:
+    """A `thumbnail`, and to its right one in grey for each of `channels`."""
+    alone = ({name: display[name].in_grey()} for name in channels)
+    return np.hstack([thumbnail(images, inside, each, side) for each in (display, *alone)])
 
 
 def thumbnail(

@@ -83,8 +83,9 @@ class _WholeValues(QStyledItemDelegate):
         viewport = self._view.viewport()
         assert option and viewport
         room = option.rect.intersected(viewport.rect()).width()
-        needed = option.fontMetrics.horizontalAdvance(option.text) + _PADDING // 2
-        if room < needed and room < viewport.width() and any(map(str.isdigit, option.text)):
+        shown = option.text or ""
+        needed = option.fontMetrics.horizontalAdvance(shown) + _PADDING // 2
+        if room < needed and room < viewport.width() and any(map(str.isdigit, shown)):
             option.text = "…"
 
 

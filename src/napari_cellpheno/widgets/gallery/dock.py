@@ -7,25 +7,39 @@ from functools import partial
 import napari
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QKeyEvent
+from qtpy.QtWidgets import QAbstractScrollArea, QStackedWidget
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Phenotype, Place
-from napari_cellpheno.project.models.queries import Fetch
+from napari_cellpheno.project.models.queries import Fetch, Request
 from napari_cellpheno.project.outputs.crops import annotate, crop_cells
+from napari_cellpheno.project.outputs.gallery.arranging import bin_requests, sort_keys, sort_values
+from napari_cellpheno.project.outputs.gallery.montage import MontageOf
 from napari_cellpheno.results.figures.composites import DisplaySettings
+from napari_cellpheno.results.report.html import as_text
+from napari_cellpheno.results.report.ordering import reading_order
 from napari_cellpheno.widgets.canvas.bindings import DIGITS
-from napari_cellpheno.widgets.common.qt import JobBar, button, column, row, text, tooltip
+from napari_cellpheno.widgets.common.enlarging import FillButton
+from napari_cellpheno.widgets.common.keys import use_history_key
+from napari_cellpheno.widgets.common.qt import JobBar, button, column, combo_box, row, text, tooltip
 from napari_cellpheno.widgets.dock import Dock
+from napari_cellpheno.widgets.gallery.bins import Bins
+from napari_cellpheno.widgets.gallery.montage_view import MontageView
 from napari_cellpheno.widgets.gallery.query_bar import QueryBar
-from napari_cellpheno.widgets.gallery.tiles import Tile, TileGrid, picture_of
+from napari_cellpheno.widgets.gallery.tiles import SIDE, Tile, TileGrid, TileStyle, picture_of
+from napari_cellpheno.widgets.gallery.view_bar import ViewBar
+
+CELLS, BINS = "Cells", "Bins of labels"
+_MONTAGES: dict[str, MontageOf] = {"Montage of the well": "well", "Montage of the plate": "plate"}
 
 _KEYS = "Digits label · Delete removes · A accepts · Enter shows · S finds similar · F fetches"
+_DRAGGING = "Drag cells to another bin, or press its digit, to label them."
 _EMPTY = "Choose which cells to see, and press Fetch."
 _REDRAW_DELAY_MS = 80
 
 
 class GalleryDock(Dock):
-    """Thumbnails of cells that answer a query, labelled from the keyboard."""
+    """Thumbnails of cells that answer a query, in a grid or in bins; or a montage of fields."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
@@ -33,44 +47,126 @@ class GalleryDock(Dock):
         self._fetching = session.new_queue(self)
         self._annotating = session.new_queue(self)
         self._drawing = session.new_queue(self)
+        reading = session.new_queue(self)
+        self._found: list[Tile] = []
+        self._tiles: list[Tile] = []  # those found and, for the bins, labelled ones too
+        self._style = TileStyle()
+        self.view = combo_box()
+        self.view.addItems([CELLS, BINS, *_MONTAGES])
+        self.view.setMinimumContentsLength(14)
         self.bar = QueryBar(session)
-        self.grid = TileGrid(self._use_key)
+        self.look = ViewBar()
+        self.grid = TileGrid(self._style, self._use_key)
+        self.bins = Bins(self._style, self._use_key)
+        self.montage = MontageView(session, reading, self._use_key)
+        self._pages = QStackedWidget()
+        for page in (self.grid, self.bins, self.montage):
+            self._pages.addWidget(page)
         self.hint = text(_EMPTY)
+        self.hint.setWordWrap(False)
         self.fetch_button = button("Fetch", self.fetch)
+        self.fill_button = FillButton(self)
         self.label_button = button(
             "Label", lambda: self._label(session.active), "Give the selection the active phenotype."
         )
         self.accept_button = button(
             "Accept", self.accept, "Make the selected cells' predictions your labels."
         )
-        job = JobBar(self._fetching, compact=True)
-        self.hint.setWordWrap(False)
-        footer = row(self.label_button, self.accept_button, self.hint, job, stretch=2)
-        layout = column(row(self.bar, self.fetch_button, stretch=0), self.grid, footer, stretch=1)
+        top = row(self.view, self.bar, self.fetch_button, self.fill_button, stretch=1)
+        jobs = (JobBar(queue, compact=True) for queue in (self._fetching, reading))
+        footer = row(self.label_button, self.accept_button, self.hint, *jobs, self.look, stretch=2)
+        layout = column(top, self._pages, footer, stretch=1)
         layout.setContentsMargins(0, 0, 6, 0)
         self.setLayout(layout)
         self._redraw = QTimer(self)
         self._redraw.setSingleShot(True)
         self._redraw.setInterval(_REDRAW_DELAY_MS)
+        self._connect()
+
+    def _connect(self) -> None:
+        session = self.session
         self._redraw.timeout.connect(self._draw_all)
-        self.grid.itemDoubleClicked.connect(self._show_in_field)
-        self._fetching.progressed.connect(self.grid.repaint_tiles)
+        self._watch(self.grid)
+        self._watch(self.montage)
+        self.bins.bin_added.connect(self._watch)
+        self.bins.moved.connect(lambda tiles, to: self._assign(dict.fromkeys(tiles, to)))
+        self.montage.sheet.opened.connect(self._open_field)
+        self.view.activated.connect(self._change_view)
+        self.look.sorting_changed.connect(self._sort)
+        self.look.zoom.valueChanged.connect(self._restyle)
+        self.look.channels.toggled.connect(self._restyle)
+        self._fetching.progressed.connect(self._repaint)
         self._fetching.failed.connect(self.hint.setText)
         session.project_changed.connect(self._empty)
         session.fields_changed.connect(self._drop_removed)
         session.labels_changed.connect(self._annotate)
+        session.view_drawn.connect(self._follow_field)
+        session.message_changed.connect(self._relay)
         self.learning.models_changed.connect(self._annotate)
         self.bench.canvas.display_changed.connect(self._redraw.start)
 
+    def _watch(self, page: QAbstractScrollArea) -> None:
+        if viewport := page.viewport():
+            viewport.installEventFilter(self.look)
+        if isinstance(page, TileGrid):
+            page.itemDoubleClicked.connect(self._show_in_field)
+
+    def _relay(self, message: str) -> None:
+        """Show the session's messages while the panels that show them are hidden."""
+        if self.fill_button.is_filling:
+            self.hint.setText(" ".join(message.split()) or self._usual_hint)
+            self.hint.setToolTip(tooltip(message) if message else "")
+
+    @property
+    def _usual_hint(self) -> str:
+        return {CELLS: _KEYS, BINS: _DRAGGING}.get(self.view.currentText(), "")
+
+    @property
+    def _has_bins(self) -> bool:
+        return self.view.currentText() == BINS
+
+    @property
+    def selected(self) -> list[Tile]:
+        """The selected tiles: of the grid, or of the bin that has the keys."""
+        grid = {CELLS: self.grid, BINS: self.bins.current}.get(self.view.currentText())
+        return grid.selected if grid is not None else []
+
     def _empty(self) -> None:
-        self.grid.show_tiles([])
+        self._show_tiles([], [])
+        self.montage.clear()
         self.hint.setText(_EMPTY)
 
     def _drop_removed(self) -> None:
         """Drop the tiles of plates that were removed."""
         in_use = {field.id for field in self.session.fields}
-        if not all(tile.place.field_id in in_use for tile in self.grid.tiles):
-            self.grid.show_tiles([t for t in self.grid.tiles if t.place.field_id in in_use])
+        self._found = [tile for tile in self._found if tile.place.field_id in in_use]
+        self._tiles = [tile for tile in self._tiles if tile.place.field_id in in_use]
+        self._arrange()
+
+    def _turn_to(self, view: str) -> None:
+        self.view.setCurrentText(view)
+        is_montage = view in _MONTAGES
+        self._pages.setCurrentWidget({CELLS: self.grid, BINS: self.bins}.get(view, self.montage))
+        for part in (self.bar, self.fetch_button, self.label_button, self.accept_button):
+            part.setEnabled(not is_montage)
+        self.look.for_cells.setEnabled(not is_montage)
+        self.hint.setText(self._usual_hint if self._tiles else _EMPTY)
+        if not is_montage:
+            self.montage.clear()
+
+    def _change_view(self) -> None:
+        self._turn_to(self.view.currentText())
+        self._follow_field()
+        if self._has_bins:
+            self.show_places([tile.place for tile in self._found])
+
+    def _follow_field(self) -> None:
+        if of := _MONTAGES.get(self.view.currentText()):
+            self.hint.setText(self.montage.show_montage(of, self._display_settings()))
+
+    def _open_field(self, field_id: int) -> None:
+        self.fill_button.fill(False)
+        self.session.show_field(field_id)
 
     def fetch_as(self, kind: Fetch, *phenotypes: Phenotype) -> None:
         """Set the query, and fetch its cells."""
@@ -79,79 +175,136 @@ class GalleryDock(Dock):
 
     def fetch(self) -> None:
         """Fetch the query's cells, once the model has learnt from the labels made so far."""
-        self.grid.setFocus()
-        self.learning.when_settled(self._fetch)
+        self._turn_to(BINS if self._has_bins else CELLS)
+        if not self._has_bins:
+            self.grid.setFocus()
+        self.learning.when_settled(partial(self._show, None))
 
     def show_places(self, places: list[Place]) -> None:
         """Show cells that were chosen elsewhere."""
-        self._show(lambda _: places)
+        self._turn_to(BINS if self._has_bins else CELLS)
+        if self._has_bins:
+            self.learning.when_settled(partial(self._show, places))
+        else:
+            self._show(places)
 
-    def _fetch(self) -> None:
+    def _show(self, given: list[Place] | None) -> None:
+        """Lay out some cells, or the query's, and fill in their pictures as they are cropped."""
         project = self.session.project
-        model_state = self.learning.model_state
-        if not (project and model_state and self.session.has_cells):
+        state, model = self.learning.model_state, self.learning.shown
+        if not (project and self.session.has_cells and (state or given is not None)):
             self.hint.setText("Open a plate, and segment and measure it, first.")
             return
-        like = next((tile.place for tile in self.grid.selected), self.session.last_place)
-        request = self.bar.request(like)
-        self._show(
-            partial(project.models.fetch, request, self.learning.shown, model_state.examples)
-        )
-
-    def _show(self, find: Callable[[Progress], list[Place]]) -> None:
-        """Lay out the cells that `find` returns, and fill in their pictures as they are cropped."""
-        project = self.session.project
-        display = self._display_settings()
+        request = self.bar.request(next((t.place for t in self.selected), self.session.last_place))
+        for_bins = bin_requests(request, self.session.phenotypes if self._has_bins else ())
+        look = self._display_settings(), self._picture_style()
         queue = self._fetching
-        assert project
         problems: list[str] = []
 
         def work(progress: Progress) -> None:
-            tiles = {place: Tile(place) for place in find(progress)}
+            def find(request: Request) -> list[Place]:
+                examples = state.examples if state else None
+                return project.models.fetch(request, model, examples, progress)
+
+            found = {place: Tile(place) for place in (find(request) if given is None else given)}
+            labelled = (place for each in for_bins for place in find(each) if place not in found)
+            tiles = found | {place: Tile(place) for place in labelled}
             done = 0
             progress("Cutting out cells", done, len(tiles))
-            queue.post(partial(self._show_tiles, list(tiles.values())))
+            queue.post(partial(self._show_tiles, list(found.values()), list(tiles.values())))
             with closing(crop_cells(project.catalog, list(tiles), problems)) as fields:
                 for crops in fields:
                     for crop in crops:
                         tiles[crop.place].crop = crop
-                        tiles[crop.place].picture = picture_of(crop, display)
+                        tiles[crop.place].picture = picture_of(crop, *look)
                     done += len(crops)
                     progress("Cutting out cells", done, len(tiles))
 
         def finish(_: None) -> None:
-            self._annotate()
+            crops = [tile.crop for tile in self._tiles if tile.crop]
+            if crops:
+                self.look.offer(sort_keys(project.catalog, crops))
+            if look[1] != self._picture_style():  # zoomed meanwhile
+                self._redraw.start()
+            self._annotate(sorts=True)
             if problems:
                 self.session.show_error(f"Some cells cannot be shown. {problems[0]}")
 
         queue.cancel()
         queue.submit(work, finish)
 
-    def _show_tiles(self, tiles: list[Tile]) -> None:
-        self.grid.show_tiles(tiles)
-        self.hint.setText(_KEYS if tiles else "No such cell was found.")
+    def _show_tiles(self, found: list[Tile], tiles: list[Tile]) -> None:
+        self._found, self._tiles = found, tiles
+        self.grid.show_tiles(found)
+        self.bins.show_tiles([], self.session.phenotypes, self.session.counts)
+        if self.view.currentText() not in _MONTAGES:
+            self.hint.setText(self._usual_hint if tiles else "No such cell was found.")
+
+    def _sort(self) -> None:
+        """Sort the tiles. They then keep their places, though labelling changes confidences."""
+        project, key = self.session.project, self.look.sort_key
+        order = list(range(len(self._tiles)))
+        values: list[float | str] = [""] * len(order)
+        if project and key:
+            cells = [(t.crop, t.confidence if t.predicted else None) for t in self._tiles]
+            values = sort_values(project.catalog, key, cells)
+            order = reading_order(values, descending=self.look.descending.isChecked())
+        for rank, position in enumerate(order):
+            tile = self._tiles[position]
+            tile.rank = rank
+            tile.value = "" if key and key.kind == "confidence" else as_text(values[position])
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """Put the tiles in their order, and each in its bin."""
+        by_rank = partial(sorted, key=lambda tile: tile.rank)
+        self.grid.rearrange(by_rank(self._found))
+        if self._has_bins:
+            self.bins.show_tiles(by_rank(self._tiles), self.session.phenotypes, self.session.counts)
 
     def _display_settings(self) -> dict[str, DisplaySettings]:
         return {
             name: channel.display_settings() for name, channel in self.bench.canvas.channels.items()
         }
 
+    def _picture_style(self) -> TileStyle:
+        """The tiles' style in the screen's own pixels, which are smaller on a high-DPI one."""
+        channels = tuple(self.bench.canvas.channels) if self.look.channels.isChecked() else ()
+        return TileStyle(round(self._style.side * self.devicePixelRatioF()), channels)
+
+    def _restyle(self) -> None:
+        self._style.side = round(SIDE * self.look.magnification)
+        self._style.channels = self._picture_style().channels
+        for grid in (self.grid, *self.bins.bins):
+            grid.restyle()
+        self.montage.set_zoom(max(self.look.magnification, 1) ** 2)
+        self._redraw.start()
+
+    def _repaint(self) -> None:
+        for grid in (self.grid, *self.bins.bins):
+            grid.repaint_tiles()
+
     def _draw_all(self) -> None:
-        tiles = self.grid.tiles
-        display = self._display_settings()
+        tiles = self._tiles
+        display, style = self._display_settings(), self._picture_style()
+        if style.channels != self._style.channels:  # another project's
+            self._restyle()
 
-        def draw(_: Progress) -> None:
+        def draw(progress: Progress) -> None:
             for tile in tiles:
-                tile.picture = picture_of(tile.crop, display) if tile.crop else None
+                progress("Drawing", 0, 0)
+                tile.picture = picture_of(tile.crop, display, style) if tile.crop else None
 
-        self._drawing.submit(draw, lambda _: self.grid.repaint_tiles(), supersede=True)
+        self._drawing.cancel()
+        self._drawing.submit(draw, lambda _: self._repaint())
+        self.montage.redraw(display)
 
-    def _annotate(self) -> None:
-        """Bring each tile's label and prediction up to date."""
+    def _annotate(self, *, sorts: bool = False) -> None:
+        """Bring each tile's label and prediction up to date. With `sorts`, then sort them."""
         project = self.session.project
-        tiles = self.grid.tiles
+        tiles = self._tiles
         model = self.learning.shown
-        if not (project and tiles):
+        if not project:
             return
 
         def work(_: Progress) -> None:
@@ -160,30 +313,35 @@ class GalleryDock(Dock):
             for tile, annotation in zip(crops, annotations, strict=True):
                 tile.label, tile.predicted, tile.confidence = annotation
 
-        self._annotating.submit(work, self._show_annotations, supersede=True)
+        def show(_: None) -> None:
+            if not sorts:
+                self._arrange()
+                return
+            is_untouched = self.grid.selected == self.grid.tiles[:1]
+            self._sort()
+            if is_untouched:
+                self.grid.show_tiles(self.grid.tiles)  # to start at the new first
+                self._arrange()
 
-    def _show_annotations(self, _: None) -> None:
-        for index, tile in enumerate(self.grid.tiles):
-            if tile.crop and (item := self.grid.item(index)):
-                guess = f"\n{tile.predicted.name} {tile.confidence:.0%}" if tile.predicted else ""
-                item.setToolTip(tooltip(f"{tile.crop.field}{guess}"))
-        self.grid.repaint_tiles()
+        if tiles or self._has_bins:
+            self._annotating.submit(work, show)
 
     def _label(self, phenotype: Phenotype | None) -> None:
-        self._assign(dict.fromkeys(self.grid.selected, phenotype))
+        self._assign(dict.fromkeys(self.selected, phenotype))
 
     def accept(self) -> None:
         """Label each selected, unlabelled cell as it is predicted."""
         known = self.session.phenotypes
         self._assign(
-            {t: t.predicted for t in self.grid.selected if t.predicted in known and not t.label}
+            {t: t.predicted for t in self.selected if t.predicted in known and not t.label}
         )
 
     def _assign(self, wanted: dict[Tile, Phenotype | None]) -> None:
         if wanted:
             by_place = {tile.place: phenotype for tile, phenotype in wanted.items()}
             self.session.edit(lambda project: project.labels.assign(by_place))
-            self.grid.advance()
+            if not self._has_bins:
+                self.grid.advance()
 
     def _label_by_position(self, position: int) -> None:
         if position < len(self.session.phenotypes):
@@ -191,7 +349,8 @@ class GalleryDock(Dock):
             self._label(self.session.active)
 
     def _show_in_field(self) -> None:
-        for tile in self.grid.selected[:1]:
+        for tile in self.selected[:1]:
+            self.fill_button.fill(False)
             self.bench.canvas.look_at(tile.place)
 
     def _use_key(self, event: QKeyEvent) -> bool:
@@ -205,12 +364,16 @@ class GalleryDock(Dock):
             Qt.Key.Key_Enter: self._show_in_field,
             Qt.Key.Key_S: partial(self.fetch_as, Fetch.SIMILAR),
             Qt.Key.Key_F: self.fetch,
+            Qt.Key.Key_C: self.look.channels.toggle,
+            Qt.Key.Key_Plus: partial(self.look.zoom_by, 1),
+            Qt.Key.Key_Equal: partial(self.look.zoom_by, 1),
+            Qt.Key.Key_Minus: partial(self.look.zoom_by, -1),
+            Qt.Key.Key_W: self.fill_button.click,
+            Qt.Key.Key_Escape: partial(self.fill_button.fill, False),
         }
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            return use_history_key(event, self.session)
         action = actions.get(event.key())
-        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:  # to Qt, also Cmd on macOS
-            redo = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
-            step = self.session.redo if redo else self.session.undo
-            action = step if event.key() == Qt.Key.Key_Z else None
         if action:
             action()
         return action is not None

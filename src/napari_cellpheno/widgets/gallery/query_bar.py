@@ -7,10 +7,11 @@ from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.project import FieldRecord, Phenotype, Place
 from napari_cellpheno.project.models.queries import Fetch, Request
+from napari_cellpheno.results.report.ordering import reading_key
 from napari_cellpheno.widgets.common.qt import combo_box, row, set_choices
 from napari_cellpheno.widgets.state.session import Session
 
-_COUNTS = (25, 50, 100, 200)
+_COUNTS = (25, 50, 100, 200, 500)
 
 
 class QueryBar(QWidget):
@@ -68,8 +69,8 @@ class QueryBar(QWidget):
                 for well, value in values.items():
                     if value:
                         wells_by_value[f"{variable}: {value}"].add((plate.id, well))
-        for title, wells in sorted(wells_by_value.items()):
-            choices.append((title, partial(_is_in, wells)))
+        for title in sorted(wells_by_value, key=reading_key):
+            choices.append((title, partial(_is_in, wells_by_value[title])))
         set_choices(self.where, choices)
 
     def _matches_view(self, attributes: list[str], field: FieldRecord) -> bool:

@@ -1,0 +1,78 @@
+"""One field as a figure: with its outlines, or with its cells coloured by phenotype."""
+
+from collections.abc import Mapping, Set
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from skimage.util import map_array
+
+from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.field_files import projected
+from napari_cellpheno.project.storage.records import FieldRecord
+from napari_cellpheno.results.figures.composites import DisplaySettings, outlined, overlay
+from napari_cellpheno.results.figures.fields import field_figure
+from napari_cellpheno.results.figures.style import GREY
+from napari_cellpheno.results.stats.calls import unsure_name
+
+_OUTLINES = {"Nuclei": "#00E5FF", "Cells": "#FFE066"}
+
+
+def outlines_figure(
+    catalog: Catalog,
+    field: FieldRecord,
+    display: Mapping[str, DisplaySettings],
+    side: int | None = None,
+) -> Figure:
+    """A field with its nuclei and cells outlined; with `side`, that many pixels of its middle."""
+    masks = {n: projected(mask) for n, mask in catalog.masks(field).items() if n in _OUTLINES}
+    shape = masks["Cells"].shape
+    middle = tuple(slice(max((n - (side or n)) // 2, 0), (n + (side or n)) // 2) for n in shape)
+    images = {name: projected(each)[middle] for name, each in catalog.images(field).items()}
+    colours = {name: colour for name, colour in _OUTLINES.items() if name in masks}
+    picture = outlined(images, display, [(masks[n][middle], c) for n, c in colours.items()])
+    return field_figure(picture, display, colours, catalog.source(field.plate_id).pixel_size_um)
+
+
+def phenotypes_figure(
+    catalog: Catalog,
+    field: FieldRecord,
+    display: Mapping[str, DisplaySettings],
+    model: Model,
+    min_confidence: float,
+    hidden: Set[int] = frozenset(),
+) -> Figure:
+    """A field with its cells in their phenotypes' colours, other than those `hidden`, by id.
+
+    Its data has a row for each cell.
+    """
+    cells = catalog.cells(field)
+    calls = model.predict(model.features(cells)).calls
+    called = calls.at(min_confidence)
+    names = [phenotype.name for phenotype in model.phenotypes]
+    names.append(unsure_name(names))
+    colours = [*(phenotype.colour for phenotype in model.phenotypes), GREY]
+    is_shown = np.array([*(each.id not in hidden for each in model.phenotypes), min_confidence > 0])
+    mask = projected(catalog.cell_mask(field))
+    codes = np.where(is_shown[called], called + 1, 0).astype(np.uint8)
+    coded = map_array(mask, cells.numbers.astype(mask.dtype), codes)
+    images = {name: projected(each) for name, each in catalog.images(field).items()}
+    figure = field_figure(
+        overlay(images, display, mask, coded, colours),
+        display,
+        {names[k]: colours[k] for k in np.flatnonzero(is_shown)},
+        catalog.source(field.plate_id).pixel_size_um,
+    )
+    figure.data = pd.DataFrame(
+        {
+            "Metadata_Plate": field.plate,
+            "Metadata_Field": field.name,
+            "Metadata_Cell": cells.numbers,
+            "x": cells.x,
+            "y": cells.y,
+            "Phenotype": np.array(names)[called],
+            "Confidence": calls.confidence,
+        }
+    )
+    return figure

@@ -1,0 +1,1 @@
+"""What the gallery shows, beside single cells: their order, their bins, and montages."""

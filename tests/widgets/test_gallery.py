@@ -1,15 +1,18 @@
 """The gallery, worked from the keyboard."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QFileDialog
 
 from napari_cellpheno import Place
 from napari_cellpheno.classifiers import LearningCurve
 from napari_cellpheno.project.models.queries import Fetch
 from napari_cellpheno.widgets.phenotypes.learning_curve import LearningCurveDialog, verdict_on
-from tests.widgets.user import CONTROL, LEFT
+from tests.widgets.user import CONTROL, LEFT, PLAIN
 
 
 @pytest.fixture
@@ -109,6 +112,74 @@ def test_labelling_accepting_undoing_and_jumping(user, gallery):
     picture = tiles[0].picture
     user.viewer.layers["Actin"].visible = False
     user.wait(lambda: tiles[0].picture != picture)
+
+
+def pick(user, box, title):
+    box.setCurrentIndex(box.findText(title))
+    box.activated.emit(box.currentIndex())
+    user.wait()
+
+
+def drag(user, source, row, target):
+    view = source.viewport()
+    start = source.visualItemRect(source.item(row)).center()
+    end = view.mapFromGlobal(target.mapToGlobal(target.rect().center()))
+    QTest.mousePress(view, LEFT, pos=start)
+    at = QPointF(end), QPointF(view.mapToGlobal(end))
+    move = QMouseEvent(QEvent.Type.MouseMove, *at, Qt.MouseButton.NoButton, LEFT, PLAIN)
+    QApplication.sendEvent(view, move)
+    QTest.mouseRelease(view, LEFT, pos=end)
+    user.wait()
+
+
+def test_filling_zooming_sorting_bins_and_montage(user, gallery, tmp_path, monkeypatch):
+    grid, session, height = gallery.grid, user.session, gallery.height()
+    user.key("w", on=grid)
+    user.wait(lambda: gallery.height() > 0.8 * user.window.height())
+    assert grid.viewport().rect().contains(grid.visualItemRect(grid.item(49)))
+
+    pick(user, gallery.look.sort_by, "Nuclei_AreaShape_Area")
+    user.press(gallery.look.descending)
+    areas = [tile.crop.features.matrix(("Nuclei_AreaShape_Area",)).item() for tile in grid.tiles]
+    assert areas == sorted(areas, reverse=True)
+    for key in "++++c":
+        user.key(key, on=grid)
+    user.wait(lambda: {t.picture.width() for t in grid.tiles} == {2 * 88 * 4})
+    assert grid.tiles[0].picture.copy(176, 0, 20, 20).allGray()
+    for key in "c----":
+        user.key(key, on=grid)
+
+    pick(user, gallery.view, "Bins of labels")
+    unlabelled, first, second, *_ = gallery.bins.bins
+    counts = session.counts.copy()
+    assert [unlabelled.count(), first.count()] == [50, min(counts[first.phenotype.id], 50)]
+    for row, held in ((0, PLAIN), (1, CONTROL)):
+        QTest.mouseClick(
+            first.viewport(), LEFT, held, first.visualItemRect(first.item(row)).center()
+        )
+    moved = first.tiles[:2]
+    drag(user, first, 1, second)
+    assert set(moved) <= set(second.tiles) - set(first.tiles)
+    assert session.counts[second.phenotype.id] == counts[second.phenotype.id] + 2
+    drag(user, second, 0, unlabelled)
+    assert (unlabelled.count(), session.counts.total()) == (51, counts.total() - 1)
+    for _ in range(2):
+        user.key(Qt.Key.Key_Z, CONTROL, on=second)
+    assert session.counts == counts
+    assert set(moved) <= set(first.tiles)
+
+    pick(user, gallery.view, "Montage of the plate")
+    sheet = gallery.montage.sheet
+    last = sheet.montage.tiles[-1]
+    assert (len(sheet.pictures), last.caption, last.row, last.column) == (6, "D09", 2, 7)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "m.svg"), ""))
+    user.move_onto(sheet)
+    user.press(gallery.montage.save_button)
+    assert list(pd.read_csv(tmp_path / "m-data.csv")["Metadata_Well"])[-1] == "D09"
+    QTest.mouseDClick(sheet, LEFT, pos=sheet.box(last).center().toPoint())
+    user.wait(lambda: gallery.height() == height)
+    assert user.canvas.isVisible()
+    assert session.view.field.well == "D09"
 
 
 @pytest.mark.parametrize(

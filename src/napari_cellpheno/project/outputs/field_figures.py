@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from skimage.util import map_array
 
+from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import projected
@@ -48,6 +49,8 @@ def phenotypes_figure(
     Its data has a row for each cell.
     """
     cells = catalog.cells(field)
+    if not model.can_read(cells):
+        raise CellphenoError(f"{field} was measured anew since the {model.title}. Train again.")
     calls = model.predict(model.features(cells)).calls
     called = calls.at(min_confidence)
     names = [phenotype.name for phenotype in model.phenotypes]

@@ -1,6 +1,6 @@
 """`Results`: from a project's cells to wells, hits, the audit, exports and a report."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, Unpack, get_args
@@ -36,6 +36,7 @@ from napari_cellpheno.table_files import check_table_name, write_frame, write_ta
 
 if TYPE_CHECKING:  # statistics and plotting load when they are first needed
     from napari_cellpheno.project.outputs.images import ImageExporter, PathInFolder
+    from napari_cellpheno.results.figures.composites import DisplaySettings
     from napari_cellpheno.results.stats.audit import AuditResult
     from napari_cellpheno.results.stats.counts import Tally
     from napari_cellpheno.results.stats.screen_assay import ScreenAssay
@@ -578,6 +579,55 @@ class Results:
         raise CellphenoError(
             f'Cannot export "{kind}". Ask for label images, overlays or thumbnails.'
         )
+
+    def export_field(
+        self,
+        file: File,
+        field: FieldRecord,
+        *,
+        model: Model | None = None,
+        display: Mapping[str, "DisplaySettings"] | None = None,
+        hidden: Set[int] = frozenset(),
+        **settings: Unpack[ResultOverrides],
+    ) -> list[Path]:
+        """Write one field as a figure, with its overlay, a legend and a scale bar.
+
+        Parameters
+        ----------
+        file : path
+            An .svg, .pdf or .png file. Its cells' phenotypes go beside it, as NAME-data.csv.
+        field : FieldRecord
+            One of `project.catalog.fields()`.
+        model : Model, optional
+            By default the best. With none at all, the overlay is the outlines.
+        display : mapping, optional
+            Each channel's colours and contrast; by default the screen's.
+        hidden : set of int
+            The `id`s of phenotypes that are left uncoloured.
+        **settings
+            Fields of `ResultSettings`, in place of the stored values for this call.
+
+        Returns
+        -------
+        list of Path
+            The files that were written.
+        """
+        from napari_cellpheno.project.outputs import field_figures
+        from napari_cellpheno.project.outputs.images import screen_display
+        from napari_cellpheno.results.figures.saving import figure_format, save_figure
+
+        figure_format(file)
+        catalog = self._catalog
+        path_of = self._picture_folder(Path(file).parent)
+        display = display or screen_display(catalog, catalog.fields())
+        if model := model or self._models.best():
+            threshold = self._chosen(settings).min_confidence
+            figure = field_figures.phenotypes_figure(
+                catalog, field, display, model, threshold, hidden
+            )
+        else:
+            figure = field_figures.outlines_figure(catalog, field, display)
+        return save_figure(figure, file, lambda path: path_of(path.name))
 
     def _image_exporter(self, settings: ResultSettings, progress: Progress) -> "ImageExporter":
         from napari_cellpheno.project.outputs.images import ImageExporter

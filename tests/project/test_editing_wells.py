@@ -9,12 +9,20 @@ from napari_cellpheno.plates.tables.pasted import copied_text, pasted_values
 @pytest.mark.parametrize(
     ("text", "selected", "values"),
     [
-        ("a\tb\r\n\r\nc\r\n", ["B02"], {"B02": "a", "B03": "b", "C02": "", "C03": "", "D02": "c", "D03": ""}),
+        (
+            "a\tb\r\n\r\nc\r\n",
+            ["B02"],
+            {"B02": "a", "B03": "b", "C02": "", "C03": "", "D02": "c", "D03": ""},
+        ),
         ("DMSO", ["A01", "H12"], {"A01": "DMSO", "H12": "DMSO"}),
         ("\t3\t4\nC\tx\ty\n", ["A01"], {"C03": "x", "C04": "y"}),
-        ("1\t10\t100\nA\tB\tC", ["A01"], {"A01": "1", "A02": "10", "A03": "100", "B01": "A", "B02": "B", "B03": "C"}),
+        (
+            "1\t10\t100\nA\tB\tC",
+            ["A01"],
+            {"A01": "1", "A02": "10", "A03": "100", "B01": "A", "B02": "B", "B03": "C"},
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_pasted_block_lands_as_in_a_spreadsheet(text, selected, values):
     assert pasted_values(text, selected, (8, 12)) == values
 

@@ -48,7 +48,7 @@ def test_a_field_is_saved_with_its_legend_scale_bar_and_cells(labelled, tmp_path
     first, second, *_ = labelled.phenotypes.all()
     picture, data = labelled.results.export_field(tmp_path / "f.svg", field, hidden={first.id})
     svg = picture.read_text(encoding="utf-8")
-    assert all(f"{words}</text>" in svg for words in ("DNA", second.name, " µm"))
+    assert all(f"{words}</text>" in svg for words in ("DNA", second.name, " px"))
     assert f">{first.name}<" not in svg
     labelled.results.export_cells(tmp_path / "cells.csv")
     cells = pd.read_csv(tmp_path / "cells.csv").query("Metadata_Well == @field.well")

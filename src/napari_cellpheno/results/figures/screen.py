@@ -125,7 +125,7 @@ def dose_curves(series: Sequence[DoseSeries], colours: Mapping[str, str]) -> Fig
     handles = []
     for each in series:
         fit = each.fit
-        colour = colours.get(each.readout.phenotype, BLUE)
+        colour = colours.get(each.readout.phenotype, BLUE if len(series) == 1 else GREY)
         x = np.where(fit.doses > 0, fit.doses, zero)
         axes.plot(x, fit.values, "o", color=colour, ms=2.5, mew=0, alpha=0.35)
         means = _dose_points(each).assign(x=x).drop_duplicates("Dose")

@@ -13,7 +13,7 @@ from napari_cellpheno.widgets.common.saving import SaveButton
 from napari_cellpheno.widgets.state.session import Session
 
 _DPI = 96
-_SCALES = (0.7, 1.4)
+_SCALES = (0.7, 1.25)
 _WIDEST = 1.3  # times a figure's own width
 
 

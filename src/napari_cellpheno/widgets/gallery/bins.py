@@ -1,9 +1,10 @@
 """The gallery's bins: one for each phenotype's labels, and one for cells with none."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from qtpy.QtCore import QPoint, Qt, Signal
-from qtpy.QtGui import QColor, QKeyEvent, QMouseEvent
+from qtpy.QtGui import QColor, QKeyEvent, QMouseEvent, QResizeEvent
 from qtpy.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
 
 from napari_cellpheno.project import Phenotype
@@ -11,6 +12,9 @@ from napari_cellpheno.widgets.canvas.bindings import DIGITS
 from napari_cellpheno.widgets.common.charts import legible_on
 from napari_cellpheno.widgets.common.qt import column, row, text
 from napari_cellpheno.widgets.gallery.tiles import Tile, TileGrid, TileStyle
+
+_SCROLL_BAR = 26
+_MOST_SHRINKING = 0.2
 
 
 class Bin(TileGrid):
@@ -34,9 +38,23 @@ class Bin(TileGrid):
         self._is_dragging = False
         self._holds_selection = False
 
+    @property
+    def tile_style(self) -> TileStyle:
+        """The gallery's, or a little smaller if one more column of tiles then fits."""
+        style = super().tile_style
+        room, width = self.width() - _SCROLL_BAR, style.size.width()
+        spare = room // (room // width + 1) - width
+        if room < width or -spare > _MOST_SHRINKING * width:
+            return style
+        return replace(style, side=style.side + spare // (1 + len(style.channels)))
+
     def restyle(self) -> None:
+        self.setMinimumWidth(super().tile_style.size.width() + _SCROLL_BAR)
         super().restyle()
-        self.setMinimumWidth(self.tile_style.size.width() + 22)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        self.restyle()
+        super().resizeEvent(event)
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         assert event

@@ -32,7 +32,7 @@ from napari_cellpheno.widgets.gallery.view_bar import ViewBar
 CELLS, BINS = "Cells", "Bins of labels"
 _MONTAGES: dict[str, MontageOf] = {"Montage of the well": "well", "Montage of the plate": "plate"}
 
-_KEYS = "Digits label · Delete removes · A accepts · Enter shows · S finds similar · F fetches"
+_KEYS = "Digits label · Delete removes · A accepts · Enter shows · S similar · W fills"
 _DRAGGING = "Drag cells to another bin, or press its digit, to label them."
 _EMPTY = "Choose which cells to see, and press Fetch."
 _REDRAW_DELAY_MS = 80
@@ -156,6 +156,8 @@ class GalleryDock(Dock):
 
     def _change_view(self) -> None:
         self._turn_to(self.view.currentText())
+        if self.view.currentText() != CELLS:  # they are of no use in one row
+            self.fill_button.fill(True)
         self._follow_field()
         if self._has_bins:
             self.show_places([tile.place for tile in self._found])

@@ -106,6 +106,7 @@ class _TilePainter(QStyledItemDelegate):
         painter.save()
         painter.setClipRect(option.rect, Qt.ClipOperation.IntersectClip)
         painter.fillRect(box, QColor("black"))
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         if picture := tile.picture:  # after a zoom it is stretched, until it is drawn again
             width = min(side * picture.width() // picture.height(), box.width())
             part = QRect(0, 0, width * picture.height() // side, picture.height())
@@ -141,7 +142,7 @@ class TileGrid(QListWidget):
 
     def __init__(self, style: TileStyle, on_key: Callable[[QKeyEvent], bool]) -> None:
         super().__init__()
-        self.tile_style = style
+        self._style = style
         self.tiles: list[Tile] = []
         self._on_key = on_key
         self.setFlow(QListWidget.Flow.LeftToRight)
@@ -155,6 +156,10 @@ class TileGrid(QListWidget):
 
     def sizeHint(self) -> QSize:
         return QSize(400, self.minimumHeight())
+
+    @property
+    def tile_style(self) -> TileStyle:
+        return self._style
 
     def show_tiles(self, tiles: list[Tile]) -> None:
         self.clear()

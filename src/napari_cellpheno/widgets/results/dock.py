@@ -5,7 +5,7 @@ from typing import NamedTuple
 import napari
 from qtpy.QtCore import QTimer
 from qtpy.QtGui import QKeyEvent, QShowEvent
-from qtpy.QtWidgets import QSpinBox, QTabWidget
+from qtpy.QtWidgets import QSpinBox, QTabWidget, QWidget
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
@@ -81,10 +81,14 @@ class ResultsDock(Dock):
         self.fill_button = FillButton(self, wanted=True)
         self.report = button("Report…", lambda: ask_and_export(self, "Report"))
         self.export = menu_button("Export", lambda menu: fill_export_menu(menu, self))
-        settings = row(text("Unsure below", wrap=False), self.threshold, self.options, stretch=1)
-        parts = self.picker, settings, self.notes, JobBar(self._queue), self.tabs
+        settings = row(
+            text("Unsure below", wrap=False), self.threshold, QWidget(), self.options, stretch=2
+        )
+        parts = self.picker, settings, self.notes, self.tabs
         self.lay_out_as_panel(
-            column(*parts, stretch=4), row(self.report, self.export, self.fill_button)
+            column(*parts, stretch=3),
+            JobBar(self._queue, compact=True),
+            row(self.report, self.export, self.fill_button),
         )
         self._refresh_timer = QTimer(self)
         self._refresh_timer.setSingleShot(True)
@@ -205,6 +209,8 @@ class ResultsDock(Dock):
 
     def _show(self, outcome: _ScreenResults | None) -> None:
         self.outcome = outcome
+        # The tabs must not jump under the mouse while results are computed again.
+        self.notes.setMinimumHeight(0 if outcome or not self.isVisible() else self.notes.height())
         self.notes.setText(" ".join(outcome.notes) if outcome else "")
         for tab in self._assay_tabs:
             tab.show_assay(outcome and outcome.assay, outcome.phenotypes if outcome else ())

@@ -4,7 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QFrame, QScrollArea, QWidget
 
 from napari_cellpheno.results.figures.screen import plate_heatmap, replicate_scatter
 from napari_cellpheno.results.figures.style import shortened
@@ -53,12 +53,16 @@ class PlatesTab(AssayTab):
             column(self.caption, self.before, self.after_caption, self.after, QWidget(), stretch=4),
             column(self.table, self.agreement, self.scatter, self.methods, stretch=0),
         )
+        scroll = QScrollArea()
+        scroll.setWidget(plots)
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
         self.setLayout(
             column(
                 row(self.plates, self.toggle_plate, stretch=0),
                 row(self.readout, self.time, self.leave_out_field),
                 row(self.left_out_fields, self.put_back_field, stretch=0),
-                plots,
+                scroll,
                 stretch=3,
             )
         )

@@ -192,7 +192,7 @@ def test_more_labels_are_advised_only_while_there_is_room_to_gain(scores, answer
     assert verdict_on(curve).startswith(answer)
 
 
-def test_heatmap_and_learning_curve_follow_the_model(user, labelled):
+def test_heatmap_and_learning_curve_follow_the_model(user, labelled, tmp_path, monkeypatch):
     user.open(labelled.folder)
     navigator = user.plate.navigator
     for title in ("Labelled cells", "Cells_AreaShape_Eccentricity", "Fraction of Mitotic"):
@@ -210,6 +210,10 @@ def test_heatmap_and_learning_curve_follow_the_model(user, labelled):
     user.press(user.go_to("Phenotypes").learning_curve_button)
     dialog = user.phenotypes.findChild(LearningCurveDialog)
     assert dialog.chart.curve.labels[-1] == len(user.learning.model_state.examples.y)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "c.pdf"), ""))
+    dialog.save_button.click()
+    user.wait()
+    assert list(pd.read_csv(tmp_path / "c-data.csv")["Labels"]) == list(dialog.chart.curve.labels)
     assert "Tubulin" in dialog.drivers.toPlainText()
     user.press(dialog.choices["channels"]["Tubulin"].native)
     assert "Tubulin" not in "".join(user.learning.shown.columns) + dialog.drivers.toPlainText()

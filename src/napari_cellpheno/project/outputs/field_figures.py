@@ -20,6 +20,11 @@ from napari_cellpheno.results.stats.calls import unsure_name
 _OUTLINES = {"Nuclei": "#00E5FF", "Cells": "#FFE066"}
 
 
+def pixel_size_of(catalog: Catalog, plate_id: int) -> float | None:
+    """A pixel's side in µm: as the user gave it, or else as the plate's files state it."""
+    return catalog.recipe.stack.pixel_size or catalog.source(plate_id).pixel_size_um
+
+
 def outlines_figure(
     catalog: Catalog,
     field: FieldRecord,
@@ -33,7 +38,7 @@ def outlines_figure(
     images = {name: projected(each)[middle] for name, each in catalog.images(field).items()}
     colours = {name: colour for name, colour in _OUTLINES.items() if name in masks}
     picture = outlined(images, display, [(masks[n][middle], c) for n, c in colours.items()])
-    return field_figure(picture, display, colours, catalog.source(field.plate_id).pixel_size_um)
+    return field_figure(picture, display, colours, pixel_size_of(catalog, field.plate_id))
 
 
 def phenotypes_figure(
@@ -51,12 +56,15 @@ def phenotypes_figure(
     cells = catalog.cells(field)
     if not model.can_read(cells):
         raise CellphenoError(f"{field} was measured anew since the {model.title}. Train again.")
-    calls = model.predict(model.features(cells)).calls
+    calls = model.classify(cells).calls
     called = calls.at(min_confidence)
     names = [phenotype.name for phenotype in model.phenotypes]
     names.append(unsure_name(names))
     colours = [*(phenotype.colour for phenotype in model.phenotypes), GREY]
-    is_shown = np.array([*(each.id not in hidden for each in model.phenotypes), min_confidence > 0])
+    # After the phenotypes come unsure cells, and those that a gate keeps from being classified.
+    is_shown = np.array(
+        [*(p.id not in hidden for p in model.phenotypes), min_confidence > 0, False]
+    )
     mask = projected(catalog.cell_mask(field))
     codes = np.where(is_shown[called], called + 1, 0).astype(np.uint8)
     coded = map_array(mask, cells.numbers.astype(mask.dtype), codes)
@@ -65,7 +73,7 @@ def phenotypes_figure(
         overlay(images, display, mask, coded, colours),
         display,
         {names[k]: colours[k] for k in np.flatnonzero(is_shown)},
-        catalog.source(field.plate_id).pixel_size_um,
+        pixel_size_of(catalog, field.plate_id),
     )
     figure.data = pd.DataFrame(
         {
@@ -74,8 +82,8 @@ def phenotypes_figure(
             "Metadata_Cell": cells.numbers,
             "x": cells.x,
             "y": cells.y,
-            "Phenotype": np.array(names)[called],
-            "Confidence": calls.confidence,
+            "Phenotype": np.array([*names, ""])[called],
+            "Confidence": np.where(called < len(names), calls.confidence, np.nan),
         }
     )
     return figure

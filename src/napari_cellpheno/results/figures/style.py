@@ -1,4 +1,4 @@
-"""The house style of figures, and the two that describe a classifier.
+"""The house style of figures, and those that describe a classifier.
 
 Start a figure with `new_figure` and finish it with `rendered`, which shows all text as typed.
 Whatever is drawn in `INK` takes the colour of the theme that the figure is shown in. Give it the
@@ -9,7 +9,7 @@ import io
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import matplotlib
 import numpy as np
@@ -23,6 +23,9 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from napari_cellpheno.classifiers.evaluation.scores import ConfidenceCurve
+
+if TYPE_CHECKING:
+    from napari_cellpheno.classifiers import LearningCurve
 
 FigureFormat: TypeAlias = Literal["png", "svg", "pdf"]
 
@@ -132,4 +135,19 @@ def confidence_curve(curve: ConfidenceCurve, threshold: float = 0.0) -> Figure:
     figure.data = pd.DataFrame(
         {"Threshold": curve.thresholds, "Accuracy": curve.accuracy, "CellsKept": curve.share_kept}
     )
+    return figure
+
+
+def learning_curve(curve: "LearningCurve") -> Figure:
+    """Balanced accuracy, with its 95 % interval, as the labels double."""
+    figure, axes = new_figure()
+    low, high = curve.intervals.T
+    axes.plot(curve.labels, curve.balanced_accuracy, "o-", color=BLUE, ms=4)
+    axes.fill_between(curve.labels, low, high, color=BLUE, alpha=0.2, lw=0)
+    axes.set(xscale="log", ylim=(0, 1.03), xlabel="Labels", ylabel="Balanced accuracy")
+    axes.set_xticks(curve.labels, [f"{count:,}" for count in curve.labels])
+    axes.minorticks_off()
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    scores = {"BalancedAccuracy": curve.balanced_accuracy, "Low": low, "High": high}
+    figure.data = pd.DataFrame({"Labels": curve.labels, **scores})
     return figure

@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_cellpheno.results.readouts import STATISTICS, Readout
 from napari_cellpheno.results.report.html import as_text
+from napari_cellpheno.results.report.ordering import reading_order
 from napari_cellpheno.results.stats.assay import Assay
 from napari_cellpheno.results.stats.calls import unsure_name
 from napari_cellpheno.results.stats.counts import PREVAILING, Tally
@@ -211,7 +212,8 @@ def format_audit(table: pd.DataFrame) -> pd.DataFrame:
 def format_groups(table: pd.DataFrame, tally: Tally) -> pd.DataFrame:
     """The readouts of groups of wells, sorted by the columns that define them."""
     columns = [str(name) for name in table if str(name).startswith(METADATA)]
-    table = table.sort_values(columns, ignore_index=True)
+    for name in reversed(columns):
+        table = table.iloc[reading_order(table[name].tolist())].reset_index(drop=True)
     variables = ["Plate"] * (PLATE in table) + variables_of(table)
     named = pd.DataFrame({", ".join(variables): described(table, variables)} if variables else {})
     return pd.concat([named, table["Wells"], _summaries(table, tally)], axis=1)

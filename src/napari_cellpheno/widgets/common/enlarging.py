@@ -56,10 +56,13 @@ class FillButton(QPushButton):
         self._dock = parent if isinstance(parent, QDockWidget) else None
         if self._dock:
             self._dock.visibilityChanged.connect(self._set_in_front)
-            self._dock.topLevelChanged.connect(lambda _: self._soon.start())
+            self._dock.topLevelChanged.connect(self._follow_soon)
 
     def _set_in_front(self, in_front: bool) -> None:
         self._in_front = in_front
+        self._soon.start()
+
+    def _follow_soon(self, _: bool) -> None:
         self._soon.start()
 
     def _follow(self) -> None:

@@ -1,6 +1,7 @@
 """The dialog with the learning curve, the driving features, and the features to learn from."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from qtpy.QtWidgets import QDialog, QPlainTextEdit, QWidget
 from napari_cellpheno import classifiers
 from napari_cellpheno.features import FEATURE_SETS
 from napari_cellpheno.project import Model, TrainingSet
+from napari_cellpheno.results.figures.style import learning_curve
 from napari_cellpheno.widgets.common.charts import BLUE, CENTRED, Chart, faded
 from napari_cellpheno.widgets.common.qt import column, combo_box, row, set_choices, text
+from napari_cellpheno.widgets.common.saving import SaveButton
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 
@@ -70,6 +73,7 @@ class LearningCurveDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.verdict = text()
         self.chart = LearningChart()
+        self.save_button = SaveButton(self.chart, session)
         self.drivers = QPlainTextEdit()
         self.drivers.setReadOnly(True)
         catalog = session.project.catalog
@@ -123,6 +127,7 @@ class LearningCurveDialog(QDialog):
     def _show_curve(self, curve: "classifiers.LearningCurve | None") -> None:
         self.chart.curve = curve
         self.chart.update()
+        self.save_button.offer(partial(learning_curve, curve) if curve else None, "learning-curve")
         self.verdict.setText(verdict_on(curve))
 
 

@@ -15,6 +15,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.plates import parse_well
 from napari_cellpheno.progress import Progress, silent
+from napari_cellpheno.project.outputs.field_figures import pixel_size_of
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import projected
 from napari_cellpheno.project.storage.records import FieldRecord
@@ -111,7 +112,7 @@ class Montage:
         scales = {tile.shrunk_by for tile in self.tiles if tile.images}
         # Fields of unequal size are not to one scale, and then get no bar.
         shrunk_by = scales.pop() if len(scales) == 1 else None
-        figure = montage_figure(pictures, display, plate.source.pixel_size_um, shrunk_by)
+        figure = montage_figure(pictures, display, pixel_size_of(catalog, plate.id), shrunk_by)
         figure.data = table
         return figure
 

@@ -25,6 +25,7 @@ class SaveButton(QPushButton):
 
     def __init__(self, plot: QWidget, session: Session) -> None:
         super().__init__("Save…", plot)
+        self._plot = plot
         self._session = session
         self._queue = session.new_queue(self)
         self._make: Callable[[], Figure] | None = None
@@ -38,8 +39,7 @@ class SaveButton(QPushButton):
     def offer(self, make: Callable[[], Figure] | None, name: str = "plot") -> None:
         """Say what is saved, and under which name by default. With None, nothing is."""
         self._make, self._name = make, name
-        if make is None:
-            self.hide()
+        self.setVisible(make is not None and self._plot.underMouse())
 
     def eventFilter(self, plot: QObject | None, event: QEvent | None) -> bool:
         if event is not None and isinstance(plot, QWidget):

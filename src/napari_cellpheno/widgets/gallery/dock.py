@@ -22,6 +22,7 @@ from napari_cellpheno.widgets.canvas.bindings import DIGITS
 from napari_cellpheno.widgets.common.enlarging import FillButton
 from napari_cellpheno.widgets.common.keys import use_history_key
 from napari_cellpheno.widgets.common.qt import JobBar, button, column, combo_box, row, text, tooltip
+from napari_cellpheno.widgets.common.side_by_side import SideBySide
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.gallery.bins import Bins
 from napari_cellpheno.widgets.gallery.montage_view import MontageView
@@ -53,7 +54,6 @@ class GalleryDock(Dock):
         self._style = TileStyle()
         self.view = combo_box()
         self.view.addItems([CELLS, BINS, *_MONTAGES])
-        self.view.setMinimumContentsLength(14)
         self.bar = QueryBar(session)
         self.look = ViewBar()
         self.grid = TileGrid(self._style, self._use_key)
@@ -72,9 +72,12 @@ class GalleryDock(Dock):
         self.accept_button = button(
             "Accept", self.accept, "Make the selected cells' predictions your labels."
         )
-        top = row(self.view, self.bar, self.fetch_button, self.fill_button, stretch=1)
+        query = row(self.bar, self.fetch_button, stretch=0)
+        top = SideBySide(row(self.fill_button, self.view, stretch=1), query, ratio=3)
         jobs = (JobBar(queue, compact=True) for queue in (self._fetching, reading))
-        footer = row(self.label_button, self.accept_button, self.hint, *jobs, self.look, stretch=2)
+        footer = SideBySide(
+            row(self.label_button, self.accept_button, self.hint, *jobs, stretch=2), self.look
+        )
         layout = column(top, self._pages, footer, stretch=1)
         layout.setContentsMargins(0, 0, 6, 0)
         self.setLayout(layout)

@@ -22,7 +22,6 @@ class ViewBar(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.sort_by = searchable(combo_box())
-        self.sort_by.setMinimumContentsLength(20)
         self.sort_by.setToolTip("Sorts the cells on show. Type to search the features.")
         self.descending = QCheckBox("Highest first")
         self.channels = QCheckBox("Channels")
@@ -30,12 +29,12 @@ class ViewBar(QWidget):
         self.zoom = QSlider(Qt.Orientation.Horizontal)
         self.zoom.setRange(*_ZOOM_STEPS)
         self.zoom.setPageStep(2)
-        self.zoom.setFixedWidth(80)
+        self.zoom.setFixedWidth(70)
         self.zoom.setToolTip("Or press + and -.")
         self.for_cells = QWidget()
         sorting = text("Sort by", wrap=False), self.sort_by, self.descending
-        self.for_cells.setLayout(row(*sorting, self.channels))
-        self.setLayout(row(self.for_cells, text("Zoom", wrap=False), self.zoom))
+        self.for_cells.setLayout(row(*sorting, self.channels, stretch=1))
+        self.setLayout(row(self.for_cells, text("Zoom", wrap=False), self.zoom, stretch=0))
         self._keys: Mapping[str, SortKey] | None = None
         self._wheeled = 0
         self.offer({})

@@ -24,7 +24,8 @@ from napari_cellpheno.widgets.common.qt import (
     text,
 )
 from napari_cellpheno.widgets.common.saving import SaveButton
-from napari_cellpheno.widgets.results.tabs import AssayTab, SideBySide
+from napari_cellpheno.widgets.common.side_by_side import SideBySide
+from napari_cellpheno.widgets.results.tabs import AssayTab
 from napari_cellpheno.widgets.state.session import Session
 from napari_cellpheno.wording import counted
 

@@ -16,7 +16,8 @@ from napari_cellpheno.results.stats.metadata import PLATE, WELL
 from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 from napari_cellpheno.widgets.common.figure_view import FigureView
 from napari_cellpheno.widgets.common.qt import button, column, combo_box, row, set_choices, text
-from napari_cellpheno.widgets.results.tabs import AssayTab, SideBySide
+from napari_cellpheno.widgets.common.side_by_side import SideBySide
+from napari_cellpheno.widgets.results.tabs import AssayTab
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 

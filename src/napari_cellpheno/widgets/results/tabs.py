@@ -7,9 +7,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from qtpy.QtCore import QModelIndex, QSize, Signal
-from qtpy.QtGui import QResizeEvent
-from qtpy.QtWidgets import QBoxLayout, QLayout, QWidget
+from qtpy.QtCore import QModelIndex, Signal
+from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.project import Phenotype
 from napari_cellpheno.results.figures.screen import DOSE_CAPTION, dose_curves, time_courses
@@ -21,32 +20,11 @@ from napari_cellpheno.results.stats.metadata import TIME, time_columns, time_nam
 from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 from napari_cellpheno.widgets.common.figure_view import FigureView
 from napari_cellpheno.widgets.common.qt import column, combo_box, row, set_choices, text
+from napari_cellpheno.widgets.common.side_by_side import SideBySide
 from napari_cellpheno.widgets.common.table_view import TableView
 from napari_cellpheno.widgets.state.session import Session
 
 _T = TypeVar("_T")
-
-_WIDE = 800
-
-
-class SideBySide(QWidget):
-    """A plot and its table: beside each other in a wide window, and else one above the other."""
-
-    def __init__(self, plot: QLayout, table: QLayout) -> None:
-        super().__init__()
-        self._box = column(plot, table, stretch=1)
-        self._box.setSpacing(12)
-        self.setLayout(self._box)
-
-    def minimumSizeHint(self) -> QSize:
-        """Narrow enough for a dock, or the parts could never go back above each other."""
-        return QSize(300, super().minimumSizeHint().height())
-
-    def resizeEvent(self, event: QResizeEvent | None) -> None:
-        is_wide = self.width() >= _WIDE
-        directions = QBoxLayout.Direction
-        self._box.setDirection(directions.LeftToRight if is_wide else directions.TopToBottom)
-        self._box.setStretch(0, int(is_wide))
 
 
 class AssayTab(QWidget):

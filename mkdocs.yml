@@ -6,6 +6,7 @@ nav:
   - tutorial.md
   - Ways to work:
       - napari.md
+      - gallery.md
       - commands.md
       - python.md
   - From plate to results:

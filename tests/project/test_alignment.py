@@ -32,6 +32,15 @@ def test_controls_align_plates_by_default_even_if_marked_after_training(stained,
     assert stained.caveats() == []
 
 
+def test_the_report_says_how_each_plate_was_aligned_and_shows_outlines(stained, tmp_path):
+    mark_controls(stained)
+    stained.results.report(tmp_path / "r.html")
+    html = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "aligned to those of plate &quot;usual&quot;" in html
+    assert "<td>dim</td><td>by negative controls</td>" in html
+    assert '<img alt="A typical number of cells: ' in html
+
+
 def test_exports_keep_raw_features_and_follow_the_alignment(stained, tmp_path):
     stained.models.align("none")
     stained.classify(workers=1)

@@ -1,6 +1,7 @@
 """One field as a figure: with its outlines, or with its cells coloured by phenotype."""
 
 from collections.abc import Mapping, Set
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,15 +10,19 @@ from skimage.util import map_array
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.outputs.images import screen_display
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import projected
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.figures.composites import DisplaySettings, outlined, overlay
 from napari_cellpheno.results.figures.fields import field_figure
 from napari_cellpheno.results.figures.style import GREY
+from napari_cellpheno.results.report.screen import Report
 from napari_cellpheno.results.stats.calls import unsure_name
 
 _OUTLINES = {"Nuclei": "#00E5FF", "Cells": "#FFE066"}
+_EXAMPLE_SIDE = 600
+_EXAMPLE_INCHES = 4.6
 
 
 def pixel_size_of(catalog: Catalog, plate_id: int) -> float | None:
@@ -39,6 +44,31 @@ def outlines_figure(
     colours = {name: colour for name, colour in _OUTLINES.items() if name in masks}
     picture = outlined(images, display, [(masks[n][middle], c) for n, c in colours.items()])
     return field_figure(picture, display, colours, pixel_size_of(catalog, field.plate_id))
+
+
+def with_outlines(report: Report, catalog: Catalog) -> Report:
+    """A report with pictures of the outlines, or with the reason why there are none."""
+    try:
+        return replace(report, outlines=_example_outlines(catalog))
+    except CellphenoError as error:  # the numbers need no images
+        return replace(report, warnings=[*report.warnings, f"Outlines cannot be shown. {error}"])
+
+
+def _example_outlines(catalog: Catalog) -> dict[str, Figure]:
+    """The outlines in the middle of a typical field and of the most crowded one, by caption."""
+    fields = sorted(
+        (f for f in catalog.fields() if f.measured and f.cells), key=lambda f: f.cells or 0
+    )
+    if not fields:
+        return {}
+    display = screen_display(catalog, fields)
+    examples = {fields[-1]: "The most cells", fields[len(fields) // 2]: "A typical number of cells"}
+    figures = {}
+    for field, why in reversed(examples.items()):
+        figure = outlines_figure(catalog, field, display, _EXAMPLE_SIDE)
+        figure.set_size_inches(_EXAMPLE_INCHES, _EXAMPLE_INCHES + 0.5)
+        figures[f"{why}: {field}"] = figure
+    return figures
 
 
 def phenotypes_figure(

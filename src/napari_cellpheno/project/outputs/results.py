@@ -1,6 +1,7 @@
 """`Results`: from a project's cells to wells, hits, the audit, exports and a report."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, Unpack, get_args
@@ -665,6 +666,7 @@ class Results:
         **settings
             Fields of `ResultSettings`, in place of the stored values for this call.
         """
+        from napari_cellpheno.project.outputs.field_figures import with_outlines
         from napari_cellpheno.project.outputs.report import gather_report
 
         path = self._catalog.export_path(file)
@@ -677,7 +679,10 @@ class Results:
             exporter = self._image_exporter(assay.settings, progress)
         report = gather_report(self._catalog, self._models, assay, audit, exporter, progress)
         progress("Drawing the report", 0, 0)
-        report.page().save(path)
+        if exporter and (aligner := exporter.model.aligner):
+            aligned = {plate.name: aligner.describe(plate.id) for plate in self._catalog.plates()}
+            report = replace(report, alignment=exporter.model.alignment, aligned=aligned)
+        with_outlines(report, self._catalog).page().save(path)
 
     def _classified(
         self, model: Model | None, progress: Progress

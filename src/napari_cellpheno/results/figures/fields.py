@@ -17,7 +17,7 @@ from napari_cellpheno.results.figures.style import (
     shortened,
 )
 
-_KEY_COLUMNS = 4
+_KEY_COLUMNS = 3
 _GAP = 3
 
 

@@ -1,10 +1,11 @@
 """The report: a screen's results as one page, to send to someone who has no napari."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from napari_cellpheno.classifiers.evaluation.proportions import ratio
 from napari_cellpheno.classifiers.evaluation.scores import CrossValidation
@@ -15,7 +16,14 @@ from napari_cellpheno.results.report.tables import format_audit
 from napari_cellpheno.results.stats.assay import NAMES_LISTED
 from napari_cellpheno.results.stats.audit import AuditResult
 from napari_cellpheno.results.stats.calls import unsure_name
-from napari_cellpheno.results.stats.metadata import FIELD, PLATE, TIME, WELL, time_columns
+from napari_cellpheno.results.stats.metadata import (
+    FIELD,
+    PLATE,
+    TIME,
+    WELL,
+    many_plates,
+    time_columns,
+)
 from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 from napari_cellpheno.wording import counted, first_few
 
@@ -38,6 +46,8 @@ class Report:
 
     `problems` has a row for each failed, left-out or doubtful field, and `measurement` the
     sentences on segmentation and features. A screen with no model has no `classifier`.
+    `outlines` are pictures of a few fields, by caption. `alignment` is a sentence, empty if no
+    plate was aligned, and `aligned` says how each plate was.
     """
 
     title: str
@@ -48,6 +58,9 @@ class Report:
     measurement: str
     settings: Mapping[str, str]
     versions: Mapping[str, str]
+    outlines: Mapping[str, Figure] = field(default_factory=dict)
+    alignment: str = ""
+    aligned: Mapping[str, str] = field(default_factory=dict)
 
     def page(self) -> Page:
         """Draw the figures, and lay out the page."""
@@ -61,6 +74,10 @@ class Report:
         assay_sections.add_time_course(page, self.assay)
         assay_sections.add_hits(page, self.assay)
         assay_sections.add_treatments(page, self.assay)
+        if self.outlines:
+            page.heading("Outlines")
+            page.paragraph("Every number rests on outlines like these. Check that they fit.")
+            page.figures(self.outlines.items())
         if self.classifier:
             page.heading("Typical cells")
             page.paragraph(
@@ -127,6 +144,9 @@ class Report:
     def _methods(self, page: Page) -> None:
         page.heading("Methods")
         page.paragraph(" ".join(self._sentences()))
+        if self.alignment:
+            aligned = pd.DataFrame(self.aligned.items(), columns=["Plate", "Alignment"])
+            page.table(aligned)
         page.table(self.assay.methods())
         page.table(pd.DataFrame(self.settings.items(), columns=["Setting", "Value"]))
 
@@ -138,6 +158,10 @@ class Report:
         yield self.measurement
         if self.classifier:
             yield f"Cells were classified by the {self.classifier.title}."
+            if self.alignment:
+                yield self.alignment
+            elif many_plates(self.assay.wells):
+                yield "Plates were not aligned for the classifier."
         if self.classifier and settings.min_confidence > 0:
             yield (
                 f"Those below a confidence of {settings.min_confidence:g} were marked as unsure, "

@@ -17,6 +17,14 @@ _KINDS = {
 }
 
 
+def ask_figure_file(parent: QWidget | None, name: str) -> str:
+    """Ask where to save a figure, and in which format. It is empty if the user cancels."""
+    chosen, kind = QFileDialog.getSaveFileName(parent, "Save the figure", name, ";;".join(_KINDS))
+    if chosen and Path(chosen).suffix.lower() not in FORMATS:
+        chosen += _KINDS.get(kind, ".svg")
+    return chosen
+
+
 class SaveButton(QPushButton):
     """Saves a plot as SVG, PDF or PNG, with its data. It shows while the pointer is on the plot.
 
@@ -52,13 +60,9 @@ class SaveButton(QPushButton):
 
     def _ask(self) -> None:
         make = self._make  # the plot may change while the dialog is open
-        chosen, kind = QFileDialog.getSaveFileName(
-            self.window(), "Save the plot", self._name, ";;".join(_KINDS)
-        )
+        chosen = ask_figure_file(self.window(), self._name)
         if not (chosen and make):
             return
-        if Path(chosen).suffix.lower() not in FORMATS:
-            chosen += _KINDS.get(kind, ".svg")
         project = self._session.project
         checked = project.export_path if project else Path.expanduser
         self._queue.submit(lambda _: save_figure(make(), chosen, checked), self._report)

@@ -15,6 +15,7 @@ nav:
       - imports.md
       - segmentation.md
       - features.md
+      - spots.md
       - patterns.md
       - classifiers.md
       - alignment.md

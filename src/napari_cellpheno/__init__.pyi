@@ -12,6 +12,8 @@ from .results import score_screen as score_screen
 from .results import score_wells as score_wells
 from .segmentation import calibrate_spots as calibrate_spots
 from .segmentation import cytoplasm as cytoplasm
+from .segmentation import find_micronuclei as find_micronuclei
 from .segmentation import find_spots as find_spots
+from .segmentation import parent_nuclei as parent_nuclei
 from .segmentation import segment_cells as segment_cells
 from .segmentation import segment_nuclei as segment_nuclei

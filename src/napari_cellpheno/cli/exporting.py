@@ -40,6 +40,7 @@ def export(
     features: Annotated[
         bool, typer.Option("--features", help="Add every feature to the cells.")
     ] = False,
+    objects: Annotated[Path | None, _table("A row for each spot or other object.")] = None,
     wells: Annotated[Path | None, _table("Each well's counts, fractions and readouts.")] = None,
     fields: Annotated[Path | None, _table("The same for each field.")] = None,
     groups: Annotated[Path | None, _table("The same for each treatment, or as --by says.")] = None,
@@ -78,7 +79,7 @@ def export(
         "thumbnails": thumbnails,
     }
     ResultSettings.checked(**settings)  # before anything is written
-    files = [file for file in (cells, *tables.values(), labels, model) if file]
+    files = [file for file in (cells, objects, *tables.values(), labels, model) if file]
     has_results = any([cells, *tables.values(), *pictures.values()])
     with Project.open(folder) as project, progress_bars() as progress:
         _check(project, files, any(pictures.values()))
@@ -90,6 +91,9 @@ def export(
             written.append(f"{counted(project.export_labels(labels), 'label')} to {labels}")
             if note := not_exported(project.labels):
                 warn(note)
+        if objects:
+            count = project.export_objects(objects, progress=progress)
+            written.append(f"{counted(count, 'object')} to {objects}")
         if model:
             project.export_model(model)
             written.append(f"the model to {model}")

@@ -18,12 +18,16 @@ from napari_cellpheno.cli.options import (
 )
 from napari_cellpheno.cli.terminal import progress_bars, say, warn
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.project.recipe import GROUPS
+from napari_cellpheno.project.object_kinds import PerChannel
+from napari_cellpheno.project.recipe import GROUPS, NO_CHANNEL
 from napari_cellpheno.segmentation.registry import SEGMENTERS
 from napari_cellpheno.wording import counted
 
 if TYPE_CHECKING:
-    from napari_cellpheno.project import ImportNotes
+    from napari_cellpheno.project import ImportNotes, Project
+    from napari_cellpheno.project.storage.records import PlateRecord
+
+_WITHIN = "Objects within cells, which the project remembers"
 
 
 def inspect(
@@ -74,6 +78,40 @@ def _say_import(notes: "ImportNotes") -> None:
         warn(note)
 
 
+def _within(metavar: str, help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        metavar=metavar, help=f"{help} Repeatable.", rich_help_panel=_WITHIN
+    )
+    return option
+
+
+def _per_channel(typed: list[str] | None) -> PerChannel:
+    """One value for all channels, or one for each that is named."""
+    if not typed:
+        return None
+    if len(typed) == 1 and "=" not in typed[0]:
+        return typed[0]
+    if not all("=" in each for each in typed):
+        raise CellphenoError(
+            f"Cannot use {' and '.join(typed)}. Give one value, or each as CH=VALUE."
+        )
+    return {channel: value for channel, _, value in (each.rpartition("=") for each in typed)}
+
+
+def _import_objects(project: "Project", typed: str, added: "list[PlateRecord]") -> None:
+    name, _, folder = typed.partition("=")
+    if not folder:
+        raise CellphenoError(
+            f'Cannot use --objects "{typed}". Give NAME=FOLDER, as Bacteria=masks.'
+        )
+    if folder.lower() == NO_CHANNEL:
+        project.drop_objects(name)
+        return
+    with progress_bars() as progress:
+        notes = project.use_objects(name, folder, added, progress=progress)
+    _say_import(notes)
+
+
 @with_options(
     {f"{name.title()} settings, which the project remembers": kind for name, kind in GROUPS.items()}
 )
@@ -92,6 +130,23 @@ def run(
     cells: Annotated[
         str | None,
         typer.Option(metavar="CH", help="The cell body channel, or 'none' to grow by distance."),
+    ] = None,
+    spots: Annotated[
+        list[str] | None, _within("CH", "Count spots or foci in this channel, or 'none'.")
+    ] = None,
+    spot_size: Annotated[
+        list[str] | None, _within("[CH=]PX", "Their width at half height. Default: auto.")
+    ] = None,
+    spot_sensitivity: Annotated[
+        list[str] | None, _within("[CH=]N", "From 0.1 to 3; more finds fainter spots. Default: 1.")
+    ] = None,
+    micronuclei: Annotated[
+        bool | None,
+        typer.Option(help="Count micronuclei, and take none for a cell.", rich_help_panel=_WITHIN),
+    ] = None,
+    objects: Annotated[
+        list[str] | None,
+        _within("NAME=FOLDER", "Another program's masks of other objects. NAME=none drops them."),
     ] = None,
     plate_map: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What is in each well of these plates.")
@@ -184,10 +239,20 @@ def run(
             with progress_bars() as progress:
                 notes = project.use_masks(masks, added, progress=progress)
             _say_import(notes)
+        for each in objects or ():
+            _import_objects(project, each, added)
         if plate_map:
             _say_import(project.set_plate_map(plate_map, added, replace=replace_map))
         recipe = project.recipe_with(
-            nuclei=nuclei, cells=cells, segmenter=segmenter, like=model_recipe, **settings
+            nuclei=nuclei,
+            cells=cells,
+            segmenter=segmenter,
+            spots=spots,
+            spot_size=_per_channel(spot_size),
+            spot_sensitivity=_per_channel(spot_sensitivity),
+            micronuclei=micronuclei,
+            like=model_recipe,
+            **settings,
         )
         if not (recipe.given or recipe.table):
             say(f"Nuclei from {recipe.nuclei_channel} (change with --nuclei)")
@@ -200,6 +265,8 @@ def run(
                 scheduler=scheduler,
                 progress=progress,
             )
+        for kind in project.catalog.recipe.subcellular:
+            say(f"Measured {kind}")
     say(report)
     for field in report.failed:
         warn(f"Failed: {field}: {field.error}")

@@ -124,6 +124,13 @@ def _neighbours() -> "list[Measurement]":
     return [neighbours.MEASUREMENT]
 
 
+@_register("colocalisation", costs={2: 0.5, 3: 0.7}, prefixes=["Colocalisation"])
+def _colocalisation() -> "list[Measurement]":
+    from napari_cellpheno.features.families import colocalisation
+
+    return [colocalisation.MEASUREMENT]
+
+
 @_register("multinucleation", costs={2: 0.12, 3: 0.18}, prefixes=["Multinucleation"])
 def _multinucleation() -> "list[Measurement]":
     from napari_cellpheno.features.families import compartments
@@ -173,7 +180,7 @@ def families_for(ndim: int) -> tuple[str, ...]:
     Examples
     --------
     >>> families_for(3)
-    ('shape', 'intensity', 'correlation', 'haralick', 'multinucleation', 'slf')
+    ('shape', 'intensity', 'correlation', 'haralick', 'colocalisation', 'multinucleation', 'slf')
     """
     return tuple(family_costs(ndim))
 

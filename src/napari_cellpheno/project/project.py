@@ -27,6 +27,7 @@ from napari_cellpheno.project.labels.phenotypes import Phenotypes
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.models.training import Models
+from napari_cellpheno.project.object_kinds import MICRONUCLEI, PerChannel, with_method, with_spots
 from napari_cellpheno.project.outputs.results import Results
 from napari_cellpheno.project.recipe import NO_CHANNEL, Recipe, RecipeSettings
 from napari_cellpheno.project.storage.catalog import Catalog
@@ -36,7 +37,10 @@ from napari_cellpheno.table_files import write_table
 
 if TYPE_CHECKING:
     from napari_cellpheno.project.inputs.masks import SegmentingFunction
+    from napari_cellpheno.project.pipeline.field_job import Images
+    from napari_cellpheno.project.pipeline.objects import FieldObjects
     from napari_cellpheno.project.pipeline.runner import Preview, Runner, RunReport
+    from napari_cellpheno.project.storage.field_files import Masks
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -233,6 +237,10 @@ class Project:
         *,
         nuclei: str | int | None = None,
         cells: str | int | None = None,
+        spots: Sequence[str | int] | str | int | None = None,
+        spot_size: PerChannel = None,
+        spot_sensitivity: PerChannel = None,
+        micronuclei: bool | None = None,
         segmenter: str | None = None,
         like: Recipe | None = None,
         **settings: Unpack[RecipeSettings],
@@ -244,6 +252,13 @@ class Project:
         nuclei, cells
             The channels of DNA and of the cell body, each a name or a number from 1.
             `cells="none"` grows cells by distance.
+        spots
+            The channels in which spots or foci are counted, or "none".
+        spot_size, spot_sensitivity
+            As for `find_spots`: one value for all those channels, or a dict by channel. A size
+            of "auto" is estimated.
+        micronuclei
+            Whether micronuclei are counted.
         segmenter
             The name of a segmenter in the registry.
         like
@@ -255,6 +270,16 @@ class Project:
         optics = self.catalog.optics
         recipe = (like or stored).with_imports_of(stored)
         recipe = recipe.with_segmenter(segmenter) if segmenter else recipe.for_this_release()
+        named = [spots] if isinstance(spots, str | int) else spots
+        kinds = with_spots(
+            recipe.subcellular,
+            None if named is None else optics.stains(named),
+            {"size": spot_size, "sensitivity": spot_sensitivity},
+            optics.channel,
+        )
+        if micronuclei is not None:
+            kinds = with_method(kinds, "micronuclei", [MICRONUCLEI] * micronuclei)
+        recipe = recipe.changed(subcellular=kinds)
         dna = optics.channel(recipe.nuclei_channel if nuclei is None else nuclei)
         if cells is None and recipe.cells_channel == dna != recipe.nuclei_channel:
             cells = recipe.nuclei_channel  # the proposal had the two the wrong way round
@@ -273,6 +298,20 @@ class Project:
             From `recipe_with`.
         """
         return self._runner.preview(field, recipe)
+
+    def preview_objects(
+        self, field: FieldRecord, recipe: Recipe, images: "Images", masks: "Masks"
+    ) -> "FieldObjects":
+        """Find the spots and other objects of one field as `run` would, storing nothing.
+
+        Parameters
+        ----------
+        field, recipe
+            As for `preview`.
+        images, masks
+            The field's, from `preview` or from `catalog`. Spots need no masks.
+        """
+        return self._runner.preview_objects(field, recipe, images, masks)
 
     def run(
         self,
@@ -319,7 +358,7 @@ class Project:
         if not outline_again and any(map(self._runner.has_outlines, self.catalog.fields())):
             recipe = recipe.with_outlines_of(stored)
         self._runner.check(recipe)
-        self.catalog.set_recipe(recipe)
+        self.catalog.set_recipe(self._runner.with_spot_estimates(recipe))
         self._runner.expire_normalised()
         fields = sorted(self.catalog.fields(), key=lambda f: first is None or f.id != first.id)
         self._runner.sweep()
@@ -449,6 +488,44 @@ class Project:
         self.protect(*files_read(Path(source)))
         return notes
 
+    def use_objects(
+        self,
+        name: str,
+        folder: PathLike,
+        of: Sequence[PlateRecord] = (),
+        *,
+        progress: Progress = silent,
+    ) -> ImportNotes:
+        """Measure another program's masks of objects within cells. Then `run`.
+
+        Parameters
+        ----------
+        name
+            One word for the objects, such as "Bacteria". Their features are named after it.
+        folder, of, progress
+            As for `use_masks`.
+
+        Returns
+        -------
+        ImportNotes
+            What went wrong for single fields.
+        """
+        from napari_cellpheno.project.inputs.object_masks import use_objects
+
+        return use_objects(self.catalog, name, Path(folder), of or self.catalog.plates(), progress)
+
+    def drop_objects(self, name: str) -> None:
+        """Stop measuring objects that `use_objects` brought in. Then `run`.
+
+        Parameters
+        ----------
+        name
+            The word that they were given.
+        """
+        from napari_cellpheno.project.inputs.object_masks import drop_objects
+
+        drop_objects(self.catalog, name)
+
     def use_our_own(self) -> None:
         """Go back to the built-in segmentation and features. Then `run`.
 
@@ -576,6 +653,25 @@ class Project:
         """
         self.catalog.image_check.check_all(unless_recent=True)
         return write_table(self.export_path(file), [label_table(self.labels)])
+
+    def export_objects(self, file: PathLike, *, progress: Progress = silent) -> int:
+        """Write a row for each spot, micronucleus or imported object, with its cell.
+
+        Parameters
+        ----------
+        file
+            A .csv or .parquet file.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        int
+            The number of rows.
+        """
+        from napari_cellpheno.project.outputs.object_table import object_table
+
+        return write_table(self.export_path(file), object_table(self.catalog, progress))
 
     def export_model(self, file: PathLike) -> None:
         """Save the best model, with its recipe, for `classify` in another project.

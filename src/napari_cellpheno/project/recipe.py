@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.features.registry import applicable
 from napari_cellpheno.features.settings import DEFAULT_FAMILIES, FEATURE_VERSION, FeatureSettings
+from napari_cellpheno.project.object_kinds import VERSIONS, Kinds, ObjectKind, with_method
 from napari_cellpheno.segmentation.registry import (
     BUILT_IN,
     SegmentationOptions,
@@ -22,6 +23,7 @@ from napari_cellpheno.settings import Settings, setting
 
 if TYPE_CHECKING:
     from napari_cellpheno.features import FeatureColumn
+    from napari_cellpheno.features.subcellular import Kind
     from napari_cellpheno.plates import Plate
 
 
@@ -197,6 +199,8 @@ class Recipe(Settings):
         The objects whose masks are imported for every field; none if they are segmented here.
     table
         The digest of an imported table's columns, if features are not measured here.
+    subcellular
+        The kinds of object that are found within cells, such as spots.
     nuclei, cells, features, plate, stack
         The groups of settings.
     segmentation_version, feature_version
@@ -210,6 +214,7 @@ class Recipe(Settings):
     segmenter: SegmenterId = SegmenterId()
     given: tuple[Literal["Nuclei", "Cells"], ...] = ()
     table: str | None = None
+    subcellular: Kinds = ()
     nuclei: NucleiSettings = NucleiSettings()
     cells: CellSettings = CellSettings()
     features: FeatureSettings = FeatureSettings()
@@ -234,6 +239,29 @@ class Recipe(Settings):
         membrane = [f"{self.membrane_channel} (membrane)"] if self.membrane_channel else []
         return " and ".join([*self.body_channels, *membrane])
 
+    @property
+    def has_micronuclei(self) -> bool:
+        """Whether micronuclei are looked for."""
+        return any(kind.method == "micronuclei" for kind in self.subcellular)
+
+    def described(self, kind: ObjectKind, channels: Sequence[str]) -> "Kind":
+        """Where, and in which of these channels, a kind of object is measured."""
+        from napari_cellpheno.features.subcellular import Kind
+
+        if kind.method == "micronuclei":
+            return Kind(kind.family, None, (self.nuclei_channel,), ("Cells",))
+        parts = ("Cells",) if self.table else tuple(self.objects)
+        return Kind(
+            kind.family, kind.channel, (kind.channel,) if kind.channel else tuple(channels), parts
+        )
+
+    def object_columns(self, channels: Sequence[str]) -> list["FeatureColumn"]:
+        """The features that the objects within a cell give it."""
+        from napari_cellpheno.features.subcellular import object_columns
+
+        kinds = [self.described(kind, channels) for kind in self.subcellular]
+        return object_columns(kinds, 3 if self.stack.whole_stacks else 2)
+
     def dna_among(self, channels: Sequence[str]) -> str | None:
         """The channel that location features take for DNA. A lone channel is the protein's."""
         is_known = self.nuclei_channel in channels and len(channels) > 1
@@ -245,7 +273,8 @@ class Recipe(Settings):
 
         ndim = 3 if self.stack.whole_stacks else 2
         dna = self.dna_among(channels)
-        return declared_columns(channels, self.objects, self.features, ndim=ndim, dna=dna)
+        own = declared_columns(channels, self.objects, self.features, ndim=ndim, dna=dna)
+        return own + self.object_columns(channels)
 
     def with_settings(self, **values: Any) -> Self:
         """A copy with settings of any group replaced, by their own names."""
@@ -295,13 +324,20 @@ class Recipe(Settings):
     def with_imports_of(self, other: Self) -> Self:
         """A copy with another recipe's imported masks and table, which no setting can change."""
         segmenter = other.segmenter if self.given or other.given else self.segmenter
-        return self.changed(segmenter=segmenter, given=other.given, table=other.table)
+        imported = [kind for kind in other.subcellular if kind.method == "masks"]
+        kinds = with_method(self.subcellular, "masks", imported)
+        return self.changed(
+            segmenter=segmenter, given=other.given, table=other.table, subcellular=kinds
+        )
 
     def for_this_release(self) -> Self:
         """A copy with the versions of today's methods."""
         segmenter = BUILT_IN if self.given else segmenter_named(self.segmenter.name)
         version = segmenter.version or self.segmentation_version
-        return self.changed(segmentation_version=version, feature_version=FEATURE_VERSION)
+        kinds = tuple(kind.changed(version=VERSIONS[kind.method]) for kind in self.subcellular)
+        return self.changed(
+            segmentation_version=version, feature_version=FEATURE_VERSION, subcellular=kinds
+        )
 
     def calibrated(self, nuclei: Mapping[str, Any]) -> Self:
         """A copy with the settings of nuclei that were estimated for a plate."""
@@ -339,12 +375,16 @@ class Recipe(Settings):
 
     def for_masks(self) -> dict[str, Any]:
         """The values that masks depend on."""
-        values = self.model_dump(mode="json", exclude={"features", "plate", "feature_version"})
+        values = self.model_dump(
+            mode="json", exclude={"features", "plate", "feature_version", "subcellular"}
+        )
+        if self.has_micronuclei and not self.given:  # none of them is taken for a cell
+            values["micronuclei"] = VERSIONS["micronuclei"]
         return deciding_results(values)
 
     def for_features(self) -> dict[str, Any]:
-        """The values that features depend on."""
-        return deciding_results(self.model_dump())
+        """The values that the cells' own features depend on, apart from their masks."""
+        return deciding_results(self.model_dump(exclude={"subcellular"}))
 
     def differences(self, other: Self) -> Iterator[str]:
         """Each setting that differs, as "name this value, not the other".
@@ -356,9 +396,19 @@ class Recipe(Settings):
                 yield f"outlines from another version of {self.segmenter}"
             else:
                 yield f"outlines from {self.segmenter}, not from {other.segmenter}"
+        own = {kind.name: kind for kind in self.subcellular}
+        for kind in other.subcellular:  # further kinds only add features
+            if kind.name not in own:
+                yield f"no {kind}"
+            elif not own[kind.name].is_like(kind):
+                yield f"{own[kind.name]}, not {kind}"
         theirs = dict(other.flattened())
         for name, value in self.flattened():
-            if value != theirs[name] and name not in ("segmenter", "segmentation_version"):
+            if value != theirs[name] and name not in (
+                "segmenter",
+                "segmentation_version",
+                "subcellular",
+            ):
                 yield f"{name.replace('_', ' ')} {value}, not {theirs[name]}"
 
     def flattened(self) -> Iterator[tuple[str, Any]]:
@@ -387,6 +437,7 @@ _NEWER_THAN_FORMAT_1 = (
     "several_nuclei",
     "more_cells_channels",
     "membrane_channel",
+    "subcellular",
 )
 
 

@@ -7,6 +7,8 @@ from .illumination import estimate_illumination as estimate_illumination
 from .masks import cytoplasm as cytoplasm
 from .masks import match_nuclei as match_nuclei
 from .masks import touching_border as touching_border
+from .micronuclei.find import find_micronuclei as find_micronuclei
+from .micronuclei.parents import parent_nuclei as parent_nuclei
 from .nuclei.segment import segment_nuclei as segment_nuclei
 from .quality import FieldQuality as FieldQuality
 from .quality import field_quality as field_quality

@@ -34,6 +34,11 @@ def _cells(
     return _with_caveats(f"Wrote {counted(count, 'cell')} to {file}.", project, settings)
 
 
+def _objects(project: Project, file: Path, settings: ResultSettings, progress: Progress) -> str:
+    count = project.export_objects(file, progress=progress)
+    return f"Wrote {counted(count, 'object')} to {file}."
+
+
 def _table(
     name: TableName, project: Project, file: Path, settings: ResultSettings, progress: Progress
 ) -> str:
@@ -79,6 +84,7 @@ EXPORTS: dict[str, tuple[str | None, Export]] = {
     "Cells": ("cells.csv", partial(_cells, False)),
     "Cells with every feature": ("cells.parquet", partial(_cells, True)),
     "Cells as AnnData": ("cells.h5ad", partial(_cells, True)),
+    "Spots and other objects": ("objects.csv", _objects),
     "Label images": (None, partial(_pictures, "label images")),
     "Overlays": (None, partial(_pictures, "overlays")),
     "Thumbnails": (None, partial(_pictures, "thumbnails")),

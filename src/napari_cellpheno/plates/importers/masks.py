@@ -152,7 +152,9 @@ class _MaskMatch(NamedTuple):
     """The channel whose file it is named after."""
 
 
-def find_masks(plate: Plate, folder: str | PathLike[str]) -> dict[str, dict[str, MaskSource]]:
+def find_masks(
+    plate: Plate, folder: str | PathLike[str], *, of: str | None = None
+) -> dict[str, dict[str, MaskSource]]:
     """Match the masks that another program saved to the fields of a plate.
 
     Parameters
@@ -162,12 +164,15 @@ def find_masks(plate: Plate, folder: str | PathLike[str]) -> dict[str, dict[str,
     folder : str or path-like
         A folder of 2D PNG or TIFF masks, or an OME-Zarr store with labels. A mask is named after
         its field or one of its images, with any prefix or suffix.
+    of : str, optional
+        What the masks outline, if not nuclei or cells. Where a field has several masks, those
+        whose paths hold this word are taken.
 
     Returns
     -------
     dict of str to dict of str to MaskSource
-        The masks by field name, in plate order, and then by "Nuclei" or "Cells". Fields with no
-        mask are left out.
+        The masks by field name, in plate order, and then by "Nuclei", "Cells" or `of`. Fields
+        with no mask are left out.
 
     Raises
     ------
@@ -193,8 +198,9 @@ def find_masks(plate: Plate, folder: str | PathLike[str]) -> dict[str, dict[str,
     stores = [store for store in stores if store.name == plate.root.name or len(stores) == 1]
     if listing.stores and root.is_relative_to(plate.root):  # the plate may be a folder of stores
         stores = [plate.root]
-    found = [mask for store in stores for mask in _in_store(plate, store)]
-    found = found or _in_files(plate, root, listing.images)
+    found = [mask for store in stores for mask in _in_store(plate, store, of)]
+    named = [path for path in listing.images if of and of.casefold() in path.casefold()]
+    found = found or _in_files(plate, root, named or listing.images)
     if not found:
         caution = ""
         if any(name.endswith("_seg.npy") for name in listing.others):
@@ -205,17 +211,17 @@ def find_masks(plate: Plate, folder: str | PathLike[str]) -> dict[str, dict[str,
             f"Save PNG or TIFF masks named after the images, such as {example}_masks.tif."
         )
     masks: dict[str, dict[str, MaskSource]] = defaultdict(dict)
-    for mask, name in zip(found, _object_names(found), strict=True):
+    for mask, name in zip(found, [of] * len(found) if of else _object_names(found), strict=True):
         duplicate = masks[mask.field.name].setdefault(name, mask.source)
         if duplicate != mask.source:
             raise CellphenoError(
                 f"{duplicate.path} and {mask.source.path} both mask the {name.lower()} of "
-                f"{mask.field.name}. Remove one, or put nuclei or cells in their names."
+                f"{mask.field.name}. Remove one, or put {of or 'nuclei or cells'} in their names."
             )
     return {field.name: masks[field.name] for field in plate.fields if field.name in masks}
 
 
-def _in_store(plate: Plate, store: Path) -> Iterator[_MaskMatch]:
+def _in_store(plate: Plate, store: Path, of: str | None) -> Iterator[_MaskMatch]:
     """The label groups that an OME-Zarr store has for the plate's fields."""
     for field in plate.fields:
         group = store / field.sources[0].files[0] / "labels"
@@ -225,7 +231,8 @@ def _in_store(plate: Plate, store: Path) -> Iterator[_MaskMatch]:
                     ome_zarr.member_path(name)
                     for name in ome_zarr.group_attributes(group)["labels"]
                 ]
-            names = [name for name in names if _named_object(name)] or names
+            wanted = (lambda name: of.casefold() in name.casefold()) if of else _named_object
+            names = [name for name in names if wanted(name)] or ([] if of else names)
             for name in names:
                 if not _NOT_A_MASK.search(name):
                     yield _MaskMatch(field, MaskSource(group / name, field.sources[0].frame), name)

@@ -81,15 +81,10 @@ def use_masks_in(
     With several plates, each has a subfolder of its name, or its masks among its images.
     """
     catalog.image_check.check_all(progress)  # what it finds is no part of the import
-    sources = {}
-    for plate in known:
-        if where := _folder_of(plate, folder, is_only=len(known) == 1):
-            sources[plate.id] = plates.find_masks(catalog.whole_plate(plate.id), where)
-    if not sources:
-        raise CellphenoError(
-            f"It is not clear which plate the masks in {folder} belong to. Put each plate's in a "
-            f"subfolder named after it, such as {known[0].name}."
-        )
+    sources = {
+        plate_id: plates.find_masks(catalog.whole_plate(plate_id), where)
+        for plate_id, where in folders_of(known, folder).items()
+    }
 
     def masks_of(field: FieldRecord) -> dict[str, NDArray[Any]]:
         found = sources.get(field.plate_id, {}).get(field.name)
@@ -165,6 +160,17 @@ def _applying(catalog: Catalog, function: SegmentingFunction) -> MasksOf:
         return found if isinstance(found, Mapping) else {"Cells": found}
 
     return masks_of
+
+
+def folders_of(known: Sequence[PlateRecord], folder: Path) -> dict[int, Path]:
+    """Where the masks of each plate that has some are, by its id; or a refusal if none has."""
+    found = {plate.id: _folder_of(plate, folder, is_only=len(known) == 1) for plate in known}
+    if not any(found.values()):
+        raise CellphenoError(
+            f"It is not clear which plate the masks in {folder} belong to. Put each plate's in a "
+            f"subfolder named after it, such as {known[0].name}."
+        )
+    return {plate_id: where for plate_id, where in found.items() if where}
 
 
 def _folder_of(plate: PlateRecord, folder: Path, *, is_only: bool) -> Path | None:

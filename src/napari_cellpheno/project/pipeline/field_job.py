@@ -21,6 +21,7 @@ from napari_cellpheno.project.digests import (
     digest_files,
 )
 from napari_cellpheno.project.pipeline.calibration import Calibration
+from napari_cellpheno.project.pipeline.objects import ObjectFinder, with_objects, without_objects
 from napari_cellpheno.project.pipeline.seed_points import mask_from_points, seed_points
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.field_files import (
@@ -32,6 +33,7 @@ from napari_cellpheno.project.storage.field_files import (
     write_masks,
 )
 from napari_cellpheno.project.storage.folder import FieldFile, field_path
+from napari_cellpheno.project.storage.object_files import StoredObjects, read_objects, write_objects
 from napari_cellpheno.project.storage.records import (
     FieldRecord,
     ImageDigests,
@@ -110,21 +112,30 @@ class FieldJob:
         if self.recipe.stack.whole_stacks:
             pixels = digest_arrays(self.plate.read_field(self.field))
         of_masks = masks_digest(self.record, as_measured, self.recipe)
-        of_features = digest(of_masks, self.recipe.for_features(), self.calibration.digest)
-        masks_path = field_path(self.folder, "masks", self.record.id, of_masks)
-        cells_path = field_path(self.folder, "features", self.record.id, of_features)
+        finder = self.finder(images)
+        kinds = {kind.name: finder.made_from(kind) for kind in self.recipe.subcellular}
+        of_features = self._own_digest(of_masks) + (f"-{digest(kinds)}" if kinds else "")
+        results = [self._path("masks", of_masks), self._path("features", of_features)]
+        results += [self._path("objects", of_features)] if kinds else []
         masks = cells = None
         with suppress(CellphenoError):  # what is missing or damaged is made again
-            if masks_path.exists():
-                masks = read_masks(masks_path)
-            if masks and cells_path.exists():
-                cells = Cells.read(cells_path, verify=True)
+            if results[0].exists():
+                masks = read_masks(results[0])
+            if masks and results[1].exists() and (not kinds or read_objects(results[2])):
+                cells = Cells.read(results[1], verify=True)
         if masks is None:
-            masks = self.segment(images)
-            write_masks(masks_path, masks)
+            masks = self.segment(images, finder)
+            write_masks(results[0], masks)
         if cells is None:
-            cells = self._measure(images, masks)
-            cells.write(cells_path)
+            is_unchanged = of_masks == self.record.masks or self._had(masks, pixels)
+            cells, earlier = self._earlier() if is_unchanged else (None, {})
+            cells = self._measure(images, masks) if cells is None else cells
+            if kinds:
+                objects = finder.all_kinds(masks, earlier)
+                own = len(cells.columns)
+                cells = with_objects(cells, objects, self.recipe, list(images))
+                write_objects(results[2], objects, cells.columns[own:])
+            cells.write(results[1])
         focus = segmentation.field_quality(projected(images[self.recipe.nuclei_channel])).focus
         saturated = max(map(saturated_fraction, images.values()))
         return Outcome(
@@ -133,8 +144,44 @@ class FieldJob:
             features=of_features,
             cells=len(cells),
             quality=json.dumps([focus, saturated]),
-            result_files=digest_files([masks_path, cells_path]),
+            result_files=digest_files(results),
         )
+
+    def finder(self, images: Images) -> ObjectFinder:
+        """What finds the objects within the field's cells."""
+        spacing = self.recipe.segmentation_options(self.plate).spacing
+        return ObjectFinder(self.folder, self.record, self.recipe, images, spacing)
+
+    def _path(self, kind: FieldFile, made_from: str | None) -> Path:
+        return field_path(self.folder, kind, self.record.id, made_from)
+
+    def _own_digest(self, of_masks: str | None) -> str:
+        """That of the cells' own features. With objects, theirs follows it in the files' names."""
+        return digest(of_masks, self.recipe.for_features(), self.calibration.digest)
+
+    def _had(self, masks: Masks, pixels: str) -> bool:
+        """Whether the field was last measured with these very masks, though they were made anew."""
+        record = self.record
+        if self.recipe.stack.whole_stacks or self.recipe.table or record.pixels != pixels:
+            return False
+        with suppress(CellphenoError):
+            if self._path("masks", record.masks).exists():
+                before = read_masks(self._path("masks", record.masks))
+                return digest_arrays(before) == digest_arrays(masks)
+        return False
+
+    def _earlier(self) -> tuple[Cells | None, dict[str, StoredObjects]]:
+        """The same cells' own features and objects as last measured, if they still hold."""
+        made_from = self.record.features or ""
+        own, _, of_objects = made_from.partition("-")
+        if own == self._own_digest(self.record.masks):
+            with suppress(CellphenoError):
+                cells = Cells.read(self._path("features", made_from), verify=True)
+                if not of_objects:
+                    return cells, {}
+                objects, added = read_objects(self._path("objects", made_from))
+                return without_objects(cells, added), objects
+        return None, {}
 
     def _measure(self, images: Images, masks: Masks) -> Cells:
         if self.recipe.table:
@@ -148,7 +195,7 @@ class FieldJob:
             cells = measure(corrected, masks, self.recipe, self.recipe.stack.spacing(self.plate))
         return replace(cells, values=self.calibration.normalised(cells.values))
 
-    def segment(self, images: Images) -> dict[str, Mask]:
+    def segment(self, images: Images, finder: ObjectFinder | None = None) -> dict[str, Mask]:
         """The field's masks. Those that the user imported or corrected come first."""
         options = self.recipe.segmentation_options(self.plate)
         masks = self._user_masks(images)
@@ -156,6 +203,8 @@ class FieldJob:
             if self.recipe.is_outdated:
                 raise OutdatedOutlines.of(str(self.record))
             masks = dict(segmenter_named(self.recipe.segmenter.name).segment(images, options))
+            if self.recipe.has_micronuclei:
+                masks = (finder or self.finder(images)).without_micronuclei(masks)
         several = self.recipe.cells.several_nuclei
         is_grown = "Cells" not in masks
         if is_grown:

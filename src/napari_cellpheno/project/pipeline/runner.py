@@ -17,9 +17,11 @@ from napari_cellpheno.project.inputs.controls import controls_of
 from napari_cellpheno.project.pipeline.calibration import Calibration, PlateEstimates
 from napari_cellpheno.project.pipeline.field_job import FieldJob, Images, OutdatedOutlines
 from napari_cellpheno.project.pipeline.normalisation import control_statistics
+from napari_cellpheno.project.pipeline.objects import FieldObjects
+from napari_cellpheno.project.pipeline.spot_estimates import SpotEstimates
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
-from napari_cellpheno.project.storage.field_files import Mask
+from napari_cellpheno.project.storage.field_files import Mask, Masks
 from napari_cellpheno.project.storage.folder import FieldFile
 from napari_cellpheno.project.storage.records import FieldRecord, Outcome
 from napari_cellpheno.project.storage.result_check import has_sound_masks, sound_fields
@@ -29,7 +31,7 @@ from napari_cellpheno.wording import counted, first_few
 _CONTROL_FIELDS = 24
 _ABANDONED_AFTER_S = 3600
 _RECORD_EVERY_S = 0.5
-_RESULTS: tuple[FieldFile, ...] = ("masks", "features")
+_RESULTS: tuple[FieldFile, ...] = ("masks", "features", "objects")
 _STEP = "Segmenting and measuring"
 
 Finished = tuple[FieldJob, Outcome]
@@ -88,6 +90,17 @@ class Runner:
         self._estimates = cache(lambda plate_id: PlateEstimates(catalog, plate_id))
         # Apart from a run's, since a window may still be previewing when the run starts.
         self._tried = cache(lambda plate_id: PlateEstimates(catalog, plate_id))
+        self._spots = SpotEstimates(catalog)
+
+    def with_spot_estimates(self, recipe: Recipe) -> Recipe:
+        """The recipe, with the size and threshold of its spots."""
+
+        def diameter() -> float | None:
+            first = self._catalog.plates()[0]
+            _reachable(first.source)
+            return self._tried(first.id).calibrated(recipe).nuclei.diameter
+
+        return self._spots.calibrated(recipe, diameter)
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> Preview:
         """Segment one field as `run` would, storing nothing."""
@@ -95,6 +108,15 @@ class Runner:
         job = self._jobs(field.plate_id, calibrated, Calibration())(field)
         images = job.read()
         return Preview(images, job.segment(images), job.recipe)
+
+    def preview_objects(
+        self, field: FieldRecord, recipe: Recipe, images: Images, masks: Masks
+    ) -> FieldObjects:
+        """The objects that `run` would find in a field that has these images and masks."""
+        recipe = self.with_spot_estimates(recipe.for_this_release())
+        recipe = self._tried(field.plate_id).calibrated(recipe)
+        job = self._jobs(field.plate_id, recipe, Calibration())(field)
+        return job.finder(images).for_preview(masks)
 
     def check(self, recipe: Recipe) -> None:
         """Refuse settings that no field could be measured with, before they make anything stale."""
@@ -105,6 +127,11 @@ class Runner:
                     f"outlined by {recipe.segmenter}. Give it masks made the same way (--masks, or "
                     "`use_segmenter` in Python), or segment every plate here (--our-own)."
                 )
+        if recipe.has_micronuclei and (recipe.table or "Nuclei" not in recipe.objects):
+            raise CellphenoError(
+                "Micronuclei are found beside nuclei, and this project has no masks of those. "
+                "Measure without them (--no-micronuclei), or import their masks (--objects)."
+            )
         if recipe.is_outdated:
             self._refuse_new_outlines()
         if recipe == self._catalog.recipe:

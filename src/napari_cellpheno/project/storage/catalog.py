@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -28,6 +28,9 @@ from napari_cellpheno.project.storage.image_check import ImageCheck
 from napari_cellpheno.project.storage.label_tables import LabelTables
 from napari_cellpheno.project.storage.plate_table import PlateTable
 from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord
+
+if TYPE_CHECKING:
+    from napari_cellpheno.features.subcellular import Found
 
 SettingName: TypeAlias = Literal[
     "identity",
@@ -258,6 +261,27 @@ class Catalog:
         """
         cells = Cells.read(self.path(_measured(field), "features"), features=features)
         return replace(cells, plate=PlateKey(self.folder, field.plate_id))
+
+    def objects(self, field: FieldRecord) -> "dict[str, Found]":
+        """A field's spots, micronuclei and imported objects.
+
+        Parameters
+        ----------
+        field
+            One of `fields` that is measured.
+
+        Returns
+        -------
+        dict
+            Arrays with a row for each object, by the name of their kind. Each kind's
+            `labels(shape)` gives its label image.
+        """
+        from napari_cellpheno.project.storage.object_files import read_objects
+
+        if not self.recipe.subcellular:
+            return {}
+        stored, _ = read_objects(self.path(_measured(field), "objects"))
+        return {name: kind.found for name, kind in stored.items()}
 
     def protect(self, *files: str | PathLike[str]) -> None:
         """Remember files as the user's inputs, which no export may replace."""

@@ -88,6 +88,11 @@ class FieldRecord(NamedTuple):
     def measured(self) -> bool:
         return self.state == "measured"
 
+    @property
+    def objects(self) -> str | None:
+        """The digest of the objects within its cells, which are stored with its features."""
+        return self.features
+
     def __str__(self) -> str:
         return f"{self.plate} {self.name}"
 
@@ -138,3 +143,7 @@ class Outcome(NamedTuple):
     result_files: str | None = None
     """The digest of the sizes and times of the files of masks and features."""
     error: str | None = None
+
+    @property
+    def objects(self) -> str | None:
+        return self.features

@@ -9,6 +9,7 @@ from napari_cellpheno.files import WriteError
 from napari_cellpheno.project.digests import digest_files
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Cells, read_masks
+from napari_cellpheno.project.storage.object_files import read_objects
 from napari_cellpheno.project.storage.records import FieldRecord
 
 
@@ -19,12 +20,14 @@ def sound_fields(catalog: Catalog, fields: Iterable[FieldRecord]) -> set[int]:
     """
     recorded = catalog.field_table.result_files()
     sound, checked = set(), {}
+    has_objects = bool(catalog.recipe.subcellular)
     for field in (field for field in fields if field.measured):
         paths = [catalog.path(field, "masks"), catalog.path(field, "features")]
+        paths += [catalog.path(field, "objects")] if has_objects else []
         files = digest_files(paths)
         if files and files == recorded[field.id]:
             sound.add(field.id)
-        elif files and has_sound_masks(catalog, field) and _has_sound_cells(paths[1]):
+        elif files and has_sound_masks(catalog, field) and _has_sound_cells(*paths[1:]):
             checked[field.id] = files
     if checked:
         with suppress(WriteError):
@@ -39,8 +42,10 @@ def has_sound_masks(catalog: Catalog, field: FieldRecord) -> bool:
     return False
 
 
-def _has_sound_cells(path: Path) -> bool:
+def _has_sound_cells(path: Path, objects: Path | None = None) -> bool:
     with suppress(CellphenoError):
         Cells.read(path, verify=True)
+        if objects:
+            read_objects(objects)
         return True
     return False

@@ -2,9 +2,6 @@
 
 from napari_cellpheno.settings import Settings, setting
 
-SPOTS_VERSION = 1
-"""Raised whenever the same images and settings would give other spots."""
-
 LEAST_SENSITIVITY, MOST_SENSITIVITY = 0.1, 3.0
 
 

@@ -12,6 +12,7 @@ from napari_cellpheno.project import Project, Recipe
 from napari_cellpheno.project.recipe import GROUPS, NO_CHANNEL
 from napari_cellpheno.segmentation.registry import segmenter_named, segmenter_names
 from napari_cellpheno.settings import Declared
+from napari_cellpheno.widgets.common.objects_form import ObjectsForm
 from napari_cellpheno.widgets.common.qt import tooltip
 
 
@@ -66,6 +67,7 @@ class RecipeForm:
             label="Segmenter", tooltip="Cellpose is offered where it is installed."
         )
         self.segmenter.native.setMinimumWidth(1)  # or a long description would widen the panel
+        self.objects = ObjectsForm()
         self._declared = [each for kind in GROUPS.values() for each in kind.declared()]
         self.inputs = {declared.name: input_for(declared) for declared in self._declared}
         self.inputs["whole_stacks"].changed.connect(self._offer_families)
@@ -82,12 +84,17 @@ class RecipeForm:
     @property
     def is_untouched(self) -> bool:
         """Whether every entry is as `show_recipe` left it."""
-        return self._shown == [entry.value for entry in self._entries]
+        return self._shown == self._outlining()
+
+    def _outlining(self) -> list[object]:
+        """The entries that can change outlines."""
+        return [*(entry.value for entry in self._entries), self.objects.micronuclei.isChecked()]
 
     def on_change(self, call: Callable[[], object]) -> None:
         """Have a function called whenever an entry changes."""
         for entry in self._entries:
             entry.changed.connect(lambda: call())
+        self.objects.changed.connect(call)
 
     def _offer_families(self) -> None:
         """List the feature families that apply, each with its time relative to the defaults'."""
@@ -120,11 +127,12 @@ class RecipeForm:
         self.inputs["whole_stacks"].value = recipe.stack.whole_stacks
         values["families"] = [f for f in values["families"] if f in self.inputs["families"].choices]
         show_values(self._declared, self.inputs, values)
-        self._shown = [entry.value for entry in self._entries]
+        self.objects.show_recipe(recipe, channels)
+        self._shown = self._outlining()
 
     def recipe(self, project: Project) -> Recipe:
         """The recipe that the form describes. Raises CellphenoError if an entry is invalid."""
-        values = entered_values(self._declared, self.inputs)
+        values = entered_values(self._declared, self.inputs) | self.objects.values()
         if self.segmenter.value != project.catalog.recipe.segmenter.name:
             values["segmenter"] = self.segmenter.value
         recipe = project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)

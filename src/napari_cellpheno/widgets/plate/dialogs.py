@@ -13,6 +13,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates import match_pattern
 from napari_cellpheno.plates.formats.tiffs.notation import parse_axes
 from napari_cellpheno.project import Backup, list_backups
+from napari_cellpheno.project.object_kinds import imported_kind
 from napari_cellpheno.widgets.canvas.channels import OWN
 from napari_cellpheno.widgets.canvas.user_layers import UserLayers
 from napari_cellpheno.widgets.common.qt import column, combo_box, set_choices, text
@@ -48,6 +49,16 @@ class ValidatingDialog(QDialog):
         self.setLayout(layout)
         self.setMinimumWidth(460)
         self.open()
+
+
+class ObjectNameDialog(ValidatingDialog):
+    """Asks what imported masks outline."""
+
+    def __init__(self, parent: QWidget, use: Callable[[str], object]) -> None:
+        super().__init__(parent, "Objects within cells")
+        self.name = QLineEdit()
+        question = text("What do these masks outline? Give one word, such as Bacteria.")
+        self.ask([question, self.name], lambda: use(imported_kind(self.name.text().strip()).name))
 
 
 class RemovePlateDialog(ValidatingDialog):

@@ -40,11 +40,13 @@ from napari_cellpheno.widgets.plate.dialogs import (
     AxesDialog,
     ConfirmDialog,
     LayersDialog,
+    ObjectNameDialog,
     PatternDialog,
     RemovePlateDialog,
     RestoreDialog,
 )
 from napari_cellpheno.widgets.plate.navigator import Navigator
+from napari_cellpheno.widgets.plate.objects import ObjectLayers
 from napari_cellpheno.widgets.plate.preview import Preview
 from napari_cellpheno.widgets.window import show_dock
 from napari_cellpheno.wording import counted
@@ -69,6 +71,7 @@ class PlateDock(Dock):
         self.hint = text()
         self.navigator = Navigator(session, self.learning)
         self.form = RecipeForm()
+        self.objects = ObjectLayers(self, napari_viewer, self.bench.canvas, session, self.form)
         self._preview = Preview(self, session, self.form)
         self.preview_button = button(
             "Preview", lambda: self._with_recipe(self._preview.show), "Outline this field alone."
@@ -96,6 +99,7 @@ class PlateDock(Dock):
                 row(self.preview_button, self.run_button, self.label_button, stretch=1),
                 row(self.correct_button, self.save_button, self.discard_button),
                 self.failures,
+                self.form.objects.fold,
                 self.form.more,
             )
         )
@@ -201,6 +205,23 @@ class PlateDock(Dock):
         """Import another program's masks, and measure them."""
         self._take_in(lambda project, progress: project.use_masks(folder, progress=progress))
 
+    def use_objects(self, folder: Path) -> None:
+        """Ask what the masks in a folder outline, then import and measure those objects."""
+
+        def use(name: str) -> None:
+            self._take_in(lambda project, bar: project.use_objects(name, folder, progress=bar))
+
+        ObjectNameDialog(self, use)
+
+    def drop_objects(self, name: str) -> None:
+        """Stop measuring imported objects."""
+
+        def drop(project: Project, progress: Progress) -> str:
+            project.drop_objects(name)
+            return f"Dropped the masks of {name}."
+
+        self._take_in(drop)
+
     def use_table(self, source: Path) -> None:
         """Import another program's features."""
         self._take_in(lambda project, progress: project.use_table(source, progress=progress))
@@ -253,6 +274,10 @@ class PlateDock(Dock):
             add_action(
                 menu, "Use features from a table…", partial(self.with_cell_table, self.use_table)
             )
+            objects = partial(self.with_folder, "Masks", self.use_objects)
+            add_action(menu, "Use masks of objects within cells…", objects)
+            for name in (k.name for k in project.catalog.recipe.subcellular if k.method == "masks"):
+                add_action(menu, f"Drop the masks of {name}", partial(self.drop_objects, name))
             if project.catalog.recipe.given or project.catalog.recipe.table:
                 back = partial(session.start, lambda project, _: project.use_our_own())
                 add_action(menu, "Use the built-in segmentation and features", back)

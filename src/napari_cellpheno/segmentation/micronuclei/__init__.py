@@ -1,0 +1,1 @@
+"""Micronuclei: outlining them, and giving each to its nucleus."""

@@ -1,4 +1,4 @@
-"""Drawing one synthetic field: touching cells of six phenotypes, under a microscope's faults."""
+"""Drawing one synthetic field: touching cells of seven phenotypes, under a microscope's faults."""
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
@@ -34,6 +34,7 @@ class Appearance:
     fibres: float = 0.2
     spindle: float = 0.0
     nucleus_ruffle: float = 0.03
+    foci: float = 0.0
 
     def towards(self, other: "Appearance", fraction: float) -> "Appearance":
         """The appearance that lies this fraction of the way to another."""
@@ -74,6 +75,7 @@ APPEARANCES = {
         32, 27, 13, 11, dna=0.8, actin=0.75, tubulin=0.75, cortex=0.3, fibres=0.55
     ),
     "Lobed": Appearance(24, 20, 11.5, 10, dna=1.05, grain=0.25, nucleus_ruffle=0.13),
+    "Foci": Appearance(24, 19, 12, 10, dna=0.7, grain=0.08, foci=7),
 }
 
 
@@ -148,6 +150,8 @@ def _draw_cell(rng: np.random.Generator, appearance: Appearance) -> tuple[list[P
     spindle = np.exp(-((along / 4.5) ** 2) - ((np.abs(across) - 6) / 3.5) ** 2)
     rays = np.sin(11 * np.arctan2(y, x) + 2 * _smooth_noise(rng, 4))
     dna = nucleus * (1 + appearance.grain * _smooth_noise(rng, 1.2))
+    if appearance.foci:
+        dna += _foci(rng, x, y, nucleus, round(appearance.foci * rng.uniform(0.7, 1.3)))
     actin = 0.6 + appearance.cortex * cortex + appearance.fibres * 0.5 * fibres
     actin = actin + 0.08 * _smooth_noise(rng, 1.5)
     tubulin = (1.2 - 0.7 * radius) * (1 - 0.45 * nucleus) * (1 + appearance.fibres * 0.6 * rays)
@@ -155,6 +159,18 @@ def _draw_cell(rng: np.random.Generator, appearance: Appearance) -> tuple[list[P
     typical_gains = np.array([appearance.dna, appearance.actin, appearance.tubulin])
     gains = typical_gains * rng.lognormal(0, 0.16, 3)
     return [np.maximum(stain * gain, 0) for stain, gain in zip(stains, gains, strict=True)], radius
+
+
+def _foci(rng: np.random.Generator, x: Plane, y: Plane, nucleus: Plane, count: int) -> Plane:
+    """Specks of dense chromatin within a nucleus, as senescent cells have."""
+    light, free = np.zeros_like(nucleus), nucleus > 0.99
+    for _ in range(count):
+        if free.any():
+            at = rng.choice(np.flatnonzero(free))
+            squares = (x - x.flat[at]) ** 2 + (y - y.flat[at]) ** 2
+            light += rng.uniform(2.2, 3.2) * np.exp(-squares / 1.3)
+            free &= squares > 20
+    return light
 
 
 def _outline(rng: np.random.Generator, along: Plane, across: Plane, ruffle: float) -> Plane:

@@ -1,4 +1,4 @@
-"""The synthetic plate on disk: images, a plate map with two dose series, and example labels."""
+"""The synthetic plate on disk: images, a plate map with three dose series, and example labels."""
 
 import csv
 from collections import Counter
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import tifffile
 
-from napari_cellpheno.demo.drawing import SIZE, draw_field
+from napari_cellpheno.demo.drawing import APPEARANCES, SIZE, draw_field
 from napari_cellpheno.files import replacing
 from napari_cellpheno.progress import Progress, reported, silent
 
@@ -37,7 +37,8 @@ class Compound:
 
 _ARRESTING = Compound("Synthetic A", 0.1, {"Mitotic": 0.5, "Apoptotic": 0.2, "Interphase": 0.3})
 _STRETCHING = Compound("Synthetic B", 0.4, {"Elongated": 0.6, "Lobed": 0.15, "Interphase": 0.25})
-_COMPOUND_BY_ROW = {"B": _ARRESTING, "C": _ARRESTING, "D": _STRETCHING, "E": _STRETCHING}
+_AGEING = Compound("Synthetic C", 0.2, {"Foci": 0.7, "Interphase": 0.2, "Spread": 0.1})
+_COMPOUND_BY_ROW = {"B": _ARRESTING, "C": _ARRESTING, "D": _STRETCHING, "E": _AGEING}
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,11 @@ class DemoWell:
     def fractions(self) -> dict[str, float]:
         """The fraction of each phenotype, on a Hill curve of slope 1.5."""
         effect = self.dose_um**1.5 / (self.dose_um**1.5 + self.compound.ec50_um**1.5)
+        treated = self.compound.at_full_effect
         return {
-            phenotype: (1 - effect) * fraction
-            + effect * self.compound.at_full_effect.get(phenotype, 0)
-            for phenotype, fraction in _UNTREATED.items()
+            phenotype: (1 - effect) * _UNTREATED.get(phenotype, 0)
+            + effect * treated.get(phenotype, 0)
+            for phenotype in _UNTREATED | treated
         }
 
 
@@ -143,7 +145,7 @@ def _examples(truth: Sequence[_TruthRow]) -> list[_TruthRow]:
         if min(x, y) > 30 and max(x, y) < SIZE - 30 and taken[phenotype] < _LABELS_PER_PHENOTYPE:
             taken[phenotype] += 1
             examples.append(truth[index])
-    order = list(_UNTREATED)
+    order = list(APPEARANCES)
     return sorted(examples, key=lambda example: order.index(example.phenotype))
 
 

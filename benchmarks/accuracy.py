@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks import mitocheck, segmentation
+from benchmarks import micronuclei, mitocheck, segmentation, spots
 from benchmarks.harness import data_folder, print_table
 from napari_cellpheno import Project, open_plate
 
@@ -56,6 +56,8 @@ def whole_projects() -> Iterator[list[str]]:
 def main() -> None:
     print_table(["From folder to model", "Result"], whole_projects())
     segmentation.print_accuracy()
+    spots.print_accuracy()
+    micronuclei.main()
     mitocheck.main(choices=1)
 
 

@@ -87,10 +87,14 @@ def speed_rows() -> Iterator[Sequence[object]]:
         yield name, peer, *ratios
 
 
-def main() -> None:
+def print_accuracy() -> None:
     print_table(["Spots", "Images", "Mean F1 within 3 px"], accuracy_rows())
     header = ["0 to 30 foci", "Error of the total", "Mean error of a nucleus", "False, if empty"]
     print_table(header, foci_rows())
+
+
+def main() -> None:
+    print_accuracy()
     print_table(["Image", "`blob_log`", "Faster, with estimating", "Calibrated"], speed_rows())
 
 

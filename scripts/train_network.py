@@ -1,8 +1,9 @@
-"""Train the network for nuclei or for cells, and write its weights into the package.
+"""Train the network for nuclei, cells or micronuclei, and write its weights into the package.
 
 Run `python -m scripts.train_network nuclei` with PyTorch installed, which learns from scratch in a
 third of the time that `segmentation.network.learning` takes. One core needs about half an hour.
 The shipped weights for nuclei took their first 52,000 steps on more heavily varied fields.
+Those for micronuclei took their first 7,000 with larger drawn ones, and without chromocentres.
 """
 
 import argparse
@@ -31,11 +32,12 @@ from napari_cellpheno.segmentation.network.learning import (
     mirrored,
 )
 from scripts.training.cell_fields import CellFields
+from scripts.training.micronuclei_fields import MicronucleiFields
 from scripts.training.nuclei_fields import NucleiFields
 
 PACKAGE = Path(__file__).parents[1] / "src/napari_cellpheno/segmentation"
-FIELDS = {"nuclei": NucleiFields, "cells": CellFields}
-STEPS = {"nuclei": 80_000, "cells": 42_000}
+FIELDS = {"nuclei": NucleiFields, "cells": CellFields, "micronuclei": MicronucleiFields}
+STEPS = {"nuclei": 80_000, "cells": 42_000, "micronuclei": 18_000}
 BATCH, LEARNING_RATE = 6, 4e-3
 POOL = 24_000  # crops are used again, as they are slow to make; fewer would be learnt by heart
 
@@ -107,7 +109,7 @@ class Muon(torch.optim.Optimizer):
             weight.sub_(x.view(weight.shape), alpha=0.2 * x.shape[1] ** 0.5 * group["lr"])
 
 
-def crops(rng: Generator, fields: NucleiFields | CellFields) -> Iterator[Image]:
+def crops(rng: Generator, fields: NucleiFields | CellFields | MicronucleiFields) -> Iterator[Image]:
     """The crops of one new field."""
     (inputs, truth, cover), side = fields.example(rng), fields.crop
     starts = (np.linspace(0, max(n - side, 0), max(round(n / side), 1)) for n in truth.shape)

@@ -17,6 +17,7 @@ nav:
       - features.md
       - spots.md
       - patterns.md
+      - exploring.md
       - classifiers.md
       - alignment.md
       - study.md

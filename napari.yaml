@@ -12,6 +12,9 @@ contributions:
     - id: napari-cellpheno.gallery_widget
       title: Find cells to label across the screen
       python_name: napari_cellpheno.widgets.gallery.dock:GalleryDock
+    - id: napari-cellpheno.explore_widget
+      title: Plot, map, gate and inspect single cells
+      python_name: napari_cellpheno.widgets.explore.dock:ExploreDock
     - id: napari-cellpheno.results_widget
       title: Wells, hits, dose response, audit and report
       python_name: napari_cellpheno.widgets.results.dock:ResultsDock
@@ -34,6 +37,8 @@ contributions:
       display_name: Phenotypes
     - command: napari-cellpheno.gallery_widget
       display_name: Gallery
+    - command: napari-cellpheno.explore_widget
+      display_name: Explore
     - command: napari-cellpheno.results_widget
       display_name: Results
     - command: napari-cellpheno.study_widget

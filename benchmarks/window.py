@@ -11,10 +11,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from qtpy.QtCore import QTimer
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QComboBox
 
 from benchmarks.harness import print_table
@@ -24,7 +26,7 @@ from napari_cellpheno import Project
 from napari_cellpheno.project.models.queries import Fetch
 from napari_cellpheno.widgets.canvas.layers import MY_LABELS, PHENOTYPES
 from napari_cellpheno.widgets.window import show_dock
-from tests.widgets.user import User
+from tests.widgets.user import LEFT, User
 
 REPEATS = 9
 
@@ -118,6 +120,38 @@ def time_plate_view(watch: Stopwatch) -> None:
     pick(navigator.quantities, 0)
 
 
+def time_exploring(watch: Stopwatch) -> None:
+    user = watch.user
+    watch.time_until_idle("Opening Explore, to its plot", lambda: show_dock(user.viewer, "Explore"))
+    dock = user.go_to("Explore")
+    tab, view = dock.plot, dock.plot.view
+
+    def drag(*fractions: tuple[float, float]) -> None:
+        first, *rest = (view.point(*at).toPoint() for at in fractions)
+        QTest.mousePress(view, LEFT, pos=first)
+        for point in rest:
+            QTest.mouseMove(view, point)
+        QTest.mouseRelease(view, LEFT, pos=rest[-1])
+
+    for n in range(1, 4):
+        watch.time_until_idle("A histogram of another feature", partial(pick, tab.across, n))
+    for n in range(5, 8):
+        watch.time_until_idle("A scatter plot", partial(pick, tab.up, n))
+    for split in ("Phenotype", "Treatment", "Plate"):
+        choose = partial(pick, tab.split.box, tab.split.box.findText(split))
+        watch.time_until_idle(f"A scatter plot by {split.lower()}", choose)
+    for side in (0.6, 0.7, 0.8):
+        region = partial(drag, (0, 0), (side, 0), (side, side), (0, side))
+        watch.time_until_idle("A selection, to the gallery and the image", region)
+    watch.time_until_idle("A scatter plot with no sampling", tab.every_cell.click)
+    watch.time_until_idle("A selection with no sampling", region)
+    tab.every_cell.click()
+    user.wait()
+    watch.time_until_idle(
+        "The map, with typical cells", lambda: dock.tabs.setCurrentWidget(dock.map)
+    )
+
+
 def time_results(watch: Stopwatch) -> None:
     user = watch.user
     watch.time_until_idle("Fit final model and classify", user.learning.classify)
@@ -143,7 +177,7 @@ def measure(folder: Path) -> dict[str, tuple[str, str]]:
         ),
     }
     watch.time(lambda: user.plate.open(folder), opened)
-    for part in (time_labelling, time_gallery, time_plate_view, time_results):
+    for part in (time_labelling, time_gallery, time_plate_view, time_results, time_exploring):
         part(watch)
     user.close()
     return watch.medians()

@@ -12,6 +12,7 @@ from napari_cellpheno.cli import (
     classifying,
     comparing,
     configuring,
+    exploring,
     exporting,
     listing,
     measuring,
@@ -33,6 +34,10 @@ app.command()(measuring.inspect)
 app.command()(measuring.run)
 app.command()(listing.plates)
 app.command("open")(viewing.open_in_napari)
+app.command()(exploring.features)
+app.command()(exploring.plot)
+app.command("map")(exploring.map_cells)
+app.command()(exploring.gate)
 app.command()(classifying.label)
 app.command()(classifying.train)
 app.command()(aligning.align)

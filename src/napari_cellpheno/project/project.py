@@ -22,6 +22,7 @@ from napari_cellpheno.project.inputs.notes import ImportNotes
 from napari_cellpheno.project.inputs.plate_maps import set_plate_map
 from napari_cellpheno.project.inputs.plates import add_plate
 from napari_cellpheno.project.labels.files import ImportReport, import_labels, label_table
+from napari_cellpheno.project.labels.gates import Gates
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.labels.phenotypes import Phenotypes
 from napari_cellpheno.project.models.model import Model
@@ -36,6 +37,7 @@ from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord
 from napari_cellpheno.table_files import write_table
 
 if TYPE_CHECKING:
+    from napari_cellpheno.project.exploring.explorer import Explorer
     from napari_cellpheno.project.inputs.masks import SegmentingFunction
     from napari_cellpheno.project.pipeline.field_job import Images
     from napari_cellpheno.project.pipeline.objects import FieldObjects
@@ -61,8 +63,10 @@ class Project:
         The classes that the user has defined.
     labels : Labels
         The cells that the user has labelled.
+    gates : Gates
+        The populations that the user has defined by features.
     history : History
-        Undo and redo for both.
+        Undo and redo for these.
     models : Models
         The live and the final classifier.
     results : Results
@@ -88,9 +92,17 @@ class Project:
         self.history = self.catalog.history
         self.phenotypes = Phenotypes(self.catalog)
         self.labels = Labels(self.catalog, self.phenotypes)
+        self.gates = Gates(self.catalog, self.phenotypes)
         self.models = Models(self.labels)
         self.results = Results(self.catalog, self.labels, self.models)
         self._segmenting_function: SegmentingFunction | None = None
+
+    @cached_property
+    def explore(self) -> "Explorer":
+        """Plots of single cells, their map, and one cell's measurements."""
+        from napari_cellpheno.project.exploring.explorer import Explorer
+
+        return Explorer(self.labels, self.gates, self.models)
 
     @cached_property
     def _runner(self) -> "Runner":

@@ -79,7 +79,8 @@ def _spaced(name: str) -> str:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
+    # Or every feature of that family would answer to "area".
+    return re.findall(r"[^\W_]+", text.casefold().replace("areashape", "shape"))
 
 
 @lru_cache(maxsize=20_000)

@@ -89,12 +89,12 @@ class Threshold:
     def holds(self, values: Values) -> NDArray[np.bool_]:
         """Which cells meet it, from their features by name."""
         column = values[self.feature]
-        inside = np.isfinite(column)
+        inside = ~np.isnan(column)
         if self.low is not None:
             inside &= column >= self.low
         if self.high is not None:
             inside &= column < self.high
-        return inside
+        return np.asarray(inside)
 
     def __str__(self) -> str:
         low, high = (

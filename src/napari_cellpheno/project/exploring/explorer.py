@@ -31,7 +31,7 @@ from napari_cellpheno.results.figures.style import BLUE
 from napari_cellpheno.results.readouts import ReadoutChoices
 
 # A sample is of whole fields, since opening a field's file takes longer than reading it.
-_SAMPLE_CELLS, _SAMPLE_FIELDS = 100_000, 400
+_SAMPLE_CELLS, _SAMPLE_FIELDS = 60_000, 400
 _MAP_CELLS, _MAP_FIELDS = 10_000, 400
 _PERCENTILE_CELLS, _PERCENTILE_FIELDS = 2_000, 60
 
@@ -90,12 +90,12 @@ class Explorer:
         catalog = self._catalog
         splitter = self._splitter(None)
         plates = [(p.plate_map, catalog.plate_table.value(p.id, "roles")) for p in catalog.plates()]
-        cells = [(field.id, field.plate, field.features) for field in splitter.fields]
+        cells = hash(tuple(splitter.fields))
         choices = splitter.settings, self._gates.all(), self._models.ignored, choices_of(catalog)
         return ScreenState(self.features(), splitter.splits(), (cells, plates, choices))
 
     def share_in(self, gate: Gate) -> tuple[float, str]:
-        """The fraction of cells in a gate, from about 100,000, and a warning if it is 0 or 1."""
+        """The fraction of cells in a gate, from about 60,000, and a warning if it is 0 or 1."""
         gate.require(self.features())
         splitter = self._splitter(None)
         fields = sample_fields(splitter.fields, _SAMPLE_CELLS, len(splitter.fields))
@@ -153,7 +153,7 @@ class Explorer:
         log_x, log_y : bool
             Whether the feature's axis is logarithmic.
         sample : bool
-            Read about 100,000 cells, from random fields of each group, and not all.
+            Read about 60,000 cells, from random fields of each group, and not all.
         model : Model, optional
             The one whose phenotypes cells are split by; by default the project's best.
         progress : callable, optional
@@ -290,26 +290,15 @@ class Explorer:
         key = [(field.id, field.features) for field in fields], columns, gate, alignments
         if (last := self._layout) and last[0] == key:
             return last[1]
-        # Each cell has a random ticket, and the lowest win. A field keeps those that still could.
-        cutoff = 1.0 if gate else 2 * _MAP_CELLS / sum(field.cells or 0 for field in fields)
-        most = 4 * _MAP_CELLS // min(len(fields), 100)
-
-        def read(
-            field: FieldRecord,
-        ) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.float64]]:
-            cells = catalog.cells(field)
-            tickets = np.random.default_rng(field.id).random(len(cells))
-            eligible = ~cells.on_border & (gate.contains(cells) if gate else True)
-            rows = np.flatnonzero(eligible & (tickets < cutoff))
-            rows = rows[np.argsort(tickets[rows])[:most]]
-            return rows, aligner.features(cells.take(rows)), tickets[rows]
-
-        rows, X, tickets = zip(*for_each_field(read, fields, progress), strict=True)
-        field_of = np.arange(len(fields), dtype=np.int32).repeat([len(each) for each in rows])
-        drawn = CellSet(catalog, fields, field_of, np.concatenate(rows, dtype=np.int32), {})
-        chosen = np.argsort(np.concatenate(tickets))[:_MAP_CELLS]
+        cells = self._read([], gate, False, fields, progress)
+        cells = cells.take(np.sort(np.random.default_rng(0).permutation(len(cells))[:_MAP_CELLS]))
+        starts = np.searchsorted(cells.field_of, range(1, len(fields)))
+        rows = dict(zip(fields, np.split(cells.rows.astype(np.intp), starts), strict=True))
+        X = for_each_field(
+            lambda field: aligner.features(catalog.cells(field).take(rows[field])), fields, progress
+        )
         progress("Laying out the map", 0, 0)
-        layout = Layout.of(drawn.take(chosen), np.vstack(X)[chosen], columns)
+        layout = Layout.of(cells, np.vstack(X), columns)
         self._layout = key, layout
         return layout
 

@@ -1,6 +1,5 @@
 """The groups that a plot's cells are split into: by phenotype, plate, time or the plate map."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.plates.paths import natural_key
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.exploring.cell_sets import CellSet, for_each_field
 from napari_cellpheno.project.inputs.controls import roles_of
@@ -20,9 +18,10 @@ from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.figures.cells import Group
 from napari_cellpheno.results.figures.style import BLUE, GREY, ORANGE
+from napari_cellpheno.results.report.ordering import reading_key
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.results.stats.calls import unsure_name
-from napari_cellpheno.results.stats.plate_design import PlateDesign, conversion
+from napari_cellpheno.results.stats.plate_design import PlateDesign
 from napari_cellpheno.wording import first_few
 
 PHENOTYPE = "Phenotype"
@@ -113,7 +112,7 @@ class Splitter:
 
     def choose(self, names: dict[int, str], wanted: Sequence[str]) -> tuple[list[str], list[str]]:
         """All groups in order, and those to show: as wanted, or else controls and the first."""
-        every = sorted(set(names.values()), key=_order)
+        every = sorted(set(names.values()), key=lambda name: (reading_key(name), name))
         if unknown := [name for name in wanted if name not in every]:
             raise CellphenoError(
                 f'There is no group "{unknown[0]}". There are {first_few(every, 12)}.'
@@ -154,18 +153,3 @@ class Splitter:
         used = np.bincount(codes, minlength=len(groups)) > 0
         kept = tuple(group for group, is_used in zip(groups, used, strict=True) if is_used)
         return Grouping(kept or tuple(groups[:1]), (used.cumsum() - 1).astype(np.uint8)[codes])
-
-
-def _order(name: str) -> tuple[object, ...]:
-    """A key by which names that end in a dose, such as "Taxol 0.5 µM", sort by its amount."""
-    words = name.split(" ")
-    for start in range(max(len(words) - 2, 0), len(words)):
-        amount, unit = PlateDesign(None, None, None).amount(" ".join(words[start:]))
-        if not math.isnan(amount):
-            molar = amount * conversion(unit, "M")
-            return (
-                natural_key(" ".join(words[:start])),
-                amount if math.isnan(molar) else molar,
-                name,
-            )
-    return natural_key(name), -math.inf, name

@@ -61,12 +61,13 @@ class CellPlot:
         if self.measured:
             words += f", from a random sample of the {self.measured:,} measured"
         values = self._values
-        defined = np.all([np.isfinite(each) for each in values], axis=0)
+        defined = np.all([~np.isnan(each) for each in values], axis=0)
         shown = np.all([a.shows(each) for a, each in zip(self.axes, values, strict=True)], axis=0)
         missing = {"with no value": ~defined, "beyond the axes": defined & ~shown}
         notes = [f"{int(which.sum()):,} {why}" for why, which in missing.items() if which.any()]
-        if len(self.all_groups) > len(self.grouping.groups):
-            words += f". {len(self.grouping.groups)} of {len(self.all_groups):,} groups"
+        coloured = sum(group.name in self.all_groups for group in self.grouping.groups)
+        if coloured < len(self.all_groups):
+            words += f". {coloured} of {len(self.all_groups):,} groups"
         return f"{words}. Not drawn: {', '.join(notes)}." if notes else f"{words}."
 
     @property

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from napari_cellpheno import classifiers
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
-from napari_cellpheno.project.labels.gates import restricting_gate
+from napari_cellpheno.project.labels.gates import Gate, restricting_gate
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.labels.phenotypes import Phenotype
 from napari_cellpheno.project.models.model import Model
@@ -63,6 +63,8 @@ class Request:
         Where to search; by default, the whole screen.
     seed : int, optional
         Makes the random sampling repeatable.
+    gate : Gate, optional
+        Search only its unlabelled cells.
     """
 
     kind: Fetch = Fetch.SUGGESTED
@@ -71,6 +73,7 @@ class Request:
     like: Place | None = None
     fields: Sequence[FieldRecord] | None = None
     seed: int | None = None
+    gate: Gate | None = None
 
 
 @dataclass(frozen=True)
@@ -177,10 +180,13 @@ class Fetcher:
         features = (self._model if self._model and by_model else self._examples.aligner).features
         most = _most_per_field(request, max(len(fields), 1))
         enough = request.count if request.kind is Fetch.RANDOM else _POOL_CELLS
+        gates = [gate for gate in (self._gate, request.gate) if gate]
         parts: list[_Pool] = []
         for done, index in enumerate(rng.permutation(len(fields)), 1):
             progress("Searching the screen", done, len(fields))
-            parts.append(self._pool_of(self._catalog.field(fields[index]), features, most, rng))
+            parts.append(
+                self._pool_of(self._catalog.field(fields[index]), gates, features, most, rng)
+            )
             size = sum(len(part.X) for part in parts)
             if size and (size >= enough or len(parts) >= _POOL_FIELDS or done == len(fields)):
                 yield _Pool(np.vstack([p.X for p in parts]), np.vstack([p.places for p in parts]))
@@ -189,13 +195,14 @@ class Fetcher:
     def _pool_of(
         self,
         field: FieldRecord,
+        gates: Sequence[Gate],
         features: Callable[[Cells], NDArray[np.float32]],
         most: int | None,
         rng: np.random.Generator,
     ) -> _Pool:
         cells = self._catalog.cells(field)
         unlabelled = np.equal(self._labels.on(field).of(cells.numbers.tolist()), 0)
-        inside = self._gate.contains(cells) if self._gate else True
+        inside = np.all([gate.contains(cells) for gate in gates], axis=0)
         rows = rng.permutation(np.flatnonzero(unlabelled & ~cells.on_border & inside))[:most]
         places = np.column_stack([np.full(len(rows), field.id), cells.points[rows]])
         return _Pool(features(cells.take(rows)), places)

@@ -11,7 +11,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
 from napari_cellpheno.results.feature_names import everyday_name
@@ -27,7 +27,7 @@ from napari_cellpheno.results.gating import Condition, Region, Threshold, on_axi
 _MOST_DOTS = 20_000
 _DENSITY_BINS = 180
 _CELLS_FOR_LIMITS = 200_000
-_LEAST_OPACITY = 0.35  # a lone cell may be the one that is looked for
+_LEAST_OPACITY = 0.5  # a lone cell may be the one that is looked for
 _LEGEND_CHARACTERS = 52
 _SIDES = 4.6, 4.2
 
@@ -95,7 +95,7 @@ def histogram(
     """The fraction of each group's cells in each bin. `codes` are positions in `groups`."""
     figure, axes = new_figure(*_SIDES)
     sizes = np.bincount(codes, minlength=len(groups))
-    bins = int(np.clip(2 * np.sqrt(len(values) / max(len(groups), 1) / 4), 20, 120))
+    bins = int(np.clip(2 * np.sqrt(len(values) / len(groups)), 20, 120))
     binned = axis
     some = values[:: 1 + len(values) // 1000]
     if not axis.log and axis.high - axis.low > 1 and not (some[np.isfinite(some)] % 1).any():
@@ -111,7 +111,7 @@ def histogram(
         axes.stairs(heights, edges, color=group.colour, lw=1.3)
     _set_axis(axes, "x", axis)
     axes.set(ylabel="Cells of the group" if len(groups) > 1 else "Cells", ylim=(0, None))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+    axes.yaxis.set_major_formatter(lambda fraction, _: f"{100 * fraction:g}%")
     figure.data = pd.DataFrame(
         {
             "Group": np.repeat([group.name for group in groups], bins),
@@ -134,17 +134,19 @@ def scatter(
     """A dot for each cell or, where they are too many, their density in the groups' colours."""
     figure, axes = new_figure(*_SIDES)
     colours = to_rgba_array([group.colour for group in groups])
+    sizes = np.bincount(codes, minlength=len(groups))
     if len(codes) <= _MOST_DOTS:
         size = float(np.clip(170 / np.sqrt(len(codes) + 1), 1.7, 5))
         # The largest group first, so that it does not bury the rare ones.
-        for code in np.argsort(-np.bincount(codes, minlength=len(groups)), kind="stable"):
+        for code in np.argsort(-sizes, kind="stable"):
             x, y = (each[codes == code] for each in values)
             axes.plot(x, y, "o", ms=size, mew=0, color=colours[code], alpha=0.6, rasterized=True)
     else:
         fractions = [side.fraction(each) for side, each in zip(sides, values, strict=True)]
         counts = _counted(codes, len(groups), fractions[::-1], _DENSITY_BINS)
         total = counts.sum(axis=0)
-        picture = np.tensordot(counts, colours, (0, 0)) / np.maximum(total, 1)[..., None]
+        # A bin takes the colour of the group that it holds most of, so that rare ones show.
+        picture = colours[(counts / np.maximum(sizes, 1)[:, None, None]).argmax(axis=0)]
         density = np.log(np.maximum(total, 1)) / np.log(max(total.max(), 2))
         picture[..., 3] = (total > 0) * (_LEAST_OPACITY + (1 - _LEAST_OPACITY) * density)
         if len(groups) == 1:
@@ -225,7 +227,7 @@ def add_outline(
     for shape in shapes:
         style = "-" if name else "--"
         axes.add_artist(Line2D(*shape, ls=style, lw=1, color=INK, transform=axes.transAxes))
-    if name and shapes and np.isfinite(shapes[0]).all():
+    if name and shapes and ((shapes[0].min(axis=1) < 1) & (shapes[0].max(axis=1) > 0)).all():
         left, top = np.clip([shapes[0][0].min() + 0.01, shapes[0][1].max() + 0.01], 0.01, 0.95)
         text = axes.text(left, top, shortened(name), size=TEXT_SIZE, transform=axes.transAxes)
         text.set(color=INK, clip_on=True, in_layout=False)

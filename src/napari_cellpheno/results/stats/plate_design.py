@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, Self, TypeAlias
 
 Role: TypeAlias = Literal["negative", "positive", "sample", "empty"]
@@ -59,6 +60,7 @@ def _key(words: str) -> str:
     return re.sub(r"[\W_]", "", words.casefold())
 
 
+@lru_cache(maxsize=1 << 16)  # roles are worked out for every plate at each change of the model
 def _signed_key(value: str) -> str:
     """A value's key with its sign spelt out, so that "Ctrl+" differs from "Ctrl"."""
     signed = re.sub(r"\+(ve)?", "pos", re.sub(r"[-−]ve\b", "neg", value.casefold()))

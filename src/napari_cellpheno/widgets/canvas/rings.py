@@ -1,0 +1,67 @@
+"""Rings around the cells that are selected in a plot."""
+
+from collections.abc import Sequence
+
+import napari
+import numpy as np
+from napari.layers import Points
+
+from napari_cellpheno.project.storage.field_files import projected
+from napari_cellpheno.widgets.canvas.channels import OWN
+from napari_cellpheno.widgets.canvas.layers import Canvas
+from napari_cellpheno.widgets.state.field_view import FieldView
+
+SELECTED = "Selected cells"
+
+
+class Rings:
+    """A Points layer that is added when it is first needed.
+
+    If the user deletes it, it stays away until `allow` is called for a new selection.
+    """
+
+    def __init__(self, viewer: napari.Viewer, canvas: Canvas) -> None:
+        self._viewer = viewer
+        self._canvas = canvas
+        self.layer: Points | None = None
+
+    def allow(self) -> None:
+        """Let the layer come back."""
+        if self.layer not in self._viewer.layers:
+            self.layer = None
+
+    def clear(self) -> None:
+        if self.layer is not None and len(self.layer.data):
+            self.layer.data = np.empty((0, self.layer.ndim))
+            self.layer.editable = False  # assigning data resets it
+
+    def show(self, view: FieldView, rows: Sequence[int]) -> None:
+        """Ring some rows of a view's cells."""
+        if not (len(rows) and view.cells and view.masks):
+            return
+        points = view.cells.points[list(rows), ::-1]
+        area = np.count_nonzero(projected(view.masks["Cells"])) / len(view.cells)
+        size = 1.3 * np.sqrt(area)
+        if self.layer is None:
+            self.layer = self._added(points.shape[1])
+        if self.layer in self._viewer.layers:
+            with self.layer.events.blocker_all():
+                self.layer.data = points
+                self.layer.size = size
+            self.layer.refresh(extent=False)
+            self.layer.editable = False
+
+    def _added(self, ndim: int) -> Points:
+        layer = Points(
+            ndim=ndim,
+            name=SELECTED,
+            metadata={OWN: True},
+            face_color="transparent",
+            border_color="yellow",
+            border_width=0.07,
+            blending="translucent_no_depth",
+            **self._canvas.placement,
+        )
+        self._viewer.add_layer(layer)
+        self._canvas.layer_claimed.emit(layer)
+        return layer

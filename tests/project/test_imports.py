@@ -42,6 +42,7 @@ def test_a_folder_of_masks_replaces_ours_but_not_the_users_corrections(project, 
     assert project.run().cells == sum(field.cells for field in fields)
     project.history.undo()
     assert project.refresh(fields[0].id).cells == 2
+    assert project.history.undo() == f"Drop the corrections of {fields[2]}"
     assert project.history.undo() == "Import the masks in masks"
     assert project.refresh(fields[0].id).cells == fields[0].cells
 

@@ -14,6 +14,7 @@ from napari_cellpheno.cli import (
     configuring,
     exploring,
     exporting,
+    keeping,
     listing,
     measuring,
     reporting,
@@ -33,6 +34,8 @@ app.command()(viewing.demo)
 app.command()(measuring.inspect)
 app.command()(measuring.run)
 app.command()(listing.plates)
+app.command()(keeping.project)
+app.command()(keeping.channels)
 app.command("open")(viewing.open_in_napari)
 app.command()(exploring.features)
 app.command()(exploring.plot)

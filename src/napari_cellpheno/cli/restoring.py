@@ -11,7 +11,7 @@ from napari_cellpheno.wording import counted
 
 
 def undo(folder: ProjectFolder) -> None:
-    """Take back the last import, or the last change to labels or phenotypes."""
+    """Take back the last change: to labels, an import, or a setting that affects results."""
     _move_in_history(folder, undoing=True)
 
 

@@ -9,6 +9,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.axes import with_axes
 from napari_cellpheno.plates.formats.registry import BY_EXTENSION
 from napari_cellpheno.progress import Progress, silent
+from napari_cellpheno.project.copies import PACKED, unpack
 from napari_cellpheno.project.home import default_folder, known_folders
 from napari_cellpheno.project.inputs.axes import as_remembered
 from napari_cellpheno.project.inputs.fingerprints import (
@@ -18,6 +19,7 @@ from napari_cellpheno.project.inputs.fingerprints import (
     known_as,
     plates_within,
 )
+from napari_cellpheno.project.naming import last_changed
 from napari_cellpheno.project.project import Project
 from napari_cellpheno.project.recipe import Optics
 from napari_cellpheno.project.storage.catalog import Catalog
@@ -25,17 +27,27 @@ from napari_cellpheno.project.storage.folder import BACKUPS, DATABASE_NAME, is_p
 from napari_cellpheno.project.storage.records import PlateRecord
 
 
-def open_anything(path: Path, pattern: str | None = None, axes: str | None = None) -> Project:
+def open_anything(
+    path: str | Path,
+    pattern: str | None = None,
+    axes: str | None = None,
+    *,
+    progress: Progress = silent,
+) -> Project:
     """Open a project, or the project that a plate belongs to, starting one if it has none.
 
     Parameters
     ----------
     path
-        A project, or whatever `open_plates` takes.
+        A project, a file from `Project.pack`, or whatever `open_plates` takes.
     pattern, axes
         As in `open_plates`.
+    progress
+        See `Project`.
     """
-    path = path.expanduser().resolve()
+    path = Path(path).expanduser().resolve()
+    if path.name.lower().endswith(PACKED):
+        path = unpack(path, progress)
     folder = path.parent if path.name == DATABASE_NAME else path
     if is_project(folder):
         if axes:
@@ -111,7 +123,7 @@ def _files(plate: plates.Plate) -> set[Path]:
 def _folder_for(found: list[plates.Plate], name: str, identity: str) -> Path:
     """The plates' own project, wherever it is and also if they have moved; else a new one.
 
-    Of several, it is the one with the most labels.
+    Of several, it is the one with the most labels and then the one that was changed last.
     """
     while is_project(default := default_folder(name, identity)):
         with Project.open(default, read_only=True) as project:
@@ -134,7 +146,7 @@ def _folder_for(found: list[plates.Plate], name: str, identity: str) -> Path:
         with suppress(CellphenoError):
             labels[folder] = _labels_if_known(folder, found)
     counts = {folder: count for folder, count in labels.items() if count is not None}
-    return max(counts, key=counts.__getitem__, default=default)
+    return max(counts, key=lambda folder: (counts[folder], last_changed(folder)), default=default)
 
 
 def _labels_if_known(folder: Path, found: list[plates.Plate]) -> int | None:

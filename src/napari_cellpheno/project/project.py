@@ -5,7 +5,7 @@ Methods import what only they need, so that opening a project loads neither numb
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias, Unpack
@@ -15,8 +15,9 @@ from numpy.typing import ArrayLike
 from napari_cellpheno import plates
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, silent
+from napari_cellpheno.project import copies, naming
 from napari_cellpheno.project.home import remember
-from napari_cellpheno.project.inputs import removal
+from napari_cellpheno.project.inputs import locating, removal
 from napari_cellpheno.project.inputs.axes import set_axes, with_agreed_axes
 from napari_cellpheno.project.inputs.notes import ImportNotes
 from napari_cellpheno.project.inputs.plate_maps import set_plate_map
@@ -29,6 +30,9 @@ from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.models.training import Models
 from napari_cellpheno.project.object_kinds import MICRONUCLEI, PerChannel, with_method, with_spots
+from napari_cellpheno.project.outputs import channel_looks
+from napari_cellpheno.project.outputs.channel_looks import ChannelLook
+from napari_cellpheno.project.outputs.contrast import screen_limits
 from napari_cellpheno.project.outputs.results import Results
 from napari_cellpheno.project.recipe import NO_CHANNEL, Recipe, RecipeSettings
 from napari_cellpheno.project.storage.catalog import Catalog
@@ -66,7 +70,7 @@ class Project:
     gates : Gates
         The populations that the user has defined by features.
     history : History
-        Undo and redo for these.
+        Undo and redo for whatever changes results.
     models : Models
         The live and the final classifier.
     results : Results
@@ -139,6 +143,122 @@ class Project:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @staticmethod
+    def recent(count: int = 10) -> dict[Path, str]:
+        """The folders and names of this user's projects, the one changed last coming first.
+
+        Parameters
+        ----------
+        count
+            How many to list, at most.
+        """
+        return naming.recent_projects(count)
+
+    @property
+    def name(self) -> str:
+        """What the window and the report call the project; by default its folder's name."""
+        return naming.name_of(self.catalog)
+
+    def rename(self, name: str) -> None:
+        """Give the project another `name`. Its folder stays as it is.
+
+        Parameters
+        ----------
+        name
+            Any text, of up to 120 characters.
+        """
+        naming.rename(self.catalog, name)
+
+    def save_as(self, folder: PathLike, *, progress: Progress = silent) -> Self:
+        """Copy the project, without its backups, and open the copy. This one stays as it is.
+
+        Parameters
+        ----------
+        folder
+            A new or empty folder.
+        progress
+            See `Project`.
+        """
+        target = Path(folder).expanduser().resolve()
+        copies.copy_project(self.catalog, target, progress)
+        remember(target)
+        return type(self)(target)
+
+    def pack(self, file: PathLike, *, images: bool = False, progress: Progress = silent) -> Path:
+        """Write the project as one file, which `open_anything` opens on any computer.
+
+        Parameters
+        ----------
+        file
+            Its name is made to end in .cellpheno.zip.
+        images
+            Include the plates' images. Without them, whoever opens it can `locate` their own copy.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        pathlib.Path
+            The file that was written.
+        """
+        stem = Path(file).name.removesuffix(".zip").removesuffix(".cellpheno")
+        packed = self.export_path(Path(file).with_name(stem + copies.PACKED))
+        copies.pack(self.catalog, packed, images, progress)
+        return packed
+
+    def missing_plates(self) -> list[PlateRecord]:
+        """The plates whose images are not where they were."""
+        return locating.missing_plates(self.catalog)
+
+    def locate(self, folder: PathLike, *, progress: Progress = silent) -> list[PlateRecord]:
+        """Follow images that have moved. A plate is known by its pixels, so others are refused.
+
+        Parameters
+        ----------
+        folder
+            A plate's new folder, or one above it.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        list of PlateRecord
+            Those of `missing_plates` that were found.
+        """
+        return locating.locate(self.catalog, Path(folder).expanduser().resolve(), progress)
+
+    def channels(self) -> dict[str, ChannelLook]:
+        """How each channel is named and drawn, by the name that its files gave it."""
+        limits = screen_limits(self.catalog, self.catalog.fields())
+        return channel_looks.with_choices(self.catalog, limits)
+
+    def set_channel(
+        self,
+        channel: str | int,
+        *,
+        name: str | None = None,
+        colour: str | Sequence[str] | None = None,
+        limits: tuple[float, float] | None = None,
+        opacity: float | None = None,
+        gamma: float | None = None,
+        visible: bool | None = None,
+    ) -> None:
+        """Change how a channel is named and drawn, in the window and in every picture.
+
+        Parameters
+        ----------
+        channel
+            Its name, or its number from 1.
+        name, limits, opacity, gamma, visible
+            See `ChannelLook`. What is not given stays as it is.
+        colour
+            A colour, such as "cyan" or "#ff8800"; or a colour map's name followed by its colours.
+        """
+        given = {"name": name, "colour": colour, "limits": limits}
+        look = given | {"opacity": opacity, "gamma": gamma, "visible": visible}
+        changes = {key: value for key, value in look.items() if value is not None}
+        channel_looks.set_channel(self.catalog, channel, changes)
 
     def add_plate(self, plate: plates.Plate) -> PlateRecord:
         """Add a plate. One that is known gains its new fields, and is followed if it has moved.
@@ -365,12 +485,16 @@ class Project:
 
             outline_new_fields(self.catalog, self._segmenting_function, progress)
         stored = self.catalog.recipe
+        is_change = recipe not in (None, stored) and bool(self.catalog.ids_with_cells())
         recipe = (recipe or stored).with_imports_of(stored).for_this_release()
         # An upgrade alone must not replace the outlines that the user labelled and reported on.
         if not outline_again and any(map(self._runner.has_outlines, self.catalog.fields())):
             recipe = recipe.with_outlines_of(stored)
         self._runner.check(recipe)
-        self.catalog.set_recipe(self._runner.with_spot_estimates(recipe))
+        recipe = self._runner.with_spot_estimates(recipe)
+        action = "Change how cells are outlined or measured"
+        with self.history.choosing(action, "settings", "recipe") if is_change else nullcontext():
+            self.catalog.set_recipe(recipe)
         self._runner.expire_normalised()
         fields = sorted(self.catalog.fields(), key=lambda f: first is None or f.id != first.id)
         self._runner.sweep()

@@ -20,6 +20,7 @@ from napari_cellpheno.project.inputs.function_digest import digest_function
 from napari_cellpheno.project.inputs.notes import ImportNotes
 from napari_cellpheno.project.recipe import SegmenterId
 from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.changes import Change
 from napari_cellpheno.project.storage.field_files import Masks, write_masks
 from napari_cellpheno.project.storage.folder import FieldFile, field_path
 from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord
@@ -55,7 +56,13 @@ class _Imported:
 def correct_masks(catalog: Catalog, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
     """Keep a field's corrected masks or, with none, drop them. No earlier file is deleted."""
     written = _write(catalog, field, "corrected", _checked(masks)) if masks else None
-    catalog.field_table.set_input(field.id, "corrected", written)
+    action = f"Correct the outlines of {field}" if masks else f"Drop the corrections of {field}"
+    with catalog.history.step(action) as edit:
+        before = catalog.field(field.id).corrected
+        catalog.field_table.set_input(field.id, "corrected", written)
+        if before != written:
+            rows = ({"id": field.id, "corrected": each} for each in (before, written))
+            edit.changes.append(Change("fields", *rows))
 
 
 def use_masks(

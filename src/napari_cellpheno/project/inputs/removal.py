@@ -19,8 +19,8 @@ def work_on(catalog: Catalog, plate: PlateRecord) -> str:
 
 def remove_plate(catalog: Catalog, name: str, force: bool) -> None:
     """Leave a plate out. Without `force`, one that has the user's work on it is refused."""
-    with catalog.transaction():
-        plate = catalog.plate_named(name)
+    plate = catalog.plate_named(name)
+    with catalog.history.choosing(f"Remove the plate {name}", "plates", plate.id):
         if len(catalog.plates()) == 1:
             raise CellphenoError(
                 f"{plate.name} is the only plate of {catalog.folder}. "
@@ -42,4 +42,5 @@ def restore_plate(catalog: Catalog, name: str) -> None:
             f"{plate.source.root} now holds other images than those of {plate.name}. "
             "Add its own images from where they are now, then restore it."
         )
-    catalog.plate_table.set_removed(plate.id, False)
+    with catalog.history.choosing(f"Restore the plate {name}", "plates", plate.id):
+        catalog.plate_table.set_removed(plate.id, False)

@@ -122,7 +122,8 @@ class Models:
         if but:
             ignored["but"] = but
         self._columns(ignored)  # refuses a choice that leaves no feature
-        self._catalog.set_setting("ignored", ignored)
+        with self._catalog.history.choosing("Choose the features to use", "settings", "ignored"):
+            self._catalog.set_setting("ignored", ignored)
 
     def columns(self) -> tuple[str, ...]:
         """The features that models learn from.

@@ -20,6 +20,7 @@ from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.models.call_cache import FieldCalls
 from napari_cellpheno.project.models.model import Model
+from napari_cellpheno.project.outputs.channel_looks import with_choices
 from napari_cellpheno.project.outputs.contrast import limits_of, screen_limits
 from napari_cellpheno.project.outputs.crops import Crop, crop_cells
 from napari_cellpheno.project.storage.catalog import Catalog
@@ -29,7 +30,6 @@ from napari_cellpheno.results.figures.composites import (
     DisplaySettings,
     Picture,
     as_png,
-    channel_colours,
     montage,
     overlay,
     thumbnail,
@@ -81,11 +81,8 @@ def write_picture(path: Path, picture: Picture) -> None:
 
 def screen_display(catalog: Catalog, fields: Sequence[FieldRecord]) -> dict[str, DisplaySettings]:
     """Each channel's display settings: one contrast for the screen, so that pictures compare."""
-    recipe = catalog.recipe
-    channels = catalog.optics.channels
     limits = screen_limits(catalog, fields) or limits_of([catalog.images(fields[0])])
-    colours = channel_colours(channels, recipe.nuclei_channel, recipe.cells_channel)
-    return {name: DisplaySettings.plain(*colours[name], limits[name]) for name in channels}
+    return {name: look.display_settings() for name, look in with_choices(catalog, limits).items()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,8 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.training import Models
+from napari_cellpheno.project.naming import name_of
+from napari_cellpheno.project.outputs.channel_looks import with_choices
 from napari_cellpheno.project.outputs.images import ImageExporter
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.results.figures.composites import as_png, montage
@@ -54,7 +56,7 @@ def gather_report(
             warnings.append(f"Typical cells cannot be shown. {error}")
         classifier = _summary(exporter.model, typical, audit)
     return Report(
-        title=catalog.folder.name.removesuffix(".cellpheno"),
+        title=name_of(catalog),
         assay=assay,
         classifier=classifier,
         warnings=warnings,
@@ -99,6 +101,12 @@ def _problems(catalog: Catalog, settings: ResultSettings) -> list[tuple[str, str
     return rows
 
 
+def _called(catalog: Catalog, channel: str) -> str:
+    """The user's name for a channel, followed by the one that its features have."""
+    look = with_choices(catalog, {}).get(channel)
+    return f"{look.name} ({channel})" if look and look.name != channel else channel
+
+
 def _measurement(catalog: Catalog, model: Model | None) -> str:
     """The methods' sentences on segmentation and features."""
     recipe = catalog.recipe
@@ -108,7 +116,8 @@ def _measurement(catalog: Catalog, model: Model | None) -> str:
         outlines = f"Outlines of {' and '.join(recipe.given).lower()} came from {recipe.segmenter}."
     else:
         cells = f"in {recipe.cell_stains}" if recipe.cell_stains else "by distance from them"
-        outlines = f"Nuclei were segmented in {recipe.nuclei_channel}, and cells {cells}."
+        dna = _called(catalog, recipe.nuclei_channel)
+        outlines = f"Nuclei were segmented in {dna}, and cells {cells}."
         if recipe.segmenter.name != BUILT_IN.name:
             outlines += f" The segmenter was {recipe.segmenter}."
     families = ", ".join(recipe.features.families)
@@ -123,7 +132,7 @@ def _settings(
     """The name and value, as text, of everything that decided the results."""
     optics = catalog.optics
     values = [
-        ("channels", optics.channels),
+        ("channels", [_called(catalog, name) for name in optics.channels]),
         ("pixel size (µm)", optics.pixel_size_um or "unknown"),
         *catalog.recipe.flattened(),
     ]

@@ -42,8 +42,24 @@ def _renamed(readout: str, today: dict[str, str | None]) -> str | None:
 
 
 def store_settings(labels: Labels, settings: ResultSettings) -> None:
-    """Keep the settings in the project."""
-    labels.catalog.set_setting("results", settings.model_dump() | {_IDS: _permanent_ids(labels)})
+    """Keep the settings in the project, as a step of its history."""
+    catalog, before = labels.catalog, load_settings(labels)
+    changes = [
+        _described(each.title, getattr(settings, each.name))
+        for each in ResultSettings.declared()
+        if getattr(settings, each.name) != getattr(before, each.name)
+    ]
+    if changes:
+        with catalog.history.choosing(f"Set {' and '.join(changes)}", "settings", "results"):
+            catalog.set_setting("results", settings.model_dump() | {_IDS: _permanent_ids(labels)})
+
+
+def _described(title: str, value: object) -> str:
+    if isinstance(value, tuple):
+        value = first_few(value) if value else "none"
+    elif isinstance(value, bool):
+        value = "yes" if value else "no"
+    return f'"{title}" to {"automatic" if value is None else value}'
 
 
 def _permanent_ids(labels: Labels) -> dict[str, int | str]:

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 SettingName: TypeAlias = Literal[
     "identity",
+    "name",
+    "channels",
     "optics",
     "recipe",
     "table_columns",

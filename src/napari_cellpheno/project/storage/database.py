@@ -49,6 +49,7 @@ class Database:
         self._lock = threading.RLock()
         self.on_change: Callable[[], None] = lambda: None
         """Called after each transaction that was committed."""
+        self._after_commit: list[Callable[[], object]] = []
         self._cannot_write = ""
         if read_only:
             self._cannot_write = f"Cannot write {self._path}: it was opened only to be read."
@@ -94,6 +95,10 @@ class Database:
         [counters] = self.rows("SELECT total_changes(), data_version FROM pragma_data_version")
         return tuple(counters)
 
+    def after_commit(self, call: Callable[[], object]) -> None:
+        """Make a call once the open transaction has reached the disk, and not if it fails."""
+        self._after_commit.append(call)
+
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """All of the block's writes reach the disk, or none. Inner blocks join the outer one."""
@@ -103,6 +108,7 @@ class Database:
             if self._connection.in_transaction:
                 yield self._connection
                 return
+            self._after_commit = []
             try:
                 with self._connection:
                     self._connection.execute("BEGIN IMMEDIATE")
@@ -113,6 +119,8 @@ class Database:
                 if type(error) is sqlite3.DatabaseError:  # its subclasses are not damage
                     raise self._unreadable(error) from error
                 raise
+            for call in self._after_commit:
+                call()
         self.on_change()
 
     def _use(self, connection: sqlite3.Connection) -> None:

@@ -1,4 +1,4 @@
-"""Undo and redo for labels, phenotypes, the audit and imports: a step is the rows it changed."""
+"""Undo and redo for whatever changes a project's results: a step is the rows it changed."""
 
 import json
 import sqlite3
@@ -11,6 +11,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.storage.changes import (
     Change,
     EditedTable,
+    Snapshot,
     changes_between,
     imported_rows,
     reach_of,
@@ -108,8 +109,8 @@ class History:
             step_id = self._database.insert(
                 "history", {"action": action, "changed_rows": json.dumps(edit.changes)}
             )
-        self._done.append(_Step(step_id, action))
-        self._undone.clear()
+            self._database.after_commit(lambda: self._done.append(_Step(step_id, action)))
+            self._database.after_commit(self._undone.clear)
 
     @contextmanager
     def importing(self, action: str) -> Iterator[None]:
@@ -126,6 +127,19 @@ class History:
             if changes := changes_between(before, imported_rows(self._database)):
                 with self.step(action) as edit:
                     edit.changes += changes
+
+    @contextmanager
+    def choosing(self, action: str, table: EditedTable, row_id: object) -> Iterator[None]:
+        """Make one step of what the block does to one row, such as a setting by its name."""
+
+        def snapshot() -> Snapshot:
+            row = read_row(self._database, table, row_id)
+            return {(table, row_id): row} if row else {}
+
+        with self.step(action) as edit:
+            before = snapshot()
+            yield
+            edit.changes += changes_between(before, snapshot())
 
     def undo(self) -> str | None:
         """Take back the last step.

@@ -30,6 +30,8 @@ class DisplaySettings:
     colours: NDArray[np.float32]
     limits: tuple[float, float]
     gamma: float
+    name: str = ""
+    """What the user calls the channel, if that is known."""
 
     @classmethod
     def plain(cls, colour: str, opacity: float, limits: tuple[float, float]) -> Self:

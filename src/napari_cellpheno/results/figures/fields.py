@@ -80,7 +80,12 @@ def _image_figure(
 ) -> tuple[FigureWithData, Axes]:
     """A picture whose longer side is of about that length, above its legend."""
     key = [
-        Patch(facecolor=tuple(top / top.max()), edgecolor=GREY, lw=0.5, label=shortened(name))
+        Patch(
+            facecolor=tuple(top / top.max()),
+            edgecolor=GREY,
+            lw=0.5,
+            label=shortened(settings.name or name),
+        )
         for name, settings in display.items()
         if (top := settings.colours[-1]).any()
     ]

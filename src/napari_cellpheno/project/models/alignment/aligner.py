@@ -67,7 +67,8 @@ def choose(catalog: Catalog, plate_ids: Iterable[int], by: AlignBy) -> None:
     """Store what some plates are aligned by."""
     if by not in get_args(AlignBy):
         raise CellphenoError(f'Cannot align plates by "{by}". Choose controls, cells or none.')
-    with catalog.transaction():
+    action = "Leave plates unaligned" if by == "none" else f"Align plates by {by}"
+    with catalog.history.choosing(action, "settings", "align_by"):
         catalog.set_setting("align_by", choices_of(catalog) | dict.fromkeys(plate_ids, by))
 
 

@@ -24,6 +24,9 @@ contributions:
     - id: napari-cellpheno.read
       title: Open a plate or a CellPheno project
       python_name: napari_cellpheno.widgets.reader:get_reader
+    - id: napari-cellpheno.write_layer
+      title: Save a Labels layer with its phenotypes and measurements
+      python_name: napari_cellpheno.widgets.layer_files:write_layer
     - id: napari-cellpheno.sample
       title: Open the synthetic demo plate
       python_name: napari_cellpheno.widgets.reader:sample_field
@@ -46,7 +49,12 @@ contributions:
   readers:
     - command: napari-cellpheno.read
       accepts_directories: true
-      filename_patterns: ["*.cellpheno", "*.czi", "*.nd2", "*.lif"]
+      filename_patterns: ["*.cellpheno", "*.cellpheno.zip", "*.cells.tif", "*.czi", "*.nd2", "*.lif"]
+  writers:
+    - command: napari-cellpheno.write_layer
+      display_name: cells with their phenotypes
+      layer_types: [labels]
+      filename_extensions: [".cells.tif"]
   sample_data:
     - command: napari-cellpheno.sample
       key: demo

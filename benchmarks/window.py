@@ -24,7 +24,7 @@ from benchmarks.scale import HT29_CELLS
 from benchmarks.screen import generate_screen
 from napari_cellpheno import Project
 from napari_cellpheno.project.models.queries import Fetch
-from napari_cellpheno.widgets.canvas.layers import MY_LABELS, PHENOTYPES
+from napari_cellpheno.widgets.canvas.layers import MY_LABELS
 from napari_cellpheno.widgets.window import show_dock
 from tests.widgets.user import LEFT, User
 
@@ -99,6 +99,7 @@ def move(watch: Stopwatch, name: str, action: Callable[[], object]) -> None:
 def time_labelling(watch: Stopwatch) -> None:
     user = watch.user
     slider = user.go_to("Phenotypes").slider
+    user.start_labelling()
     for repeat in range(REPEATS):
         move(watch, "Changing field, with its overlay", lambda: user.session.step(11))
         click(watch, 100 + repeat)
@@ -172,9 +173,7 @@ def measure(folder: Path) -> dict[str, tuple[str, str]]:
     watch, layers = Stopwatch(user), user.viewer.layers
     opened = {
         "Opening, to the first field": lambda: MY_LABELS in layers,
-        "Opening, to the first overlay": lambda: (
-            PHENOTYPES in layers and layers[PHENOTYPES].data.any()
-        ),
+        "Opening, to the first overlay": lambda: MY_LABELS in layers and user.learning.overlay,
     }
     watch.time(lambda: user.plate.open(folder), opened)
     for part in (time_labelling, time_gallery, time_plate_view, time_results, time_exploring):

@@ -36,6 +36,7 @@ def follow_tutorial(user):
     user.go_to("Phenotypes").import_labels(DemoFiles(user.session.project.folder).labels)
     user.wait()
     user.press(user.phenotypes.classify_button)
+    user.start_labelling()
     user.press(user.phenotypes.gallery_button)
     user.phenotypes.slider.setValue(60)
     user.viewer.reset_view()

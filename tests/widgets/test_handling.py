@@ -35,6 +35,7 @@ def test_undo_and_redo_use_the_systems_own_modifier(new_user, project, monkeypat
 def test_keys_go_where_the_mouse_is(user, labelled):
     user.open(labelled.folder)
     dock, session = user.go_to("Phenotypes"), user.session
+    user.start_labelling()
     user.press(dock.gallery_button)
     grid, labels = user.go_to("Gallery").grid, session.counts.total()
     grid.setFocus()

@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_cellpheno import CellphenoError, open_plate
 from napari_cellpheno.project.models.training import Models
+from napari_cellpheno.results.figures.composites import edges
 from napari_cellpheno.widgets.canvas.layers import MY_LABELS, PHENOTYPES
 from napari_cellpheno.widgets.plate.dialogs import RemovePlateDialog
 from tests.project.test_changes import transposed
@@ -45,10 +46,11 @@ def test_no_label_moves_to_another_cell_under_new_settings(user, project):
     user.open(project.folder)
     user.add_phenotypes(*"ABC")
     before = user.session.view
+    cells = before.masks["Cells"]
     inner = np.flatnonzero(~before.cells.on_border)[::5]
     for n, number in enumerate(before.cells.numbers[inner]):
         user.key(str(n % 3 + 1))
-        y, x = np.argwhere((before.pixel_rows % 2 == 0) & (before.masks["Cells"] == number))[8]
+        y, x = np.argwhere(~edges(cells, 2) & (cells == number))[8]
         user.click(x, y)  # near the rim, which the new outline will not reach
     labelled = user.session.labels_in_view().own
     assert len(labelled) == len(inner)
@@ -85,7 +87,7 @@ def test_the_saved_model_is_painted_while_labelled_fields_are_read(user, labelle
     user.process_until(lambda: user.learning.overlay)
     assert user.learning.model_state is None
     assert user.learning.overlay.model.digest == model.digest
-    assert user.bench.canvas.layers[PHENOTYPES].data.any()
+    assert user.bench.canvas.layers[PHENOTYPES].features["Phenotype"].ne("").all()
     shown.set()
 
 

@@ -31,6 +31,8 @@ def test_another_plugins_segmentation_is_labelled_in_place(user, fields):
     mask = segment_nuclei(fields[0]["DNA"]) * 1000
     images = [user.viewer.add_image(image, name=n, **placed) for n, image in fields[0].items()]
     theirs = user.viewer.add_labels(mask.copy(), name="StarDist", **placed)
+    scored = np.unique(mask)[:0:-1]
+    theirs.features = {"label": scored, "Confidence": scored / 2}
     use_layers(user)
     cells = user.session.view.cells
     np.testing.assert_array_equal(cells.numbers, np.unique(mask)[1:])
@@ -48,6 +50,12 @@ def test_another_plugins_segmentation_is_labelled_in_place(user, fields):
     }
     assert user.learning.overlay is not None
     np.testing.assert_array_equal(theirs.data, mask, "the key 2 must not start painting")
+    table = theirs.features.set_index("index")
+    assert list(table.Confidence) == list(scored / 2), "their own column stays, in its order"
+    assert table["Confidence (CellPheno)"].between(0.5, 1).all()
+    largest = table.loc[cells.numbers[by_area[-1]]]
+    assert (largest.Phenotype, largest["My label"]) == ("Large", "Large")
+    assert largest.Cells_AreaShape_Area == (mask == largest.label).sum()
 
     theirs.visible, theirs.mode = True, "paint"
     theirs.paint((5, 5), 77)

@@ -78,7 +78,7 @@ def test_from_folder_to_thresholded_overlay_and_back(new_user, synthetic, monkey
 
     cells, confidence = user.session.view.cells, user.learning.overlay.posteriors.max(axis=1)
     opacity = np.array([overlay_colour(user, *at)[3] for at in zip(cells.x, cells.y, strict=True)])
-    assert 0.2 < opacity[confidence.argmax()] < 0.5, "cells stay visible under the overlay"
+    assert 0.1 < opacity[confidence.argmax()] < 0.2, "cells stay visible under the overlay"
     assert opacity[confidence.argmin()] < opacity[confidence.argmax()]
 
     before, slider = user.pixels(), user.phenotypes.slider
@@ -120,6 +120,7 @@ def test_a_new_label_puts_the_final_model_out_of_date_until_it_is_undone(user, l
     user.open(labelled.folder)
     dock = user.go_to("Phenotypes")
     assert dock.final.isChecked()
+    user.start_labelling()
     cells = user.session.view.cells
     free = next(
         n for n, at in enumerate(cells.numbers) if at not in user.session.labels_in_view().own

@@ -5,7 +5,6 @@ import pytest
 
 from benchmarks.cells import bright_fractions
 from napari_cellpheno.widgets.phenotypes.alignment import AlignmentDialog
-from napari_cellpheno.widgets.state.overlay import colour_table
 from tests.project.test_accuracy import by_area
 
 
@@ -24,10 +23,8 @@ def test_classifying_asks_about_shifted_plates_and_goes_on(user, stained):
     user.wait()
     overlay = dock.learning.overlay
     assert np.mean(overlay.calls.best == 1) == pytest.approx(0.23, abs=0.05)
-    colours = colour_table(overlay.model.phenotypes, threshold=0, hidden=set(), filled=True)[
-        overlay.codes
-    ]
-    white = np.unique(overlay.view.pixel_rows[(colours == 1).all(axis=-1)] // 2 - 1)
+    rims = user.viewer.layers["Outlines"].colormap.map(overlay.view.cells.numbers)
+    white = np.flatnonzero((rims == 1).all(axis=1))
     assert white.tolist() == np.flatnonzero(overlay.calls.unfamiliar).tolist() != []
 
 

@@ -24,8 +24,10 @@ def test_bad_folders_fields_and_settings(user, synthetic, tmp_path):
     for channel in ("DNA", "Actin", "Tubulin"):
         tifffile.imwrite(plate / f"D02_s1_{channel}.tif", np.zeros((448, 448), np.uint16))
     user.open(plate)
+    user.start_labelling()
     user.click(200, 200)
     assert "Segment and measure" in user.message
+    user.go_to("Plate")
     user.plate.form.inputs["diameter"].value = "large"
     user.press(user.plate.run_button)
     assert "diameter" in user.message
@@ -77,6 +79,7 @@ def test_cancel_keeps_what_was_measured_and_closing_mid_job_is_clean(user, synth
 
 def test_a_disk_that_refuses_is_reported_at_the_click(user, labelled):
     user.open(labelled.folder)
+    user.start_labelling()
     database, view = user.session.project.catalog._database._connection, user.session.view
     free = ~np.isin(view.cells.numbers, list(user.session.labels_in_view().own))
     marked = len(user.bench.canvas.layers[MY_LABELS].data)

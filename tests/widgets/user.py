@@ -87,6 +87,10 @@ class User:
             QTest.keyClick(box, Qt.Key.Key_Return)
         self.wait()
 
+    def start_labelling(self):
+        self.press(self.go_to("Phenotypes").mode_button)
+        assert self.session.labelling
+
     def key(self, key, modifier=PLAIN, on=None):
         QTest.keyClick(on or self.canvas, key, modifier)
         self.wait()

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
     QComboBox,
+    QDockWidget,
     QFileDialog,
     QFrame,
     QLayout,
@@ -64,9 +65,22 @@ class Dock(QWidget):
     def changeEvent(self, event: QEvent | None) -> None:
         # napari closes a dock by taking away its parent, which leaves it working out of sight.
         if event is not None and event.type() == QEvent.Type.ParentChange:
-            self._closed = self.parent() is None
+            frame = self.parent()
+            self._closed = frame is None
+            if isinstance(frame, QDockWidget):
+                frame.visibilityChanged.connect(self.set_in_view)
+            else:
+                self.set_in_view(not self._closed)
             self._delete_if_closed()
         super().changeEvent(event)
+
+    def set_in_view(self, is_in_view: bool) -> None:
+        """Note that the dock came to the front, or was hidden, closed or put behind another."""
+        self.bench.note_in_view(self, is_in_view)
+
+    def locate_images(self) -> None:
+        """Ask where the project's images have gone, and follow them."""
+        self.with_folder("Where are the images now?", self.session.locate)
 
     def _delete_if_closed(self) -> None:
         """Delete a closed dock, with its task queues, once no shared job can report back to it."""
@@ -86,12 +100,14 @@ class Dock(QWidget):
         scroll.setWidget(inner)
         scroll.setWidgetResizable(True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
+        # One that came and went with the messages would shift every button sideways.
+        scroll.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         guard = _WheelGuard(self)
         for control in inner.findChildren(QWidget):
             if isinstance(control, QComboBox | QAbstractSpinBox | QSlider):
                 control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
                 control.installEventFilter(guard)
-        self.status = Status(self.session)
+        self.status = Status(self.session, self.locate_images)
         layout = column(scroll, self.status, *footer, stretch=0)
         layout.setContentsMargins(6, 4, 6, 4)
         self.setLayout(layout)

@@ -19,17 +19,23 @@ from napari_cellpheno.plates.formats.registry import BY_EXTENSION
 from napari_cellpheno.plates.sampling import sample_fields
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project, is_project, open_anything
+from napari_cellpheno.project.copies import PACKED
 from napari_cellpheno.widgets.canvas.channels import channel_layers
+from napari_cellpheno.widgets.layer_files import SUFFIX, read_layer
 
 LayerData: TypeAlias = list[Any]
 
 
 def get_reader(path: str | Sequence[str]) -> Callable[[object], LayerData] | None:
-    """napari's reader for a project, a folder of images, or a CZI, ND2 or LIF file; else None."""
+    """napari's reader for a project, a folder of images, a CZI, ND2 or LIF file or a layer."""
     paths = [path] if isinstance(path, str | Path) else path
     if len(paths) != 1:
         return None
     folder = Path(paths[0])
+    if folder.name.lower().endswith(SUFFIX):
+        return lambda _: read_layer(folder)
+    if folder.name.lower().endswith(PACKED):
+        return lambda _: _read_packed(folder)
     if not folder.is_dir():
         found = BY_EXTENSION.get(folder.suffix[1:].lower())
         return (lambda _: _read_plate(folder)) if found and found.library else None
@@ -48,6 +54,11 @@ def _read_plate(folder: Path) -> LayerData:
     dna, body = segmentation.propose_channels([images], plate.channels)
     _hand_to_docks(lambda _: open_anything(folder))
     return channel_layers(images, dna, body, plate.pixel_size_um)
+
+
+def _read_packed(file: Path) -> LayerData:
+    _hand_to_docks(lambda progress: open_anything(file, progress=progress))
+    return [(None,)]
 
 
 def _read_project(folder: Path) -> LayerData:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import napari
+from npe2 import PluginManager
 
 from napari_cellpheno.project import Project
 from napari_cellpheno.widgets.workbench import Workbench
@@ -14,8 +15,17 @@ _WINDOW_SIZE = (1440, 900)
 
 def show_dock(viewer: napari.Viewer, name: str) -> Any:
     """Open one of the plugin's docks if it is not open, raise it, and return its widget."""
-    area = "bottom" if name == "Gallery" else "right"
-    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name, area == "right", area)
+    # Under the title that the Plugins menu gives it, or that menu would open it a second time.
+    manifest = PluginManager.instance().get_manifest(PLUGIN)
+    title = f"{name} ({manifest.display_name})"
+    window = viewer.window
+    if title not in window.dock_widgets:
+        made = next(w for w in manifest.contributions.widgets or () if w.display_name == name)
+        area = "bottom" if name == "Gallery" else "right"
+        widget = made.get_callable()(viewer)
+        window.add_dock_widget(widget, name=title, area=area, tabify=area == "right")
+    widget = window.dock_widgets[title]
+    dock = widget.parent()
     dock.show()
     dock.raise_()
     return widget

@@ -1,6 +1,6 @@
 """What the docks of one napari window share."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import ClassVar, Self
 
 import napari
@@ -30,6 +30,8 @@ class Workbench:
         self.bindings = Bindings(viewer, self.session, self.learning, self.canvas)
         self.mask_editor = MaskEditor(viewer, self.session, self.canvas)
         self._docks = 0
+        self._by_kind: dict[type, QWidget] = {}
+        self._in_view: set[type] = set()
         self._stack = ExitStack()
         self._stack.enter_context(announcing_compilation(self.session.show_info))
         if application := QApplication.instance():
@@ -44,9 +46,19 @@ class Workbench:
         return cls._open[id(viewer)]
 
     def attach(self, dock: QWidget) -> None:
-        """Count a dock as open until it is destroyed."""
+        """Count a dock as open until it is destroyed. It takes the place of any of its kind."""
         self._docks += 1
+        with suppress(LookupError):  # there is none, or it was closed
+            self.viewer.window.remove_dock_widget(self._by_kind[type(dock)])
+        self._by_kind[type(dock)] = dock
         dock.destroyed.connect(lambda: self._detach())
+
+    def note_in_view(self, dock: QWidget, is_in_view: bool) -> None:
+        """Take undo and the page keys only while some dock can show what they did."""
+        if self._by_kind.get(type(dock)) is dock:
+            (self._in_view.add if is_in_view else self._in_view.discard)(type(dock))
+            if self._open.get(id(self.viewer)) is self:
+                self.bindings.set_attended(bool(self._in_view))
 
     def _detach(self) -> None:
         self._docks -= 1

@@ -8,6 +8,7 @@ from typing import Any
 import napari
 import numpy as np
 from app_model.types import KeyCode, KeyMod
+from napari.components.overlays import TextOverlay
 from qtpy.QtCore import QObject, Signal
 
 from napari_cellpheno.widgets.canvas.layers import Canvas
@@ -24,6 +25,8 @@ CLICK_TRAVEL = 5  # canvas pixels; a hand moves a little even when it only click
 LEFT, RIGHT = 1, 2
 _POSTERIORS_SHOWN = 3
 PANNING = "pan_zoom"
+MODE_OVERLAY = "cellpheno_mode"
+_HELP = "click labels a cell, right click removes its label, digits pick a phenotype"
 
 
 def key_of(position: int) -> str:
@@ -32,7 +35,10 @@ def key_of(position: int) -> str:
 
 
 class Bindings(QObject):
-    """The canvas's mouse and key bindings, and the caption in its corner."""
+    """The canvas's mouse and key bindings, and the caption in its corner.
+
+    Digits and Esc are taken only while labelling, and the other keys while a dock is in view.
+    """
 
     pointer_moved = Signal()
 
@@ -46,8 +52,12 @@ class Bindings(QObject):
         self._canvas = canvas
         self._hovered: int | None = None
         self._bound: list[Any] = []
-        self._keys: dict[str | int, Callable[[], None]] = {
+        self._is_attended = False
+        self._labelling_keys: dict[str | int, Callable[[], None]] = {
             **{digit: partial(session.activate, n) for n, digit in enumerate(DIGITS)},
+            "Escape": partial(session.set_labelling, False),
+        }
+        self._keys: dict[str | int, Callable[[], None]] = {
             KeyMod.CtrlCmd | KeyCode.KeyZ: session.undo,
             KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ: session.redo,
             "PageDown": partial(session.step, 1),
@@ -58,6 +68,14 @@ class Bindings(QObject):
         canvas.layer_claimed.connect(self._bind)
         viewer.mouse_drag_callbacks.append(self._press)
         viewer.mouse_move_callbacks.append(self._move)
+        viewer.events.mouse_over_canvas.connect(self._forget_hover)
+        if MODE_OVERLAY not in viewer.canvas.overlays:
+            viewer.canvas.overlays[MODE_OVERLAY] = TextOverlay(
+                position="bottom_left", color="black", box_color="gold"
+            )
+        session.mode_changed.connect(self._rebind)
+        for changed in (session.mode_changed, session.active_changed, session.labels_changed):
+            changed.connect(self._show_mode)
         session.view_changed.connect(self._forget_hover)
         learning.models_changed.connect(self._write)
         learning.overlay_changed.connect(self._write)
@@ -66,10 +84,31 @@ class Bindings(QObject):
         """Remove every binding from the viewer and its layers."""
         self._viewer.mouse_drag_callbacks.remove(self._press)
         self._viewer.mouse_move_callbacks.remove(self._move)
+        self._viewer.events.mouse_over_canvas.disconnect(self._forget_hover)
+        self._session.mode_changed.disconnect(self._rebind)
         for owner in self._bound:
             self._set_keys(owner, ours=False)
             if owner is not self._viewer:
                 owner.events.mode.disconnect(self._follow_mode)
+
+    def set_attended(self, is_attended: bool) -> None:
+        """Say whether any dock is in view."""
+        if is_attended != self._is_attended:
+            self._is_attended = is_attended
+            self._rebind()
+
+    def _rebind(self) -> None:
+        for owner in self._bound:
+            self._set_keys(owner, ours=getattr(owner, "mode", PANNING) == PANNING)
+
+    def _show_mode(self) -> None:
+        """Say on the image that a click labels, and as what."""
+        session = self._session
+        name = f" as {session.active.name}" if session.active else ""
+        banner = {"text": f"Labelling{name} · Esc stops", "visible": session.labelling}
+        self._viewer.canvas.overlays[MODE_OVERLAY].update(banner)
+        layer = self._viewer.layers.selection.active
+        self._viewer.help = _HELP if session.labelling else getattr(layer, "help", "")
 
     def _bind(self, owner: Any) -> None:
         """Bind the keys on the viewer or a layer, and forget layers that were removed."""
@@ -84,13 +123,21 @@ class Bindings(QObject):
         self._set_keys(event.source, ours=event.source.mode == PANNING)
 
     def _set_keys(self, owner: Any, *, ours: bool) -> None:
-        for key, action in self._keys.items():
-            owner.bind_key(key, _ignoring_owner(action) if ours else None, overwrite=True)
+        for keys, wanted in (
+            (self._keys, ours and self._is_attended),
+            (self._labelling_keys, ours and self._session.labelling),
+        ):
+            for key, action in keys.items():
+                owner.bind_key(key, _ignoring_owner(action) if wanted else None, overwrite=True)
 
     def _press(self, viewer: napari.Viewer, event: Any) -> Iterator[None]:
         """Label the cell under a click. napari resumes this for each event of a drag."""
         layer = viewer.layers.selection.active
-        if self._session.correcting or (layer is not None and layer.mode != PANNING):
+        if (
+            not self._is_attended
+            or self._session.correcting
+            or (layer is not None and layer.mode != PANNING)
+        ):
             return
         start = np.array(event.pos)
         button = event.button
@@ -114,6 +161,7 @@ class Bindings(QObject):
             self._write()
 
     def _forget_hover(self) -> None:
+        """The mouse has left the image, or the field has changed."""
         self._hovered = None
         self._write()
 
@@ -124,12 +172,15 @@ class Bindings(QObject):
         if view is None:
             return
         lines = [" · ".join(filter(None, [str(view.field), self._learning.caption]))]
-        if overlay and overlay.view is view and self._hovered is not None:
-            posteriors = overlay.posteriors[self._hovered]
+        row = self._hovered
+        if overlay and overlay.view is view and row is not None and overlay.classified[row]:
+            assert view.cells is not None
+            posteriors = overlay.posteriors[row]
             likeliest = np.argsort(-posteriors)[:_POSTERIORS_SHOWN]
             names = [phenotype.name for phenotype in overlay.model.phenotypes]
-            lines.append("   ".join(f"{names[k]} {posteriors[k]:.0%}" for k in likeliest))
-            if overlay.calls.unfamiliar is not None and overlay.calls.unfamiliar[self._hovered]:
+            chances = ", ".join(f"{names[k]} {posteriors[k]:.0%}" for k in likeliest)
+            lines.append(f"This cell ({view.cells.numbers[row]}) may be: {chances}")
+            if overlay.calls.unfamiliar is not None and overlay.calls.unfamiliar[row]:
                 lines.append("White rim: unlike anything labelled")
         text = self._viewer.canvas.overlays.text
         text.update({"text": "\n".join(lines), "visible": True, "position": "top_left"})

@@ -1,19 +1,24 @@
 """How a field's channels appear: as layers, and in thumbnails."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import to_hex
 from napari.layers import Image
+from napari.utils import Colormap
+from napari.utils.colormaps import AVAILABLE_COLORMAPS
 from numpy.typing import NDArray
 
-from napari_cellpheno.project.outputs.contrast import Limits, limits_of
-from napari_cellpheno.results.figures.composites import DisplaySettings, channel_colours
-from napari_cellpheno.stains import UNSTAINED, names_stain
+from napari_cellpheno.project.outputs.channel_looks import ChannelLook, default_looks
+from napari_cellpheno.project.outputs.contrast import limits_of
+from napari_cellpheno.results.figures.composites import DisplaySettings
 
 OWN = "cellpheno"
 """The key in a layer's metadata that marks it as the plugin's, to go with its plate."""
+
+_RAMP_STOPS = 33
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,11 @@ class Channel:
 
     layer: Image
     colour: int | None = None
+
+    @property
+    def name(self) -> str:
+        """What the user calls it; empty for one colour of a colour image."""
+        return self.layer.name if self.colour is None else ""
 
     def display_settings(self) -> DisplaySettings:
         """The layer's colours, contrast and gamma, for drawing thumbnails that match it."""
@@ -33,8 +43,19 @@ class Channel:
             colours = np.outer(ramp, np.eye(3)[self.colour])
         strength = layer.opacity * layer.visible
         return DisplaySettings(
-            np.float32(strength) * colours, tuple(layer.contrast_limits), layer.gamma
+            np.float32(strength) * colours, tuple(layer.contrast_limits), layer.gamma, self.name
         )
+
+    def look(self) -> dict[str, Any]:
+        """The layer's attributes, as `Project.set_channel` takes them."""
+        layer = self.layer
+        ramp = map(to_hex, layer.colormap.map(np.linspace(0, 1, _RAMP_STOPS)).clip(0, 1))
+        return {
+            "name": layer.name,
+            "colour": (layer.colormap.name, *ramp),
+            "limits": tuple(layer.contrast_limits),
+            **{name: getattr(layer, name) for name in ("opacity", "gamma", "visible")},
+        }
 
 
 def channel_layers(
@@ -42,28 +63,33 @@ def channel_layers(
     dna: str,
     body: str | None,
     pixel_size_um: float | None = None,
-    limits: Limits | None = None,
 ) -> list[tuple[NDArray[Any], dict[str, Any], str]]:
-    """napari's layer data for each channel. Without `limits`, contrast suits these images."""
-    limits = limits or limits_of([images])
+    """napari's layer data for each channel, as it looks by default."""
     scale = (pixel_size_um, pixel_size_um) if pixel_size_um else ()
-    layers = []
-    for channel, (colour, opacity) in channel_colours(list(images), dna, body).items():
-        image = images[channel]
-        # Added to the stains, transmitted light would tint the whole field.
-        unstained = channel not in (dna, body) and names_stain(UNSTAINED, channel)
-        options = {
-            "name": channel,
-            "colormap": colour,
-            "blending": "additive",
-            "contrast_limits": limits[channel],
-            "opacity": opacity,
-            "visible": not unstained,
-            "rgb": False,
-            "metadata": {OWN: True},
-        }
-        layers.append((image, options | placement(scale), "image"))
-    return layers
+    looks = default_looks(list(images), dna, body, limits_of([images]))
+    return [
+        (images[name], layer_options(look, images[name]) | placement(scale), "image")
+        for name, look in looks.items()
+    ]
+
+
+def layer_options(look: ChannelLook, image: NDArray[Any]) -> dict[str, Any]:
+    """The options of a channel's layer. A look without limits takes those that suit the image."""
+    colormap: Any = look.colour
+    if colormap not in AVAILABLE_COLORMAPS:
+        colours = replace(look, opacity=1, visible=True).display_settings().colours
+        colormap = Colormap(colours, name=look.colour)
+    return {
+        "name": look.name,
+        "colormap": colormap,
+        "blending": "additive",
+        "contrast_limits": look.limits or limits_of([{"": image}])[""],
+        "opacity": look.opacity,
+        "gamma": look.gamma,
+        "visible": look.visible,
+        "rgb": False,
+        "metadata": {OWN: True},
+    }
 
 
 def widen_slider(layer: Image) -> None:

@@ -6,40 +6,56 @@ from typing import Any
 import napari
 import numpy as np
 from napari.layers import Image, Labels
-from napari.utils import CyclicLabelColormap
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_cellpheno.project import Place
+from napari_cellpheno.project.outputs.channel_looks import with_choices
+from napari_cellpheno.widgets.canvas.cell_colours import (
+    UNCLASSIFIED,
+    UNCOLOURED,
+    CellColours,
+    fills_and_rims,
+    narrowest,
+)
+from napari_cellpheno.widgets.canvas.channel_keeper import ChannelKeeper
 from napari_cellpheno.widgets.canvas.channels import (
     OWN,
     Channel,
-    channel_layers,
+    layer_options,
     placement,
     widen_slider,
 )
-from napari_cellpheno.widgets.canvas.markers import Marker, draw_markers, marker_layer, markers_of
+from napari_cellpheno.widgets.canvas.features import FeatureTables, calls_table
+from napari_cellpheno.widgets.canvas.markers import (
+    Marker,
+    draw_markers,
+    marker_layer,
+    markers_of,
+    markers_table,
+)
 from napari_cellpheno.widgets.canvas.user_layers import UserLayers
 from napari_cellpheno.widgets.state.field_view import FieldView
-from napari_cellpheno.widgets.state.live_model import Learning
-from napari_cellpheno.widgets.state.overlay import colour_table
+from napari_cellpheno.widgets.state.live_model import Learning, Overlay
 from napari_cellpheno.widgets.state.session import Session
 
 OUTLINES, PHENOTYPES, MY_LABELS = "Outlines", "Phenotypes", "My labels"
 
-_OUTLINE_COLOURS = np.array([(0, 0, 0, 0), (1, 1, 1, 0.45), (0.6, 0.8, 1, 0.3)])
 _CLOSE_UP_PIXELS = 260
-_HELP = "click labels a cell, right click removes its label, digits pick a phenotype"
+_TABLES_AFTER_MS = 100
 
 
 class Canvas(QObject):
     """The napari layers that show one field.
 
-    A layer that the user deletes comes back with the next field.
+    Outlines and Phenotypes hold cell numbers. A layer that the user deletes is kept up to date out
+    of sight, for `restore_layers`.
     """
 
     display_changed = Signal()
     """The colour, contrast or visibility of a channel has changed."""
+    cleared = Signal()
+    """All the plugin's layers were removed, as for another project."""
     layer_claimed = Signal(object)
     """A layer on which the plugin's keys should work."""
 
@@ -54,38 +70,83 @@ class Canvas(QObject):
         self._user_layers: UserLayers | None = None
         self._focus: Place | None = None
         self._shape: tuple[int, ...] = ()
-        self._colours: CyclicLabelColormap | None = None
+        self._colours: dict[str, CellColours] = {}
+        self._pixels: dict[str, NDArray[Any] | None] = {}
+        self._tables = FeatureTables()
+        self._keeper = ChannelKeeper(session)
+        self._keeper.changed.connect(self.display_changed)
+        self._label_names: list[str] = []
+        self._deleted: set[str] = set()
         self._drawn: FieldView | None = None
         self._markers: list[Marker] = []
         self._steps: Iterator[object] = iter(())
         self._next_step = QTimer(self)
         self._next_step.timeout.connect(self._go_on)
+        self._tables_soon = QTimer(self)  # so that a drag of the slider only recolours
+        self._tables_soon.setSingleShot(True)
+        self._tables_soon.setInterval(_TABLES_AFTER_MS)
+        self._tables_soon.timeout.connect(self._write_tables)
+        session.is_filling_tables = lambda: self._tables.busy or self._tables_soon.isActive()
         session.project_changed.connect(self._start_afresh)
         session.view_changed.connect(self._show_view)
         session.labels_changed.connect(self._show_labels)
         session.clicks_changed.connect(self._show_labels)
         learning.overlay_changed.connect(self._show_predictions)
-        learning.style_changed.connect(self._recolour)
+        learning.style_changed.connect(self._show_predictions)
         viewer.dims.events.current_step.connect(self._follow_sliders)
 
     def close(self) -> None:
         """Stop drawing and following the viewer. The layers stay."""
         self._next_step.stop()
+        self._tables_soon.stop()
+        self._tables.forget()
         self._viewer.dims.events.current_step.disconnect(self._follow_sliders)
 
     def _start_afresh(self) -> None:
         self._steps = iter(())
         self._clear()
+        self._deleted = set()
+
+    @property
+    def _by_key(self) -> dict[str, Any]:
+        channels = {} if self._user_layers else self.channels
+        return {f"channel {name}": each.layer for name, each in channels.items()} | self.layers
+
+    @property
+    def deleted_layers(self) -> list[Any]:
+        """The plugin's layers that the user has taken from the viewer."""
+        return [layer for layer in self._by_key.values() if layer not in self._viewer.layers]
+
+    def restore_layers(self) -> None:
+        """Put the deleted layers back."""
+        self._deleted = set()
+        for layer in self.deleted_layers:
+            self._put(layer, "", 0 if isinstance(layer, Image) else None)
+            layer.editable = False
+
+    def _put(self, layer: Any, key: str, index: int | None = None) -> None:
+        """Add a layer to the viewer, unless the user has deleted the one that it replaces."""
+        if key not in self._deleted:
+            layers = self._viewer.layers
+            layers.insert(len(layers) if index is None else min(index, len(layers)), layer)
+            self.layer_claimed.emit(layer)
 
     def _clear(self) -> None:
+        self._keeper.forget()
+        gone = self.deleted_layers
+        self._deleted |= {key for key, layer in self._by_key.items() if layer in gone}
         if own := [layer for layer in self._viewer.layers if layer.metadata.get(OWN)]:
             with self._viewer.layers.batched_update():  # or napari collects garbage after each
                 for layer in own:
                     self._viewer.layers.remove(layer)
         self.channels = {}
         self.layers = {}
+        self._pixels = {}
+        self._tables.forget()
+        self._drawn = None
         self._user_layers = None
         self._shape = ()
+        self.cleared.emit()
 
     def use_layers(self, user_layers: UserLayers) -> None:
         """Draw over the user's own layers, in place of adding the project's copy of them."""
@@ -98,8 +159,8 @@ class Canvas(QObject):
             layer.visible = False  # its random colours would hide the overlay
         for layer in user_layers.layers:
             self.layer_claimed.emit(layer)
-        for image in user_layers.images:
-            self._watch(image)
+        for name, channel in self.channels.items():
+            self._keeper.watch(name, channel, store_now=True)
         self._follow_sliders()
 
     def _follow_sliders(self) -> None:
@@ -158,14 +219,14 @@ class Canvas(QObject):
             (image.shape for image in view.images.values()),
             self._shape or (1,) * max(len(view.scale), 2),
         )
-        for name in (OUTLINES, PHENOTYPES, MY_LABELS):
-            if not self._has(self.layers.get(name)):
+        for name in (PHENOTYPES, OUTLINES, MY_LABELS):
+            if name not in self.layers:
                 yield self._add_layer(name, shape)
         resized = shape != self._shape
         self._shape = shape
         self._drawn = view
-        self._set_codes(OUTLINES, view.outlines)
-        self._show_predictions()
+        self._set_pixels(PHENOTYPES, view.masks["Cells"] if view.masks else None)
+        self._recolour(view)
         self._show_labels()
         if resized and not self._user_layers:
             self._viewer.reset_view()
@@ -187,35 +248,22 @@ class Canvas(QObject):
     def _show_channels(self, view: FieldView) -> Iterator[Image]:
         """Put a field's images in the channels' layers, yielding each layer that was missing."""
         assert self._session.project
-        recipe = self._session.project.catalog.recipe
-        shown = {name: each.layer for name, each in self.channels.items() if self._has(each.layer)}
+        shown = {name: each.layer for name, each in self.channels.items()}
         for name, layer in shown.items():
             layer.data = view.images[name] if name in view.images else np.zeros_like(layer.data)
         missing = view.images.keys() - shown.keys()
         if not missing:
             return
-        dna, body = recipe.nuclei_channel, recipe.cells_channel
-        described = channel_layers(view.images, dna, body, limits=self._session.limits)
-        for index, (image, options, _) in enumerate(described):
-            name = options["name"]
+        looks = with_choices(self._session.project.catalog, self._session.limits)
+        for index, name in enumerate(view.images):
             if name in missing:
-                layer = Image(image, **options | self.placement)
+                image = view.images[name]
+                layer = Image(image, **layer_options(looks[name], image) | self.placement)
                 widen_slider(layer)
-                self._viewer.layers.insert(min(index, len(self._viewer.layers)), layer)
+                self._put(layer, f"channel {name}", index)
                 self.channels[name] = Channel(layer)
-                self.layer_claimed.emit(layer)
-                self._watch(layer)
+                self._keeper.watch(name, self.channels[name])
                 yield layer
-
-    def _watch(self, layer: Image) -> None:
-        for name in ("colormap", "contrast_limits", "gamma", "opacity", "visible"):
-            getattr(layer.events, name).connect(self._emit_display_changed)
-
-    def _emit_display_changed(self) -> None:
-        self.display_changed.emit()
-
-    def _has(self, layer: Any) -> bool:
-        return layer is not None and layer in self._viewer.layers
 
     def _add_layer(self, name: str, shape: tuple[int, ...]) -> Any:
         options = {"name": name, "metadata": {OWN: True}, "opacity": 1, **self.placement}
@@ -224,63 +272,85 @@ class Canvas(QObject):
             layer = marker_layer(shape, **options)
             self._markers = []
         else:
-            blank = np.zeros(shape, np.uint8 if name == OUTLINES else np.uint16)
-            layer = Labels(blank, colormap=CyclicLabelColormap(colors=_OUTLINE_COLOURS), **options)
-        if name == PHENOTYPES:
-            self._colours = None
-            layer.events.colormap.connect(self._undo_shuffle)
-        self.layers[name] = self._viewer.add_layer(layer)
+            layer = Labels(np.zeros(shape, np.uint16), **options)
+            self._colours[name] = CellColours(layer)
+            self._colours[name].show_alike()
+        self.layers[name] = layer
+        self._put(layer, name)
         layer.editable = False
-        self.layer_claimed.emit(layer)
         return layer
 
-    def _layer(self, name: str) -> Any:
-        layer = self.layers.get(name)
-        return layer if self._has(layer) else self._add_layer(name, self._shape)
-
-    def _set_codes(self, name: str, codes: NDArray[Any] | None) -> None:
+    def _set_pixels(self, name: str, mask: NDArray[Any] | None) -> None:
         """Replace the pixels of a Labels layer. None blanks it."""
-        layer = self._layer(name)
-        if layer.data.shape != self._shape:
-            layer.data = np.zeros(self._shape, layer.data.dtype)
+        layer = self.layers[name]
+        if mask is not None and self._pixels.get(name) is mask:
+            return
+        self._pixels[name] = mask
+        kind = np.uint16 if mask is None else narrowest(mask)
+        if (layer.data.shape, layer.data.dtype) != (self._shape, kind):
+            self._colours[name].show_alike()  # the last colours may not suit this type
+            layer.data = np.zeros(self._shape, kind)
             layer.editable = False  # assigning data resets it
         # In place, since for a new array napari works out the extent of every layer again.
-        layer.data[...] = 0 if codes is None else codes
+        layer.data[...] = 0 if mask is None else mask
         layer.refresh(extent=False)
+
+    def _overlay_of(self, view: FieldView) -> Overlay | None:
+        overlay = self._learning.overlay
+        return overlay if overlay and overlay.view is view else None
 
     def _show_predictions(self) -> None:
         if self._drawn and self._drawn is self._session.view:
-            overlay = self._learning.overlay
-            self._set_codes(PHENOTYPES, overlay.codes if overlay else None)
-            self._recolour()
+            self._recolour(self._drawn)
+            self._tables_soon.start()
 
-    def _recolour(self) -> None:
+    def _recolour(self, view: FieldView) -> None:
+        """Colour cells by their calls. Without a model, outline them and their nuclei."""
         learning = self._learning
-        if not learning.overlay or PHENOTYPES not in self.layers:
-            return
-        table = colour_table(
-            learning.overlay.model.phenotypes,
-            threshold=learning.threshold,
-            hidden=learning.hidden,
-            filled=learning.filled,
-        )
-        if self._colours is None or not np.array_equal(table, self._colours.colors):
-            self._colours = CyclicLabelColormap(colors=table)
-            self.layers[PHENOTYPES].colormap = self._colours
-
-    def _undo_shuffle(self) -> None:
-        """Restore the overlay's colours after napari's shuffle button has mixed them up."""
-        layer = self.layers.get(PHENOTYPES)
-        if layer and self._colours and layer.colormap is not self._colours:
-            layer.colormap = self._colours
+        overlay = self._overlay_of(view)
+        is_classified = view.cells is not None and learning.shown is not None
+        self._set_pixels(OUTLINES, view.rims if is_classified else view.outlines)
+        if overlay and view.cells is not None:
+            colours = fills_and_rims(
+                overlay,
+                threshold=learning.threshold,
+                hidden=learning.hidden,
+                filled=learning.filled,
+            )
+            for name, each in zip((PHENOTYPES, OUTLINES), colours, strict=True):
+                self._colours[name].show(view.cells.numbers, each)
+        else:
+            self._colours[PHENOTYPES].show_alike()
+            self._colours[OUTLINES].show_alike(UNCOLOURED if is_classified else UNCLASSIFIED)
 
     def _show_labels(self) -> None:
         session = self._session
-        if session.view is None or session.view is not self._drawn:
+        view = session.view
+        if view is None or view is not self._drawn:
             return
-        layer = self._layer(MY_LABELS)
-        markers = markers_of(session.view, session.labels_in_view(), session.phenotypes, layer.ndim)
+        layer, labels = self.layers[MY_LABELS], session.labels_in_view()
+        markers = markers_of(view, labels, session.phenotypes, layer.ndim)
         if markers != self._markers:
             self._markers = markers
             draw_markers(layer, markers)
-        layer.help = self._viewer.help = _HELP  # napari's own says that digits pick tools
+        names: dict[int | None, str] = {each.id: each.name for each in session.phenotypes}
+        numbers = [] if view.cells is None else view.cells.numbers.tolist()
+        self._label_names = [names.get(each, "") for each in labels.of(numbers)]
+        self._write_tables()
+
+    def _write_tables(self) -> None:
+        """Bring the `features` of the overlay, the markers and the user's own mask up to date."""
+        view = self._drawn
+        if view is None:
+            return
+        theirs = self._user_layers and self._user_layers.cells
+        masks = [self.layers[PHENOTYPES], *([theirs] if theirs else [])]
+        if view.cells is None:
+            for layer in (*masks, self.layers[MY_LABELS]):
+                self._tables.clear(layer)
+            return
+        overlay, threshold = self._overlay_of(view), self._learning.threshold
+        table = calls_table(view, overlay, threshold, self._label_names)
+        for layer in masks:
+            self._tables.write(layer, view, table)
+        self._tables.write(self.layers[MY_LABELS], view, markers_table(self._markers, table))

@@ -195,6 +195,7 @@ class MaskEditor(QObject):
 
     def _set_correcting(self, correcting: bool) -> None:
         self._session.correcting = correcting
+        self._session.mode_changed.emit()
         for name in (OUTLINES, PHENOTYPES):
             if name in self._canvas.layers:
                 self._canvas.layers[name].visible = not correcting

@@ -42,6 +42,11 @@ class UserLayers:
         return [*self.images, *self.masks.values()]
 
     @property
+    def cells(self) -> Labels | None:
+        """The layer whose numbers are those of the project's cells."""
+        return self.masks.get("Cells", self.masks.get("Nuclei"))
+
+    @property
     def channels(self) -> dict[str, Channel]:
         """The channels by name. A colour image gives three."""
         channels = {}

@@ -13,6 +13,7 @@ from napari_cellpheno.project import Phenotype
 from napari_cellpheno.widgets.common.qt import tooltip
 
 CENTRED = Qt.AlignmentFlag.AlignCenter
+_NAME_WIDTH = 90
 BLUE, _ORANGE, _GREY = QColor("#3D9BE0"), QColor("#E8762C"), QColor("#999999")
 
 
@@ -59,7 +60,7 @@ class ConfusionMatrix(Chart):
     square_clicked = Signal(object, object)
 
     def __init__(self) -> None:
-        super().__init__(170)
+        super().__init__(140)
         self.phenotypes: Sequence[Phenotype] = ()
         self.counts: NDArray[np.intp] | None = None
         self._keys: Sequence[str] = ()
@@ -67,7 +68,7 @@ class ConfusionMatrix(Chart):
     def show_counts(
         self, counts: NDArray[np.intp] | None, phenotypes: Sequence[Phenotype], keys: Sequence[str]
     ) -> None:
-        """Show a matrix, with each phenotype's colour and key as its heading."""
+        """Show a matrix, with the phenotypes' names on its rows and their keys on its columns."""
         self.counts = counts
         self.phenotypes = phenotypes
         self._keys = keys
@@ -75,26 +76,37 @@ class ConfusionMatrix(Chart):
 
     def square(self, row: int, column: int) -> QRectF:
         """The rectangle of one count. Row and column -1 hold the headings."""
-        edge = 14
-        side = (min(self.width(), self.height()) - 2 * edge) / len(self.phenotypes)
-        x, y = (2 * edge + index * side if index >= 0 else edge for index in (column, row))
-        width, height = (side if index >= 0 else edge for index in (column, row))
+        edge, names = 14, min(_NAME_WIDTH, int(0.38 * self.width()))
+        across = (self.width() - edge - names) / len(self.phenotypes)
+        down = (self.height() - 2 * edge) / len(self.phenotypes)
+        x, width = (edge + names + column * across, across) if column >= 0 else (edge, names)
+        y, height = (2 * edge + row * down, down) if row >= 0 else (edge, edge)
         return QRectF(x, y, width - 1, height - 1)
 
     def draw(self, painter: QPainter) -> None:
         if self.counts is None:
             return
-        whole = min(self.width(), self.height())
-        painter.drawText(QRectF(28, 0, whole - 28, 14), CENTRED, "predicted")
+        first = self.square(0, 0)
+        painter.drawText(
+            QRectF(first.x(), 0, self.width() - first.x(), 14), CENTRED, "predicted as"
+        )
+        painter.save()
         painter.rotate(-90)
-        painter.drawText(QRectF(-whole, 0, whole - 28, 14), CENTRED, "labelled")
-        painter.resetTransform()
-        set_text_size(painter, min(11, self.square(0, 0).width() / 1.8))
+        painter.drawText(QRectF(-self.height(), 0, self.height() - 28, 14), CENTRED, "labelled as")
+        painter.restore()
+        set_text_size(painter, min(11, first.width() / 1.8, first.height() / 1.2))
         for index, phenotype in enumerate(self.phenotypes):
             painter.setPen(legible_on(QColor(phenotype.colour)))
-            for box in (self.square(index, -1), self.square(-1, index)):
+            left, top = self.square(index, -1), self.square(-1, index)
+            name = painter.fontMetrics().elidedText(
+                f" {self._keys[index]} {phenotype.name}",
+                Qt.TextElideMode.ElideRight,
+                int(left.width()),
+            )
+            for box in (left, top):
                 painter.fillRect(box, QColor(phenotype.colour))
-                painter.drawText(box, CENTRED, self._keys[index])
+            painter.drawText(left, Qt.AlignmentFlag.AlignVCenter, name)
+            painter.drawText(top, CENTRED, self._keys[index])
         painter.setPen(self.ink)
         fractions = self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
         for (row, column), count in np.ndenumerate(self.counts):
@@ -136,7 +148,7 @@ class ConfidenceChart(Chart):
     """Accuracy and the fraction of cells kept against the threshold, as in Abbas 2014, figure 5."""
 
     def __init__(self) -> None:
-        super().__init__(170)
+        super().__init__(140)
         self.curve: ConfidenceCurve | None = None
         self.threshold = 0.0
 
@@ -158,14 +170,14 @@ class ConfidenceChart(Chart):
         for fraction in (0, 0.5, 1):
             left = self._point(0, fraction)
             painter.drawText(QRectF(0, left.y() - 7, 24, 14), CENTRED, f"{fraction * 100:g}")
-        for fraction, words in ((0, "0"), (0.5, "confidence, %"), (1, "100")):
+        for fraction, words in ((0, "0"), (0.5, "confidence"), (1, "100")):
             below = self._point(fraction, 0)
             painter.drawText(QRectF(below.x() - 50, below.y(), 100, 16), CENTRED, words)
         painter.drawLine(self._point(self.threshold, 0), self._point(self.threshold, 1))
-        lines = (("accuracy", curve.accuracy, BLUE), ("cells kept", curve.share_kept, _GREY))
+        lines = (("accuracy", curve.accuracy, BLUE), ("kept", curve.share_kept, _GREY))
         for index, (name, values, colour) in enumerate(lines):
             painter.setPen(QPen(colour, 2))
-            painter.drawText(self._point(index / 2, 1) - QPointF(0, 7), name)
+            painter.drawText(self._point(index * 0.65, 1) - QPointF(0, 7), name)
             known = ~np.isnan(values)
             points = map(self._point, curve.thresholds[known], values[known])
             painter.drawPolyline(QPolygonF(list(points)))

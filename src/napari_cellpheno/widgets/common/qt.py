@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import (
     QApplication,
@@ -43,6 +43,43 @@ def text(content: str = "", *, wrap: bool = True) -> QLabel:
         policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
         label.setSizePolicy(policy)
     return label
+
+
+def heading(title: str) -> QLabel:
+    """The title of a step of the job."""
+    label = text(title, wrap=False)
+    label.setStyleSheet("font-weight: bold; margin-top: 4px")
+    return label
+
+
+class SteadyText(QLabel):
+    """Plain text in a fixed number of lines, so that nothing below it moves as it changes.
+
+    What does not fit is in its tooltip.
+    """
+
+    def __init__(self, lines: int) -> None:
+        super().__init__()
+        self._lines = lines
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(True)
+        self.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def setText(self, content: str | None) -> None:
+        super().setText(content)
+        self.setToolTip(tooltip(content) if content else "")
+
+    def hasHeightForWidth(self) -> bool:
+        return False
+
+    def sizeHint(self) -> QSize:
+        margins = self.contentsMargins()
+        height = self._lines * self.fontMetrics().lineSpacing() + margins.top() + margins.bottom()
+        return QSize(0, height + 2)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
 
 
 def tooltip(content: str) -> str:
@@ -162,10 +199,12 @@ class JobBar(QWidget):
 
 
 class Status(QWidget):
-    """The session's last message, and its long job."""
+    """The session's last message, and its long job. `locate` is offered if images have moved."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, locate: Callable[[], object]) -> None:
         super().__init__()
+        self._session = session
+        self.locate = button("Locate…", locate, "Show where the images are now.")
         self.message = text()
         self.job = JobBar(session.long_job)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -173,12 +212,14 @@ class Status(QWidget):
         self.long_message.setReadOnly(True)
         self.long_message.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # keys stay with the image
         self.long_message.setFixedHeight(9 * self.fontMetrics().lineSpacing())
-        self.setLayout(column(self.job, self.message, self.long_message))
+        self.setLayout(column(self.job, self.message, self.long_message, self.locate))
         self._show("", False)
         session.message_changed.connect(self._show)
 
     def _show(self, message: str, is_error: bool) -> None:
         is_long = len(message) > _LONG_MESSAGE  # it scrolls, or it would crowd out the panel
+        view = self._session.view
+        self.locate.setVisible(is_error and view is not None and view.images_moved)
         self.message.setText(message)
         self.long_message.setPlainText(message)
         for box, is_shown in ((self.message, not is_long), (self.long_message, is_long)):

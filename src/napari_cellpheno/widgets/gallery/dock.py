@@ -274,12 +274,14 @@ class GalleryDock(Dock):
 
     def _picture_style(self) -> TileStyle:
         """The tiles' style in the screen's own pixels, which are smaller on a high-DPI one."""
-        channels = tuple(self.bench.canvas.channels) if self.look.channels.isChecked() else ()
-        return TileStyle(round(self._style.side * self.devicePixelRatioF()), channels)
+        channels = self.bench.canvas.channels if self.look.channels.isChecked() else {}
+        names = tuple(channel.name or name for name, channel in channels.items())
+        return TileStyle(round(self._style.side * self.devicePixelRatioF()), (*channels,), names)
 
     def _restyle(self) -> None:
         self._style.side = round(SIDE * self.look.magnification)
-        self._style.channels = self._picture_style().channels
+        style = self._picture_style()
+        self._style.channels, self._style.names = style.channels, style.names
         for grid in (self.grid, *self.bins.bins):
             grid.restyle()
         self.montage.set_zoom(max(self.look.magnification, 1) ** 2)
@@ -292,7 +294,7 @@ class GalleryDock(Dock):
     def _draw_all(self) -> None:
         tiles = self._tiles
         display, style = self._display_settings(), self._picture_style()
-        if style.channels != self._style.channels:  # another project's
+        if (style.channels, style.names) != (self._style.channels, self._style.names):
             self._restyle()
 
         def draw(progress: Progress) -> None:

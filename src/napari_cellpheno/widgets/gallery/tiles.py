@@ -53,6 +53,7 @@ class TileStyle:
 
     side: int = SIDE
     channels: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
 
     @property
     def size(self) -> QSize:
@@ -112,7 +113,7 @@ class _TilePainter(QStyledItemDelegate):
             part = QRect(0, 0, width * picture.height() // side, picture.height())
             painter.drawImage(QRect(box.left(), box.top(), width, side), picture, part)
         set_text_size(painter, 10)
-        for position, words in enumerate((tile.value, *self._grid.tile_style.channels)):
+        for position, words in enumerate((tile.value, *self._grid.tile_style.names)):
             if words:
                 draw_tag(painter, QRect(box.left() + position * side, box.top(), side, side), words)
         if phenotype := tile.label or tile.predicted:

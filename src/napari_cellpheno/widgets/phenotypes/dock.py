@@ -6,6 +6,7 @@ from pathlib import Path
 import napari
 import numpy as np
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QButtonGroup,
     QCheckBox,
@@ -20,12 +21,14 @@ from qtpy.QtWidgets import (
 from napari_cellpheno.project import Phenotype
 from napari_cellpheno.project.models.queries import Fetch
 from napari_cellpheno.project.models.shifts import Shift
-from napari_cellpheno.widgets.canvas.bindings import PAGE_DOWN, key_of
-from napari_cellpheno.widgets.common.charts import ConfidenceChart, ConfusionMatrix
+from napari_cellpheno.widgets.canvas.bindings import key_of
+from napari_cellpheno.widgets.common.charts import ConfidenceChart, ConfusionMatrix, legible_on
 from napari_cellpheno.widgets.common.qt import (
+    SteadyText,
     add_action,
     button,
     column,
+    heading,
     menu_button,
     row,
     shortcut_text,
@@ -37,6 +40,7 @@ from napari_cellpheno.widgets.exports import fill_export_menu
 from napari_cellpheno.widgets.gallery.dock import GalleryDock
 from napari_cellpheno.widgets.phenotypes.alignment import AlignmentDialog
 from napari_cellpheno.widgets.phenotypes.learning_curve import LearningCurveDialog
+from napari_cellpheno.widgets.phenotypes.plate_map import SmallPlateMap
 from napari_cellpheno.widgets.phenotypes.table import PhenotypeTable
 from napari_cellpheno.widgets.window import show_dock
 from napari_cellpheno.wording import counted
@@ -48,27 +52,44 @@ class PhenotypeDock(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         session, learning = self.session, self.learning
-        self.hint = text()
+        self._was_labelling = False
+        self.hint = SteadyText(2)
+        self.mode_button = button("", lambda: session.set_labelling(not session.labelling))
+        self.mode_button.setFixedSize(170, 26)
+        self.plate_map = SmallPlateMap(session)
         self.start_button = button("Go to the Plate panel", self._show_plate_dock)
         self._work = QWidget()
-        self._work.setLayout(column(self._labelling(), self._readouts()))
+        self._work.setLayout(column(self._labelling(), self.plate_map, self._readouts()))
         self._last = self._final_steps()
+        top = row(heading("3. Label cells"), self.mode_button, stretch=0)
         self.lay_out_as_panel(
-            column(self.hint, self.start_button, self._work, QWidget(), stretch=3), self._last
+            column(top, self.hint, self.start_button, self._work, QWidget(), stretch=4), self._last
         )
         for changed in (
             session.fields_changed,
             session.labels_changed,
             session.active_changed,
+            session.mode_changed,
             session.long_job.busy_changed,
             learning.models_changed,
         ):
             changed.connect(self._show_state)
+        session.editing.busy_changed.connect(self._offer_steps)
         learning.models_changed.connect(self._show_readouts)
         learning.shifts_found.connect(self._ask_about_shifts)
         learning.style_changed.connect(self._show_threshold)
         self._show_state()
         self._show_readouts()
+
+    def set_in_view(self, is_in_view: bool) -> None:
+        """Pause labelling while this panel is out of sight."""
+        super().set_in_view(is_in_view)
+        if is_in_view:
+            self.session.set_labelling(self._was_labelling or self.session.labelling)
+            self._was_labelling = False
+        else:
+            self._was_labelling |= self.session.labelling
+            self.session.set_labelling(False)
 
     def _labelling(self) -> QWidget:
         self.table = PhenotypeTable(self.session, self.learning)
@@ -80,7 +101,7 @@ class PhenotypeDock(Dock):
         self.redo_button = button("Redo", self.session.redo)
         edit = menu_button("Edit", self._fill_edit_menu)
         buttons = self.add_button, self.undo_button, self.redo_button, edit
-        return _box(self.table, row(self.name, *buttons, stretch=0))
+        return _box(row(self.name, *buttons, stretch=0), self.table)
 
     def _readouts(self) -> QWidget:
         learning = self.learning
@@ -94,7 +115,7 @@ class PhenotypeDock(Dock):
         self.fill.setChecked(learning.filled)
         self.fill.toggled.connect(lambda filled: learning.restyle(filled=filled))
         self.accuracy = text()
-        self.kept = text()
+        self.kept = SteadyText(2)
         self.accuracy.setToolTip(
             "This scores the cells that you labelled, which are often the hard ones. "
             "The audit in Results measures accuracy on the screen itself."
@@ -106,13 +127,15 @@ class PhenotypeDock(Dock):
         self.slider.setRange(0, 100)
         self.slider.setValue(round(100 * learning.threshold))
         self.slider.valueChanged.connect(self._set_threshold)
-        self._charts = _box(row(self.matrix, self.curve))
+        self._charts = _box(row(self.matrix, self.curve, stretch=0))
+        self.curve.setFixedWidth(145)
         self._model_parts = _box(
+            heading("4. Check the classifier"),
             row(self.live, self.final, self.fill, stretch=1),
-            self.accuracy,
-            self._charts,
             row(text("Confidence at least", wrap=False), self.slider, stretch=1),
             self.kept,
+            self.accuracy,
+            self._charts,
         )
         return self._model_parts
 
@@ -130,11 +153,13 @@ class PhenotypeDock(Dock):
         export = menu_button("Export", self.fill_export_menu)
         return _box(
             row(self.gallery_button, self.learning_curve_button),
+            heading("5. Classify the screen"),
             row(self.classify_button, results, export, stretch=0),
         )
 
     def _add(self) -> None:
         self.session.add_phenotype(self.name.text())
+        self.session.set_labelling(True)
         self.name.clear()
 
     def _fill_edit_menu(self, menu: QMenu) -> None:
@@ -193,14 +218,29 @@ class PhenotypeDock(Dock):
             part.setVisible(session.project is not None)
         self.start_button.setVisible(not (session.has_cells or session.long_job.busy))
         self.hint.setText(self._next_step())
-        if session.project:
-            history = session.project.history
-            _offer_step(self.undo_button, history.next_undo, "Ctrl+Z")
-            _offer_step(self.redo_button, history.next_redo, "Ctrl+Shift+Z")
+        self._show_mode()
+        self._offer_steps()
         has_model = model_state is not None and model_state.live is not None
         self.classify_button.setEnabled(has_model and not session.long_job.busy)
         self.learning_curve_button.setEnabled(session.has_cells)
         self.gallery_button.setEnabled(session.has_cells)
+
+    def _show_mode(self) -> None:
+        session = self.session
+        self.mode_button.setEnabled(session.project is not None and not session.correcting)
+        self.mode_button.setText("Stop labelling (Esc)" if session.labelling else "Start labelling")
+        style = ""
+        if session.labelling and session.active:
+            colour = QColor(session.active.colour)
+            style = f"background: {colour.name()}; color: {legible_on(colour).name()}"
+        if style != self.mode_button.styleSheet():
+            self.mode_button.setStyleSheet(style)
+
+    def _offer_steps(self) -> None:
+        if self.session.project:
+            history = self.session.project.history
+            _offer_step(self.undo_button, history.next_undo, "Ctrl+Z")
+            _offer_step(self.redo_button, history.next_redo, "Ctrl+Shift+Z")
 
     def _next_step(self) -> str:
         """The hint at the top of the panel: what the user should do next."""
@@ -212,16 +252,16 @@ class PhenotypeDock(Dock):
             return "Segment and measure the plate first."
         if session.active is None or len(session.phenotypes) < 2:
             return "Name at least two phenotypes: type a name and press Enter."
-        step = f"Click cells that are {session.active.name}. Right-click removes; digits switch"
-        if len(session.fields) > 1:
-            step += f"; {PAGE_DOWN} shows the next field"
-        step += "."
+        if session.labelling:
+            step = f"Click cells that are {session.active.name}."
+        else:
+            step = "To label cells, press Start labelling or click a phenotype."
         if model_state is None or model_state.live is None:
             return f"{step} Colours appear once two phenotypes have a label."
         if model_state.examples.strays:
             strays = counted(len(model_state.examples.strays), "label")
             return f"{step} Review {strays} in the gallery."
-        return step
+        return f"{step} Right-click removes a label; digits switch." if session.labelling else step
 
     def _show_readouts(self) -> None:
         model_state = self.learning.model_state
@@ -264,7 +304,7 @@ class PhenotypeDock(Dock):
             if not np.isnan(curve.accuracy[step]):
                 words += f", {curve.accuracy[step]:.1%} of them right"
             first = model.phenotypes[int(curve.first_to_vanish)].name
-            words += f". {first} vanishes above {curve.vanishes_at:.1%}."
+            words += f". Above {curve.vanishes_at:.1%}, no cell counts as {first}."
         self.kept.setText(words)
 
 

@@ -28,11 +28,12 @@ _COLUMNS = {
     "Key": "Press this key, then click cells",
     "Phenotype": "Right-click one to rename, recolour, merge or delete it",
     "Labels": "Cells that you labelled",
-    "Here": "Cells of this field predicted as it, at or above the threshold",
+    "In field": "Cells of this field predicted as it, at or above the threshold",
     "Recall": "Of the cells you gave this label, the fraction that cross-validation finds",
-    "Prec.": "Precision: of the cells that cross-validation calls this, the fraction that are",
+    "Precision": "Of the cells that cross-validation calls this, the fraction that are",
 }
 SHOWN, KEY, NAME = range(3)
+_PRECISION = len(_COLUMNS) - 1
 _ROW_HEIGHT = 21
 _ROWS_IN_SIGHT = (2, 8)
 
@@ -73,7 +74,7 @@ class PhenotypeTable(QTableWidget):
             item = QTableWidgetItem(title)
             item.setToolTip(help)
             self.setHorizontalHeaderItem(index, item)
-            across.resizeSection(index, {SHOWN: 22, KEY: 34}.get(index, 49))
+            across.resizeSection(index, {SHOWN: 22, KEY: 32, _PRECISION: 64}.get(index, 49))
         across.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
         self._header_height = across.sizeHint().height()
 
@@ -107,7 +108,7 @@ class PhenotypeTable(QTableWidget):
         if overlay is None:
             return {}
         phenotypes = overlay.model.phenotypes
-        called = overlay.calls.at(self._learning.threshold)
+        called = overlay.calls.at(self._learning.threshold)[overlay.classified]
         counts = np.bincount(called, minlength=len(phenotypes)).tolist()
         return {phenotype.id: counts[position] for position, phenotype in enumerate(phenotypes)}
 
@@ -128,6 +129,7 @@ class PhenotypeTable(QTableWidget):
             self._learning.restyle(hidden=toggled)
         else:
             self._session.activate(row)
+            self._session.set_labelling(True)
 
     def _double_clicked(self, row: int, column: int) -> None:
         if column == KEY:

@@ -5,8 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import napari
-from qtpy.QtCore import Qt, QUrl
-from qtpy.QtGui import QDesktopServices
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
 from napari_cellpheno.errors import CellphenoError
@@ -26,9 +25,11 @@ from napari_cellpheno.project.inputs.removal import work_on
 from napari_cellpheno.project.opening import open_collection
 from napari_cellpheno.widgets.canvas.user_layers import UserLayers
 from napari_cellpheno.widgets.common.qt import (
+    SteadyText,
     add_action,
     button,
     column,
+    heading,
     menu_button,
     row,
     text,
@@ -48,6 +49,7 @@ from napari_cellpheno.widgets.plate.dialogs import (
 from napari_cellpheno.widgets.plate.navigator import Navigator
 from napari_cellpheno.widgets.plate.objects import ObjectLayers
 from napari_cellpheno.widgets.plate.preview import Preview
+from napari_cellpheno.widgets.plate.project_menu import ProjectMenu
 from napari_cellpheno.widgets.window import show_dock
 from napari_cellpheno.wording import counted
 
@@ -67,7 +69,9 @@ class PlateDock(Dock):
         self.layers_button = button(
             "Use layers…", self._ask_for_layers, "Work on images and masks already in the viewer."
         )
-        self.summary = text()
+        self.project_menu = ProjectMenu(self)
+        self.title = SteadyText(1)
+        self.summary = SteadyText(1)
         self.hint = text()
         self.navigator = Navigator(session, self.learning)
         self.form = RecipeForm()
@@ -77,9 +81,7 @@ class PlateDock(Dock):
             "Preview", lambda: self._with_recipe(self._preview.show), "Outline this field alone."
         )
         self.run_button = button("Segment and measure", lambda: self._with_recipe(session.run))
-        self.label_button = button(
-            "Label cells ▸", lambda: show_dock(self.bench.viewer, "Phenotypes")
-        )
+        self.label_button = button("Label cells ▸", self._go_to_labelling)
         self.correct_button = button(
             "Correct outlines",
             mask_editor.begin,
@@ -94,7 +96,9 @@ class PlateDock(Dock):
         self._work = QWidget()
         self._work.setLayout(
             column(
+                self.summary,
                 self.navigator,
+                heading("2. Outline and measure the cells"),
                 self.form.channels,
                 row(self.preview_button, self.run_button, self.label_button, stretch=1),
                 row(self.correct_button, self.save_button, self.discard_button),
@@ -104,10 +108,13 @@ class PlateDock(Dock):
             )
         )
         more = menu_button("More", self.fill_menu)
-        top = row(self.open_button, self.layers_button, more, stretch=0)
-        self.lay_out_as_panel(
-            column(top, self.summary, self._work, self.hint, QWidget(), stretch=4)
+        project = menu_button("Project", self.project_menu.fill)
+        top = column(
+            row(heading("1. Open"), self.title, project, stretch=1),
+            row(self.open_button, self.layers_button, more, stretch=0),
         )
+        self.title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.lay_out_as_panel(column(top, self._work, self.hint, QWidget(), stretch=3))
         self._recipe_shown: object = None
         session.fields_changed.connect(self._show_recipe)
         session.fields_changed.connect(self._show_fields)
@@ -116,6 +123,10 @@ class PlateDock(Dock):
         mask_editor.changed.connect(self._show_buttons)
         self._show_recipe()
         self._show_fields()
+
+    def _go_to_labelling(self) -> None:
+        show_dock(self.bench.viewer, "Phenotypes")
+        self.session.set_labelling(True)
 
     def open(self, path: Path, pattern: str | None = None) -> None:
         """Open a project, or the project of a plate."""
@@ -284,12 +295,10 @@ class PlateDock(Dock):
             if view.field.corrected and not session.correcting:
                 drop = partial(session.drop_corrections, view.field)
                 add_action(menu, "Drop this field's corrections", drop)
-            folder = QUrl.fromLocalFile(str(project.folder))
-            add_action(menu, "Show the project's folder", lambda: QDesktopServices.openUrl(folder))
 
     def _add_plate_actions(self, menu: QMenu, project: Project, shown: PlateRecord) -> None:
         add = partial(self.with_folder, "Plate", self.add_plates)
-        add_action(menu, "Add plates, or find moved ones…", add)
+        add_action(menu, "Add plates…", add)
         if note := axes_note(shown.source):
             add_action(menu, "Say what the pages are…", partial(self._ask_for_axes, note))
         maps: dict[str, list[PlateRecord]] = {"Load a plate map…": []}
@@ -328,11 +337,12 @@ class PlateDock(Dock):
         self._work.setVisible(project is not None)
         self._show_buttons()
         if project is None:
-            self.summary.setText(
+            self.hint.setText(
                 "Open the folder that your microscope wrote, or drop it on the canvas. To try "
                 "things first: File ▸ Open Sample ▸ CellPheno."
             )
             return
+        self.title.setText(project.name)
         measured = [field.cells or 0 for field in fields if field.measured]
         names = list(dict.fromkeys(field.plate for field in fields))
         title = names[0] if len(names) == 1 else counted(len(names), "plate")

@@ -14,6 +14,7 @@ from napari_cellpheno.results.readouts import Readout
 from napari_cellpheno.widgets.canvas.bindings import PAGE_DOWN, PAGE_UP
 from napari_cellpheno.widgets.common.heatmap import Heatmap
 from napari_cellpheno.widgets.common.qt import (
+    SteadyText,
     button,
     column,
     combo_box,
@@ -51,7 +52,7 @@ class Navigator(QWidget):
         self.sites = combo_box()
         self.quantities = searchable(combo_box())
         self.heatmap = Heatmap()
-        self.description = text()
+        self.description = SteadyText(2)
         self.previous = button("◀", lambda: session.step(-1), f"Previous field ({PAGE_UP})")
         self.next = button("▶", lambda: session.step(1), f"Next field ({PAGE_DOWN})")
         self._colour_by = text("Colour wells by", wrap=False)
@@ -86,9 +87,8 @@ class Navigator(QWidget):
         self._session.show_field(next(f.id for f in self._session.fields if f.plate_id == plate_id))
 
     def _open_well(self, well: str) -> None:
-        """Show a well's first field at the time point in view, or at the nearest."""
-        in_well = (field for field in self._fields if field.well == well)
-        self._session.show_field(min(in_well, key=lambda f: abs(f.time - (self._time or 0))).id)
+        assert self._plate
+        self._session.show_well(self._plate.id, well)
 
     def _follow_view(self) -> None:
         """Show the plate, well and site of the field in view."""

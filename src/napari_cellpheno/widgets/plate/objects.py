@@ -47,7 +47,11 @@ class ObjectLayers(QObject):
         self._pause.timeout.connect(self._follow)
         form.on_change(self._pause.start)
         form.objects.on_sensitivity(self._choose_spots)
+        canvas.cleared.connect(self._forget_layers)
         session.view_drawn.connect(self._follow)
+
+    def _forget_layers(self) -> None:
+        self._layers, self._objects = {}, FieldObjects()
 
     def _follow(self) -> None:
         project, view = self._session.project, self._session.view
@@ -84,7 +88,7 @@ class ObjectLayers(QObject):
         self._objects = objects
         names = [*objects.spots, *objects.outlines]
         for name, layer in list(self._layers.items()):
-            if layer not in self._viewer.layers or name not in names:
+            if name not in names:  # one that the user deleted is kept, so that it stays deleted
                 del self._layers[name]
                 if layer in self._viewer.layers:
                     self._viewer.layers.remove(layer)

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project import Cells, FieldRecord, Place, Project, Recipe
-from napari_cellpheno.project.storage.field_files import Mask, Masks
+from napari_cellpheno.project.storage.field_files import Mask, Masks, projected
 from napari_cellpheno.results.figures.composites import edges
-
-CELL_EDGE, NUCLEUS_EDGE = 1, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +25,17 @@ class FieldView:
     """A pixel's size in µm along each axis; empty if that is unknown."""
     images: dict[str, NDArray[Any]]
     masks: Masks | None = None
-    outlines: NDArray[np.uint8] | None = None
+    outlines: Mask | None = None
+    """Each cell's number on its own edge and on that of its nucleus."""
     cells: Cells | None = None
-    pixel_rows: NDArray[np.int32] | None = None
-    """For each pixel, 2 × (1 + the row of its cell), plus 1 on the cell's rim; 0 outside."""
+    rims: Mask | None = None
+    """Each cell's number on a line around it, which lies outside it where there is room."""
+    widths: NDArray[np.float64] | None = None
+    """The width of each cell's nucleus in pixels, were it round."""
     problem: str = ""
     """Why the field cannot be shown in full, if it cannot."""
+    images_moved: bool = False
+    """Whether that is because its images are not where they were."""
 
     @classmethod
     def load(cls, project: Project, field_id: int) -> Self:
@@ -48,10 +52,10 @@ class FieldView:
                 return cls(field, scale, images, problem=field.error or "")
             masks, cells = catalog.masks(field), catalog.cells(field)
         except CellphenoError as error:
-            return cls(field, scale, images, problem=str(error))
-        return cls(
-            field, scale, images, masks, _outlines(masks), cells, _pixel_rows(masks["Cells"], cells)
-        )
+            moved = not images and field.plate_id in {each.id for each in project.missing_plates()}
+            return cls(field, scale, images, problem=str(error), images_moved=moved)
+        drawn = _rims(masks["Cells"]), _widths(masks, cells)
+        return cls(field, scale, images, masks, _outlines(masks), cells, *drawn)
 
     @classmethod
     def preview(cls, project: Project, field: FieldRecord, recipe: Recipe) -> tuple[Self, Recipe]:
@@ -67,10 +71,11 @@ class FieldView:
 
     def row_at(self, x: float, y: float, z: float | None = None) -> int | None:
         """The row in `cells` of the cell at a point."""
-        if self.pixel_rows is None:
+        if self.cells is None or self.masks is None:
             return None
-        code = Place(self.field.id, x, y, z).cell_in(self.pixel_rows)
-        return code // 2 - 1 if code else None
+        number = Place(self.field.id, x, y, z).cell_in(self.masks["Cells"])
+        rows = np.flatnonzero(self.cells.numbers == number)
+        return int(rows[0]) if len(rows) else None
 
 
 def scale_of(project: Project, field: FieldRecord, recipe: Recipe) -> tuple[float, ...]:
@@ -93,16 +98,25 @@ def _line_width(mask: Mask) -> int:
     return min(1 + max(mask.shape) // 1000, 3)
 
 
-def _outlines(masks: Masks) -> NDArray[np.uint8]:
-    outlines = np.zeros(masks["Cells"].shape, np.uint8)
-    for name, code in (("Nuclei", NUCLEUS_EDGE), ("Cells", CELL_EDGE)):
-        if name in masks:
-            outlines[_edges(masks[name], _line_width(masks[name]))] = code
-    return outlines
+def _outlines(masks: Masks) -> Mask:
+    cells = masks["Cells"]
+    on_edge = _edges(cells, _line_width(cells))
+    if "Nuclei" in masks:
+        on_edge |= _edges(masks["Nuclei"], _line_width(cells))
+    return cells * on_edge
 
 
-def _pixel_rows(mask: Mask, cells: Cells) -> NDArray[np.int32]:
-    rows = np.searchsorted(cells.numbers, mask, side="right").astype(np.int32)
-    rows *= 2
-    rows += _edges(mask, _line_width(mask) + 1)
-    return rows
+def _rims(mask: Mask) -> Mask:
+    width = _line_width(mask) + 1
+    square = np.ones((2 * width + 1,) * 2, np.uint8)
+    planes = mask.reshape(-1, *mask.shape[-2:])
+    kind = np.uint16 if mask.max(initial=0) < 1 << 16 else np.float64
+    grown = np.reshape([cv2.dilate(plane.astype(kind), square) for plane in planes], mask.shape)
+    grown = np.where(mask > 0, mask, grown.astype(np.int32))
+    return grown * _edges(grown, width)
+
+
+def _widths(masks: Masks, cells: Cells) -> NDArray[np.float64]:
+    nuclei = projected(masks.get("Nuclei", masks["Cells"]))
+    rows = np.searchsorted(cells.numbers, nuclei[nuclei > 0])
+    return 2 * np.sqrt(np.bincount(rows, minlength=len(cells))[: len(cells)] / np.pi)

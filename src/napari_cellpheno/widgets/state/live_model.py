@@ -17,7 +17,6 @@ from napari_cellpheno.project.outputs.results import Results
 from napari_cellpheno.results.settings import LISTS, ResultSettings
 from napari_cellpheno.results.stats.calls import Calls
 from napari_cellpheno.widgets.state.field_view import FieldView
-from napari_cellpheno.widgets.state.overlay import encode
 from napari_cellpheno.widgets.state.session import Session
 from napari_cellpheno.wording import counted
 
@@ -26,30 +25,28 @@ _STORE_THRESHOLD_AFTER_MS = 500
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
-    """One model's predictions for the cells in view, and the image of codes that shows them."""
+    """One model's predictions for the cells in view."""
 
     view: FieldView
     model: Model
     posteriors: NDArray[np.float32]
     calls: Calls
-    codes: NDArray[np.uint16]
+
+    @property
+    def classified(self) -> NDArray[np.bool_]:
+        """Which cells the model has an answer for."""
+        outside = self.calls.outside
+        return np.ones(len(self.posteriors), bool) if outside is None else ~outside
 
     @classmethod
     def of(cls, view: FieldView | None, model: Model | None) -> Self | None:
         """Classify a view's cells. None if it has none, or no model applies to them."""
-        if not (view and model) or view.cells is None or view.pixel_rows is None:
+        if not (view and model) or view.cells is None:
             return None
         if not model.can_read(view.cells):
             return None  # measured anew; a model for these cells is on its way
         prediction = model.classify(view.cells)
-        calls = prediction.calls
-        return cls(
-            view,
-            model,
-            prediction.posteriors,
-            calls,
-            encode(calls, view.pixel_rows),
-        )
+        return cls(view, model, prediction.posteriors, prediction.calls)
 
 
 class Learning(QObject):
@@ -85,7 +82,8 @@ class Learning(QObject):
         self._waiting: Callable[[], object] | None = None
         for queue in (session.editing, self.fitting):
             queue.busy_changed.connect(self._call_if_settled)
-        session.about_to_leave.connect(self._store_threshold)
+        session.settling.connect(self._store_threshold)
+        session.history_moved.connect(self._read_settings)
         session.project_changed.connect(self._forget)
         session.view_drawn.connect(self._start)
         session.labels_changed.connect(self._read_named_settings)
@@ -123,6 +121,12 @@ class Learning(QObject):
     def change_results(self, change: Callable[[Results], object]) -> None:
         """Change the readouts, or what is left out. The project checks the names."""
         self._session.edit(lambda project: change(project.results))
+
+    def _read_settings(self) -> None:
+        """Take all the settings from the project, after an undo."""
+        if project := self._session.project:
+            self.result_settings = project.results.settings
+            self.style_changed.emit()
 
     def _read_named_settings(self) -> None:
         """Take the lists of names from the project, where they follow a renamed phenotype."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from qtpy.QtCore import QObject, Signal
@@ -19,11 +20,13 @@ from napari_cellpheno.project import (
     Project,
     Recipe,
 )
+from napari_cellpheno.project.home import remember
 from napari_cellpheno.project.labels.matching import FieldLabels
 from napari_cellpheno.project.outputs.contrast import Limits, screen_limits
 from napari_cellpheno.project.pipeline.runner import RunReport
 from napari_cellpheno.widgets.state.field_view import FieldView
 from napari_cellpheno.widgets.state.tasks import TaskQueue, call_after
+from napari_cellpheno.wording import first_few
 
 _T = TypeVar("_T")
 
@@ -45,6 +48,8 @@ class Session(QObject):
 
     about_to_leave = Signal()
     """The project is about to be closed, or to give way to another."""
+    settling = Signal()
+    """Settings that are stored after a pause must be stored now."""
     project_changed = Signal()
     fields_changed = Signal()
     outlines_outdated = Signal(object)
@@ -58,6 +63,9 @@ class Session(QObject):
     clicks_changed = Signal()
     """Labels that were clicked, and are shown while they are being saved."""
     active_changed = Signal()
+    mode_changed = Signal()
+    """Labelling has started or stopped."""
+    history_moved = Signal()
     message_changed = Signal(str, bool)
     """A message for the user, and whether it is an error."""
 
@@ -69,11 +77,13 @@ class Session(QObject):
         self.editing = self.new_queue(self)
         self._viewing = self.new_queue(self)
         self._listing = self.new_queue(self)
+        self.about_to_leave.connect(self.settling)
         self.long_job.busy_changed.connect(self._after_long_job)
         self.long_job.progressed.connect(self._show_if_measured)
         self.editing.busy_changed.connect(self._after_edits)
         self.project: Project | None = None
         self.drawing = False
+        self.is_filling_tables: Callable[[], bool] = lambda: False
         self._reset()
 
     def _reset(self) -> None:
@@ -86,6 +96,7 @@ class Session(QObject):
         self.active: Phenotype | None = None
         self.last_place: Place | None = None
         self.correcting = False
+        self._wants_to_label = False
         self._unsaved: dict[Place, int | None] = {}
 
     def new_queue(self, owner: QObject) -> TaskQueue:
@@ -101,7 +112,18 @@ class Session(QObject):
     @property
     def busy(self) -> bool:
         """Whether any job is running, or a field is being drawn."""
-        return self.drawing or any(queue.busy for queue in self._queues)
+        return self.drawing or self.is_filling_tables() or any(queue.busy for queue in self._queues)
+
+    @property
+    def labelling(self) -> bool:
+        """Whether a click on a cell labels it, and digits pick a phenotype."""
+        return self._wants_to_label and not self.correcting
+
+    def set_labelling(self, wanted: bool) -> None:
+        """Start or stop labelling."""
+        if wanted != self._wants_to_label:
+            self._wants_to_label = wanted
+            self.mode_changed.emit()
 
     @property
     def has_cells(self) -> bool:
@@ -153,6 +175,7 @@ class Session(QObject):
             self._open_projects.append(project)
             project.catalog.recipe  # noqa: B018  (refuses a project with no plate)
             project.history.load()
+            remember(project.folder)
             fields = project.catalog.fields()
             return _Opened(project, fields, screen_limits(project.catalog, fields))
 
@@ -171,6 +194,7 @@ class Session(QObject):
         self._reset()
         self.project, self.fields, self.limits = opened
         self.project_changed.emit()
+        self.mode_changed.emit()
         self.fields_changed.emit()
         self._read_labels()
         with_cells = (field for field in self.fields if field.cells)
@@ -198,6 +222,7 @@ class Session(QObject):
                 done(result)
 
         if project := self._needed_project():
+            self.settling.emit()  # so that the history has the order in which things were done
             self.editing.submit(lambda _: change(project), finish)
 
     def _needed_project(self) -> Project | None:
@@ -225,6 +250,29 @@ class Session(QObject):
                 self.show_view(view)
 
             self._viewing.submit(lambda _: FieldView.load(project, field_id), show, supersede=True)
+
+    def show_well(self, plate_id: int, well: str) -> None:
+        """Show a well's first field at the time point in view, or at the nearest."""
+        time = self.view.field.time if self.view else 0
+        in_well = (each for each in self.fields if (each.plate_id, each.well) == (plate_id, well))
+        self.show_field(min(in_well, key=lambda field: abs(field.time - time)).id)
+
+    def locate(self, folder: Path) -> None:
+        """Follow images that have moved to a folder, and show them."""
+
+        def work(project: Project, progress: Progress) -> tuple[Limits, str]:
+            found = first_few([plate.name for plate in project.locate(folder, progress=progress)])
+            missing = first_few([plate.name for plate in project.missing_plates()])
+            said = f"Found the images of {found}." + (missing and f" Still missing: {missing}.")
+            return screen_limits(project.catalog, project.catalog.fields()), said
+
+        def done(outcome: tuple[Limits, str]) -> None:
+            self.limits, said = outcome
+            self.view = self.view and replace(self.view, problem="")  # so that the message stays
+            self.reload_fields()
+            self.show_info(said)
+
+        self.start(work, done)
 
     def step(self, by: int) -> None:
         """Show the next or the previous field."""
@@ -329,6 +377,9 @@ class Session(QObject):
 
     def click(self, *pixel: float, remove: bool) -> None:
         """Give the cell at x, y and in a stack z the active phenotype, or take its label away."""
+        if not self.labelling:
+            self._point_at(pixel)
+            return
         try:
             place = self._clicked_place(pixel, remove)
         except CellphenoError as error:
@@ -340,6 +391,14 @@ class Session(QObject):
             self._unsaved[place] = phenotype.id if phenotype else None
             self.clicks_changed.emit()
             self.edit(lambda project: project.labels.set([place], phenotype))
+
+    def _point_at(self, pixel: tuple[float, ...]) -> None:
+        """Note a cell that was clicked outside labelling, for finding ones like it."""
+        view = self.view
+        if view and view.cells is not None and (row := view.row_at(*pixel)) is not None:
+            [self.last_place] = view.cells.places(view.field.id, [row])
+            self.clicks_changed.emit()
+            self.show_info('To label cells, press "Start labelling" in the Phenotypes panel.')
 
     def _after_edits(self, busy: bool) -> None:
         """Stop showing unsaved clicks, so that a label that could not be saved disappears."""
@@ -384,15 +443,29 @@ class Session(QObject):
             if reach == "project":
                 raise CellphenoError(f'"{history.next_undo}" started this project, and stays.')
             if reach == "inputs" and is_running:
-                raise CellphenoError("That step is an import. Wait for the job, or cancel it.")
-            return history.undo() if undoing else history.redo(), reach == "inputs"
+                raise CellphenoError("That step changes what the job uses. Wait for it, or cancel.")
+            if reach == "labels":
+                return history.undo() if undoing else history.redo(), False
+            measured = {field.id for field in project.catalog.fields() if field.measured}
+            step = history.undo() if undoing else history.redo()
+            lost = [f for f in project.catalog.fields() if f.id in measured and not f.measured]
+            if len(lost) == 1:  # a correction; more would take too long to do unasked
+                project.refresh(lost[0].id)
+            elif lost:
+                step = f'{step}. Press "Segment and measure" to bring {len(lost):,} fields in line.'
+            return step, True
 
         def done(moved: tuple[str | None, bool]) -> None:
             step, changed_inputs = moved
             if changed_inputs:
+                self.history_moved.emit()
                 self.reload_fields()
             verb = "Undid" if undoing else "Redid"
-            self.show_info(f"{verb}: {step}" if step else "There is no such step.")
+            self.show_info(
+                f"{verb}: {step}"
+                if step
+                else f"There is nothing to {'undo' if undoing else 'redo'}."
+            )
 
         self.edit(move, done)
 

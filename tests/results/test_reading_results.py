@@ -41,7 +41,7 @@ def test_a_curve_shows_each_doses_mean_and_sd_of_its_readout():
     assert figure.data.loc[1, ["Wells", "Mean", "SD"]].tolist() == pytest.approx([2, 3, 2**0.5])
 
 
-def test_a_field_is_saved_with_its_legend_scale_bar_and_cells(labelled, tmp_path):
+def test_a_field_is_saved_with_its_legend_scale_bar_and_cells(labelled, tmp_path, cellpheno):
     assert scale_bar(1000, 0.5) == (200, "100 µm")
     field = labelled.catalog.fields()[0]
     labelled.train()
@@ -50,7 +50,9 @@ def test_a_field_is_saved_with_its_legend_scale_bar_and_cells(labelled, tmp_path
     svg = picture.read_text(encoding="utf-8")
     assert all(f"{words}</text>" in svg for words in ("DNA", second.name, " px"))
     assert f">{first.name}<" not in svg
-    labelled.results.export_cells(tmp_path / "cells.csv")
+    export = "export", labelled.folder, "--figure", tmp_path / "f.png", "--field"
+    assert "is no field" in cellpheno(*export, "H12", code=1)
+    cellpheno(*export, field.well, "--cells", tmp_path / "cells.csv")
     cells = pd.read_csv(tmp_path / "cells.csv").query("Metadata_Well == @field.well")
     assert list(pd.read_csv(data)["Phenotype"]) == list(cells["Phenotype"])
 

@@ -66,6 +66,9 @@ def test_results_follow_controls_and_settings(user, labelled, tmp_path, monkeypa
     assert list(wells.loc[["B06", "D02"], "Metadata_compound"]) == ["xyz", "pasted"]
     assert wells["Count_Unsure"].any()
     assert wells["Cells"].sum() == sum(field.cells for field in user.session.fields)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "f"), ""))
+    user.choose(lambda menu: fill_export_menu(menu, dock), "This field")
+    assert ">Unsure</text>" in (tmp_path / "f.svg").read_text(encoding="utf-8")
     user.go_to("Plate")
     user.wait(user.canvas.isVisible)
     assert user.plate.width() < user.window.width() / 2

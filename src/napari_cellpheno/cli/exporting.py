@@ -55,6 +55,13 @@ def export(
     label_images: Annotated[Path | None, _folder("A TIFF of phenotypes for each field.")] = None,
     overlays: Annotated[Path | None, _folder("Each field with its cells coloured.")] = None,
     thumbnails: Annotated[Path | None, _folder("Typical cells of each phenotype.")] = None,
+    figure: Annotated[
+        Path | None,
+        _destination("FILE", "Pictures", "One field with its overlay, legend and scale bar."),
+    ] = None,
+    field: Annotated[
+        str | None, _destination("NAME", "Pictures", "The field of --figure, such as B02_s1.")
+    ] = None,
     by: By = None,
     **settings: Any,
 ) -> None:
@@ -79,14 +86,19 @@ def export(
         "thumbnails": thumbnails,
     }
     ResultSettings.checked(**settings)  # before anything is written
-    files = [file for file in (cells, objects, *tables.values(), labels, model) if file]
-    has_results = any([cells, *tables.values(), *pictures.values()])
+    if bool(figure) != bool(field):
+        raise CellphenoError("--figure and --field go together: --figure f.pdf --field B02_s1.")
+    files = [file for file in (cells, objects, *tables.values(), labels, model, figure) if file]
+    has_results = any([cells, figure, *tables.values(), *pictures.values()])
     with Project.open(folder) as project, progress_bars() as progress:
         _check(project, files, any(pictures.values()))
         if has_results:
             say_stored_settings(project, settings)
         results = project.results
         written = []
+        if figure and field:
+            paths = results.export_field(figure, field, **settings)
+            written.append(" and ".join(map(str, paths)))
         if labels:
             written.append(f"{counted(project.export_labels(labels), 'label')} to {labels}")
             if note := not_exported(project.labels):

@@ -12,6 +12,7 @@ from napari_cellpheno.project.labels.files import not_exported
 from napari_cellpheno.project.outputs.results import PictureKind, TableName
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.common.qt import add_action
+from napari_cellpheno.widgets.common.saving import ask_figure_file
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.wording import counted
 
@@ -111,7 +112,28 @@ def ask_and_export(dock: Dock, title: str) -> None:
         dock.with_folder(title, write)
 
 
+def ask_and_export_field(dock: Dock) -> None:
+    """Ask where the field in view should go, and save it with the colours that it has now."""
+    session, learning = dock.session, dock.learning
+    if (view := session.view) is None:
+        session.show_error("Open a plate first.")
+        return
+    channels = dock.bench.canvas.channels
+    display = {name: channel.display_settings() for name, channel in channels.items()}
+    model, hidden, threshold = learning.shown, learning.hidden, learning.threshold
+
+    def write(project: Project, _: Progress) -> str:
+        files = project.results.export_field(
+            file, view.field, model=model, display=display, hidden=hidden, min_confidence=threshold
+        )
+        return f"Wrote {' and '.join(map(str, files))}."
+
+    if file := ask_figure_file(dock, "field"):
+        session.start(write, session.show_info)
+
+
 def fill_export_menu(menu: QMenu, dock: Dock) -> None:
-    """Add an entry for each of `EXPORTS`."""
+    """Add an entry for each of `EXPORTS`, and one for the field in view."""
     for title in EXPORTS:
         add_action(menu, f"{title}…", partial(ask_and_export, dock, title))
+    add_action(menu, "This field as a figure…", partial(ask_and_export_field, dock))

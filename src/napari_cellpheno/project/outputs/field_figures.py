@@ -19,10 +19,22 @@ from napari_cellpheno.results.figures.fields import field_figure
 from napari_cellpheno.results.figures.style import GREY
 from napari_cellpheno.results.report.screen import Report
 from napari_cellpheno.results.stats.calls import unsure_name
+from napari_cellpheno.wording import first_few
 
 _OUTLINES = {"Nuclei": "#00E5FF", "Cells": "#FFE066"}
 _EXAMPLE_SIDE = 600
 _EXAMPLE_INCHES = 4.6
+
+
+def field_named(catalog: Catalog, name: str) -> FieldRecord:
+    """The one field that a name means: its own or its well's, with or without its plate's."""
+    fields = catalog.fields()
+    found = [f for f in fields if name in (f.name, str(f), f.well, f"{f.plate} {f.well}")]
+    if len(found) != 1:
+        fault = "names several fields" if found else "is no field"
+        examples = first_few([f'"{each}"' for each in found or fields])
+        raise CellphenoError(f'"{name}" {fault}. Give one, such as {examples}.')
+    return found[0]
 
 
 def pixel_size_of(catalog: Catalog, plate_id: int) -> float | None:

@@ -584,7 +584,7 @@ class Results:
     def export_field(
         self,
         file: File,
-        field: FieldRecord,
+        field: FieldRecord | str,
         *,
         model: Model | None = None,
         display: Mapping[str, "DisplaySettings"] | None = None,
@@ -597,8 +597,8 @@ class Results:
         ----------
         file : path
             An .svg, .pdf or .png file. Its cells' phenotypes go beside it, as NAME-data.csv.
-        field : FieldRecord
-            One of `project.catalog.fields()`.
+        field : FieldRecord or str
+            One of `project.catalog.fields()`, or its name, such as "B02_s1" or "Plate1 B02_s1".
         model : Model, optional
             By default the best. With none at all, the overlay is the outlines.
         display : mapping, optional
@@ -620,6 +620,8 @@ class Results:
         figure_format(file)
         catalog = self._catalog
         path_of = self._picture_folder(Path(file).parent)
+        if isinstance(field, str):
+            field = field_figures.field_named(catalog, field)
         display = display or screen_display(catalog, catalog.fields())
         if model := model or self._models.best():
             threshold = self._chosen(settings).min_confidence

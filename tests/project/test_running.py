@@ -9,7 +9,8 @@ import pytest
 import tifffile
 from scipy.ndimage import gaussian_filter
 
-from napari_cellpheno import CellphenoError, Project, open_plate, segmentation
+from napari_cellpheno import CellphenoError, Project, open_plate
+from napari_cellpheno.project.pipeline import field_job
 from napari_cellpheno.project.pipeline.seed_points import seed_points
 
 
@@ -97,9 +98,9 @@ def test_a_bad_field_is_listed_and_is_not_a_field_with_no_cells(empty, plate):
 
 
 def test_an_unforeseen_error_spares_the_other_fields(project, monkeypatch):
-    calls, grow = iter(range(6)), segmentation.segment_cells
+    calls, grow = iter(range(6)), field_job.grow_cells
     monkeypatch.setattr(
-        segmentation, "segment_cells", lambda *a, **k: grow(*a, **k) if next(calls) else 1 / 0
+        field_job, "grow_cells", lambda *a, **k: grow(*a, **k) if next(calls) else 1 / 0
     )
     report = project.run(project.recipe_with(reach=4, families=["shape"]), workers=1)
     assert (report.measured, len(report.failed)) == (5, 1)

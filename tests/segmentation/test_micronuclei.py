@@ -6,6 +6,8 @@ from scipy import ndimage
 
 import napari_cellpheno as cp
 from benchmarks.drawn_spots import photographed
+from benchmarks.micronuclei import tally
+from benchmarks.outlined import field_paths
 
 Y, X = np.mgrid[:120, :300]
 
@@ -49,3 +51,9 @@ def test_no_nuclei_have_no_micronuclei():
     assert not cp.find_micronuclei(np.zeros(NUCLEI.shape), NUCLEI).any()
     with pytest.raises(cp.CellphenoError, match="does not fit"):
         cp.find_micronuclei(np.zeros((9, 9)), NUCLEI)
+
+
+def test_experiments_that_were_not_learnt_from(real_data):
+    counts = tally(field_paths(real_data, "mnfinder", held_out=True), own_nuclei=False)
+    assert counts.f1 >= 0.8
+    assert counts.rightly_given >= 0.9

@@ -28,7 +28,7 @@ from napari_cellpheno.segmentation.network.unet import UNet
 
 WORKING_DIAMETER = 30  # px; of a usual nucleus as the network sees it
 MOST_ZOOM = 3
-FOREGROUND = 0.3  # the probability at a micronucleus's outline
+FOREGROUND = 0.45  # the probability at a micronucleus's outline
 CONFIDENCE = 0.5  # the probability that it must reach somewhere
 CERTAINTY = 0.9  # the same, where the mask of nuclei has it as a nucleus or a part of one
 

@@ -211,6 +211,15 @@ def test_heatmap_and_learning_curve_follow_the_model(user, labelled, tmp_path, m
     dialog = user.phenotypes.findChild(LearningCurveDialog)
     assert dialog.chart.curve.labels[-1] == len(user.learning.model_state.examples.y)
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "c.pdf"), ""))
+    saved = {
+        navigator.save_button: ("Value", list(values.values())),
+        user.phenotypes.save_matrix: ("Cells", user.phenotypes.matrix.counts.ravel()),
+        user.phenotypes.save_curve: ("CellsKept", user.phenotypes.curve.curve.share_kept),
+    }
+    for button, (column, shown) in saved.items():
+        button.click()
+        user.wait()
+        assert list(pd.read_csv(tmp_path / "c-data.csv")[column]) == pytest.approx(list(shown))
     dialog.save_button.click()
     user.wait()
     assert list(pd.read_csv(tmp_path / "c-data.csv")["Labels"]) == list(dialog.chart.curve.labels)

@@ -17,6 +17,7 @@ from napari_cellpheno.results.figures.style import (
     BLUE,
     GREY,
     TEXT_SIZE,
+    FigureWithData,
     new_figure,
     shortened,
     styled,
@@ -53,7 +54,7 @@ def plate_heatmap(
     percent: bool = False,
     scale_of: Sequence[str] = (),
     title: str = "",
-) -> Figure:
+) -> FigureWithData:
     """Every plate and time point of a table of wells, on one scale. Wells with no value are grey.
 
     The scale also spans the columns `scale_of`, so that figures of those can be compared.
@@ -109,6 +110,14 @@ def plate_heatmap(
         axes.set(xticks=[], yticks=[])
         for name, (y, x) in zip(names, corners, strict=True):
             axes.text(x - 0.5, y - 0.8, shortened(name), size=min(TEXT_SIZE, 45 / across))
+    return figure
+
+
+def heatmap_of_values(plate: str, values: Mapping[str, float], title: str) -> Figure:
+    """One plate from a value for each well, with no marks of controls."""
+    wells = pd.DataFrame({PLATE: plate, WELL: list(values), "Value": list(values.values())})
+    figure = plate_heatmap(wells.assign(Role=""), "Value", title=title)
+    figure.data = wells.assign(Quantity=title)
     return figure
 
 

@@ -1,6 +1,7 @@
 """The Phenotypes dock: label cells, see how good the classifier is, and classify the screen."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import napari
@@ -21,6 +22,7 @@ from qtpy.QtWidgets import (
 from napari_cellpheno.project import Phenotype
 from napari_cellpheno.project.models.queries import Fetch
 from napari_cellpheno.project.models.shifts import Shift
+from napari_cellpheno.results.figures.style import confidence_curve, confusion_matrix
 from napari_cellpheno.widgets.canvas.bindings import key_of
 from napari_cellpheno.widgets.common.charts import ConfidenceChart, ConfusionMatrix, legible_on
 from napari_cellpheno.widgets.common.qt import (
@@ -35,6 +37,7 @@ from napari_cellpheno.widgets.common.qt import (
     text,
     tooltip,
 )
+from napari_cellpheno.widgets.common.saving import SaveButton
 from napari_cellpheno.widgets.dock import TABLES, Dock
 from napari_cellpheno.widgets.exports import fill_export_menu
 from napari_cellpheno.widgets.gallery.dock import GalleryDock
@@ -122,6 +125,8 @@ class PhenotypeDock(Dock):
         )
         self.matrix = ConfusionMatrix()
         self.curve = ConfidenceChart()
+        self.save_matrix = SaveButton(self.matrix, self.session)
+        self.save_curve = SaveButton(self.curve, self.session)
         self.matrix.square_clicked.connect(self._show_square)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(0, 100)
@@ -283,6 +288,9 @@ class PhenotypeDock(Dock):
             model.phenotypes,
             [keys.get(phenotype.id, "") for phenotype in model.phenotypes],
         )
+        names = [phenotype.name for phenotype in model.phenotypes]
+        matrix = partial(confusion_matrix, scores.confusion, names) if scores else None
+        self.save_matrix.offer(matrix, "confusion-matrix")
         self._charts.setVisible(scores is not None)
         self.curve.show_curve(scores.confidence_curve() if scores else None, 0)
         self._show_threshold()
@@ -297,6 +305,8 @@ class PhenotypeDock(Dock):
         curve = self.curve.curve
         model = self.learning.shown
         self.curve.show_curve(curve, threshold)
+        figure = partial(confidence_curve, curve, threshold) if curve else None
+        self.save_curve.offer(figure, "confidence-curve")
         words = f"{threshold:.0%}"
         if curve and model:
             step = round(100 * threshold)

@@ -3,6 +3,7 @@
 import time
 from functools import partial
 
+from matplotlib.figure import Figure
 from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.progress import Progress
@@ -23,6 +24,7 @@ from napari_cellpheno.widgets.common.qt import (
     set_choices,
     text,
 )
+from napari_cellpheno.widgets.common.saving import SaveButton
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 from napari_cellpheno.wording import counted
@@ -52,6 +54,7 @@ class Navigator(QWidget):
         self.sites = combo_box()
         self.quantities = searchable(combo_box())
         self.heatmap = Heatmap()
+        self.save_button = SaveButton(self.heatmap, session)
         self.description = SteadyText(2)
         self.previous = button("◀", lambda: session.step(-1), f"Previous field ({PAGE_UP})")
         self.next = button("▶", lambda: session.step(1), f"Next field ({PAGE_DOWN})")
@@ -213,5 +216,20 @@ class Navigator(QWidget):
                     due = time.monotonic() + _SHOW_EVERY_S
             return values
 
+        plate, title = self._plate.name, self.quantities.itemText(self.quantities.currentIndex())
+
+        def show(values: dict[str, float]) -> None:
+            self.heatmap.show_values(values)
+            figure = partial(_heatmap_figure, plate, values, title) if values else None
+            self.save_button.offer(figure, "plate")
+
+        self.save_button.offer(None)
         queue.cancel()
-        queue.submit(work, self.heatmap.show_values, supersede=True)
+        queue.submit(work, show, supersede=True)
+
+
+def _heatmap_figure(plate: str, values: dict[str, float], title: str) -> Figure:
+    # The statistics that this imports would delay the window's opening.
+    from napari_cellpheno.results.figures.screen import heatmap_of_values
+
+    return heatmap_of_values(plate, values, title)

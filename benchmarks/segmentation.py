@@ -1,5 +1,7 @@
 """Accuracy, robustness and speed of segmentation with default settings."""
 
+import argparse
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,7 +15,13 @@ from skimage import feature, filters, segmentation
 
 from benchmarks.harness import Ratio, data_folder, peak_mb, print_table, timed
 from benchmarks.outlined import HELD_OUT, LABEL_FREE, field_paths, read_outlined
-from napari_cellpheno.segmentation import NucleiSettings, calibrate, segment_cells, segment_nuclei
+from napari_cellpheno.segmentation import (
+    NucleiSettings,
+    calibrate,
+    segment_cells,
+    segment_nuclei,
+    train_segmenter,
+)
 from napari_cellpheno.segmentation.scores import best_overlaps, count_objects
 
 Array = NDArray[Any]
@@ -112,6 +120,45 @@ def accuracy(data: Path) -> Iterator[Sequence[object]]:
         yield f"{name} {'cells' if cells else 'nuclei'}", len(fields), f1(plain), *map(f1, changed)
 
 
+def outlined_cells(data: Path, name: str) -> list[tuple[Array, Array]]:
+    """Every image of whole cells in a set, with its true labels."""
+    return list(map(read_outlined, sorted((data / "segmentation" / name).glob("*_cells.png"))))
+
+
+def scored(segmenter: Change, fields: Sequence[tuple[Array, Array]]) -> str:
+    """`f1` of a function from images to labels."""
+    return f1(np.array([matches(segmenter(image), truth) for image, truth in fields]))
+
+
+def without_nuclei(data: Path) -> Iterator[Sequence[object]]:
+    """A row for each set of cells, outlined untaught from one image: as given, and enlarged."""
+    held_out = [read_outlined(path) for path in field_paths(data, "usiigaci", held_out=True)]
+    stained = [(body, truth) for (_, body), truth in annotated(data, "aitslab", cells=True)]
+    unseen = {name: outlined_cells(data, name) for name in ("livecell", "deepcell2016")}
+    for name, fields in {"usiigaci": held_out, **unseen, "aitslab": stained}.items():
+        large = [(enlarged(image), doubled(truth)) for image, truth in fields]
+        yield name, len(fields), scored(segment_cells, fields), scored(segment_cells, large)
+
+
+def teaching(data: Path) -> Iterator[Sequence[object]]:
+    """A row for each set: taught from some fields, and scored on the others."""
+    livecell = outlined_cells(data, "livecell")
+    *mammalian, _bacteria = outlined_cells(data, "deepcell2016")
+    lessons = {
+        "livecell: three fields of one well, scored on the other": (livecell[:3], livecell[8:]),
+        "deepcell2016: 3T3, HeLa and RAW, scored on other HeLa": (
+            mammalian[:2] + mammalian[3:],
+            mammalian[2:3],
+        ),
+    }
+    for name, (taught_from, others) in lessons.items():
+        start = time.process_time()
+        taught = train_segmenter(*zip(*taught_from, strict=True))
+        seconds = f"{time.process_time() - start:.0f} s"
+        before, after = (scored(each, others) for each in (segment_cells, taught))
+        yield name, taught.scores.learnt, seconds, before, after
+
+
 def whole_fraction(images: Array, masks: Array) -> float:
     """In how many MitoCheck crops the nucleus is whole.
 
@@ -179,6 +226,16 @@ def print_accuracy() -> None:
     print_table(["MitoCheck", "Nuclei", "Whole"], odd_nuclei(data_folder()))
 
 
+def print_label_free() -> None:
+    header = ["Cells without nuclei", "Fields", "As given", "Enlarged 2×"]
+    print_table(header, without_nuclei(data_folder()))
+
+
+def print_teaching() -> None:
+    header = ["Teaching", "Outlines learnt from", "CPU time", "Untaught", "Taught"]
+    print_table(header, teaching(data_folder()))
+
+
 def print_speed() -> list[Ratio]:
     cv2.setNumThreads(1)
     header = ["CPU time", "Fields", "scikit-image", "Each field alone", "", "Calibrated", ""]
@@ -186,8 +243,18 @@ def print_speed() -> list[Ratio]:
 
 
 def main() -> None:
-    print_accuracy()
-    print_speed()
+    parts = {
+        "accuracy": print_accuracy,
+        "label-free": print_label_free,
+        "teaching": print_teaching,
+        "speed": print_speed,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=parts, help="by default, all")
+    chosen = parser.parse_args().part
+    cv2.setNumThreads(1)
+    for name in [chosen] if chosen else parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

@@ -17,3 +17,4 @@ from .segmentation import find_spots as find_spots
 from .segmentation import parent_nuclei as parent_nuclei
 from .segmentation import segment_cells as segment_cells
 from .segmentation import segment_nuclei as segment_nuclei
+from .segmentation import train_segmenter as train_segmenter

@@ -121,3 +121,30 @@ def blank_fields():
         "stripes": noise + 0.5 * rng.normal(size=(400, 1)),
         "rgb": rng.normal(200, 3, (200, 200, 3)).astype(np.uint8),
     }
+
+
+def with_beads(seed, side=240):
+    """A uint16 image, its nuclei, and (x, y) of the bright beads among them."""
+    rng = np.random.default_rng(seed)
+    image, truth, beads = np.zeros((side, side)), np.zeros((side, side), np.int32), []
+    rows, columns = np.ogrid[:side, :side]
+    for place, (row, column) in enumerate(np.ndindex(side // 40, side // 40)):
+        y, x = 40 * np.array([row, column]) + 20 + rng.integers(-5, 6, 2)
+        away = np.hypot(rows - y, columns - x)
+        if (row + column) % 3 == 0:
+            image[away < 7] = 3
+            beads.append((x, y))
+        else:
+            image[away < 9], truth[away < 9] = rng.uniform(0.8, 1.2), place
+    image = ndimage.gaussian_filter(image, 1) + rng.normal(0, 0.04, image.shape)
+    return (500 + 1000 * image).astype(np.uint16), truth, beads
+
+
+def phase_contrast(seed=0, diameter=28, count=25):
+    """A uint8 image of dark, grainy cells in bright halos, and their outlines."""
+    rng = np.random.default_rng(seed)
+    truth = outlines(rng, diameter, count, 10 * diameter, elongation=2, lobes=0.15)
+    inside = truth * (ndimage.maximum_filter(truth, 2) == ndimage.minimum_filter(truth, 2)) > 0
+    mass = ndimage.gaussian_filter(inside * rng.lognormal(0, 0.4, truth.shape), diameter / 30)
+    image = 120 - 70 * (mass - 0.9 * ndimage.gaussian_filter(mass, diameter / 8))
+    return rng.normal(image, 1.5).astype(np.uint8), truth

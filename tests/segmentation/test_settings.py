@@ -11,7 +11,9 @@ from tests.features.tools import assert_keywords_match
 
 def test_keywords_match_the_declared_settings():
     assert_keywords_match(segment_nuclei, NucleiSettings, besides={"spacing"})
-    assert_keywords_match(segment_cells, CellSettings, besides={"spacing", "membrane"})
+    assert_keywords_match(
+        segment_cells, CellSettings, besides={"spacing", "membrane", "diameter", "splitting"}
+    )
     with pytest.raises(TypeError, match="size"):
         segment_nuclei([[0]], size=3)
 

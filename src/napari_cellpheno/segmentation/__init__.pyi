@@ -20,3 +20,5 @@ from .spots.calibration import calibrate_spots as calibrate_spots
 from .spots.find import find_spots as find_spots
 from .spots.settings import SpotCalibration as SpotCalibration
 from .spots.settings import SpotSettings as SpotSettings
+from .teaching.taught import TaughtSegmenter as TaughtSegmenter
+from .teaching.training import train_segmenter as train_segmenter

@@ -5,10 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_cellpheno.segmentation.cells.label_free import find_cells
 from napari_cellpheno.segmentation.filters2d import weighted_quantile
 from napari_cellpheno.segmentation.nuclei.segment import find_nuclei
 from napari_cellpheno.segmentation.settings import LARGEST_DIAMETER, NucleiSettings
 from napari_cellpheno.spacing import Spacing
+
+
+def calibrate_cells(samples: Sequence[ArrayLike], settings: NucleiSettings) -> NucleiSettings:
+    """`calibrate` for cells that are found without nuclei: it fills in their diameter."""
+    if settings.diameter is not None:
+        return settings
+    fields = (find_cells(sample, settings) for sample in samples)
+    estimates = [(diameter, np.sqrt(cells.max())) for cells, diameter in fields if cells.any()]
+    if not estimates:
+        return settings
+    diameters, votes = np.array(estimates).T
+    diameter = weighted_quantile(diameters, votes, 0.5)
+    return settings.changed(diameter=min(round(diameter, 1), LARGEST_DIAMETER))
 
 
 def calibrate(

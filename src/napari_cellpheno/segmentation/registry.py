@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from napari_cellpheno.segmentation.settings import (
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from napari_cellpheno.segmentation.teaching.taught import TaughtSegmenter
     from napari_cellpheno.spacing import Spacing
 
     Arrays = Mapping[str, NDArray[Any]]
@@ -30,7 +31,7 @@ class SegmentationOptions:
     Attributes
     ----------
     nuclei_channel, cells_channel
-        The channels that show nuclei and, if any does, whole cells.
+        The channels that show nuclei and whole cells. At least one of them is given.
     nuclei, cells
         The user's settings.
     spacing
@@ -39,13 +40,31 @@ class SegmentationOptions:
         Further channels that show whole cells, and one that shows their borders.
     """
 
-    nuclei_channel: str
+    nuclei_channel: str | None
     cells_channel: str | None
     nuclei: NucleiSettings
     cells: CellSettings
     spacing: Spacing
     more_cells_channels: tuple[str, ...] = ()
     membrane_channel: str | None = None
+
+    @property
+    def outlined_channel(self) -> str:
+        """The channel in which objects are found: that of nuclei or, with none, of cells."""
+        return self.nuclei_channel or self.cells_channel or ""
+
+    @property
+    def outlined_objects(self) -> str:
+        """What is found in `outlined_channel`: "Nuclei" or "Cells"."""
+        return "Nuclei" if self.nuclei_channel else "Cells"
+
+    @property
+    def outlining(self) -> NucleiSettings:
+        """The settings for those objects. For cells, both sensitivities count."""
+        if self.nuclei_channel:
+            return self.nuclei
+        sensitivity = self.nuclei.sensitivity * self.cells.body_sensitivity
+        return self.nuclei.changed(sensitivity=min(max(sensitivity, 0.1), 10))
 
 
 @dataclass(frozen=True)
@@ -62,7 +81,8 @@ class Segmenter:
         Raised whenever the same images and settings would give other masks. None if it is not
         installed, so that its stored masks stay current.
     segment
-        From a field's images by channel, to label images of "Nuclei" and perhaps "Cells".
+        From a field's images by channel, to label images of "Nuclei" and perhaps "Cells", or with
+        no channel of nuclei to "Cells" alone.
         Cells that it leaves out are grown from the nuclei. Several threads call it at once.
     calibrate
         From the nuclei's channel in a few fields of a plate, to the settings with their automatic
@@ -95,17 +115,23 @@ def grow_cells(images: Arrays, nuclei: NDArray[Any], options: SegmentationOption
 
 
 def _segment_built_in(images: Arrays, options: SegmentationOptions) -> Arrays:
-    from napari_cellpheno.segmentation.nuclei.segment import segment_nuclei
+    from napari_cellpheno.segmentation.cells.label_free import find_cells
+    from napari_cellpheno.segmentation.nuclei.segment import segment_nuclei, within_limits
 
-    dna = images[options.nuclei_channel]
-    return {"Nuclei": segment_nuclei(dna, spacing=options.spacing, **dict(options.nuclei))}
+    image = images[options.outlined_channel]
+    if not options.nuclei_channel:
+        cells, _ = find_cells(image, options.outlining, options.spacing)
+        return {"Cells": within_limits(cells, options.nuclei, options.spacing)}
+    return {"Nuclei": segment_nuclei(image, spacing=options.spacing, **dict(options.nuclei))}
 
 
 def _calibrate_built_in(fields: Sequence[Arrays], options: SegmentationOptions) -> NucleiSettings:
-    from napari_cellpheno.segmentation.calibration import calibrate
+    from napari_cellpheno.segmentation.calibration import calibrate, calibrate_cells
 
-    dna = [images[options.nuclei_channel] for images in fields]
-    return calibrate(dna, options.nuclei, spacing=options.spacing)
+    samples = [images[options.outlined_channel] for images in fields]
+    if not options.nuclei_channel:
+        return calibrate_cells(samples, options.nuclei)
+    return calibrate(samples, options.nuclei, spacing=options.spacing)
 
 
 BUILT_IN = Segmenter(
@@ -116,7 +142,28 @@ BUILT_IN = Segmenter(
     calibrate=_calibrate_built_in,
 )
 
+TAUGHT = "the taught segmenter"
+
 SEGMENTERS = {segmenter.name: segmenter for segmenter in [BUILT_IN]}
+
+
+def with_taught(taught: TaughtSegmenter) -> Segmenter:
+    """The method that outlines with a taught network in place of a built-in one."""
+
+    def segment(images: Arrays, options: SegmentationOptions) -> Arrays:
+        found = taught(images[options.outlined_channel], **dict(options.outlining))
+        return {options.outlined_objects: found}
+
+    def calibrate(fields: Sequence[Arrays], options: SegmentationOptions) -> NucleiSettings:
+        # Polarity still decides how cells are grown, and how a nucleus is added by hand.
+        settings = (
+            _calibrate_built_in(fields, options) if options.nuclei_channel else options.nuclei
+        )
+        return settings.changed(diameter=options.nuclei.diameter or round(taught.diameter, 1))
+
+    return replace(
+        BUILT_IN, name="taught", description=TAUGHT, segment=segment, calibrate=calibrate
+    )
 
 
 def _segment_with_cellpose(
@@ -125,9 +172,11 @@ def _segment_with_cellpose(
     from napari_cellpheno.segmentation.cellpose.outlining import outline, with_missed_cells
     from napari_cellpheno.segmentation.nuclei.segment import within_limits
 
-    dna, spacing, settings = images[options.nuclei_channel], options.spacing, options.nuclei
+    dna, spacing, settings = images[options.outlined_channel], options.spacing, options.outlining
     nuclei = outline(model, [dna], spacing, settings.diameter, settings.sensitivity)
     nuclei = within_limits(nuclei, settings, spacing)
+    if not options.nuclei_channel:
+        return {"Cells": nuclei}
     names = (options.cells_channel, *options.more_cells_channels, options.membrane_channel)
     if not (stains := [images[name] for name in names if name]):
         return {"Nuclei": nuclei}

@@ -26,7 +26,8 @@ class NucleiSettings(Settings):
     diameter: float | None = setting(
         None,
         "Nucleus diameter",
-        "Width of a typical nucleus. Estimated from the images unless you give it.",
+        "Width of a typical nucleus or, with no DNA channel, of a cell. Estimated from the images "
+        "unless you give it.",
         unit="px",
         ge=2,
         le=LARGEST_DIAMETER,
@@ -81,7 +82,7 @@ class NucleiSettings(Settings):
 class CellSettings(Settings):
     """How cells are grown from their nuclei.
 
-    The fields are the keywords of `segment_cells` from `body_sensitivity` on, which describes them.
+    The fields are the keywords of `segment_cells` that concern growing. It describes them.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""Growing cells from their nuclei."""
+"""Segmenting cells: grown from their nuclei, or else found by a network."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -8,15 +8,17 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.segmentation import filters2d, filters3d
 from napari_cellpheno.segmentation.cells.joining import joined
+from napari_cellpheno.segmentation.cells.label_free import find_cells
 from napari_cellpheno.segmentation.cells.membranes import with_ground, with_walls
 from napari_cellpheno.segmentation.cells.propagation import propagate
 from napari_cellpheno.segmentation.cells.stains import body_stain, membrane_walls, toll_of
 from napari_cellpheno.segmentation.cells.volume import grow_volume_cells
 from napari_cellpheno.segmentation.filters2d import Image, LabelImage
 from napari_cellpheno.segmentation.masks import checked_labels, enlarge, holes, typical_width
-from napari_cellpheno.segmentation.settings import CellSettings
+from napari_cellpheno.segmentation.settings import CellSettings, NucleiSettings
 from napari_cellpheno.spacing import Spacing
 
 WORKING_DIAMETERS = 9, 16  # cells are grown on an image shrunken until nuclei are this wide
@@ -30,15 +32,20 @@ WALL_TOLL = 8  # the extra length of a path along a membrane
 
 def segment_cells(
     body: ArrayLike | Sequence[ArrayLike] | None,
-    nuclei: ArrayLike,
+    nuclei: ArrayLike | None = None,
     *,
     membrane: ArrayLike | None = None,
     spacing: Spacing = None,
     body_sensitivity: float = 1.0,
     reach: float | None = None,
     several_nuclei: bool = False,
+    diameter: float | None = None,
+    splitting: float = 1.0,
 ) -> LabelImage:
-    """Grow a cell from each nucleus.
+    """Grow a cell from each nucleus or, with no nuclei, outline the cells of one image.
+
+    Without nuclei, a small network that comes with the package finds the cells in a flat image:
+    phase contrast, brightfield or a body stain. `train_segmenter` teaches it your own.
 
     Parameters
     ----------
@@ -46,7 +53,8 @@ def segment_cells(
         A (y, x) or (y, x, RGB) image, or a (z, y, x) stack, in which whole cells are stained; or
         a list of such channels. With None and no `membrane`, cells are grown by distance alone.
     nuclei
-        A label image of the same size. Its numbers may be sparse.
+        A label image of the same size. Its numbers may be sparse. With None, only `body`,
+        `body_sensitivity`, `diameter` and `splitting` apply.
     membrane
         An image in which the borders of cells are bright lines. Neighbours meet on them. Without
         a `body`, they also tell where cells end.
@@ -61,12 +69,19 @@ def segment_cells(
     several_nuclei
         Let nuclei that lie close together share a cell, unless a stain shows a border between them.
         The cell takes the lowest of their numbers; `match_nuclei` gives it to them all.
+    diameter
+        With no nuclei: the width in pixels of a circle as large as a typical cell. It is estimated
+        unless given.
+    splitting
+        With no nuclei: from 0, which never splits, to 10. Raise it if touching cells share an
+        outline; lower it if single ones are cut up.
 
     Returns
     -------
     numpy.ndarray
         An int32 label image shaped like `nuclei`. Each cell has its nucleus's number, and holds the
-        whole nucleus and at least a thin rim, as far as its neighbours leave room.
+        whole nucleus and at least a thin rim, as far as its neighbours leave room. With no nuclei,
+        cells are numbered from 1.
 
     Raises
     ------
@@ -83,6 +98,15 @@ def segment_cells(
     settings = CellSettings.checked(
         body_sensitivity=body_sensitivity, reach=reach, several_nuclei=several_nuclei
     )
+    alone = NucleiSettings.checked(diameter=diameter, splitting=splitting)
+    if nuclei is None:
+        if membrane is not None or reach is not None or several_nuclei:
+            raise CellphenoError("membrane, reach and several_nuclei apply only with nuclei.")
+        if len(bodies := _listed(body, 2)) != 1:
+            raise CellphenoError("With no nuclei, cells are found in one image. Give one channel.")
+        return find_cells(bodies[0], alone.changed(sensitivity=body_sensitivity), spacing)[0]
+    if alone != NucleiSettings():
+        raise CellphenoError("diameter and splitting apply only where no nuclei are given.")
     bodies = _listed(body, np.ndim(nuclei))
     stains = bodies if membrane is None else [*bodies, membrane]
     is_stack = np.ndim(nuclei) == 3 or filters3d.is_stack(stains[0] if stains else nuclei, spacing)

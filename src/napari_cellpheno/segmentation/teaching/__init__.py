@@ -1,0 +1,1 @@
+"""Teaching a network the outlines that a user wants."""

@@ -14,6 +14,7 @@ nav:
       - formats.md
       - imports.md
       - segmentation.md
+      - teaching.md
       - features.md
       - spots.md
       - patterns.md

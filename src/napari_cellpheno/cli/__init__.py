@@ -19,6 +19,7 @@ from napari_cellpheno.cli import (
     measuring,
     reporting,
     restoring,
+    teaching,
     viewing,
 )
 from napari_cellpheno.cli.terminal import warn
@@ -33,6 +34,7 @@ app = typer.Typer(
 app.command()(viewing.demo)
 app.command()(measuring.inspect)
 app.command()(measuring.run)
+app.command()(teaching.teach)
 app.command()(listing.plates)
 app.command()(keeping.project)
 app.command()(keeping.channels)

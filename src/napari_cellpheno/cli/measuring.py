@@ -25,6 +25,7 @@ from napari_cellpheno.wording import counted
 
 if TYPE_CHECKING:
     from napari_cellpheno.project import ImportNotes, Project
+    from napari_cellpheno.project.pipeline.runner import RunReport
     from napari_cellpheno.project.storage.records import PlateRecord
 
 _WITHIN = "Objects within cells, which the project remembers"
@@ -125,7 +126,8 @@ def run(
         Path, typer.Option("--output", "-o", metavar="PROJECT", help="The project's folder.")
     ],
     nuclei: Annotated[
-        str | None, typer.Option(metavar="CH", help="The DNA channel: a name, or a number from 1.")
+        str | None,
+        typer.Option(metavar="CH", help="The DNA channel: a name, a number from 1, or 'none'."),
     ] = None,
     cells: Annotated[
         str | None,
@@ -212,7 +214,7 @@ def run(
         for source in sources
         for plate in plates.open_plates(source, pattern=pattern, axes=axes)
     ]
-    model_recipe = load_model(like).origin.recipe if like else None
+    model = load_model(like) if like else None
     with Project.open(output, create=bool(found or table or classes)) as project:
         for plate in found:
             _say_plate(plate if axes else as_remembered(project.catalog, plate))
@@ -251,11 +253,14 @@ def run(
             spot_size=_per_channel(spot_size),
             spot_sensitivity=_per_channel(spot_sensitivity),
             micronuclei=micronuclei,
-            like=model_recipe,
+            like=model,
             **settings,
         )
         if not (recipe.given or recipe.table):
-            say(f"Nuclei from {recipe.nuclei_channel} (change with --nuclei)")
+            nuclei = (
+                f"Nuclei from {recipe.nuclei_channel}" if recipe.nuclei_channel else "No nuclei"
+            )
+            say(f"{nuclei} (change with --nuclei)")
             say(f"Cells from {recipe.cells_channel or 'distance'} (change with --cells)")
         with progress_bars() as progress:
             report = project.run(
@@ -267,6 +272,11 @@ def run(
             )
         for kind in project.catalog.recipe.subcellular:
             say(f"Measured {kind}")
+    say_run(report)
+
+
+def say_run(report: "RunReport") -> None:
+    """Print what a run measured and what failed. It is an error if nothing was measured."""
     say(report)
     for field in report.failed:
         warn(f"Failed: {field}: {field.error}")

@@ -3,6 +3,7 @@
 Methods import what only they need, so that opening a project loads neither numba nor scikit-learn.
 """
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -34,7 +35,7 @@ from napari_cellpheno.project.outputs import channel_looks
 from napari_cellpheno.project.outputs.channel_looks import ChannelLook
 from napari_cellpheno.project.outputs.contrast import screen_limits
 from napari_cellpheno.project.outputs.results import Results
-from napari_cellpheno.project.recipe import NO_CHANNEL, Recipe, RecipeSettings
+from napari_cellpheno.project.recipe import Recipe, RecipeSettings
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.folder import is_project
 from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from napari_cellpheno.project.pipeline.field_job import Images
     from napari_cellpheno.project.pipeline.objects import FieldObjects
     from napari_cellpheno.project.pipeline.runner import Preview, Runner, RunReport
+    from napari_cellpheno.project.pipeline.teaching import Teaching
     from napari_cellpheno.project.storage.field_files import Masks
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -374,7 +376,7 @@ class Project:
         spot_sensitivity: PerChannel = None,
         micronuclei: bool | None = None,
         segmenter: str | None = None,
-        like: Recipe | None = None,
+        like: Recipe | Model | None = None,
         **settings: Unpack[RecipeSettings],
     ) -> Recipe:
         """The project's recipe with other channels or settings. Nothing is stored until `run`.
@@ -383,7 +385,7 @@ class Project:
         ----------
         nuclei, cells
             The channels of DNA and of the cell body, each a name or a number from 1.
-            `cells="none"` grows cells by distance.
+            `cells="none"` grows cells by distance, and `nuclei="none"` finds cells without nuclei.
         spots
             The channels in which spots or foci are counted, or "none".
         spot_size, spot_sensitivity
@@ -394,12 +396,19 @@ class Project:
         segmenter
             The name of a segmenter in the registry.
         like
-            A recipe to start from in place of the project's, such as a model's.
+            A recipe to start from in place of the project's; or a model, which brings its recipe
+            and any taught segmenter.
         **settings
             Any of `RecipeSettings`, such as `diameter=20` or `families=["shape"]`.
         """
         stored = self.catalog.recipe
         optics = self.catalog.optics
+        if isinstance(like, Model):
+            from napari_cellpheno.project.pipeline.segmenters import keep_taught
+
+            if like.segmenter:
+                keep_taught(like.segmenter, self.folder)
+            like = like.origin.recipe
         recipe = (like or stored).with_imports_of(stored)
         recipe = recipe.with_segmenter(segmenter) if segmenter else recipe.for_this_release()
         named = [spots] if isinstance(spots, str | int) else spots
@@ -412,12 +421,7 @@ class Project:
         if micronuclei is not None:
             kinds = with_method(kinds, "micronuclei", [MICRONUCLEI] * micronuclei)
         recipe = recipe.changed(subcellular=kinds)
-        dna = optics.channel(recipe.nuclei_channel if nuclei is None else nuclei)
-        if cells is None and recipe.cells_channel == dna != recipe.nuclei_channel:
-            cells = recipe.nuclei_channel  # the proposal had the two the wrong way round
-        body = recipe.cells_channel if cells is None else cells
-        body = None if body is None or str(body).lower() == NO_CHANNEL else optics.channel(body)
-        return recipe.with_settings(nuclei_channel=dna, cells_channel=body, **settings)
+        return recipe.with_channels(optics, nuclei, cells).with_settings(**settings)
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> "Preview":
         """Segment one field as `run` would, storing nothing.
@@ -550,6 +554,34 @@ class Project:
         from napari_cellpheno.project.inputs.masks import correct_masks
 
         correct_masks(self.catalog, field, masks)
+
+    def teach(self, *, steps: int | None = None, progress: Progress = silent) -> "Teaching":
+        """Teach a segmenter from the corrected outlines, in about a minute. Then `run` its recipe.
+
+        It learns nuclei or, with no DNA channel, cells: in each field, those in a rectangle around
+        the corrections.
+
+        Parameters
+        ----------
+        steps
+            As for `train_segmenter`.
+        progress
+            See `Project`.
+
+        Returns
+        -------
+        Teaching
+            A `recipe` with the new segmenter, and its `scores`. No outline has changed yet.
+        """
+        from napari_cellpheno.project.pipeline.teaching import teach
+
+        return teach(self.catalog, self._runner, steps, progress)
+
+    def recipe_before_teaching(self) -> Recipe:
+        """The recipe with the segmenter that the last teaching replaced. `run` it to undo that."""
+        from napari_cellpheno.project.pipeline.teaching import before_teaching
+
+        return before_teaching(self.catalog.recipe, self.catalog)
 
     def use_masks(
         self, folder: PathLike, of: Sequence[PlateRecord] = (), *, progress: Progress = silent
@@ -819,7 +851,7 @@ class Project:
         """
         if Path(file).suffix.lower() != ".npz":
             raise CellphenoError(f"Cannot save a model as {file}. End its name in .npz.")
-        self.models.required().save(self.export_path(file))
+        _travelling_model(self).save(self.export_path(file))
 
     def protect(self, *files: PathLike) -> None:
         """Remember files as the user's inputs, which no export may replace."""
@@ -842,4 +874,12 @@ def load_model(source: PathLike) -> Model:
     if not is_project(path):
         return Model.load(path)
     with Project.open(path, read_only=True) as project:
-        return project.models.required().portable()
+        return _travelling_model(project)
+
+
+def _travelling_model(project: Project) -> Model:
+    """A project's best model, with the taught segmenter that outlined its cells, if any did."""
+    from napari_cellpheno.project.pipeline.segmenters import taught_in
+
+    model = project.models.required().portable()
+    return dataclasses.replace(model, segmenter=taught_in(model.origin.recipe, project.folder))

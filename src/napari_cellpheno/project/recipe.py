@@ -10,6 +10,7 @@ from napari_cellpheno.features.settings import DEFAULT_FAMILIES, FEATURE_VERSION
 from napari_cellpheno.project.object_kinds import VERSIONS, Kinds, ObjectKind, with_method
 from napari_cellpheno.segmentation.registry import (
     BUILT_IN,
+    TAUGHT,
     SegmentationOptions,
     chosen_segmenter,
     segmenter_named,
@@ -158,19 +159,25 @@ class SegmenterId(Settings):
     Attributes
     ----------
     kind
-        "registry", or the kind of source that masks were imported from. Format 1 did not say.
+        "registry", "taught", or the kind of source that masks were imported from. Format 1 did
+        not say.
     name
-        Its name in the registry or, for imported masks, a digest of their source.
+        Its name in the registry, or a digest of its weights or of the imported masks' source.
     description
         A phrase for messages and the report.
     aliases
         The names of other sources that were shown or said to be the same segmenter.
+    replaces
+        For a taught one, the segmenter and settings that undoing the teaching goes back to.
     """
 
-    kind: Literal["registry", "folder", "function", "layers", "collection", "unknown"] = "registry"
+    kind: Literal["registry", "taught", "folder", "function", "layers", "collection", "unknown"] = (
+        "registry"
+    )
     name: str = BUILT_IN.name
     description: str = BUILT_IN.description
     aliases: tuple[str, ...] = ()
+    replaces: "tuple[SegmenterId, NucleiSettings] | None" = None
 
     def __str__(self) -> str:
         return self.description
@@ -190,7 +197,7 @@ class Recipe(Settings):
     Attributes
     ----------
     nuclei_channel, cells_channel
-        The channels that show nuclei and, if any does, whole cells.
+        The channels that show nuclei and whole cells. With none for nuclei, cells are found alone.
     more_cells_channels, membrane_channel
         Further channels that show whole cells, and one that shows their borders.
     segmenter
@@ -207,7 +214,7 @@ class Recipe(Settings):
         The versions of the methods that made the stored results.
     """
 
-    nuclei_channel: str
+    nuclei_channel: str | None
     cells_channel: str | None
     more_cells_channels: tuple[str, ...] = ()
     membrane_channel: str | None = None
@@ -226,7 +233,13 @@ class Recipe(Settings):
     @property
     def objects(self) -> Sequence[str]:
         """The kinds of object that are measured."""
-        return ("Cells",) if self.given == ("Cells",) else ("Nuclei", "Cells", "Cytoplasm")
+        has_nuclei = "Nuclei" in self.given if self.given else self.nuclei_channel
+        return ("Nuclei", "Cells", "Cytoplasm") if has_nuclei else ("Cells",)
+
+    @property
+    def outlined_channel(self) -> str:
+        """The channel in which objects are found: that of nuclei or, with none, of cells."""
+        return self.nuclei_channel or self.cells_channel or ""
 
     @property
     def body_channels(self) -> tuple[str, ...]:
@@ -249,7 +262,7 @@ class Recipe(Settings):
         from napari_cellpheno.features.subcellular import Kind
 
         if kind.method == "micronuclei":
-            return Kind(kind.family, None, (self.nuclei_channel,), ("Cells",))
+            return Kind(kind.family, None, (self.outlined_channel,), ("Cells",))
         parts = ("Cells",) if self.table else tuple(self.objects)
         return Kind(
             kind.family, kind.channel, (kind.channel,) if kind.channel else tuple(channels), parts
@@ -295,6 +308,30 @@ class Recipe(Settings):
         groups["features"] = groups["features"].changed(families=families)
         return self.changed(**groups | values)
 
+    def with_channels(
+        self, optics: Optics, nuclei: str | int | None, cells: str | int | None
+    ) -> Self:
+        """A copy with the channels that a user named, where "none" is no channel."""
+
+        def named(choice: str | int | None, present: str | None) -> str | None:
+            choice = present if choice is None else choice
+            return None if choice is None else next(iter(optics.stains([choice])), None)
+
+        dna, body = named(nuclei, self.nuclei_channel), named(cells, self.cells_channel)
+        if cells is None and body == dna != self.nuclei_channel:
+            body = self.nuclei_channel  # the proposal had the two the wrong way round, or only one
+        if not (dna or body):
+            raise CellphenoError("With no DNA channel, cells need a channel of their own. Name it.")
+        changed = self.changed(nuclei_channel=dna, cells_channel=body)
+        is_other = (dna, changed.outlined_channel) != (self.nuclei_channel, self.outlined_channel)
+        if is_other and self.segmenter.kind == "taught":
+            objects = "nuclei" if self.nuclei_channel else "cells"
+            raise CellphenoError(
+                f"The segmenter was taught to find {objects} in {self.outlined_channel}. To change "
+                f"that channel, choose the built-in one too (--segmenter {BUILT_IN.name})."
+            )
+        return changed
+
     def with_stains(self, bodies: Sequence[str], membrane: str | None) -> Self:
         """A copy in which cells are grown on these channels."""
         if membrane in bodies:
@@ -321,6 +358,13 @@ class Recipe(Settings):
         )
         return self.changed(segmenter=segmenter).for_this_release()
 
+    def with_taught(self, name: str) -> Self:
+        """A copy that names a taught segmenter, at the settings with which that was scored."""
+        replaced = self.segmenter, self.nuclei
+        segmenter = SegmenterId(kind="taught", name=name, description=TAUGHT, replaces=replaced)
+        recipe = self.changed(segmenter=segmenter).for_this_release()
+        return recipe.with_settings(diameter=None, sensitivity=1, splitting=1)
+
     def with_imports_of(self, other: Self) -> Self:
         """A copy with another recipe's imported masks and table, which no setting can change."""
         segmenter = other.segmenter if self.given or other.given else self.segmenter
@@ -332,7 +376,8 @@ class Recipe(Settings):
 
     def for_this_release(self) -> Self:
         """A copy with the versions of today's methods."""
-        segmenter = BUILT_IN if self.given else segmenter_named(self.segmenter.name)
+        is_named = not self.given and self.segmenter.kind != "taught"
+        segmenter = segmenter_named(self.segmenter.name) if is_named else BUILT_IN
         version = segmenter.version or self.segmentation_version
         kinds = tuple(kind.changed(version=VERSIONS[kind.method]) for kind in self.subcellular)
         return self.changed(

@@ -70,7 +70,9 @@ def _read_project(folder: Path) -> LayerData:
     if not plate.root.exists():
         return [(None,)]  # the docks say how to find the images again
     [(_, images)] = sample_fields(plate, 1)
-    return channel_layers(images, recipe.nuclei_channel, recipe.cells_channel, plate.pixel_size_um)
+    return channel_layers(
+        images, recipe.outlined_channel, recipe.cells_channel, plate.pixel_size_um
+    )
 
 
 def sample_field() -> LayerData:

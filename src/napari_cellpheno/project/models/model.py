@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_cellpheno import classifiers
+from napari_cellpheno import classifiers, segmentation
 from napari_cellpheno.classifiers import alternatives
 from napari_cellpheno.classifiers.alignment import Profile
 from napari_cellpheno.errors import CellphenoError
@@ -114,6 +114,8 @@ class Model:
         Aligns the plates of the project that the model came from. None for one read from a file.
     gate : Gate or None
         That project's gate outside which cells are not classified. It is not saved with the model.
+    segmenter : TaughtSegmenter or None
+        The taught segmenter that its recipe names, in a model from `load_model`.
     """
 
     fitted: StoredEstimator
@@ -127,6 +129,7 @@ class Model:
     reference: Reference | None = None
     aligner: Aligner | None = None
     gate: Gate | None = None
+    segmenter: "segmentation.TaughtSegmenter | None" = None
 
     @property
     def estimator(self) -> Any:
@@ -303,6 +306,8 @@ class Model:
         for part, each in {"validation": scores, "across_plates": by_plate}.items():
             if each:
                 parts[part] = {name: getattr(each, name) for name in _VALIDATION_ARRAYS}
+        if self.segmenter:
+            parts["segmenter"] = self.segmenter.to_arrays()
         if self.unfamiliar:
             parts["unfamiliar"] = self.unfamiliar.to_arrays()
         if reference := self.portable().reference:
@@ -355,7 +360,7 @@ class Model:
         header, parts = read_model(path)
         if header.estimator["classes"] != list(range(len(header.phenotypes))):
             raise ValueError("its phenotypes do not match its classes")
-        detector = parts.get("unfamiliar")
+        detector, taught = parts.get("unfamiliar"), parts.get("segmenter")
         if detector and detector["axes"].shape[:-1] != (len(header.columns),):
             raise ValueError("its arrays do not match its features")
         return cls(
@@ -368,6 +373,7 @@ class Model:
             header.obstacle,
             classifiers.UnfamiliarCells.from_arrays(detector) if detector else None,
             _reference(header, parts["reference"]),
+            segmenter=segmentation.TaughtSegmenter.from_arrays(taught) if taught else None,
         )
 
 

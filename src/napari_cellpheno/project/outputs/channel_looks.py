@@ -71,7 +71,7 @@ def with_choices(catalog: Catalog, limits: Limits) -> dict[str, ChannelLook]:
     """Each channel's look: what the user chose, and else its default with these limits."""
     recipe, chosen = catalog.recipe, catalog.setting("channels") or {}
     looks = default_looks(
-        catalog.optics.channels, recipe.nuclei_channel, recipe.cells_channel, limits
+        catalog.optics.channels, recipe.outlined_channel, recipe.cells_channel, limits
     )
     return {name: _changed(look, chosen.get(name, {})) for name, look in looks.items()}
 

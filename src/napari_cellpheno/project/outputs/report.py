@@ -116,8 +116,10 @@ def _measurement(catalog: Catalog, model: Model | None) -> str:
         outlines = f"Outlines of {' and '.join(recipe.given).lower()} came from {recipe.segmenter}."
     else:
         cells = f"in {recipe.cell_stains}" if recipe.cell_stains else "by distance from them"
-        dna = _called(catalog, recipe.nuclei_channel)
-        outlines = f"Nuclei were segmented in {dna}, and cells {cells}."
+        channel = _called(catalog, recipe.outlined_channel)
+        outlines = f"Nuclei were segmented in {channel}, and cells {cells}."
+        if not recipe.nuclei_channel:
+            outlines = f"Cells were segmented in {channel}, without nuclei."
         if recipe.segmenter.name != BUILT_IN.name:
             outlines += f" The segmenter was {recipe.segmenter}."
     families = ", ".join(recipe.features.families)

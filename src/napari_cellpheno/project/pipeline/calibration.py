@@ -16,9 +16,9 @@ from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.plates import Plate
 from napari_cellpheno.plates.sampling import sample_fields, scattered
 from napari_cellpheno.project.digests import digest
+from napari_cellpheno.project.pipeline.segmenters import segmenter_of
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
-from napari_cellpheno.segmentation.registry import segmenter_named
 
 _FIELDS_FOR_SIZE = 6
 _FIELDS_FOR_ILLUMINATION = 24
@@ -98,14 +98,18 @@ class PlateEstimates:
                 plate,
                 _FIELDS_FOR_SIZE,
                 stack=recipe.stack.whole_stacks,
-                channels=[recipe.nuclei_channel],
+                channels=[recipe.outlined_channel],
             )
             fields = [images for _, images in samples]
-            return segmenter_named(recipe.segmenter.name).calibrate(fields, options).model_dump()
+            return (
+                segmenter_of(recipe, self._catalog.folder).calibrate(fields, options).model_dump()
+            )
 
         if recipe.given:
             return recipe
         relevant = {"segmenter", "segmentation_version", "nuclei_channel", "nuclei", "stack"}
+        if not recipe.nuclei_channel:
+            relevant.add("cells_channel")
         made_from = {name: value for name, value in recipe.for_masks().items() if name in relevant}
         return recipe.calibrated(self.estimated("nuclei", made_from, estimate))
 

@@ -34,7 +34,7 @@ def begin_corrections(catalog: Catalog, field: FieldRecord) -> Corrections:
     def grow(box: Box, nuclei: Mask) -> Mask:
         return grow_cells({name: image[box] for name, image in images.items()}, nuclei, options)
 
-    dna, dark = images[recipe.nuclei_channel], recipe.nuclei.polarity == "dark"
+    dna, dark = images[recipe.outlined_channel], recipe.nuclei.polarity == "dark"
     return Corrections(masks, dna, grow, dark=dark, spacing=options.spacing)
 
 

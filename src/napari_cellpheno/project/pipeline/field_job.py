@@ -23,6 +23,7 @@ from napari_cellpheno.project.digests import (
 from napari_cellpheno.project.pipeline.calibration import Calibration
 from napari_cellpheno.project.pipeline.objects import ObjectFinder, with_objects, without_objects
 from napari_cellpheno.project.pipeline.seed_points import mask_from_points, seed_points
+from napari_cellpheno.project.pipeline.segmenters import segmenter_of
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.field_files import (
     Cells,
@@ -41,7 +42,7 @@ from napari_cellpheno.project.storage.records import (
     masks_digest,
 )
 from napari_cellpheno.segmentation.quality import saturated_fraction
-from napari_cellpheno.segmentation.registry import grow_cells, segmenter_named
+from napari_cellpheno.segmentation.registry import grow_cells
 from napari_cellpheno.spacing import Spacing
 
 Images = Mapping[str, NDArray[Any]]
@@ -136,7 +137,7 @@ class FieldJob:
                 cells = with_objects(cells, objects, self.recipe, list(images))
                 write_objects(results[2], objects, cells.columns[own:])
             cells.write(results[1])
-        focus = segmentation.field_quality(projected(images[self.recipe.nuclei_channel])).focus
+        focus = segmentation.field_quality(projected(images[self.recipe.outlined_channel])).focus
         saturated = max(map(saturated_fraction, images.values()))
         return Outcome(
             ImageDigests(files, changes, pixels),
@@ -202,7 +203,7 @@ class FieldJob:
         if not masks:
             if self.recipe.is_outdated:
                 raise OutdatedOutlines.of(str(self.record))
-            masks = dict(segmenter_named(self.recipe.segmenter.name).segment(images, options))
+            masks = dict(segmenter_of(self.recipe, self.folder).segment(images, options))
             if self.recipe.has_micronuclei:
                 masks = (finder or self.finder(images)).without_micronuclei(masks)
         several = self.recipe.cells.several_nuclei
@@ -215,6 +216,13 @@ class FieldJob:
             )
         if self.recipe.table:
             return {"Cells": mask_from_points(masks["Cells"], self._imported_cells())}
+        if "Nuclei" not in self.recipe.objects:
+            return {"Cells": masks["Cells"]}
+        if "Nuclei" not in masks:
+            raise CellphenoError(
+                f"{self.record} was corrected without nuclei, and the project now has a DNA "
+                'channel. Drop that field\'s corrections, or choose "none" for the DNA channel.'
+            )
         return masks
 
     def _imported_cells(self) -> Cells:
@@ -232,7 +240,7 @@ class FieldJob:
                 f"{self.record} has no mask of {missing[0].lower()} from {self.recipe.segmenter}. "
                 "Import masks again, with one for this field."
             )
-        shape = images[self.recipe.nuclei_channel].shape
+        shape = images[self.recipe.outlined_channel].shape
         for mask in masks.values():
             if mask.shape != shape:
                 raise CellphenoError(

@@ -119,7 +119,7 @@ class ObjectFinder:
         if self._candidates is None:
             diameter = None if self.recipe.given else self.recipe.nuclei.diameter
             self._candidates = find.micronucleus_candidates(
-                self.images[self.recipe.nuclei_channel],
+                self.images[self.recipe.outlined_channel],
                 diameter or parents.nucleus_diameter(nuclei),
                 is_stack=nuclei.ndim == 3,
             )

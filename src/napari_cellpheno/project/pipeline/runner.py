@@ -18,6 +18,7 @@ from napari_cellpheno.project.pipeline.calibration import Calibration, PlateEsti
 from napari_cellpheno.project.pipeline.field_job import FieldJob, Images, OutdatedOutlines
 from napari_cellpheno.project.pipeline.normalisation import control_statistics
 from napari_cellpheno.project.pipeline.objects import FieldObjects
+from napari_cellpheno.project.pipeline.segmenters import segmenter_of, taught_in
 from napari_cellpheno.project.pipeline.spot_estimates import SpotEstimates
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
@@ -25,7 +26,6 @@ from napari_cellpheno.project.storage.field_files import Mask, Masks
 from napari_cellpheno.project.storage.folder import FieldFile
 from napari_cellpheno.project.storage.records import FieldRecord, Outcome
 from napari_cellpheno.project.storage.result_check import has_sound_masks, sound_fields
-from napari_cellpheno.segmentation.registry import segmenter_named
 from napari_cellpheno.wording import counted, first_few
 
 _CONTROL_FIELDS = 24
@@ -136,9 +136,25 @@ class Runner:
             self._refuse_new_outlines()
         if recipe == self._catalog.recipe:
             return
+        if not (recipe.given or recipe.table):
+            self._check_outlining(recipe)
         for plate in self._catalog.plates():
             recipe.stack.spacing(_reachable(plate.source))
         recipe.declared_columns(self._catalog.optics.channels)
+
+    def _check_outlining(self, recipe: Recipe) -> None:
+        is_taught = taught_in(recipe, self._catalog.folder) is not None
+        if recipe.stack.whole_stacks and (is_taught or not recipe.nuclei_channel):
+            raise CellphenoError(
+                "Whole stacks need a DNA channel, and a segmenter that is not taught. Let the "
+                "stacks be projected."
+            )
+        growing = recipe.more_cells_channels, recipe.membrane_channel, recipe.cells.several_nuclei
+        if not recipe.nuclei_channel and any(growing):
+            raise CellphenoError(
+                "With no DNA channel, cells are found in one channel. Choose no further body "
+                "channel, no membrane channel, and not several nuclei."
+            )
 
     def _refuse_new_outlines(self) -> None:
         """Refuse a run that would put today's outlines beside those of an earlier release."""
@@ -167,7 +183,7 @@ class Runner:
         jobs = (prepared(field.plate_id)(field) for field in needed)
         reused = len(tried) - len(needed)
         if needed and workers is None and not recipe.given:
-            workers = segmenter_named(recipe.segmenter.name).workers
+            workers = segmenter_of(recipe, self._catalog.folder).workers
         with (
             closing(in_long_run(FieldJob.run, jobs, len(needed), workers, scheduler)) as outcomes,
             self._recording(recipe_digest) as record,

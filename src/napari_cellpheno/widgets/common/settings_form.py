@@ -52,7 +52,10 @@ class RecipeForm:
     """The form for a recipe: the two channels in plain sight, and the rest behind one fold."""
 
     def __init__(self) -> None:
-        self.nuclei = widgets.ComboBox(label="DNA channel", tooltip="Nuclei are found in this.")
+        self.nuclei = widgets.ComboBox(
+            label="DNA channel",
+            tooltip="Nuclei are found in this. With none, cells are found alone.",
+        )
         self.cells = widgets.ComboBox(
             label="Cell body channel", tooltip="Cells are grown on this; with none, by distance."
         )
@@ -108,9 +111,9 @@ class RecipeForm:
 
     def show_recipe(self, recipe: Recipe, channels: tuple[str, ...]) -> None:
         """Fill the form from a recipe, offering the project's channels."""
-        self.nuclei.choices = channels
+        self.nuclei.choices = (*channels, NO_CHANNEL)
         self.cells.choices = (*channels, NO_CHANNEL)
-        self.nuclei.value = recipe.nuclei_channel
+        self.nuclei.value = recipe.nuclei_channel or NO_CHANNEL
         self.cells.value = recipe.cells_channel or NO_CHANNEL
         self.more_cells.choices = channels
         self.more_cells.value = list(recipe.more_cells_channels)
@@ -135,6 +138,8 @@ class RecipeForm:
         values = entered_values(self._declared, self.inputs) | self.objects.values()
         if self.segmenter.value != project.catalog.recipe.segmenter.name:
             values["segmenter"] = self.segmenter.value
+        if self.nuclei.value == self.cells.value == NO_CHANNEL and len(self.cells.choices) == 2:
+            self.cells.value = self.cells.choices[0]  # the plate's only channel
         recipe = project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)
         bodies = project.catalog.optics.stains([self.cells.value, *self.more_cells.value])
         membrane = None if self.membrane.value == NO_CHANNEL else self.membrane.value

@@ -50,6 +50,7 @@ from napari_cellpheno.widgets.plate.navigator import Navigator
 from napari_cellpheno.widgets.plate.objects import ObjectLayers
 from napari_cellpheno.widgets.plate.preview import Preview
 from napari_cellpheno.widgets.plate.project_menu import ProjectMenu
+from napari_cellpheno.widgets.plate.teaching import teach, undo_teaching
 from napari_cellpheno.widgets.window import show_dock
 from napari_cellpheno.wording import counted
 
@@ -87,6 +88,11 @@ class PlateDock(Dock):
             mask_editor.begin,
             "Delete, add, split and merge cells in this field.",
         )
+        self.teach_button = button(
+            "Teach",
+            partial(teach, self, session),
+            "Teach a segmenter from your corrections, in about a minute.",
+        )
         self.save_button = button("Save corrections", mask_editor.save)
         self.discard_button = button("Discard", mask_editor.discard)
         self.failures = QListWidget()
@@ -101,7 +107,7 @@ class PlateDock(Dock):
                 heading("2. Outline and measure the cells"),
                 self.form.channels,
                 row(self.preview_button, self.run_button, self.label_button, stretch=1),
-                row(self.correct_button, self.save_button, self.discard_button),
+                row(self.correct_button, self.teach_button, self.save_button, self.discard_button),
                 self.failures,
                 self.form.objects.fold,
                 self.form.more,
@@ -292,6 +298,8 @@ class PlateDock(Dock):
             if project.catalog.recipe.given or project.catalog.recipe.table:
                 back = partial(session.start, lambda project, _: project.use_our_own())
                 add_action(menu, "Use the built-in segmentation and features", back)
+            if project.catalog.recipe.segmenter.replaces and not session.correcting:
+                add_action(menu, "Undo teaching…", partial(undo_teaching, self, session))
             if view.field.corrected and not session.correcting:
                 drop = partial(session.drop_corrections, view.field)
                 add_action(menu, "Drop this field's corrections", drop)
@@ -375,5 +383,7 @@ class PlateDock(Dock):
         self.run_button.setEnabled(idle)
         self.correct_button.setEnabled(idle)
         self.correct_button.setVisible(self.session.has_cells and not self.session.correcting)
+        self.teach_button.setEnabled(idle)
+        self.teach_button.setVisible(self.session.has_cells and not self.session.correcting)
         self.save_button.setVisible(self.session.correcting)
         self.discard_button.setVisible(self.session.correcting)

@@ -52,9 +52,10 @@ class Preview(QObject):
         self._shown = view
         self._session.show_view(view)
         size = recipe.nuclei.diameter
-        nuclei = f", nuclei {size:g} px wide" if size else ""
+        objects = "nuclei" if recipe.nuclei_channel else "typically"
+        width = f", {objects} {size:g} px wide" if size else ""
         fixed = " This field keeps its corrected outlines." if view.field.corrected else ""
-        self._session.show_info(f"Preview: {counted(view.count_cells(), 'cell')}{nuclei}.{fixed}")
+        self._session.show_info(f"Preview: {counted(view.count_cells(), 'cell')}{width}.{fixed}")
 
     def _give_way(self, busy: bool) -> None:
         if busy:

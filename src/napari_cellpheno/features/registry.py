@@ -124,7 +124,7 @@ def _neighbours() -> "list[Measurement]":
     return [neighbours.MEASUREMENT]
 
 
-@_register("colocalisation", costs={2: 0.5, 3: 0.7}, prefixes=["Colocalisation"])
+@_register("colocalisation", costs={2: 0.76, 3: 0.75}, prefixes=["Colocalisation"])
 def _colocalisation() -> "list[Measurement]":
     from napari_cellpheno.features.families import colocalisation
 

@@ -61,6 +61,7 @@ class SteadyText(QLabel):
     def __init__(self, lines: int) -> None:
         super().__init__()
         self._lines = lines
+        self.setIndent(0)  # under a style sheet Qt would push the text down
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setWordWrap(True)
         self.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -76,7 +77,7 @@ class SteadyText(QLabel):
     def sizeHint(self) -> QSize:
         margins = self.contentsMargins()
         height = self._lines * self.fontMetrics().lineSpacing() + margins.top() + margins.bottom()
-        return QSize(0, height + 2)
+        return QSize(0, height + 3)
 
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint()

@@ -48,6 +48,7 @@ def test_a_gate_restricts_what_is_classified_counted_fetched_and_audited(labelle
     labelled.classify()
     before = exported(labelled, tmp_path)
     gate = labelled.gates.add("Large", f"{AREA} >= {before[AREA].median()}")
+    asked = labelled.models.fetch(Request(Fetch.RANDOM, 12, gate=gate), None)
     labelled.results.tally()  # its caches must not outlast the change
     labelled.gates.restrict_to(gate)
     cells = exported(labelled, tmp_path)
@@ -68,7 +69,7 @@ def test_a_gate_restricts_what_is_classified_counted_fetched_and_audited(labelle
     labelled.results.draw_audit(12)
     audited = labelled.results.audit.waiting()
     fetched = labelled.models.fetch(Request(Fetch.RANDOM, 12), model)
-    for place in [*fetched, *(cell.place for cell in audited)]:
+    for place in [*asked, *fetched, *(cell.place for cell in audited)]:
         field = labelled.catalog.field(place.field_id)
         found = labelled.catalog.cells(field)
         assert gate.contains(found)[found.numbers == labelled.catalog.cell_at(field, place)].all()

@@ -58,10 +58,13 @@ class Rings:
             metadata={OWN: True},
             face_color="transparent",
             border_color="yellow",
-            border_width=0.07,
+            border_width=0.04,
             blending="translucent_no_depth",
             **self._canvas.placement,
         )
+        active = self._viewer.layers.selection.active
         self._viewer.add_layer(layer)
+        if active is not None:  # the mouse and the keys go on doing what they did
+            self._viewer.layers.selection.active = active
         self._canvas.layer_claimed.emit(layer)
         return layer

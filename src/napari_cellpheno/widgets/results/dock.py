@@ -1,5 +1,6 @@
 """The Results dock: the readout, its hits, controls, plates and curves, the audit and exports."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import napari
@@ -11,7 +12,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import FieldRecord, Model, Phenotype, Project
 from napari_cellpheno.project.models.alignment.aligner import choices_of
-from napari_cellpheno.project.models.queries import Fetch
+from napari_cellpheno.project.models.queries import Fetch, Request
 from napari_cellpheno.results.stats.audit import AuditResult
 from napari_cellpheno.results.stats.metadata import time_columns
 from napari_cellpheno.results.stats.screen_assay import ScreenAssay
@@ -182,6 +183,7 @@ class ResultsDock(Dock):
             settings,
             results.audit.cells(),
             choices_of(project.catalog),
+            project.gates.all(),
         )
         if inputs == self._inputs:
             return
@@ -219,14 +221,23 @@ class ResultsDock(Dock):
             self.tabs.setTabVisible(self.tabs.indexOf(self.time), has_times)
         self.audit.show_result(outcome and outcome.audit)
 
-    def _open_hit(self, well: int, phenotype: Phenotype | None) -> None:
-        """Show the well's field with most of the phenotype, and its cells in the gallery."""
-        assert self.outcome
-        name = phenotype.name if phenotype else ""
+    def _open_hit(self, well: int, name: str) -> None:
+        """Show the well's field with most of a phenotype or gate, and its cells in the gallery."""
+        project = self.session.project
+        assert self.outcome and project
+        phenotype = next((each for each in self.outcome.phenotypes if each.name == name), None)
         position, count = self.outcome.assay.tally.richest_field(well, name)
         field = self.outcome.fields[position]
         self.fill_button.fill(False)
         gallery = show_dock(self.bench.viewer, "Gallery")
+        if count and (gate := project.gates.find(name)):
+            rows = self.outcome.assay.tally.well_of == well
+            request = Request(
+                Fetch.RANDOM, fields=list(compress(self.outcome.fields, rows)), gate=gate
+            )
+            self.session.show_field(field.id)
+            self._queue.submit(lambda _: project.models.fetch(request, None), gallery.show_places)
+            return
         gallery.bar.where.setCurrentText("this well" if field.well else "this field")
         if phenotype and count:
             gallery.bar.choose(Fetch.PREDICTED, phenotype)

@@ -97,7 +97,7 @@ class AssayTab(QWidget):
 class HitsTab(AssayTab):
     """The hits, as wells, treatments or genes. A click on one emits `chosen`."""
 
-    chosen = Signal(int, object)
+    chosen = Signal(int, str)
     """A well, by its row in the table of wells, and the readout's phenotype or None."""
 
     def __init__(self, session: Session) -> None:
@@ -130,8 +130,7 @@ class HitsTab(AssayTab):
 
     def _open(self, index: QModelIndex) -> None:
         hit = self._hits.iloc[self.table.given_row(index)]
-        phenotype = next((each for each in self.phenotypes if each.name == hit["Phenotype"]), None)
-        self.chosen.emit(int(hit["Row"]), phenotype)
+        self.chosen.emit(int(hit["Row"]), str(hit["Phenotype"]))
 
 
 def _plot_and_table(tab: AssayTab, figure: FigureView) -> SideBySide:

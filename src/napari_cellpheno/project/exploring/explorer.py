@@ -32,7 +32,7 @@ from napari_cellpheno.results.readouts import ReadoutChoices
 
 # A sample is of whole fields, since opening a field's file takes longer than reading it.
 _SAMPLE_CELLS, _SAMPLE_FIELDS = 60_000, 400
-_MAP_CELLS, _MAP_FIELDS = 10_000, 400
+_MAP_CELLS, _MAP_FIELDS = 10_000, 200
 _PERCENTILE_CELLS, _PERCENTILE_FIELDS = 2_000, 60
 
 

@@ -94,8 +94,8 @@ def restricting_gate(catalog: Catalog) -> Gate | None:
 
 def measured_features(catalog: Catalog) -> tuple[str, ...]:
     """The columns of a project's cells; none before any is measured."""
-    ids = catalog.ids_with_cells()
-    return catalog.cells(catalog.field(ids[0])).columns if ids else ()
+    with_cells = (field for field in catalog.fields() if field.measured and field.cells)
+    return next((catalog.cells(field).columns for field in with_cells), ())
 
 
 class Gates:

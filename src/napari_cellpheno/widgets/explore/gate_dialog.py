@@ -106,7 +106,8 @@ class GateDialog(QDialog):
     def _save(self) -> None:
         name, gate = self.name.text(), self._gate
         try:
-            conditions = [*(c for each in self.rows for c in each.conditions()), *self._regions]
+            conditions: list[Condition] = [c for each in self.rows for c in each.conditions()]
+            conditions += self._regions
             if not conditions:
                 raise CellphenoError("Type a limit for one feature at least.")
         except CellphenoError as error:

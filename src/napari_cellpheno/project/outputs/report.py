@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress, reported
+from napari_cellpheno.project.labels.gates import gates_of
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.training import Models
 from napari_cellpheno.project.naming import name_of
@@ -147,6 +148,7 @@ def _settings(
             ("model digest", model.digest),
         ]
     values += settings
+    values += ((f"gate {gate.name}", gate.description) for gate in gates_of(catalog))
     for name, value in values:
         if isinstance(value, tuple | list):
             value = ", ".join(map(str, value)) or "none"

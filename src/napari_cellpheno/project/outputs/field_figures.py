@@ -71,7 +71,7 @@ def _example_outlines(catalog: Catalog) -> dict[str, Figure]:
     fields = sorted(
         (f for f in catalog.fields() if f.measured and f.cells), key=lambda f: f.cells or 0
     )
-    if not fields:
+    if not fields or catalog.recipe.table:  # an imported table rests on no outlines of ours
         return {}
     display = screen_display(catalog, fields)
     examples = {fields[-1]: "The most cells", fields[len(fields) // 2]: "A typical number of cells"}

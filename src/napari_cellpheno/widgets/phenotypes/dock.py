@@ -154,10 +154,13 @@ class PhenotypeDock(Dock):
             "The learning curve, the features that drive each phenotype, and which to use.",
         )
         self.classify_button = button("Fit final model and classify", self.learning.classify)
+        explore = button(
+            "Explore ▸", lambda: show_dock(self.bench.viewer, "Explore"), "Plots, a map and gates."
+        )
         results = button("Results ▸", lambda: show_dock(self.bench.viewer, "Results"))
         export = menu_button("Export", self.fill_export_menu)
         return _box(
-            row(self.gallery_button, self.learning_curve_button),
+            row(self.gallery_button, explore, self.learning_curve_button),
             heading("5. Classify the screen"),
             row(self.classify_button, results, export, stretch=0),
         )

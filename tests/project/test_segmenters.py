@@ -275,8 +275,8 @@ def test_the_keywords_of_a_recipe_are_its_declared_settings():
 def test_a_run_grows_cells_on_the_chosen_stains_and_counts_nuclei(projects, cellpheno):
     a, _ = projects
     dna, body = a.catalog.recipe.nuclei_channel, a.catalog.recipe.cells_channel
-    a.catalog.set_recipe(a.recipe_with().with_stains([], body))
-    cellpheno("run", "-o", a.folder, "--several-nuclei", "--workers", 1)
+    said = cellpheno("run", "-o", a.folder, "--membrane", body, "--several-nuclei", "--workers", 1)
+    assert f"Cells from {body} (membrane)" in said
     field = a.catalog.fields()[0]
     images, masks, cells = a.catalog.images(field), a.catalog.masks(field), a.catalog.cells(field)
     nuclei = segment_nuclei(images[dna], **dict(a.preview(field, a.catalog.recipe).recipe.nuclei))
@@ -285,7 +285,7 @@ def test_a_run_grows_cells_on_the_chosen_stains_and_counts_nuclei(projects, cell
     counts = cells.values[:, cells.columns.index("Cells_Multinucleation_Nuclei")]
     assert counts.sum() == nuclei.max()
 
-    recipe = a.recipe_with(several_nuclei=False).with_stains([body, dna], None)
+    recipe = a.recipe_with(cells=[body, dna, body.lower()], membrane="none", several_nuclei=False)
     assert (recipe.body_channels, recipe.features.families) == ((body, dna), ("shape",))
     with pytest.raises(CellphenoError, match="both as a cell body channel and as the membrane"):
-        recipe.with_stains([body], body)
+        a.recipe_with(cells=body)

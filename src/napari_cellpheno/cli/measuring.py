@@ -130,8 +130,13 @@ def run(
         typer.Option(metavar="CH", help="The DNA channel: a name, a number from 1, or 'none'."),
     ] = None,
     cells: Annotated[
-        str | None,
-        typer.Option(metavar="CH", help="The cell body channel, or 'none' to grow by distance."),
+        list[str] | None,
+        typer.Option(
+            metavar="CH", help="The cell body channel, or 'none' to grow by distance. Repeatable."
+        ),
+    ] = None,
+    membrane: Annotated[
+        str | None, typer.Option(metavar="CH", help="A channel that shows cell borders, or 'none'.")
     ] = None,
     spots: Annotated[
         list[str] | None, _within("CH", "Count spots or foci in this channel, or 'none'.")
@@ -162,7 +167,10 @@ def run(
     ] = None,
     segmenter: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help=f"What outlines the cells: {', '.join(SEGMENTERS)}."),
+        typer.Option(
+            metavar="NAME",
+            help=f"What outlines the cells: {', '.join(SEGMENTERS)}, cellpose or cellpose:MODEL.",
+        ),
     ] = None,
     masks: Annotated[
         Path | None,
@@ -247,7 +255,8 @@ def run(
             _say_import(project.set_plate_map(plate_map, added, replace=replace_map))
         recipe = project.recipe_with(
             nuclei=nuclei,
-            cells=cells,
+            cells=[*cells] if cells else None,
+            membrane=membrane,
             segmenter=segmenter,
             spots=spots,
             spot_size=_per_channel(spot_size),
@@ -261,7 +270,7 @@ def run(
                 f"Nuclei from {recipe.nuclei_channel}" if recipe.nuclei_channel else "No nuclei"
             )
             say(f"{nuclei} (change with --nuclei)")
-            say(f"Cells from {recipe.cells_channel or 'distance'} (change with --cells)")
+            say(f"Cells from {recipe.cell_stains or 'distance'} (change with --cells)")
         with progress_bars() as progress:
             report = project.run(
                 recipe,

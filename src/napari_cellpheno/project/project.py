@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from napari_cellpheno.project.pipeline.runner import Preview, Runner, RunReport
     from napari_cellpheno.project.pipeline.teaching import Teaching
     from napari_cellpheno.project.storage.field_files import Masks
+    from napari_cellpheno.segmentation import Corrections
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -370,7 +371,8 @@ class Project:
         self,
         *,
         nuclei: str | int | None = None,
-        cells: str | int | None = None,
+        cells: list[str | int] | str | int | None = None,
+        membrane: str | int | None = None,
         spots: Sequence[str | int] | str | int | None = None,
         spot_size: PerChannel = None,
         spot_sensitivity: PerChannel = None,
@@ -386,6 +388,9 @@ class Project:
         nuclei, cells
             The channels of DNA and of the cell body, each a name or a number from 1.
             `cells="none"` grows cells by distance, and `nuclei="none"` finds cells without nuclei.
+            `cells` may be a list of channels.
+        membrane
+            A channel that shows the borders of cells, or "none".
         spots
             The channels in which spots or foci are counted, or "none".
         spot_size, spot_sensitivity
@@ -394,7 +399,7 @@ class Project:
         micronuclei
             Whether micronuclei are counted.
         segmenter
-            The name of a segmenter in the registry.
+            The name of a segmenter: "built-in", "cellpose" or "cellpose:MODEL".
         like
             A recipe to start from in place of the project's; or a model, which brings its recipe
             and any taught segmenter.
@@ -421,7 +426,8 @@ class Project:
         if micronuclei is not None:
             kinds = with_method(kinds, "micronuclei", [MICRONUCLEI] * micronuclei)
         recipe = recipe.changed(subcellular=kinds)
-        return recipe.with_channels(optics, nuclei, cells).with_settings(**settings)
+        bodies = cells if cells is None or isinstance(cells, list | tuple) else [cells]
+        return recipe.with_channels(optics, nuclei, bodies, membrane).with_settings(**settings)
 
     def preview(self, field: FieldRecord, recipe: Recipe) -> "Preview":
         """Segment one field as `run` would, storing nothing.
@@ -541,7 +547,21 @@ class Project:
         check.check_all()
         return [field for plate in self.catalog.plates() for field in check.keep_work(plate.id)]
 
-    def correct_masks(self, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
+    def corrections(self, field: FieldRecord) -> "Corrections":
+        """A measured field's masks, to correct and then pass to `correct_masks`.
+
+        Parameters
+        ----------
+        field
+            One of `catalog.fields()`.
+        """
+        from napari_cellpheno.project.pipeline.correcting import begin_corrections
+
+        return begin_corrections(self.catalog, self.catalog.field(field.id))
+
+    def correct_masks(
+        self, field: FieldRecord, masks: "Corrections | Mapping[str, ArrayLike]"
+    ) -> None:
         """Keep masks for a field whatever else changes. `refresh` or `run` then measures them.
 
         Parameters
@@ -549,11 +569,13 @@ class Project:
         field
             One of `catalog.fields()`.
         masks
-            Label images of "Nuclei" and "Cells". With none, the field's corrections are dropped.
+            From `corrections`, or label images of "Nuclei" and "Cells". If those are the field's
+            own with changes, cells and nuclei are made to agree, as by `Corrections.settle`.
+            With none, the field's corrections are dropped.
         """
-        from napari_cellpheno.project.inputs.masks import correct_masks
+        from napari_cellpheno.project.pipeline.correcting import correct_masks
 
-        correct_masks(self.catalog, field, masks)
+        correct_masks(self.labels, field, masks)
 
     def teach(self, *, steps: int | None = None, progress: Progress = silent) -> "Teaching":
         """Teach a segmenter from the corrected outlines, in about a minute. Then `run` its recipe.

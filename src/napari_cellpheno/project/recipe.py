@@ -309,20 +309,37 @@ class Recipe(Settings):
         return self.changed(**groups | values)
 
     def with_channels(
-        self, optics: Optics, nuclei: str | int | None, cells: str | int | None
+        self,
+        optics: Optics,
+        nuclei: str | int | None,
+        cells: Sequence[str | int] | None,
+        membrane: str | int | None,
     ) -> Self:
         """A copy with the channels that a user named, where "none" is no channel."""
 
         def named(choice: str | int | None, present: str | None) -> str | None:
-            choice = present if choice is None else choice
-            return None if choice is None else next(iter(optics.stains([choice])), None)
+            return next(iter(optics.stains([present if choice is None else choice])), None)
 
-        dna, body = named(nuclei, self.nuclei_channel), named(cells, self.cells_channel)
-        if cells is None and body == dna != self.nuclei_channel:
-            body = self.nuclei_channel  # the proposal had the two the wrong way round, or only one
-        if not (dna or body):
+        dna, walls = named(nuclei, self.nuclei_channel), named(membrane, self.membrane_channel)
+        bodies = optics.stains(self.body_channels if cells is None else cells)
+        if cells is None:
+            if bodies == [dna] and dna != self.nuclei_channel:
+                # The proposal had the two the wrong way round, or only one.
+                bodies = optics.stains([self.nuclei_channel])
+            bodies = [name for name in bodies if name != walls]  # it may have been the membrane
+        if not (dna or bodies):
             raise CellphenoError("With no DNA channel, cells need a channel of their own. Name it.")
-        changed = self.changed(nuclei_channel=dna, cells_channel=body)
+        if walls in bodies:
+            raise CellphenoError(
+                f"{walls} is chosen both as a cell body channel and as the membrane channel. "
+                f'Choose another body channel, or "{NO_CHANNEL}".'
+            )
+        changed = self.changed(
+            nuclei_channel=dna,
+            cells_channel=next(iter(bodies), None),
+            more_cells_channels=tuple(bodies[1:]),
+            membrane_channel=walls,
+        )
         is_other = (dna, changed.outlined_channel) != (self.nuclei_channel, self.outlined_channel)
         if is_other and self.segmenter.kind == "taught":
             objects = "nuclei" if self.nuclei_channel else "cells"
@@ -331,19 +348,6 @@ class Recipe(Settings):
                 f"that channel, choose the built-in one too (--segmenter {BUILT_IN.name})."
             )
         return changed
-
-    def with_stains(self, bodies: Sequence[str], membrane: str | None) -> Self:
-        """A copy in which cells are grown on these channels."""
-        if membrane in bodies:
-            raise CellphenoError(
-                f"{membrane} is chosen both as a cell body channel and as the membrane channel. "
-                f'Choose another body channel, or "{NO_CHANNEL}".'
-            )
-        return self.changed(
-            cells_channel=next(iter(bodies), None),
-            more_cells_channels=tuple(bodies[1:]),
-            membrane_channel=membrane,
-        )
 
     def with_segmenter(self, name: str) -> Self:
         """A copy that names another segmenter of the registry."""

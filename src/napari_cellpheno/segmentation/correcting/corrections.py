@@ -36,8 +36,8 @@ class _Step(NamedTuple):
 class Corrections:
     """A field's masks, with the means to correct them and to undo that.
 
-    Keep its `masks` with `Project.correct_masks`. A point is x, y and in a stack z, in pixels. An
-    action that would change nothing raises `CellphenoError`.
+    Get one from `Project.corrections`, and keep the result with `Project.correct_masks`. A point is
+    x, y and in a stack z, in pixels. An action that would change nothing raises `CellphenoError`.
 
     Parameters
     ----------

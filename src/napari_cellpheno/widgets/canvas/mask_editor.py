@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
 
 from napari_cellpheno.project import FieldRecord, Project
-from napari_cellpheno.project.pipeline.correcting import begin_corrections, correct_masks
 from napari_cellpheno.project.storage.field_files import Mask, Masks
 from napari_cellpheno.segmentation import Corrections
 from napari_cellpheno.widgets.canvas.channels import OWN
@@ -65,7 +64,7 @@ class MaskEditor(QObject):
             if self._session.field_id == view.field.id and not self._editing:
                 self._show(view.field, corrections)
 
-        self._session.edit(lambda project: begin_corrections(project.catalog, view.field), show)
+        self._session.edit(lambda project: project.corrections(view.field), show)
 
     def _show(self, record: FieldRecord, corrections: Corrections) -> None:
         masks = corrections.masks
@@ -150,7 +149,7 @@ class MaskEditor(QObject):
         def store(project: Project) -> str:
             if not corrections.is_changed:
                 return ""
-            correct_masks(project.labels, editing.record, corrections)
+            project.correct_masks(editing.record, corrections)
             lacking = corrections.without_nucleus()
             note = f", {lacking:,} of them with no nucleus" if lacking else ""
             return f"Saved {editing.record}: {counted(corrections.count(), 'cell')}{note}."

@@ -140,10 +140,10 @@ class RecipeForm:
             values["segmenter"] = self.segmenter.value
         if self.nuclei.value == self.cells.value == NO_CHANNEL and len(self.cells.choices) == 2:
             self.cells.value = self.cells.choices[0]  # the plate's only channel
-        recipe = project.recipe_with(nuclei=self.nuclei.value, cells=self.cells.value, **values)
-        bodies = project.catalog.optics.stains([self.cells.value, *self.more_cells.value])
-        membrane = None if self.membrane.value == NO_CHANNEL else self.membrane.value
-        return recipe.with_stains(bodies, membrane)
+        cells = [self.cells.value, *self.more_cells.value]
+        return project.recipe_with(
+            nuclei=self.nuclei.value, cells=cells, membrane=self.membrane.value, **values
+        )
 
 
 def show_values(settings: list[Declared], inputs: dict[str, Any], values: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ import tifffile
 
 from napari_cellpheno import CellphenoError, Project, open_plate
 from napari_cellpheno.project import open_anything
-from napari_cellpheno.project.outputs.crops import crop_cells
+from napari_cellpheno.project.outputs.pictures.crops import crop_cells
 
 QUICK = ["--families", "shape"]
 

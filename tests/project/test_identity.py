@@ -259,7 +259,10 @@ class Screen(RuleBasedStateMachine):
 
     @rule(redo=st.booleans())
     def undo(self, redo):
-        if self.project.history.undo() and redo:
+        undone = self.project.history.undo()
+        if undone and undone.startswith("Restore the plate"):
+            assert self.project.history.undo().startswith("Remove the plate")
+        elif undone and redo:
             self.project.history.redo()
             assert self.stored() == self.total
         self.total = self.stored()

@@ -10,7 +10,7 @@ import pytest
 import tifffile
 
 from napari_cellpheno import CellphenoError, Place, Project, open_plate
-from napari_cellpheno.project.outputs.crops import crop_cells
+from napari_cellpheno.project.outputs.pictures.crops import crop_cells
 
 
 def places(project, field=0):

@@ -14,7 +14,7 @@ from napari_cellpheno import CellphenoError, Project
 from napari_cellpheno.project import load_model
 from napari_cellpheno.project.models.call_cache import CallCache
 from napari_cellpheno.project.models.queries import Fetch, Request
-from napari_cellpheno.project.outputs.crops import annotate, crop_cells
+from napari_cellpheno.project.outputs.pictures.crops import annotate, crop_cells
 
 
 def exported(project):

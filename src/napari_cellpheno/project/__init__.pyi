@@ -12,7 +12,7 @@ from .models.model import Model as Model
 from .models.training import TooFewLabels as TooFewLabels
 from .models.training_set import TrainingSet as TrainingSet
 from .opening import open_anything as open_anything
-from .outputs.channel_looks import ChannelLook as ChannelLook
+from .outputs.pictures.channel_looks import ChannelLook as ChannelLook
 from .outputs.results import Results as Results
 from .pipeline.field_job import OutdatedOutlines as OutdatedOutlines
 from .project import Project as Project

@@ -31,9 +31,9 @@ from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.models.training import Models
 from napari_cellpheno.project.object_kinds import MICRONUCLEI, PerChannel, with_method, with_spots
-from napari_cellpheno.project.outputs import channel_looks
-from napari_cellpheno.project.outputs.channel_looks import ChannelLook
-from napari_cellpheno.project.outputs.contrast import screen_limits
+from napari_cellpheno.project.outputs.pictures import channel_looks
+from napari_cellpheno.project.outputs.pictures.channel_looks import ChannelLook
+from napari_cellpheno.project.outputs.pictures.contrast import screen_limits
 from napari_cellpheno.project.outputs.results import Results
 from napari_cellpheno.project.recipe import Recipe, RecipeSettings
 from napari_cellpheno.project.storage.catalog import Catalog

@@ -9,8 +9,12 @@ from napari_cellpheno.plates.tables.columns import cell_at, find_table
 from napari_cellpheno.plates.tables.rows import read_sheets
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.outputs.audit import Answer, Audit
-from napari_cellpheno.project.outputs.crops import crop_cells
-from napari_cellpheno.project.outputs.images import PathInFolder, screen_display, write_picture
+from napari_cellpheno.project.outputs.pictures.crops import crop_cells
+from napari_cellpheno.project.outputs.pictures.images import (
+    PathInFolder,
+    screen_display,
+    write_picture,
+)
 from napari_cellpheno.results.figures.composites import thumbnail
 from napari_cellpheno.table_files import write_table
 

@@ -12,8 +12,8 @@ from napari_cellpheno.project.labels.gates import gates_of
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.training import Models
 from napari_cellpheno.project.naming import name_of
-from napari_cellpheno.project.outputs.channel_looks import with_choices
-from napari_cellpheno.project.outputs.images import ImageExporter
+from napari_cellpheno.project.outputs.pictures.channel_looks import with_choices
+from napari_cellpheno.project.outputs.pictures.images import ImageExporter
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.results.figures.composites import as_png, montage
 from napari_cellpheno.results.report.screen import ClassifierSummary, Report
@@ -153,4 +153,5 @@ def _settings(
         if isinstance(value, tuple | list):
             value = ", ".join(map(str, value)) or "none"
         unset = "none" if name in ("table", "cells_channel", "membrane_channel") else "auto"
-        yield name.replace("_", " "), unset if value is None else str(value)
+        name = "objects within cells" if name == "subcellular" else name.replace("_", " ")
+        yield name, unset if value is None else str(value)

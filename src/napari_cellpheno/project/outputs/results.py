@@ -36,7 +36,7 @@ from napari_cellpheno.results.stats.plate_design import Role
 from napari_cellpheno.table_files import check_table_name, write_frame, write_table
 
 if TYPE_CHECKING:  # statistics and plotting load when they are first needed
-    from napari_cellpheno.project.outputs.images import ImageExporter, PathInFolder
+    from napari_cellpheno.project.outputs.pictures.images import ImageExporter, PathInFolder
     from napari_cellpheno.results.figures.composites import DisplaySettings
     from napari_cellpheno.results.stats.audit import AuditResult
     from napari_cellpheno.results.stats.counts import Tally
@@ -613,8 +613,8 @@ class Results:
         list of Path
             The files that were written.
         """
-        from napari_cellpheno.project.outputs import field_figures
-        from napari_cellpheno.project.outputs.images import screen_display
+        from napari_cellpheno.project.outputs.pictures import field_figures
+        from napari_cellpheno.project.outputs.pictures.images import screen_display
         from napari_cellpheno.results.figures.saving import figure_format, save_figure
 
         figure_format(file)
@@ -633,7 +633,7 @@ class Results:
         return save_figure(figure, file, lambda path: path_of(path.name))
 
     def _image_exporter(self, settings: ResultSettings, progress: Progress) -> "ImageExporter":
-        from napari_cellpheno.project.outputs.images import ImageExporter
+        from napari_cellpheno.project.outputs.pictures.images import ImageExporter
 
         model, fields, calls = self._classified(None, progress)
         return ImageExporter(self._catalog, model, fields, calls, settings.min_confidence, progress)
@@ -668,7 +668,7 @@ class Results:
         **settings
             Fields of `ResultSettings`, in place of the stored values for this call.
         """
-        from napari_cellpheno.project.outputs.field_figures import with_outlines
+        from napari_cellpheno.project.outputs.pictures.field_figures import with_outlines
         from napari_cellpheno.project.outputs.report import gather_report
 
         path = self._catalog.export_path(file)

@@ -21,13 +21,13 @@ from napari_cellpheno.project.storage.backups import BackupSchedule
 from napari_cellpheno.project.storage.database import Database, create_database
 from napari_cellpheno.project.storage.field_files import Cells, Mask, Place, PlateKey, read_masks
 from napari_cellpheno.project.storage.field_identity import may_differ
-from napari_cellpheno.project.storage.field_table import FieldTable
 from napari_cellpheno.project.storage.folder import FieldFile, field_path, is_project
 from napari_cellpheno.project.storage.history import History
 from napari_cellpheno.project.storage.image_check import ImageCheck
-from napari_cellpheno.project.storage.label_tables import LabelTables
-from napari_cellpheno.project.storage.plate_table import PlateTable
 from napari_cellpheno.project.storage.records import FieldRecord, PlateRecord
+from napari_cellpheno.project.storage.tables.field_table import FieldTable
+from napari_cellpheno.project.storage.tables.label_tables import LabelTables
+from napari_cellpheno.project.storage.tables.plate_table import PlateTable
 
 if TYPE_CHECKING:
     from napari_cellpheno.features.subcellular import Found

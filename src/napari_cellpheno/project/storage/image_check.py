@@ -11,9 +11,9 @@ from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.database import Database
 from napari_cellpheno.project.storage.field_identity import Match, match_fields
-from napari_cellpheno.project.storage.field_table import FieldTable
-from napari_cellpheno.project.storage.plate_table import PlateTable
 from napari_cellpheno.project.storage.records import FieldRecord, ImageDigests, StoredField
+from napari_cellpheno.project.storage.tables.field_table import FieldTable
+from napari_cellpheno.project.storage.tables.plate_table import PlateTable
 
 # Results are asked for at every step of a slider, and a large screen's files take seconds to list.
 _SLOW_CHECK_S = 0.5

@@ -11,8 +11,8 @@ from napari.utils import Colormap
 from napari.utils.colormaps import AVAILABLE_COLORMAPS
 from numpy.typing import NDArray
 
-from napari_cellpheno.project.outputs.channel_looks import ChannelLook, default_looks
-from napari_cellpheno.project.outputs.contrast import limits_of
+from napari_cellpheno.project.outputs.pictures.channel_looks import ChannelLook, default_looks
+from napari_cellpheno.project.outputs.pictures.contrast import limits_of
 from napari_cellpheno.results.figures.composites import DisplaySettings
 
 OWN = "cellpheno"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_cellpheno.project import Place
-from napari_cellpheno.project.outputs.channel_looks import with_choices
+from napari_cellpheno.project.outputs.pictures.channel_looks import with_choices
 from napari_cellpheno.widgets.canvas.cell_colours import (
     UNCLASSIFIED,
     UNCOLOURED,

@@ -6,7 +6,7 @@ import numpy as np
 from qtpy.QtGui import QImage
 
 from napari_cellpheno.project import Place
-from napari_cellpheno.project.outputs.crops import crop_cells
+from napari_cellpheno.project.outputs.pictures.crops import crop_cells
 from napari_cellpheno.results.figures.composites import thumbnail
 from napari_cellpheno.widgets.workbench import Workbench
 

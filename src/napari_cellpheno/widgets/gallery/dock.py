@@ -12,9 +12,9 @@ from qtpy.QtWidgets import QAbstractScrollArea, QStackedWidget
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Phenotype, Place
 from napari_cellpheno.project.models.queries import Fetch, Request
-from napari_cellpheno.project.outputs.crops import annotate, crop_cells
 from napari_cellpheno.project.outputs.gallery.arranging import bin_requests, sort_keys, sort_values
 from napari_cellpheno.project.outputs.gallery.montage import MontageOf
+from napari_cellpheno.project.outputs.pictures.crops import annotate, crop_cells
 from napari_cellpheno.results.figures.composites import DisplaySettings
 from napari_cellpheno.results.report.html import as_text
 from napari_cellpheno.results.report.ordering import reading_order

@@ -14,7 +14,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_cellpheno.project import Phenotype, Place
-from napari_cellpheno.project.outputs.crops import Crop
+from napari_cellpheno.project.outputs.pictures.crops import Crop
 from napari_cellpheno.results.figures.composites import DisplaySettings, Picture, channel_strip
 from napari_cellpheno.widgets.common.charts import CENTRED, faded, legible_on, set_text_size
 from napari_cellpheno.widgets.common.qt import take_keys, tooltip

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QLineEdit, QMenu
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project, open_anything
 from napari_cellpheno.project.copies import PACKED
-from napari_cellpheno.project.outputs.images import file_name
+from napari_cellpheno.project.outputs.pictures.images import file_name
 from napari_cellpheno.widgets.common.qt import add_action, text
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.plate.dialogs import ValidatingDialog

@@ -12,7 +12,7 @@ from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Place, Project
 from napari_cellpheno.project.labels.audit_sample import AuditCell
 from napari_cellpheno.project.outputs.audit import MAX_DRAWN, Answer
-from napari_cellpheno.project.outputs.crops import Crop, crop_cells
+from napari_cellpheno.project.outputs.pictures.crops import Crop, crop_cells
 from napari_cellpheno.project.outputs.results import AUDIT_CELLS
 from napari_cellpheno.results.figures.composites import thumbnail
 from napari_cellpheno.results.report.tables import format_audit

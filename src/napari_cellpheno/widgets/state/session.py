@@ -22,7 +22,7 @@ from napari_cellpheno.project import (
 )
 from napari_cellpheno.project.home import remember
 from napari_cellpheno.project.labels.matching import FieldLabels
-from napari_cellpheno.project.outputs.contrast import Limits, screen_limits
+from napari_cellpheno.project.outputs.pictures.contrast import Limits, screen_limits
 from napari_cellpheno.project.pipeline.runner import RunReport
 from napari_cellpheno.widgets.state.field_view import FieldView
 from napari_cellpheno.widgets.state.tasks import TaskQueue, call_after

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from napari_cellpheno.project.labels.phenotypes import Phenotype
 from napari_cellpheno.project.models.queries import Fetch, Request
-from napari_cellpheno.project.outputs.crops import Crop
+from napari_cellpheno.project.outputs.pictures.crops import Crop
 from napari_cellpheno.project.storage.catalog import Catalog
 
 

@@ -15,7 +15,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.plates import parse_well
 from napari_cellpheno.progress import Progress, silent
-from napari_cellpheno.project.outputs.field_figures import pixel_size_of
+from napari_cellpheno.project.outputs.pictures.field_figures import pixel_size_of
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import projected
 from napari_cellpheno.project.storage.records import FieldRecord

@@ -10,7 +10,7 @@ from skimage.util import map_array
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.project.models.model import Model
-from napari_cellpheno.project.outputs.images import screen_display
+from napari_cellpheno.project.outputs.pictures.images import screen_display
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import projected
 from napari_cellpheno.project.storage.records import FieldRecord

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ImageColor
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.project.outputs.contrast import Limits
+from napari_cellpheno.project.outputs.pictures.contrast import Limits
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.results.figures.composites import DisplaySettings, channel_colours
 from napari_cellpheno.stains import UNSTAINED, names_stain

@@ -5,7 +5,7 @@ from sqlite3 import Row
 from typing import Literal
 
 from napari_cellpheno.project.storage.database import Database
-from napari_cellpheno.project.storage.field_table import IN_USE, ON_REMOVED_PLATE
+from napari_cellpheno.project.storage.tables.field_table import IN_USE, ON_REMOVED_PLATE
 
 _WORK = {
     "label": "labels JOIN fields ON fields.id = field_id WHERE phenotype_id IS NOT NULL",

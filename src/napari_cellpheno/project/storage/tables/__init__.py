@@ -1,0 +1,1 @@
+"""Reading and writing the database's plates, fields and labels."""

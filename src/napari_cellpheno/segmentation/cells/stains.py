@@ -10,9 +10,9 @@ from napari_cellpheno.segmentation.filters2d import Image, Mask
 
 # Lengths are in nucleus diameters.
 BACKGROUND_WIDTH = 6
-EDGE_FRACTION = 0.1  # a cell ends at this fraction of the stain around the nuclei
-GLOW_WIDTH = 0.15
-GLOW_FRACTION = 0.7  # and where its stain falls below this fraction of that just beside it
+EDGE_FRACTION = 0.15  # a cell ends at this fraction of the stain around the nuclei
+GLOW_WIDTH = 0.25
+GLOW_FRACTION = 0.75  # and where its stain falls below this fraction of that just beside it
 LINE_WIDTH = 0.08
 VALLEY_TOLL, RIDGE_TOLL, SLOPE_TOLL = 4, 1.5, 2
 WALL_FRACTION = 0.3  # of a bright membrane; anything dimmer is no wall
@@ -32,9 +32,13 @@ class Stain(NamedTuple):
         height: Image = np.log(np.maximum(self.signal, 0) + self.level)
         return height
 
-    def excess(self, diameter: float, sensitivity: float) -> Image:
-        """Positive inside cells. The glow around a bright cell is outside."""
-        glow = filters2d.blur(self.signal, GLOW_WIDTH * diameter) * GLOW_FRACTION**sensitivity
+    def excess(self, nuclei: Mask, diameter: float, sensitivity: float) -> Image:
+        """Positive inside cells. The glow around a bright cell is outside.
+
+        Nuclei cast no glow, or the dim cytoplasm around a bright one would be taken for it.
+        """
+        beside = _local_mean(self.signal, ~nuclei, GLOW_WIDTH * diameter, 0)
+        glow = beside * GLOW_FRACTION**sensitivity
         excess: Image = self.signal / np.maximum(self.level / sensitivity, glow) - 1
         return excess
 

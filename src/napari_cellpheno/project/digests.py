@@ -45,8 +45,8 @@ def digest_file_changes(paths: Iterable[Path]) -> str | None:
             for path in paths
             for each in (sorted(path.rglob("*")) if path.is_dir() else [path])
         ]
-        return digest(
-            [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, files)]
-        )
+        # Renaming changes no time on Windows, but a file takes its number along.
+        statuses = map(Path.stat, files)
+        return digest([(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in statuses])
     except OSError:
         return None

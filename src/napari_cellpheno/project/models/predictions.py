@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from napari_cellpheno.classifiers.alignment import Alignment
@@ -19,7 +18,7 @@ from napari_cellpheno.project.models.alignment.aligner import aligned
 from napari_cellpheno.project.models.model import Model, Prediction
 from napari_cellpheno.project.models.shifts import refuse_shifts
 from napari_cellpheno.project.storage.catalog import Catalog
-from napari_cellpheno.project.storage.field_files import Cells, reading, rows_of, write_parquet
+from napari_cellpheno.project.storage.field_files import Cells, open_parquet, rows_of, write_parquet
 from napari_cellpheno.project.storage.folder import field_path
 from napari_cellpheno.project.storage.records import FieldRecord
 
@@ -106,11 +105,7 @@ class Predictions:
     def _stored(self, field: FieldRecord) -> Prediction | None:
         """This model's stored prediction; None if its file is missing or damaged."""
         path = self._catalog.path(self._classified(field), "predictions")
-        with (
-            suppress(CellphenoError),
-            reading(path),
-            pq.ParquetFile(path, page_checksum_verification=True) as file,
-        ):
+        with suppress(CellphenoError), open_parquet(path) as file:
             table = file.read(["probabilities", "unfamiliarity"], use_threads=False)
             posteriors = rows_of(table, "probabilities", len(self.model.phenotypes))
             unfamiliarity = table["unfamiliarity"].to_numpy() if self.model.unfamiliar else None

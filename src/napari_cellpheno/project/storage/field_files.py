@@ -157,7 +157,7 @@ class Cells:
         checksums are tested.
         """
         places = ["cell", "x", "y", "on_border"]
-        with reading(path), pq.ParquetFile(path, page_checksum_verification=verify) as file:
+        with open_parquet(path, verify=verify) as file:
             table = file.read(None if features else [*places, "z"], use_threads=False)
             columns = _names(file.metadata.metadata[b"features"]) if features else ()
         values = rows_of(table, "features", len(columns)) if features else None
@@ -183,6 +183,14 @@ def column_positions(present: tuple[str, ...], wanted: tuple[str, ...]) -> NDArr
 @lru_cache(maxsize=4)
 def _names(stored: bytes) -> tuple[str, ...]:
     return tuple(json.loads(stored))
+
+
+@contextmanager
+def open_parquet(path: Path, *, verify: bool = True) -> Iterator[pq.ParquetFile]:
+    """A field's table, to read from. With `verify`, its checksums are tested."""
+    # Given a path, pyarrow leaves a damaged file open, and Windows then refuses to replace it.
+    with reading(path), pa.OSFile(str(path)) as source:
+        yield pq.ParquetFile(source, page_checksum_verification=verify)
 
 
 def write_parquet(path: Path, table: pa.Table, **names: Sequence[str]) -> None:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from napari_cellpheno.features.subcellular import Found
-from napari_cellpheno.project.storage.field_files import reading, write_parquet
+from napari_cellpheno.project.storage.field_files import open_parquet, write_parquet
 
 _FLAT = ("numbers", "cells", "in_nucleus", "areas", "distances")
 _WIDE = ("places", "brightness")
@@ -42,7 +41,7 @@ def write_objects(path: Path, kinds: Mapping[str, StoredObjects], features: Sequ
 def read_objects(path: Path) -> tuple[dict[str, StoredObjects], list[str]]:
     """What `write_objects` wrote."""
     kinds, start = {}, 0
-    with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+    with open_parquet(path) as file:
         table = file.read(use_threads=False)
         for entry in json.loads(file.metadata.metadata[b"kinds"]):
             name, made_from, count, widths = json.loads(entry)

@@ -46,6 +46,13 @@ def test_cells_follow_the_stain(colony, stain):
     assert agreement(found, truth) > 0.8 > agreement(segment_cells(None, nuclei, reach=22), truth)
 
 
+def test_dim_cytoplasm_is_whole_around_a_bright_nucleus():
+    y, x = np.mgrid[:200, :200]
+    nucleus, cell = np.hypot(y - 100, x - 100) < 12, np.hypot(y - 106, x - 106) < 26
+    body = ndimage.gaussian_filter(cell + 12.0 * nucleus, 1)
+    assert agreement(segment_cells(body, nucleus.astype(int)), cell) > 0.85
+
+
 def test_each_body_channel_adds_its_cells_and_an_empty_one_does_no_harm(colony):
     nuclei, truth = colony
     stain = STAINS["dark valleys"](nuclei, truth)

@@ -169,7 +169,7 @@ def _on_stains(
     margin = np.ones_like(away)
     height, toll = np.zeros_like(away), np.zeros_like(away)
     if stains := [body_stain(*coarse(body)) for body in bodies]:
-        excess = (stain.excess(away == 0, diameter, settings.body_sensitivity) for stain in stains)
+        excess = (stain.excess(away < RIM, diameter, settings.body_sensitivity) for stain in stains)
         margin = np.maximum(np.minimum(reduce(np.maximum, excess), 1), RIM - away)
         margin[holes(margin > 0, diameter**2)[0] > 0] = 1
         for stain in stains:

@@ -64,7 +64,7 @@ def train(project):
     return project.train()
 
 
-def test_a_model_keeps_to_the_function_that_it_learnt_from(projects):
+def test_a_model_keeps_to_the_function_that_it_learnt_from(projects, cellpheno):
     a, b = projects
     a.use_segmenter(thresholding(900))
     model = train(a)
@@ -78,6 +78,7 @@ def test_a_model_keeps_to_the_function_that_it_learnt_from(projects):
         b.classify(a.folder, same_segmenter=True)
     b.use_segmenter(thresholding(900))
     b.run()
+    cellpheno("align", b.folder, "--by", "none", "--plate", "second")  # its wells have other doses
     assert b.classify(a.folder).model.digest == model.digest
 
 
@@ -162,6 +163,7 @@ def test_two_folders_are_one_segmenter_only_if_the_user_says_so(
     refusal = cellpheno("classify", b.folder, "--model", a.folder, code=1)
     assert 'outlines from the masks in "two", not from the masks in "one"' in refusal
     assert "--same-segmenter" in refusal
+    cellpheno("align", b.folder, "--by", "none", "--plate", "second")  # its wells have other doses
     cellpheno("classify", b.folder, "--model", a.folder, "--same-segmenter")
     assert b.models.required().digest == a.models.required().digest
     assert b.run().reused == 3

@@ -114,7 +114,17 @@ def test(*options):
     os.chdir(ROOT)
     # Without Xvfb to give each worker a screen, their windows would fight for the focus.
     workers = str(min(os.cpu_count() or 1, 4)) if shutil.which("Xvfb") else "0"
-    run(PYTHON, "-m", "pytest", "-n", workers, *options, OPENBLAS_NUM_THREADS="1")
+    run(
+        PYTHON,
+        "-m",
+        "pytest",
+        "-n",
+        workers,
+        "--dist",
+        "worksteal",
+        *options,
+        OPENBLAS_NUM_THREADS="1",
+    )
 
 
 def lint():

@@ -3,6 +3,7 @@
     python3 scripts/bootstrap.py demo [FOLDER] [--no-gui]
     python3 scripts/bootstrap.py test [PYTEST OPTIONS]
     python3 scripts/bootstrap.py lint
+    python3 scripts/bootstrap.py install
 
 It uses the standard library alone, as nothing else is installed yet.
 """
@@ -113,23 +114,19 @@ def test(*options):
     install_python_packages("dev")
     os.chdir(ROOT)
     # Without Xvfb to give each worker a screen, their windows would fight for the focus.
-    workers = str(min(os.cpu_count() or 1, 4)) if shutil.which("Xvfb") else "0"
-    run(
-        PYTHON,
-        "-m",
-        "pytest",
-        "-n",
-        workers,
-        "--dist",
-        "worksteal",
-        *options,
-        OPENBLAS_NUM_THREADS="1",
-    )
+    # A window's test often waits, so there is one worker more than there are cores.
+    workers = str(min((os.cpu_count() or 1) + 1, 4)) if shutil.which("Xvfb") else "0"
+    command = [PYTHON, "-m", "pytest", "-n", workers, "--dist", "worksteal", *options]
+    run(*command, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", LP_NUM_THREADS="0")
+
+
+def install():
+    install_system_packages([])
+    install_python_packages("dev")
 
 
 def lint():
-    install_system_packages([])
-    install_python_packages("dev")
+    install()
     os.chdir(ROOT)
     run(PROGRAMS / "ruff", "check", ".")
     run(PROGRAMS / "ruff", "format", "--check", ".")
@@ -144,6 +141,8 @@ def main(task="", *options):
         demo(*options)
     elif task == "test":
         test(*options)
+    elif task == "install" and not options:
+        install()
     elif task == "lint" and not options:
         lint()
     else:

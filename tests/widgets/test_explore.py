@@ -78,6 +78,8 @@ def test_from_a_plot_and_the_map_to_gates_and_labels(user, project, tmp_path, mo
     user.wait()
     drag(user, view, (0, 0), (1, 0), (0, 1))
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "a.pdf"), ""))
+    user.wait()
+    user.move_onto(user.canvas)  # Save shows as the pointer enters, wherever a drag left it
     user.move_onto(view)
     user.press(view.save_button)
     saved = pd.read_csv(tmp_path / "a-data.csv")

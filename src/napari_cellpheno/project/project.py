@@ -570,7 +570,7 @@ class Project:
             One of `catalog.fields()`.
         masks
             From `corrections`, or label images of "Nuclei" and "Cells". If those are the field's
-            own with changes, cells and nuclei are made to agree, as by `Corrections.settle`.
+            own with changed nuclei, the cells are made to agree, as by `Corrections.settle`.
             With none, the field's corrections are dropped.
         """
         from napari_cellpheno.project.pipeline.correcting import correct_masks

@@ -323,7 +323,7 @@ class Recipe(Settings):
         dna, walls = named(nuclei, self.nuclei_channel), named(membrane, self.membrane_channel)
         bodies = optics.stains(self.body_channels if cells is None else cells)
         if cells is None:
-            if bodies == [dna] and dna != self.nuclei_channel:
+            if self.cells_channel == dna != self.nuclei_channel:
                 # The proposal had the two the wrong way round, or only one.
                 bodies = optics.stains([self.nuclei_channel])
             bodies = [name for name in bodies if name != walls]  # it may have been the membrane

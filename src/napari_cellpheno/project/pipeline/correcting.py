@@ -52,8 +52,10 @@ def correct_masks(
         masks: Masks = given.masks
     else:
         masks = {name: checked_labels(mask) for name, mask in given.items()}
-        if _is_edit(before, masks) and not catalog.recipe.table:
+        if _edits_nuclei(before, masks) and not catalog.recipe.table:
             masks = _as_meant(begin_corrections(catalog, field), masks)
+        else:
+            before = {}  # they are kept as given, and so are the places of labels
     with labels.history.step("Move labels with their corrected cells") as edit:
         user_masks.correct_masks(catalog, field, masks)
         for label in labels.stored(field.id) if _fit(before, masks) else ():
@@ -67,9 +69,9 @@ def _fit(before: Masks, after: Masks) -> bool:
     return before.keys() == after.keys() and len(shapes) == 1
 
 
-def _is_edit(before: Masks, after: Masks) -> bool:
-    """Whether masks are the present ones painted on, and not others with numbers of their own."""
-    if not _fit(before, after):
+def _edits_nuclei(before: Masks, after: Masks) -> bool:
+    """Whether the present nuclei were painted on. Other masks have numbers of their own."""
+    if not _fit(before, after) or np.array_equal(before.get("Nuclei", ()), after.get("Nuclei", ())):
         return False
     pairs = ((old, after[name]) for name, old in before.items())
     return all(

@@ -114,10 +114,9 @@ def test(*options):
     install_python_packages("dev")
     os.chdir(ROOT)
     # Without Xvfb to give each worker a screen, their windows would fight for the focus.
-    # A window's test often waits, so there is one worker more than there are cores.
-    workers = str(min((os.cpu_count() or 1) + 1, 4)) if shutil.which("Xvfb") else "0"
+    workers = str(min(os.cpu_count() or 1, 4)) if shutil.which("Xvfb") else "0"
     command = [PYTHON, "-m", "pytest", "-n", workers, "--dist", "worksteal", *options]
-    run(*command, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", LP_NUM_THREADS="0")
+    run(*command, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 
 def install():

@@ -178,6 +178,7 @@ def test_no_export_replaces_an_input(run, synthetic, tmp_path):
     assert not (tmp_path / "c.csv").exists()
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_spreadsheets_and_the_report(run, labelled, tmp_path):
     for phenotype, name in zip(labelled.phenotypes.all(), ("=1+1", "<b>", "Unsure"), strict=False):
         labelled.phenotypes.rename(phenotype, name)
@@ -225,6 +226,7 @@ def test_the_audit_from_a_folder_of_pictures(run, tmp_path):
     assert pd.read_csv("e.csv")["Answers"].sum() == 10
 
 
+@pytest.mark.slow
 def test_the_report_of_bbbc013(real_data, tmp_path):
     with Project.open(tmp_path / "p", create=True) as project:
         plate = open_plate(real_data / "plates" / "bbbc013")

@@ -114,6 +114,7 @@ def test_cellprofilers_output_and_an_analyst_training_set(real_data, tmp_path):
     assert set(cells.index[cells.Label == "large"]) == set(by_area[-8:])
 
 
+@pytest.mark.slow
 def test_cellprofilers_database_opens_without_its_images(real_data, tmp_path):
     with Project.open(tmp_path / "project", create=True) as project:
         project.use_table(real_data / "cellprofiler" / "nf1-sqlite" / "all_cellprofiler.sqlite")

@@ -79,6 +79,7 @@ def test_results_need_a_model_and_sound_settings(labelled):
 
 
 @pytest.mark.parametrize("well", ["well", "''"])
+@pytest.mark.slow
 def test_a_bare_screen_has_every_table_and_a_report(labelled, tmp_path, well):
     """No plate map, perhaps no wells, and no images any more."""
     with labelled.catalog._database.transaction() as database:

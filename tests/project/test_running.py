@@ -156,6 +156,7 @@ def test_plates_that_cannot_be_compared_are_refused(project, plate):
     assert len(project.catalog.plates()) == 1
 
 
+@pytest.mark.slow
 def test_a_cells_place_in_the_field_does_not_decide_its_brightness(empty, plate):
     shade = np.linspace(0.5, 1, 448)
     for path in list(plate.iterdir()):

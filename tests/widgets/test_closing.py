@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 import psutil
+import pytest
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
@@ -39,6 +40,7 @@ def test_closing_the_window_ends_its_threads_and_closes_its_project(new_user, la
     assert not is_open(labelled.folder)
 
 
+@pytest.mark.slow
 def test_a_replaced_project_closes_after_its_last_job(user, project, measured_once, tmp_path):
     project.close()
     user.open(project.folder)
@@ -64,6 +66,7 @@ def test_a_project_that_cannot_be_shown_is_closed(user, tmp_path):
     assert "plate" in user.message
 
 
+@pytest.mark.slow
 def test_reopening_a_dock_leaves_no_thread_behind(user, labelled):
     user.open(labelled.folder)
     before = queue_threads()
@@ -92,6 +95,7 @@ def test_a_dock_can_be_closed_while_its_job_runs(user, labelled):
     assert "press Fetch" in user.message
 
 
+@pytest.mark.slow
 def test_closing_the_window_stops_a_final_fit_at_the_next_fold(new_user, labelled, monkeypatch):
     labelled.close()
     others = queue_threads()
@@ -119,6 +123,7 @@ def test_closing_the_window_stops_a_final_fit_at_the_next_fold(new_user, labelle
     assert not labelled.models.path(final=True).exists()
 
 
+@pytest.mark.slow
 def test_the_threshold_is_stored_once_for_a_drag_and_returns_with_its_project(
     user, labelled, measured_once, tmp_path, monkeypatch
 ):

@@ -1,6 +1,7 @@
 """Correcting outlines with the mouse and keys, and the preview that follows the settings."""
 
 import numpy as np
+import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
@@ -75,6 +76,7 @@ def test_gestures_and_the_brush_do_what_was_meant_and_labels_stay(user, project)
     assert project.catalog.field(view.field.id).cells == total - 1, "closing the window saves"
 
 
+@pytest.mark.slow
 def test_the_preview_follows_the_settings_and_the_field(user, project):
     user.open(project.folder)
     session = user.session

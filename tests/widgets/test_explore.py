@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 from qtpy.QtCore import QPoint, QPointF, Qt
 from qtpy.QtGui import QWheelEvent
 from qtpy.QtTest import QTest
@@ -31,6 +32,7 @@ def click_row(user, rows, position):
     user.wait()
 
 
+@pytest.mark.slow
 def test_from_a_plot_and_the_map_to_gates_and_labels(user, project, tmp_path, monkeypatch):
     user.open(project.folder)
     dock = user.go_to("Explore")

@@ -1,5 +1,6 @@
 """Microscopes' own files and unnamed pages, in the window."""
 
+import pytest
 from qtpy.QtTest import QTest
 
 from napari_cellpheno.widgets.plate.dialogs import AxesDialog
@@ -7,6 +8,7 @@ from tests.plates.containers import noise, write_lif
 from tests.plates.files import save
 
 
+@pytest.mark.slow
 def test_a_dropped_file_and_a_corrected_guess(user, tmp_path):
     images = {well: (0.5, noise(2, 2, 32, 32, seed=seed)) for seed, well in enumerate(("B2", "C3"))}
     user.viewer.open(write_lif(tmp_path / "day 1.lif", images), plugin="napari-cellpheno")

@@ -132,6 +132,7 @@ def drag(user, source, row, target):
     user.wait()
 
 
+@pytest.mark.slow
 def test_filling_zooming_sorting_bins_and_montage(user, gallery, tmp_path, monkeypatch):
     grid, session, height = gallery.grid, user.session, gallery.height()
     user.key("w", on=grid)
@@ -192,6 +193,7 @@ def test_more_labels_are_advised_only_while_there_is_room_to_gain(scores, answer
     assert verdict_on(curve).startswith(answer)
 
 
+@pytest.mark.slow
 def test_heatmap_and_learning_curve_follow_the_model(user, labelled, tmp_path, monkeypatch):
     user.open(labelled.folder)
     navigator = user.plate.navigator

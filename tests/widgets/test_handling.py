@@ -16,6 +16,7 @@ from tests.widgets.user import CONTROL, PLAIN
 @pytest.mark.parametrize(
     ("system", "keys"), [(OperatingSystem.MACOS, "Meta+Z"), (OperatingSystem.WINDOWS, "Ctrl+Z")]
 )
+@pytest.mark.slow
 def test_undo_and_redo_use_the_systems_own_modifier(new_user, project, monkeypatch, system, keys):
     """Qt reports a Mac's Cmd key as Control, and napari's key library turns that into Meta."""
     monkeypatch.setattr(_constants, "_CURRENT", system)
@@ -32,6 +33,7 @@ def test_undo_and_redo_use_the_systems_own_modifier(new_user, project, monkeypat
     assert user.session.counts.total() == 1
 
 
+@pytest.mark.slow
 def test_keys_go_where_the_mouse_is(user, labelled):
     user.open(labelled.folder)
     dock, session = user.go_to("Phenotypes"), user.session
@@ -68,6 +70,7 @@ def test_scrolling_a_panel_changes_no_setting(user, project):
     assert form.inputs["families"].native.item(0).text().startswith("shape (time ")
 
 
+@pytest.mark.slow
 def test_results_need_no_scrolling_beside_the_gallery(user, labelled):
     user.open(labelled.folder)
     user.go_to("Gallery")

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from napari_cellpheno import CellphenoError, open_plate
 from napari_cellpheno.project.models.training import Models
@@ -30,6 +31,7 @@ for x, y in zip(cells.x[~cells.on_border], cells.y[~cells.on_border]):
 """
 
 
+@pytest.mark.slow
 def test_reopening_after_napari_is_killed_while_labelling(new_user, project):
     command = [sys.executable, "-c", CLICKING, project.folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2]) as child:
@@ -42,6 +44,7 @@ def test_reopening_after_napari_is_killed_while_labelling(new_user, project):
     assert len(user.bench.canvas.layers[MY_LABELS].data) - shown[-1] in (0, 1)
 
 
+@pytest.mark.slow
 def test_no_label_moves_to_another_cell_under_new_settings(user, project):
     user.open(project.folder)
     user.add_phenotypes(*"ABC")
@@ -64,6 +67,7 @@ def test_no_label_moves_to_another_cell_under_new_settings(user, project):
     assert {np.bincount(old[new == cell])[1:].argmax() + 1: now[cell] for cell in now} == labelled
 
 
+@pytest.mark.slow
 def test_a_click_is_marked_at_once_and_unmarked_if_it_cannot_be_saved(user, project, monkeypatch):
     user.open(project.folder)
     user.add_phenotypes("A")
@@ -80,6 +84,7 @@ def test_a_click_is_marked_at_once_and_unmarked_if_it_cannot_be_saved(user, proj
     assert not len(markers.data)
 
 
+@pytest.mark.slow
 def test_the_saved_model_is_painted_while_labelled_fields_are_read(user, labelled, monkeypatch):
     model, shown, read = labelled.train(), threading.Event(), Models.examples
     monkeypatch.setattr(Models, "examples", lambda self: shown.wait(60) and read(self))
@@ -92,6 +97,7 @@ def test_the_saved_model_is_painted_while_labelled_fields_are_read(user, labelle
     shown.set()
 
 
+@pytest.mark.slow
 def test_removing_a_labelled_plate_asks_first_and_can_be_taken_back(user, labelled, synthetic):
     other = transposed(shutil.copytree(synthetic.plate, labelled.folder.with_name("other")))
     first = labelled.catalog.plates()[0].name

@@ -26,6 +26,7 @@ def use_layers(user):
     user.accept(user.plate.findChild(LayersDialog))
 
 
+@pytest.mark.slow
 def test_another_plugins_segmentation_is_labelled_in_place(user, fields):
     placed = {"scale": (0.5, 0.5), "translate": (300, -40)}
     mask = segment_nuclei(fields[0]["DNA"]) * 1000
@@ -68,6 +69,7 @@ def test_another_plugins_segmentation_is_labelled_in_place(user, fields):
     assert user.session.labels_in_view().own[cells.numbers[by_area[-1]] // 1000] == 2
 
 
+@pytest.mark.slow
 def test_a_stack_with_no_mask_is_segmented_plane_by_plane(user, fields):
     user.viewer.add_image(np.stack([field["DNA"] for field in fields]), name="Hoechst")
     user.viewer.dims.set_current_step(0, 1)
@@ -89,6 +91,7 @@ def test_layers_of_different_sizes_are_refused(user):
     assert "(30, 40)" in user.message
 
 
+@pytest.mark.slow
 def test_dropped_folders_and_the_sample_open_in_the_docks(user, synthetic, labelled, monkeypatch):
     def opened(name):
         user.wait(lambda: user.session.project and name in user.session.project.folder.name)
@@ -112,6 +115,7 @@ def test_the_reader_declines_what_is_not_ours(tmp_path, synthetic):
     assert get_reader(str(synthetic.plate / "B02_s1_DNA.tif")) is None
 
 
+@pytest.mark.slow
 def test_corrected_masks_are_saved_remeasured_and_outlive_new_settings(user, labelled):
     user.open(labelled.folder)
     before = user.session.view
@@ -131,6 +135,7 @@ def test_corrected_masks_are_saved_remeasured_and_outlive_new_settings(user, lab
     assert erased in user.session.view.cells.numbers
 
 
+@pytest.mark.slow
 def test_corrections_stay_in_their_own_project(user, labelled, measured_once, tmp_path):
     user.open(labelled.folder)
     user.press(user.plate.navigator.next)

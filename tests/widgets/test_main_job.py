@@ -115,6 +115,7 @@ def test_from_folder_to_thresholded_overlay_and_back(new_user, synthetic, monkey
     assert again.learning.shown.final
 
 
+@pytest.mark.slow
 def test_a_new_label_puts_the_final_model_out_of_date_until_it_is_undone(user, labelled):
     labelled.train(final=True)
     user.open(labelled.folder)
@@ -138,6 +139,7 @@ def test_a_new_label_puts_the_final_model_out_of_date_until_it_is_undone(user, l
     assert f"{likeliest} {posteriors.max():.0%}" in user.viewer.canvas.overlays.text.text
 
 
+@pytest.mark.slow
 def test_legend_hides_recolours_merges_and_undoes(user, labelled, synthetic):
     user.open(labelled.folder)
     dock = user.go_to("Phenotypes")
@@ -162,6 +164,7 @@ def test_legend_hides_recolours_merges_and_undoes(user, labelled, synthetic):
 
 
 @pytest.mark.parametrize("theme", ["dark", "light"])
+@pytest.mark.slow
 def test_docks_fit_a_small_screen(user, labelled, theme):
     user.viewer.theme = theme
     labelled.phenotypes.rename(labelled.phenotypes.all()[0], "<b>long</b> " * 30)

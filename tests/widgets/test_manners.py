@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pytest
 import tifffile
 from matplotlib.colors import to_rgb
 from qtpy.QtCore import QPoint, Qt
@@ -120,6 +121,7 @@ def test_nothing_happens_by_accident(user, labelled):
     assert session.counts.total() == labels + 1
 
 
+@pytest.mark.slow
 def test_the_project_is_named_packed_found_again_and_keeps_its_look(
     user, synthetic, tmp_path, monkeypatch
 ):

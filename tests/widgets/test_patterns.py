@@ -16,6 +16,7 @@ def flat(tmp_path_factory):
     return write_patterns(tmp_path_factory.mktemp("flat"), stack=False)
 
 
+@pytest.mark.slow
 def test_flat_patterns_in_the_window(user, flat):
     user.open(flat.plate)
     user.plate.form.inputs["families"].value = ["slf", "wavelet"]
@@ -30,6 +31,7 @@ def test_flat_patterns_in_the_window(user, flat):
     assert len(user.learning.shown.columns) == 31
 
 
+@pytest.mark.slow
 def test_stacks_are_labelled_on_slices_in_3d_and_in_the_gallery(user):
     user.viewer.open_sample("napari-cellpheno", "stacks")
     user.wait(lambda: user.session.view)
@@ -66,6 +68,7 @@ def test_stacks_are_labelled_on_slices_in_3d_and_in_the_gallery(user):
     assert len(user.learning.model_state.examples.y) >= 57, "labels follow onto the projection"
 
 
+@pytest.mark.slow
 def test_stacks_on_the_command_line(cellpheno, tmp_path):
     files, project = write_patterns(tmp_path / "stated"), tmp_path / "project"
     (plate := tmp_path / "plate").mkdir()

@@ -74,6 +74,7 @@ def test_results_follow_controls_and_settings(user, labelled, tmp_path, monkeypa
     assert user.plate.width() < user.window.width() / 2
 
 
+@pytest.mark.slow
 def test_the_window_a_command_and_python_give_the_same_numbers(user, labelled, tmp_path):
     dock = results_of(user, labelled)
     dock.threshold.setValue(80)
@@ -129,6 +130,7 @@ def test_the_audit_is_blind_and_ends_in_estimates(user, labelled):
     assert audit.summary.text().startswith("3 cells")
 
 
+@pytest.mark.slow
 def test_a_new_plate_gives_the_same_results_headless_and_a_hit_opens_its_cells(
     user, labelled, tmp_path, monkeypatch
 ):

@@ -8,6 +8,7 @@ from napari_cellpheno.widgets.phenotypes.alignment import AlignmentDialog
 from tests.project.test_accuracy import by_area
 
 
+@pytest.mark.slow
 def test_classifying_asks_about_shifted_plates_and_goes_on(user, stained):
     user.open(stained.folder)
     dock = user.go_to("Phenotypes")

@@ -14,6 +14,7 @@ def dock(user):
     return dock
 
 
+@pytest.mark.slow
 def test_a_project_is_studied_and_acted_on(user, dock, labelled):
     second = labelled.phenotypes.all()[1]
     examples = labelled.models.examples()

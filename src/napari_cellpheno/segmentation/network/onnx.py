@@ -5,6 +5,7 @@ ONNX is a protocol buffer. The field numbers are those of `onnx.proto`.
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from napari_cellpheno.segmentation.filters2d import Image
@@ -44,7 +45,9 @@ class Graph:
 
     def model(self, planes: int, output: str) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:
         """The bytes of a model that takes one image of so many planes, of any size."""
-        ends = _field(11, _tensor(self.INPUT, [1, planes, "height", "width"]))
+        # OpenCV before 5 needs a size to check the graph with, and then takes any other.
+        sides: list[int | str] = ["height", "width"] if cv2.getVersionMajor() >= 5 else [64, 64]
+        ends = _field(11, _tensor(self.INPUT, [1, planes, *sides]))
         ends += _field(12, _tensor(output, [1, "planes", "rows", "columns"]))
         graph = b"".join(self._parts) + _field(2, "network") + ends
         model = _field(1, _FORMAT_VERSION) + _field(7, graph) + _field(8, _field(2, _OPERATOR_SET))

@@ -32,8 +32,10 @@ for x, y in zip(cells.x[~cells.on_border], cells.y[~cells.on_border]):
 
 
 @pytest.mark.slow
-def test_reopening_after_napari_is_killed_while_labelling(new_user, project):
-    command = [sys.executable, "-c", CLICKING, project.folder]
+def test_reopening_after_napari_is_killed_while_labelling(new_user, project, pytestconfig):
+    # A plugin given with -p may be what sets Qt up on this computer.
+    plugins = [f"import {name}" for name in pytestconfig.getoption("plugins") if ":" not in name]
+    command = [sys.executable, "-c", "\n".join([*plugins, CLICKING]), project.folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2]) as child:
         shown = [int(child.stdout.readline()) for _ in range(6)]
         child.kill()

@@ -13,7 +13,7 @@ from napari_cellpheno.features.measurement import (
     without_channel,
 )
 from napari_cellpheno.features.regions.objects import Objects
-from napari_cellpheno.features.regions.run_length import Floats, Indices
+from napari_cellpheno.features.regions.run_length import Floats, Indices, Pixels
 from napari_cellpheno.kernel import kernel
 
 _DEEPEST = 4
@@ -34,8 +34,9 @@ def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
     hulls, border = objects.hulls, objects.border
     depth = np.zeros(len(hulls.corners))
     strips = np.empty(2 * int(hulls.max_feret.max(initial=0)) + 3)
-    outline = np.stack([border.y, border.x]).astype(float)
-    _bay_depths(hulls.bounds, hulls.corners, border.bounds, outline, strips, depth)
+    outline = np.stack([border.y, border.x], dtype=float)
+    along = np.empty(len(border.y), np.uint32)
+    _bay_depths(hulls.bounds, hulls.corners, border.bounds, outline, along, strips, depth)
 
     first = hulls.bounds[:-1]
     owner = np.repeat(np.arange(objects.count), np.diff(hulls.bounds))
@@ -60,6 +61,7 @@ def _bay_depths(
     corners: Floats,
     bounds: Indices,
     outline: Floats,
+    along: Pixels,
     strips: Floats,
     out: Floats,
 ) -> None:
@@ -80,10 +82,11 @@ def _bay_depths(
                 strips[strip] = np.inf
             for i in range(len(ys)):
                 y, x = ys[i] - middle_y, xs[i] - middle_x
-                along = np.rint((y * dy + x * dx) * per_strip)
-                if abs(along) <= reach:
-                    index = np.uint64(along + reach)
-                    strips[index] = min(strips[index], abs(y * dx - x * dy))
+                along[i] = np.int32(np.rint((y * dy + x * dx) * per_strip) + reach)
+            for i in range(len(ys)):  # apart from the loop above, which vectorises
+                if along[i] <= 2 * reach:  # those before the first strip have wrapped round
+                    inwards = abs((ys[i] - middle_y) * dx - (xs[i] - middle_x) * dy)
+                    strips[along[i]] = min(strips[along[i]], inwards)
             for strip in range(2 * reach + 1):
                 if strips[strip] < np.inf:
                     out[corner] = max(out[corner], strips[strip] / length)

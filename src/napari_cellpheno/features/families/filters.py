@@ -48,9 +48,10 @@ def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
     runs = objects.runs
     scales = _scales(field.request)
     boxes = boxes_of(runs, max(scales[-1], 1))
-    scratch = np.empty((3, boxes.size.max(initial=0)), np.float32)
+    scratch = np.empty((2, boxes.size.max(initial=0)), np.float32)
     sums = np.empty((objects.count, objects.channels, len(scales), 11))
     _filter(runs.first, runs.start, *boxes, objects.standardised, scales, scratch, sums)
+    sums[~(objects.summary[..., 2] > 0)] = np.nan  # a flat object has no standardised values
     columns = _features(sums, objects.area[:, None, None])
     yield in_order(columns, _FEATURES).swapaxes(1, 2)
 
@@ -69,10 +70,10 @@ def _features(sums: Floats, area: Indices) -> dict[str, Floats]:
         sums[..., i] for i in range(sums.shape[-1])
     )
     return {
-        "Edge": edge / area,
+        "Edge": edge / (2 * area),
         "EdgeUnevenness": np.sqrt((yy + xx) * area) / edge,
         "Alignment": np.hypot(yy - xx, 2 * xy) / (yy + xx),
-        "Curvature": bend / area,
+        "Curvature": bend / (2 * area),
         "CurvatureUnevenness": np.sqrt(bend_squared * area) / bend,
         "Spot": spot / bend,
         "Hole": hole / bend,
@@ -96,59 +97,55 @@ def _filter(
 ) -> None:
     """Fill `out` with the sums of the responses of each object, channel and scale.
 
-    In a box, `inside` is 1 on the object, and both it and the image are 0 elsewhere.
+    In a box, whatever is not the object is NaN.
     """
     for k in range(len(out)):
-        inside, image, spare = scratch[0, : size[k]], scratch[1, : size[k]], scratch[2, : size[k]]
+        image, spare = scratch[0, : size[k]], scratch[1, : size[k]]
         for i in range(size[k]):
-            inside[i] = image[i] = spare[i] = 0
+            image[i] = spare[i] = np.nan
         for channel in range(len(values)):
             for run in range(first[k], first[k + 1]):
                 source, target = np.uint64(start[run]), np.uint64(place[run])
                 for i in range(np.uint64(start[run + 1] - start[run])):
-                    inside[target + i], image[target + i] = 1, values[channel, source + i]
+                    image[target + i] = values[channel, source + i]
             for level in range(len(scales)):
                 step = max(scales[level], 1)
                 if level:
-                    _smooth(inside, image, step * width[k], step, spare)
+                    _smooth(image, step * width[k], step, spare)
                     image, spare = spare, image
-                _respond(inside, image, step * width[k], step, out[k, channel, level])
+                _respond(image, step * width[k], step, out[k, channel, level])
 
 
 @summing_kernel
-def _smooth(inside: Values, image: Values, down: int, right: int, out: Values) -> None:
+def _smooth(image: Values, down: int, right: int, out: Values) -> None:
     """Fill `out` with the mean of 3 × 3 pixels that lie `right` and `down` places apart."""
-    corner = down + right
-    for i in range(len(image) - 2 * corner):
-        here, total = np.uint64(i + corner), np.float32(0)
-        for y in range(3):
-            for x in range(3):
-                there = np.uint64(i + y * down + x * right)
-                total += (image[there] - image[here]) * inside[there]
-        out[here] = (image[here] + total / np.float32(9)) * inside[here]
+    for i in range(down + right, len(image) - down - right):
+        total = np.float32(0)
+        for step in (right, down - right, down, down + right):
+            total += _rise(image, i, -step) + _rise(image, i, step)
+        out[np.uint64(i)] = image[np.uint64(i)] + total / np.float32(9)
 
 
 @summing_kernel
-def _respond(inside: Values, image: Values, down: int, right: int, out: Floats) -> None:
-    """Fill `out` with the sums of the gradient's and the Hessian's responses over one box."""
+def _respond(image: Values, down: int, right: int, out: Floats) -> None:
+    """Fill `out` with the sums of the gradient's and the Hessian's responses over one box.
 
-    def rise(here: int, offset: int) -> np.float32:
-        p, q = np.uint64(here), np.uint64(here + offset)
-        return np.float32((image[q] - image[p]) * inside[q] * inside[p])
-
+    Both are doubled, which spares multiplications.
+    """
     zero, half = np.float32(0), np.float32(0.5)
     edge = yy = xx = xy = bend = bend_squared = spot = hole = valley = zero
     # Positive floats are ordered like their bits, and the greatest of integers vectorises.
     top_spot = top_valley = np.int32(0)
     for i in range(down + right, len(image) - down - right):
-        north, south, west, east = rise(i, -down), rise(i, down), rise(i, -right), rise(i, right)
-        falling = rise(i, -down - right) + rise(i, down + right)
-        rising = rise(i, right - down) + rise(i, down - right)
-        gy, gx = (south - north) * half, (east - west) * half
+        north, south = _rise(image, i, -down), _rise(image, i, down)
+        west, east = _rise(image, i, -right), _rise(image, i, right)
+        falling = _rise(image, i, -down - right) + _rise(image, i, down + right)
+        rising = _rise(image, i, right - down) + _rise(image, i, down - right)
+        gy, gx = south - north, east - west
         hyy, hxx, hxy = south + north, east + west, (falling - rising) * half
         # The Hessian's eigenvalues: both are negative on a spot and positive in a hole.
         gap = np.sqrt((hyy - hxx) * (hyy - hxx) + hxy * hxy)
-        upper, lower = (hyy + hxx + gap) * half, (hyy + hxx - gap) * half
+        upper, lower = hyy + hxx + gap, hyy + hxx - gap
         edge += np.sqrt(gy * gy + gx * gx)
         yy += gy * gy
         xx += gx * gx
@@ -163,3 +160,10 @@ def _respond(inside: Values, image: Values, down: int, right: int, out: Floats) 
     tops = np.int32(top_spot).view(np.float32), np.int32(top_valley).view(np.float32)
     for i, total in enumerate((edge, yy, xx, xy, bend, bend_squared, spot, hole, valley, *tops)):
         out[i] = total
+
+
+@kernel
+def _rise(image: Values, place: int, offset: int) -> np.float32:
+    """How much brighter a pixel's neighbour is; 0 if either is outside the object."""
+    here, there = image[np.uint64(place)], image[np.uint64(place + offset)]
+    return np.float32(0) if np.isnan(here) | np.isnan(there) else np.float32(there - here)

@@ -52,7 +52,7 @@ MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
 def _mass_offset(objects: Objects) -> Floats:
     """MassDisplacement in a stack, in µm."""
     runs, out = objects.runs, objects.zeros(1)
-    length, first = np.diff(runs.start), runs.first[:-1]
+    length, first = runs.length, runs.first[:-1]
     corners = runs.corners()
     along = (np.arange(runs.start[-1]) - np.repeat(runs.start[:-1], length)).astype(np.float32)
 

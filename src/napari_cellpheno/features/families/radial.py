@@ -48,13 +48,14 @@ def _sum_rings(
 
     A pixel is shared between the two nearest rings, so that they vary smoothly with size.
     """
+    zero, one = np.float32(0), np.float32(1)
     for k in range(len(sums)):
-        gain = (_RINGS - 1) / (deepest[k] - 1.0) if deepest[k] > 1 else 0.0
+        gain = np.float32((_RINGS - 1) / (deepest[k] - 1.0) if deepest[k] > 1 else 0.0)
         depths = depth[bounds[k] : bounds[k + 1]]
         for ring in range(_RINGS):
             weight = 0.0
             for i in range(len(depths)):
-                shares[i] = max(1 - abs((depths[i] - 1.0) * gain - ring), 0.0)
+                shares[i] = max(one - abs((depths[i] - one) * gain - np.float32(ring)), zero)
                 weight += shares[i]
             weights[k, ring] = weight
             for channel in range(len(values)):

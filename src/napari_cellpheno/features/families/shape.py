@@ -1,5 +1,6 @@
 """CellProfiler's AreaShape features, most of which are scikit-image's region properties."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,8 +14,8 @@ from napari_cellpheno.features.measurement import (
     without_channel,
 )
 from napari_cellpheno.features.regions.objects import Objects
-from napari_cellpheno.features.regions.run_length import Floats, Runs
-from napari_cellpheno.features.regions.sorting import sort_within
+from napari_cellpheno.features.regions.run_length import Floats, Indices, Pixels, Runs, Values
+from napari_cellpheno.kernel import kernel
 
 _FEATURES = (
     "Area",
@@ -91,7 +92,7 @@ def _bounding_box(runs: Runs) -> dict[str, NDArray[np.int64]]:
 def _ellipse(objects: Objects) -> dict[str, Floats]:
     """The ellipse with the object's centre and second moments, which are summed run by run."""
     runs = objects.runs
-    length, run_count = np.diff(runs.start), np.diff(runs.first)
+    length, run_count = runs.length, np.diff(runs.first)
     y, x = runs.middles()
     centre_y, centre_x = runs.mean(y), runs.mean(x)
     y, x = y - np.repeat(centre_y, run_count), x - np.repeat(centre_x, run_count)
@@ -111,7 +112,27 @@ def _ellipse(objects: Objects) -> dict[str, Floats]:
 
 def _radii(objects: Objects) -> dict[str, Floats]:
     """The greatest, mean and median distance from a pixel to the outside."""
-    depth, begin = sort_within(objects.bounds, objects.depth)
-    middle = depth[begin + (objects.area - 1) // 2] + depth[begin + objects.area // 2]
     mean, greatest = objects.depth_summary
-    return {"MaximumRadius": greatest, "MeanRadius": mean, "MedianRadius": middle / 2}
+    median = np.empty(objects.count)
+    counts = np.empty(int(greatest.max(initial=0) + 1) ** 2 + 1, np.uint32)
+    _median_depths(objects.bounds, objects.depth, greatest, counts, median)
+    return {"MaximumRadius": greatest, "MeanRadius": mean, "MedianRadius": median}
+
+
+@kernel
+def _median_depths(
+    bounds: Indices, depth: Values, greatest: Floats, counts: Pixels, out: Floats
+) -> None:
+    """Fill `out` from a histogram of the squared depths, which are whole numbers."""
+    for k in range(len(out)):
+        depths = depth[bounds[k] : bounds[k + 1]]
+        for square in range(int(greatest[k] ** 2 + 0.5) + 1):
+            counts[square] = 0
+        for i in range(len(depths)):
+            counts[np.uint32(np.float64(depths[i]) ** 2 + 0.5)] += 1
+        square, seen, out[k] = 0, 0, 0
+        for rank in ((len(depths) - 1) // 2, len(depths) // 2):
+            while seen <= rank:
+                square += 1
+                seen += counts[square]
+            out[k] += np.float32(math.sqrt(square)) / 2

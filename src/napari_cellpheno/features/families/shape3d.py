@@ -71,7 +71,7 @@ MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure, ndims=(3,))
 def _moments(objects: Objects) -> tuple[Floats, Floats]:
     """The centre in voxels, and the covariance in µm² with each voxel taken as a solid box."""
     runs = objects.runs
-    length = np.diff(runs.start)
+    length = runs.length
     fraction = length / np.repeat(objects.area, np.diff(runs.first))
     middle = runs.corners().astype(float)
     middle[:, 2] += (length - 1) / 2

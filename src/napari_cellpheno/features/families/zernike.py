@@ -35,12 +35,14 @@ def declare(request: FeatureRequest) -> list[FeatureColumn]:
 def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
     """The magnitudes of the mask's moments, then those of each channel's."""
     hulls = objects.hulls
-    weights = np.vstack([np.ones(objects.bounds[-1], np.float32), objects.values])
+    degree = field.request.parameters.zernike_degree
     circles = np.stack([hulls.circle_y, hulls.circle_x, hulls.radius], axis=1)
-    magnitude = magnitudes(objects.runs, weights, circles, field.request.parameters.zernike_degree)
+    radius = np.where(hulls.radius > 0, hulls.radius, np.nan)[:, None, None]
+    mask = np.ones((1, objects.bounds[-1]), np.float32)
+    yield magnitudes(objects.runs, mask, circles, degree) / (np.pi * radius**2)
+    magnitude = magnitudes(objects.runs, objects.values, circles, degree)
     magnitude[hulls.radius == 0] = np.nan
-    yield magnitude[:, :1] / (np.pi * hulls.radius**2)[:, None, None]
-    yield magnitude[:, 1:] * (objects.unit / objects.area[:, None])[..., None]
+    yield magnitude * (objects.unit / objects.area[:, None])[..., None]
 
 
 MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
@@ -54,8 +56,8 @@ def magnitudes(runs: Runs, weights: Values, circles: Floats, degree: int) -> Flo
         runs.first, runs.row, runs.column, runs.start, circles, weights, scratch, moments
     )
     flat = moments.reshape(-1, (degree + 1) ** 2)
-    parts = (flat @ _conversion(degree)) ** 2
-    magnitude: Floats = np.sqrt(parts[:, ::2] + parts[:, 1::2])
+    parts = (_conversion(degree) @ flat.T) ** 2
+    magnitude: Floats = np.sqrt(parts[::2] + parts[1::2]).T
     return magnitude.reshape(len(circles), len(weights), len(orders(degree)))
 
 
@@ -66,7 +68,7 @@ def orders(degree: int) -> list[tuple[int, int]]:
 
 @cache
 def _conversion(degree: int) -> csr_array:
-    """Each polynomial's coefficient of y^q x^p, with real and imaginary parts side by side.
+    """Each polynomial's coefficient of y^q x^p, in a row for its real and its imaginary part.
 
     Unlike a dense product, a sparse one starts no threads and treats every object alike.
     """
@@ -82,7 +84,7 @@ def _conversion(degree: int) -> csr_array:
                     matrix[q, n - 2 * k - q, index] += (
                         radial * comb(half - k, a) * comb(m, b) * 1j**b
                     )
-    return csr_array(matrix.reshape((degree + 1) ** 2, -1).view(float))
+    return csr_array(matrix.reshape((degree + 1) ** 2, -1).view(float).T)
 
 
 @summing_kernel

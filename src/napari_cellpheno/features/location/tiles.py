@@ -63,7 +63,7 @@ def cut_out(objects: Objects) -> Iterator[Tiles]:
             shape = (len(members), *sides[members].max(axis=0))
             count = np.diff(runs.first)[members]
             chosen = _ranges(runs.first[members], count)
-            tile, length = np.repeat(np.arange(len(members)), count), np.diff(runs.start)[chosen]
+            tile, length = np.repeat(np.arange(len(members)), count), runs.length[chosen]
             place = np.ravel_multi_index((tile, *corner[chosen].T), shape)
             yield Tiles(members, shape, _ranges(runs.start[chosen], length), _ranges(place, length))
 

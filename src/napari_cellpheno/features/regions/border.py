@@ -45,11 +45,11 @@ def find_border(runs: Runs) -> Border:
     boxes = boxes_of(runs, 1)
     box = np.empty(boxes.size.max(initial=0), np.uint8)
     bounds = np.zeros_like(runs.first)
-    found = np.empty((runs.start[-1], 2), np.int64)
-    around = np.empty((runs.start[-1], 8), np.uint8)
+    found = np.empty((2, runs.start[-1]), np.int64)
+    around = np.empty((8, runs.start[-1]), np.uint8)
     _trace(runs.first, runs.start, *boxes, box, bounds, found, around)
-    run, along = found[: bounds[-1]].T
-    beside = around[: bounds[-1]].T.copy()
+    run, along = found[:, : bounds[-1]]
+    beside = around[:, : bounds[-1]]
     y, x = runs.row[run], runs.column[run] + along
     height, width = runs.shape
     in_field = np.stack([y > 0, y < height - 1, x > 0, x < width - 1])
@@ -57,15 +57,17 @@ def find_border(runs: Runs) -> Border:
     sides, corners = (beside == _ON_BORDER).reshape(2, 4, -1).sum(axis=1, dtype=np.uint8)
     # Euler's number is runs minus touching pairs of runs. A pair is counted at the first pixel of
     # whichever run starts further right.
-    up, up_left, down_left = beside[:, along == 0][[0, 4, 7]] != _OUTSIDE
+    starts = np.flatnonzero(along == 0)
+    up, up_left, down_left = (beside[side, starts] != _OUTSIDE for side in (0, 4, 7))
     euler = np.add.reduceat(1 - (up | up_left) - down_left, runs.first[:-1])
-    return Border(bounds, runs.start[run] + along, y, x, exposed, _LENGTH[sides, corners], euler)
+    length = _LENGTH.take(sides * len(_LENGTH) + corners)
+    return Border(bounds, runs.start[run] + along, y, x, exposed, length, euler)
 
 
 def exposed_voxels(runs: Runs) -> Indices:
     """The voxels with a side on the outside of their object, within a plane and the field."""
     exposed = np.zeros(runs.start[-1], bool)
-    length = np.diff(runs.start)
+    length = runs.length
     z, y, x = runs.corners().T
     for step, place, side in [((1, 0, 0), z, runs.shape[0]), ((0, 1, 0), y, runs.shape[1])]:
         in_field = place < side - 1, place > 0
@@ -105,11 +107,11 @@ def _trace(
             for i in range(last + 1):
                 if i == 0 or i == last or above[i] == _OUTSIDE or below[i] == _OUTSIDE:
                     box[place[run] + i] = _ON_BORDER
-                    found[count, 0], found[count, 1] = run, i
+                    found[0, count], found[1, count] = run, i
                     count += 1
         bounds[k + 1] = count
         for pixel in range(bounds[k], count):
-            here = place[found[pixel, 0]] + found[pixel, 1]
+            here = place[found[0, pixel]] + found[1, pixel]
             for side in range(8):
                 there = here + _AROUND[side, 0] * width[k] + _AROUND[side, 1]
-                around[pixel, side] = box[np.uint64(there)]
+                around[side, pixel] = box[np.uint64(there)]

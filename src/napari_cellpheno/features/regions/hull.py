@@ -34,7 +34,7 @@ def measure_hulls(runs: Runs) -> Hulls:
     """The convex hull of each object, and the measures that follow from it."""
     bounds, corners = np.zeros_like(runs.first), np.empty((2 * len(runs.row), 2))
     out = np.empty((6, len(runs.labels)))
-    ends = np.stack([runs.column + np.diff(runs.start) - 1, runs.column])
+    ends = np.stack([runs.column + runs.length - 1, runs.column])
     _hulls(runs.first, runs.row, ends, np.empty((2, 2 * runs.shape[0])), bounds, corners, out)
     return Hulls(bounds, corners[: bounds[-1]], *out)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -44,17 +45,23 @@ class Runs:
         """Encode a 2D or 3D label image."""
         shape = mask.shape
         mask = mask.reshape(math.prod(shape[:-1]), shape[-1])
-        begins = np.ones(mask.shape, bool)
-        np.not_equal(mask[:, 1:], mask[:, :-1], out=begins[:, 1:])
+        begins, flat = np.empty(mask.shape, bool), mask.ravel()
+        np.not_equal(flat[1:], flat[:-1], out=begins.ravel()[1:])
+        begins[:, :1] = True
         position = np.flatnonzero(begins)
         length = np.diff(position, append=mask.size)
         row, column = np.divmod(position, max(mask.shape[1], 1))
-        label = mask[row, column]
+        label = flat[position]
         inside = np.flatnonzero(label)
         order = inside[np.argsort(label[inside], kind="stable")]
         labels, first = np.unique(label[order], return_index=True)
         start = np.append(0, np.cumsum(length[order]))
         return cls(labels, np.append(first, len(order)), row[order], column[order], start, shape)
+
+    @cached_property
+    def length(self) -> Indices:
+        """How many pixels each run has."""
+        return np.diff(self.start)
 
     def batches(self) -> Iterator["Runs"]:
         """Consecutive objects, a bounded number of pixels at a time; one empty batch if none."""
@@ -78,10 +85,12 @@ class Runs:
         """(images, pixels): the objects' pixels in C-ordered images of the field."""
         values = np.empty((len(images), self.start[-1]), np.float32)
         places = self.row * self.shape[-1] + self.column
+        order = np.argsort(places)  # memory is read fastest from front to back
+        runs = places[order], self.start[order], self.length[order]
         for image, out in zip(images, values, strict=True):
             flat = image.reshape(-1)
             flat.flags.writeable = False  # so that one compiled version serves either kind
-            _gather(flat, places, self.start, out)
+            _gather(flat, *runs, out)
         return values
 
     def corners(self) -> Indices:
@@ -91,11 +100,11 @@ class Runs:
 
     def middles(self) -> tuple[Floats, Floats]:
         """The row and column of each run's middle."""
-        return self.row.astype(float), self.column + (np.diff(self.start) - 1) / 2
+        return self.row.astype(float), self.column + (self.length - 1) / 2
 
     def mean(self, values: Floats) -> Floats:
         """The mean over each object's pixels of a value that is given for each run."""
-        totals = np.add.reduceat(values * np.diff(self.start), self.first[:-1])
+        totals = np.add.reduceat(values * self.length, self.first[:-1])
         return totals / np.diff(self.start[self.first])
 
     def boxes(self) -> tuple[Indices, Indices]:
@@ -103,13 +112,15 @@ class Runs:
         first, (*rows, column) = self.first[:-1], self.corners().T
         low = [np.minimum.reduceat(axis, first) for axis in (*rows, column)]
         high = [np.maximum.reduceat(axis, first) + 1 for axis in rows]
-        high.append(np.maximum.reduceat(column + np.diff(self.start), first))
+        high.append(np.maximum.reduceat(column + self.length, first))
         return np.transpose(low), np.transpose(high)
 
 
 @kernel
-def _gather(image: NDArray[Any], places: Indices, start: Indices, out: Values) -> None:
+def _gather(
+    image: NDArray[Any], places: Indices, start: Indices, length: Indices, out: Values
+) -> None:
     for run in range(len(places)):
         source, target = np.uint64(places[run]), np.uint64(start[run])
-        for i in range(np.uint64(start[run + 1] - start[run])):
+        for i in range(np.uint64(length[run])):
             out[target + i] = image[source + i]

@@ -29,7 +29,7 @@ def _inner_pixels(mask: Mask, numbers: NDArray[np.int64]) -> NDArray[np.int32]:
     runs = Runs.of(mask)
     rows = runs.places(numbers)
     *across, along = runs.corners().T.astype(float)
-    middles = [*across, along + (np.diff(runs.start) - 1) / 2]
+    middles = [*across, along + (runs.length - 1) / 2]
     centres = np.rint([runs.mean(axis) for axis in middles]).astype(np.int32)
     low, high = runs.boxes()
     for k in np.flatnonzero(mask[tuple(centres)] != runs.labels):

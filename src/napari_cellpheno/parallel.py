@@ -7,8 +7,10 @@ shares with nobody, and says so with `owning_process`. OpenCV's filters give the
 number of threads, so they are limited only where that is nobody else's concern.
 """
 
+import ctypes
 import importlib.util
 import os
+import platform
 import signal
 import sys
 import threading
@@ -40,12 +42,16 @@ _Result = TypeVar("_Result")
 
 _MAX_DEFAULT_WORKERS = 8  # each worker holds a whole field in memory
 _CONNECT_TIMEOUT_S = 10
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 _REUSED_BLOCK_BYTES = 31 << 20
 # Processes take a second to start, which pays if the work is to last a dozen.
 _TRIAL_S = 2
 _TRIAL_FRACTION = 1 / 6
 # In a shared process, so few jobs are done in about the time that a worker takes to start.
 _FEW_JOBS = 8
+
+# Arrow's own allocator would keep some 20 MB to itself.
+_WORKER_ENVIRONMENT = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 _process_is_ours = threading.Event()
 
@@ -125,6 +131,7 @@ def owning_process() -> Iterator[None]:
     """Declare that no other program's code runs in this process, which makes short runs faster."""
     opencv_threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
+    _share_memory()
     _process_is_ours.set()
     try:
         yield
@@ -224,6 +231,15 @@ def _reuse_memory() -> None:
     bytes(_REUSED_BLOCK_BYTES)
 
 
+def _share_memory() -> None:
+    """In a process of our own, let each step of a field use the memory that the last one freed."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)  # whichever thread freed it
+        mallopt(_M_MMAP_THRESHOLD, _REUSED_BLOCK_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, 8 * _REUSED_BLOCK_BYTES)
+
+
 @contextmanager
 def _threads(workers: int | None) -> Iterator[_Pool]:
     """A pool of threads. The limit also covers the calling thread, which prepares the jobs."""
@@ -236,7 +252,9 @@ def _threads(workers: int | None) -> Iterator[_Pool]:
 @contextmanager
 def _processes(count: int) -> Iterator[_Pool]:
     """A pool of loky's processes, which unlike Python's do not run the user's script again."""
-    executor = loky.ProcessPoolExecutor(count, initializer=_become_worker, initargs=[os.getpid()])
+    executor = loky.ProcessPoolExecutor(
+        count, initializer=_become_worker, initargs=[os.getpid()], env=_WORKER_ENVIRONMENT
+    )
     try:
         with executor:
             yield _Pool(executor, lambda: count)
@@ -257,7 +275,7 @@ def _become_worker(parent_pid: int) -> None:
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the parent winds things down
-    _reuse_memory()
+    _share_memory()
     cv2.setNumThreads(1)
 
 

@@ -59,12 +59,11 @@ def test_opencv_computes_what_the_layers_define(widths):
     np.testing.assert_allclose(unet.UNet(weights)(planes), expected, atol=2e-3)
 
 
-def test_tiles_leave_no_seams(monkeypatch):
+def test_tiles_leave_no_seams():
     planes = planes_of(field(13, 250, room=25)[0][:, :290])
     network = unet.UNet(weights_of((8, 8, 8, 8)))
     whole = network(planes)
-    monkeypatch.setattr(unet, "TILE", 96)
-    np.testing.assert_allclose(network(planes), whole, atol=2e-3)
+    np.testing.assert_allclose(network(planes, tile=96), whole, atol=2e-3)
 
 
 def test_the_inputs_do_not_depend_on_exposure_or_offset():

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from napari_cellpheno.features.measurement import FeatureColumn
 from napari_cellpheno.features.regions.run_length import Floats
@@ -123,7 +123,7 @@ def _gaps(places: Floats, cells: Labels, masks: Mapping[str, Labels], spacing: F
     # One more axis sets each cell further from the others than the field is wide.
     apart = float(np.sum(nuclear.shape * spacing))
     edges = np.column_stack([np.argwhere(edge) * spacing, masks["Cells"][edge] * apart])
-    tree = KDTree(edges, balanced_tree=False)
+    tree = scipy.spatial.KDTree(edges, balanced_tree=False)
     gaps, _ = tree.query(np.column_stack([places * spacing, cells * apart]))
     return np.where(gaps < apart, gaps, np.nan)
 

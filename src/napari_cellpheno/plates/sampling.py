@@ -44,9 +44,9 @@ def sample_fields(
         except CellphenoError as error:
             first_error = first_error or error
             continue
-        yield field, images
         most -= 1
         pixels += sum(image.size for image in images.values())
+        yield field, images
         if not most or pixels > SAMPLED_PIXELS:
             return
     if not pixels:

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.segmentation import filters2d
@@ -68,11 +69,16 @@ def _is_smear(fields: Sequence[FieldImages]) -> bool:
     return sum(each.labels.max() * (1 if each.dark else -1) for each in found) > 0
 
 
-def _middle(image: ArrayLike) -> Image:
-    """The middle of an image, scaled to [0, 1]."""
+def middle_of(image: ArrayLike) -> NDArray[Any]:
+    """A copy of the part of an image that channels are chosen by."""
     array = filters2d.checked_image(image)
     y, x = (max(0, side - WINDOW) // 2 for side in array.shape[:2])
-    return filters2d.as_grey(array[y : y + WINDOW, x : x + WINDOW])[0]
+    return array[y : y + WINDOW, x : x + WINDOW].copy()
+
+
+def _middle(image: ArrayLike) -> Image:
+    """The middle of an image, scaled to [0, 1]."""
+    return filters2d.as_grey(middle_of(image))[0]
 
 
 def _best(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -14,6 +15,7 @@ from napari_cellpheno.segmentation.filters2d import Image
 OUT_OF_FOCUS = "out of focus"
 SATURATED = "saturated"
 CEILINGS = {2**bits - 1 for bits in (8, 10, 12, 14, 15, 16)}
+_BAND_ROWS = 128
 
 
 class FieldQuality(NamedTuple):
@@ -87,13 +89,25 @@ def flag_fields(qualities: Sequence[tuple[float, float]]) -> list[tuple[str, ...
 
 def _focus(grey: Image, step: float) -> float:
     """Log of how much steeper the edges are under a slight blur than under a heavy one."""
-    slopes = [filters2d.slope(filters2d.blur(grey, sigma)) for sigma in (1, 3)]
+    slopes = [_blurred_slope(grey, sigma) for sigma in (1, 3)]
     noise = filters2d.slope_noise(grey, slopes[0], 1, step)
     edges = slopes[1] > 2 * noise
-    if edges.sum() < 20:
+    if (count := np.count_nonzero(edges)) < 20:
         return np.nan
-    fine, coarse = (np.mean(slope[edges] ** 2, dtype=float) for slope in slopes)
+    fine, coarse = (
+        cv2.norm(slope, cv2.NORM_L2SQR, edges.view(np.uint8)) / count for slope in slopes
+    )
     return float(np.log(max((fine - 2 * noise**2) / coarse, 1)))
+
+
+def _blurred_slope(grey: Image, sigma: int) -> Image:
+    """The slope of the blurred image, a band at a time so that the steps take little memory."""
+    slope, margin = np.empty_like(grey), 3 * sigma + 1
+    for top in range(0, len(grey), _BAND_ROWS):
+        first, end = max(top - margin, 0), top + _BAND_ROWS
+        band = filters2d.slope(filters2d.blur(grey[first : end + margin], sigma))
+        slope[top:end] = band[top - first : end - first]
+    return slope
 
 
 def saturated_fraction(image: NDArray[Any]) -> float:

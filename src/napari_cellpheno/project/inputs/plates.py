@@ -13,6 +13,7 @@ from napari_cellpheno.project.inputs.plate_names import start_plate
 from napari_cellpheno.project.recipe import Optics, Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import PlateRecord
+from napari_cellpheno.segmentation.channels import middle_of
 
 FIELDS_FOR_CHANNELS = 6
 
@@ -23,7 +24,15 @@ def add_plate(catalog: Catalog, plate: Plate, known: PlateRecord | None = None) 
     Unless that record is given as `known`, it is found by the plate's pixels.
     """
     is_first = catalog.setting("optics") is None
-    samples = list(sample_fields(plate, FIELDS_FOR_CHANNELS if is_first else FINGERPRINT_FIELDS))
+    samples: list[Sample] = []
+    prints: dict[str, str] = {}
+    for field, whole in sample_fields(
+        plate, FIELDS_FOR_CHANNELS if is_first else FINGERPRINT_FIELDS
+    ):
+        if len(samples) < FINGERPRINT_FIELDS:
+            prints |= fingerprint([(field, whole)])
+        # Whole fields are let go one by one, or adding a plate would take more memory than a run.
+        samples.append((field, {name: middle_of(whole.pop(name)) for name in list(whole)}))
     optics = optics_of(plate, samples)
     if is_first:
         dna, body = segmentation.propose_channels([images for _, images in samples], plate.channels)
@@ -44,7 +53,7 @@ def add_plate(catalog: Catalog, plate: Plate, known: PlateRecord | None = None) 
         plate_id = known.id if known else start_plate(catalog, plate)
         # Features are named in the order of the channels, so every plate takes the first one's.
         table.set_source(plate_id, dataclasses.replace(plate, channels=catalog.optics.channels))
-        table.set_value(plate_id, "fingerprint", fingerprint(samples[:FINGERPRINT_FIELDS]))
+        table.set_value(plate_id, "fingerprint", prints)
         if not known:
             catalog.field_table.arrange(plate_id, [(field, None) for field in plate.fields])
     return plate_id

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from napari_cellpheno import segmentation
@@ -21,14 +20,16 @@ from napari_cellpheno.project.storage.folder import imported_objects_path
 from napari_cellpheno.project.storage.object_files import StoredObjects
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.segmentation.micronuclei import find, parents
-from napari_cellpheno.segmentation.spots.find import outline_spots
 from napari_cellpheno.segmentation.spots.settings import MOST_SENSITIVITY
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class FieldObjects(NamedTuple):
     """The objects of a field, to be shown. Both parts are by the name of their kind."""
 
-    spots: Mapping[str, pd.DataFrame] = {}
+    spots: Mapping[str, "pd.DataFrame"] = {}
     """As from `find_spots`. They are those of the highest sensitivity, to choose among."""
     outlines: Mapping[str, Mask] = {}
     """Label images of the other kinds."""
@@ -80,6 +81,8 @@ class ObjectFinder:
             cells = np.zeros(true["Nuclei"].max() + 1, np.int32)  # a cell may hold several nuclei
             cells[true["Nuclei"][nuclear]] = true["Cells"][nuclear]
             return subcellular.describe(labels, true, images, spacing, cells[owners])
+        from napari_cellpheno.segmentation.spots.find import outline_spots  # loads pandas
+
         assert kind.calibration, "a run estimates it first"
         [image] = images
         spots = segmentation.find_spots(

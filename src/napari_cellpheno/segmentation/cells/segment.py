@@ -121,7 +121,7 @@ def segment_cells(
     elif is_stack:
         cells = grow_volume_cells(bodies, membrane, seeds, steps, diameter, settings)
     elif stains:
-        cells = _on_stains(bodies, membrane, seeds, diameter, settings)
+        cells = enlarge(*_on_stains(bodies, membrane, seeds, diameter, settings), seeds.shape)
         cv2.copyTo(seeds, (seeds > 0).view(np.uint8), cells)
     else:
         cells = _by_distance(seeds, settings.reach or max(2, MAX_DISTANCE_UNSTAINED * diameter))
@@ -153,8 +153,8 @@ def _on_stains(
     seeds: LabelImage,
     diameter: float,
     settings: CellSettings,
-) -> LabelImage:
-    """Cells grown over their stains, on a grid as coarse as their size allows."""
+) -> tuple[LabelImage, Image]:
+    """Cells grown over their stains on a grid as coarse as their size allows, and their margin."""
     factor = max(1, diameter / float(np.clip(diameter / 2, *WORKING_DIAMETERS)))
     diameter /= factor
     reach = MAX_DISTANCE_STAINED * diameter if settings.reach is None else settings.reach / factor
@@ -187,7 +187,7 @@ def _on_stains(
         cells = with_walls(cells, walls > 1)
         margin = np.minimum(margin, filters2d.blur(np.where(cells > 0, 1, np.float32(-1)), 1.2))
         cells = np.maximum(with_walls(cells, margin > 0), 0) * (margin > 0)
-    return enlarge(cells, margin, seeds.shape)
+    return cells, margin
 
 
 def _shrunken(seeds: LabelImage, shape: tuple[int, ...]) -> LabelImage:

@@ -1,9 +1,9 @@
 """Telling the fragments of an apoptotic nucleus from micronuclei."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy.sparse import csgraph
-from scipy.spatial import KDTree
 
 from napari_cellpheno.segmentation.filters2d import (
     Image,
@@ -30,7 +30,9 @@ def are_fragments(labels: LabelImage, nuclei: LabelImage, light: Image, diameter
     if not (len(y) and nuclei.any()):
         return fragments
     numbers, owner, sizes = np.unique(labels[y, x], return_inverse=True, return_counts=True)
-    tree = KDTree(np.column_stack([np.bincount(owner, axis) / sizes for axis in (y, x)]))
+    tree = scipy.spatial.KDTree(
+        np.column_stack([np.bincount(owner, axis) / sizes for axis in (y, x)])
+    )
     links = tree.sparse_distance_matrix(tree, HUDDLE * diameter, output_type="coo_matrix")
     heaps = csgraph.connected_components(links, directed=False)[1]
     usual = median(light[nuclei > 0])

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial import KDTree
 
 from napari_cellpheno.segmentation.filters2d import LabelImage
 from napari_cellpheno.segmentation.masks import checked_labels, typical_diameter
@@ -50,7 +50,7 @@ def parent_nuclei(micronuclei: ArrayLike, nuclei: ArrayLike) -> LabelImage:
     *_, y, x = places = np.nonzero(small)
     numbers, owner, sizes = np.unique(small[places], return_inverse=True, return_counts=True)
     centres = np.column_stack([np.bincount(owner, axis) / sizes for axis in (y, x)])
-    gaps, nearest = KDTree(np.argwhere(edge)).query(centres)
+    gaps, nearest = scipy.spatial.KDTree(np.argwhere(edge)).query(centres)
     parents[numbers] = np.where(gaps <= REACH * nucleus_diameter(whole), whole[edge][nearest], 0)
     return parents
 

@@ -33,13 +33,16 @@ class UNet:
         self._levels = levels_of(weights)
         self._per_thread = threading.local()  # OpenCV's networks hold their own working memory
 
-    def __call__(self, planes: Image) -> Image:
+    def __call__(self, planes: Image, tile: int = TILE) -> Image:
         """The four predicted planes for (plane, y, x) inputs of any size."""
         height, width = planes.shape[1:]
         predicted = np.empty((4, height, width), np.float32)
-        for down, across in product(_tiles(height), _tiles(width)):
+        tiles = list(product(_tiles(height, tile), _tiles(width, tile)))
+        for down, across in tiles:
             seen, kept, place = ((slice(None), *box) for box in zip(down, across, strict=True))
             predicted[place] = self._predict(planes[seen])[kept]
+        if len(tiles) > 1:  # a large field needs that memory, and building again takes only 2 ms
+            del self._per_thread.network
         return predicted
 
     def _predict(self, planes: Image) -> Image:
@@ -94,9 +97,9 @@ def levels_of(weights: Mapping[str, Image]) -> int:
     return sum(name.startswith("down") for name in weights) // 2
 
 
-def _tiles(length: int) -> Iterator[tuple[slice, slice, slice]]:
+def _tiles(length: int, tile: int) -> Iterator[tuple[slice, slice, slice]]:
     """Along one axis: what each tile sees, the part of that which is kept, and where it belongs."""
-    step = length if length <= TILE + 2 * MARGIN else TILE
+    step = length if length <= tile + 2 * MARGIN else tile
     for start in range(0, length, step):
         first, stop = max(start - MARGIN, 0), min(start + step, length)
         yield slice(first, stop + MARGIN), slice(start - first, stop - first), slice(start, stop)

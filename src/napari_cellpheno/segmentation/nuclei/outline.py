@@ -12,7 +12,7 @@ from napari_cellpheno.segmentation.network.inputs import (
     usual_brightness,
 )
 from napari_cellpheno.segmentation.network.outlines import Candidates, Outlines
-from napari_cellpheno.segmentation.network.unet import UNet
+from napari_cellpheno.segmentation.network.unet import TILE, UNet
 from napari_cellpheno.segmentation.settings import NucleiSettings
 
 WORKING_DIAMETER = 16  # px; larger nuclei are shrunk to this
@@ -27,6 +27,7 @@ NOISY = 7  # fields whose nuclei are fewer deviations of noise bright than this 
 RIM = 3  # px; the border is continued so far, so that the slivers that it cuts off can be seen
 EDGE_BLUR = 1.0  # px
 CERTAINTY = 0.9  # a confidence that noise does not earn
+LARGE_FIELD, SMALL_TILE = 4e6, 384  # px; such a field's own images leave the network less memory
 SURE_FRACTION = 0.2  # with fewer sure nuclei than this, the field may be blank
 CONFIDENCE = 0.75  # the mean probability of foreground that a nucleus needs
 
@@ -49,7 +50,8 @@ def outline_nuclei(
         signal = above_background(filters2d.blur(small, 0.7))
         brightness = usual_brightness(signal)
     brightness /= settings.sensitivity
-    predicted = _predicted(network, np.pad(signal, RIM, mode="edge"), brightness)
+    tile = SMALL_TILE if grey.size > LARGE_FIELD else TILE
+    predicted = _predicted(network, np.pad(signal, RIM, mode="edge"), brightness, tile)
     predicted = predicted[:, RIM:-RIM, RIM:-RIM].copy()
     found = Candidates(predicted, diameter * zoom, settings.splitting)
     # JPEG blocks and a camera's banding stay below this.
@@ -63,17 +65,17 @@ def outline_nuclei(
     return found.outlines(wanted, found.confidence**8, zoom)
 
 
-def _predicted(network: UNet, signal: Image, brightness: float) -> Image:
+def _predicted(network: UNet, signal: Image, brightness: float, tile: int) -> Image:
     """The network's planes. It is spared the bands of rows and columns that are empty."""
     smooth = filters2d.blur(signal, 1)
     lit = smooth > filters2d.quantile(filters2d.sample(smooth), 0.2) + EMPTY * brightness
     rows, columns = (_bands_near(np.asarray(lit.any(axis=axis))) for axis in (1, 0))
     if rows.all() and columns.all():
-        return network(input_planes(signal, brightness))
+        return network(input_planes(signal, brightness), tile)
     predicted = np.full((4, *signal.shape), -20, np.float32)
     if rows.any():
         y, x = np.ix_(rows, columns)
-        predicted[:, y, x] = network(input_planes(signal[y, x], brightness))
+        predicted[:, y, x] = network(input_planes(signal[y, x], brightness), tile)
     return predicted
 
 

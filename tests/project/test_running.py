@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, zoom
 
 from napari_cellpheno import CellphenoError, Project, open_plate
-from napari_cellpheno.project.pipeline import field_job
+from napari_cellpheno.features.parameters import FamilyParameters
+from napari_cellpheno.features.registry import FAMILIES
+from napari_cellpheno.project.pipeline import field_job, measuring
+from napari_cellpheno.project.pipeline.calibration import Calibration
 from napari_cellpheno.project.pipeline.seed_points import seed_points
+from napari_cellpheno.project.recipe import Recipe
 
 
 @pytest.fixture
@@ -62,6 +66,35 @@ def test_a_setting_recomputes_only_what_depends_on_it(project):
     project.run(project.recipe_with(cells="none"))
     assert not files(project, "masks").keys() & masks
     assert project.catalog.recipe.features.families == ("shape",)
+
+
+def test_a_changed_feature_setting_measures_only_its_family(project, monkeypatch):
+    measured, measure = set(), measuring.measure_table
+    monkeypatch.setattr(
+        measuring, "measure_table", lambda *a: measured.add(a[2].families) or measure(*a)
+    )
+    for settings, expected in [
+        ({"haralick_levels": 8}, {("haralick",)}),
+        ({"families": ["zernike", "intensity", "haralick"]}, set()),
+        (
+            {"families": ["shape", "haralick", "zernike"], "zernike_degree": 4},
+            {("shape", "zernike")},
+        ),
+    ]:
+        measured.clear()
+        assert not project.run(project.recipe_with(**settings), workers=1).failed
+        assert measured == expected
+    pieced = exported(project, features=True)
+    shutil.rmtree(project.folder / "features")
+    measured.clear()
+    project.run(workers=1)
+    assert measured == {("shape", "haralick", "zernike")}
+    pd.testing.assert_frame_equal(exported(project, features=True), pieced, check_exact=True)
+
+
+def test_each_feature_setting_belongs_to_a_family():
+    claimed = {name for family in FAMILIES.values() for name in family.parameters}
+    assert claimed == set(FamilyParameters.model_fields)
 
 
 def test_only_new_wells_and_replaced_images_are_measured(empty, plate, tmp_path):
@@ -174,6 +207,27 @@ def test_a_cells_place_in_the_field_does_not_decide_its_brightness(empty, plate)
         ratios.append(right / left)
     assert ratios[0] > 1.3
     assert ratios[1] == pytest.approx(1, abs=0.08)
+
+
+def test_correcting_gathered_pixels_is_correcting_the_image():
+    random = np.random.default_rng(0)
+    y, x = np.mgrid[0:1:33j, 0:1:33j]
+    model = np.stack([0.7 + 0.5 * x * y, 100 + 50 * y - 20 * x])
+    cells = np.kron(np.arange(6).reshape(2, 3), np.ones((35, 30), np.int32))
+    masks = {
+        "Cells": cells,
+        "Nuclei": cells * (gaussian_filter(random.random(cells.shape), 3) > 0.5),
+    }
+    images = {name: random.integers(200, 4000, cells.shape, np.uint16) for name in ("DNA", "GFP")}
+    recipe = Recipe(nuclei_channel="DNA", cells_channel=None).with_settings(
+        families=["intensity", "slf"]
+    )
+    found = measuring.measure(images, masks, recipe, None, Calibration({"GFP": model.tolist()}))
+
+    gain, background = (zoom(each, np.divide(cells.shape, 33), order=1) for each in model)
+    images["GFP"] = ((images["GFP"] - background) / gain + model[1].mean()) / 65535
+    expected = measuring.measure(images, masks, recipe, None, Calibration())
+    np.testing.assert_allclose(found.values, expected.values, rtol=1e-3, atol=1e-6)
 
 
 def test_normalising_to_controls_cancels_a_plates_staining(project, plate, synthetic):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.features.parameters import FamilyParameters
+from napari_cellpheno.features.regions.objects import Correction, Objects
 from napari_cellpheno.features.regions.run_length import Floats, Runs
 from napari_cellpheno.spacing import Spacing, pixel_size, voxel_size
 
@@ -47,12 +48,30 @@ class FieldContext:
     """The label of each row of the table, in ascending order."""
     spacing: Floats
     """In µm along each axis."""
+    corrections: Mapping[str, Correction]
+    """By channel. They apply to pixels as those are gathered, so that no image is copied."""
+
+    def objects(self, runs: Runs) -> Objects:
+        """Some objects of this field, with their corrected pixels."""
+        names = list(self.images)
+        corrections = {names.index(name): each for name, each in self.corrections.items()}
+        return Objects(runs, list(self.images.values()), self.spacing, corrections)
 
     @cached_property
     def backgrounds(self) -> dict[str, float]:
         """The background level of each pattern channel, and of the DNA channel."""
         wanted = {*self.request.pattern_channels, self.request.dna}
-        return {name: _background(image) for name, image in self.images.items() if name in wanted}
+        return {name: _background(self._whole(name)) for name in self.images if name in wanted}
+
+    def _whole(self, channel: str) -> NDArray[Any]:
+        """All pixels of a channel, corrected."""
+        image = self.images[channel]
+        if channel not in self.corrections:
+            return image
+        runs = Runs.of(np.ones(image.shape, bool))
+        [values] = runs.gathered([image])
+        self.corrections[channel](values, runs.row, runs.column, runs.start)
+        return np.asarray(values)
 
 
 def checked_spacing(spacing: Spacing, ndim: int) -> Floats:

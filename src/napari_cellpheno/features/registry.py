@@ -26,6 +26,8 @@ class Family:
     prefixes: Sequence[str]
     """The words that follow the object's name in its columns."""
     default: bool
+    parameters: Sequence[str]
+    """The `FamilyParameters` that it reads. Its stored values hold while those stay the same."""
     load: _Loader
     """Imports its columns and measuring functions. One that families share is run once."""
 
@@ -35,12 +37,17 @@ FAMILIES: dict[str, Family] = {}
 
 
 def _register(
-    name: str, *, costs: Mapping[int, float], prefixes: Sequence[str], default: bool = False
+    name: str,
+    *,
+    costs: Mapping[int, float],
+    prefixes: Sequence[str],
+    default: bool = False,
+    parameters: Sequence[str] = (),
 ) -> Callable[[_Loader], _Loader]:
     """A decorator that adds a family. `python -m benchmarks.patterns costs` prints the costs."""
 
     def add(load: _Loader) -> _Loader:
-        FAMILIES[name] = Family(name, costs, prefixes, default, load)
+        FAMILIES[name] = Family(name, costs, prefixes, default, parameters, load)
         return load
 
     return add
@@ -74,14 +81,26 @@ def _correlation() -> "list[Measurement]":
     return [correlation.MEASUREMENT]
 
 
-@_register("haralick", costs={2: 0.29, 3: 0.62}, prefixes=["Haralick"], default=True)
+@_register(
+    "haralick",
+    costs={2: 0.29, 3: 0.62},
+    prefixes=["Haralick"],
+    default=True,
+    parameters=["haralick_distances", "haralick_levels"],
+)
 def _haralick() -> "list[Measurement]":
     from napari_cellpheno.features.families import haralick
 
     return [haralick.MEASUREMENT]
 
 
-@_register("zernike", costs={2: 0.18}, prefixes=["AreaShape", "RadialDistribution"], default=True)
+@_register(
+    "zernike",
+    costs={2: 0.18},
+    prefixes=["AreaShape", "RadialDistribution"],
+    default=True,
+    parameters=["zernike_degree"],
+)
 def _zernike() -> "list[Measurement]":
     from napari_cellpheno.features.families import zernike
 
@@ -95,7 +114,9 @@ def _convexity() -> "list[Measurement]":
     return [convexity.MEASUREMENT]
 
 
-@_register("filters", costs={2: 0.22}, prefixes=["Filter"], default=True)
+@_register(
+    "filters", costs={2: 0.22}, prefixes=["Filter"], default=True, parameters=["filter_scales"]
+)
 def _filters() -> "list[Measurement]":
     from napari_cellpheno.features.families import filters
 
@@ -138,21 +159,21 @@ def _multinucleation() -> "list[Measurement]":
     return [compartments.COUNT]
 
 
-@_register("slf", costs={2: 4.9, 3: 2.4}, prefixes=["SLF", "SLF9"])
+@_register("slf", costs={2: 4.9, 3: 2.4}, prefixes=["SLF", "SLF9"], parameters=["pattern_channels"])
 def _slf() -> "list[Measurement]":
     from napari_cellpheno.features.location import measure
 
     return [measure.MEASUREMENT]
 
 
-@_register("gabor", costs={2: 12}, prefixes=["Gabor"])
+@_register("gabor", costs={2: 12}, prefixes=["Gabor"], parameters=["pattern_channels"])
 def _gabor() -> "list[Measurement]":
     from napari_cellpheno.features.location import measure
 
     return [measure.MEASUREMENT]
 
 
-@_register("wavelet", costs={2: 2.8}, prefixes=["Wavelet"])
+@_register("wavelet", costs={2: 2.8}, prefixes=["Wavelet"], parameters=["pattern_channels"])
 def _wavelet() -> "list[Measurement]":
     from napari_cellpheno.features.location import measure
 

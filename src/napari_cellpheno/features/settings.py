@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from napari_cellpheno.features.parameters import FamilyParameters
-from napari_cellpheno.features.registry import FAMILIES, default_families
+from napari_cellpheno.features.registry import FAMILIES, applicable, default_families
 from napari_cellpheno.settings import Settings, setting
 
 FEATURE_VERSION = 1
@@ -41,3 +41,13 @@ class FeatureSettings(FamilyParameters, _FamilyChoice):
     >>> settings.families
     ('shape', 'zernike')
     """
+
+
+def unchanged_families(now: FeatureSettings, before: FeatureSettings, ndim: int) -> list[str]:
+    """The families that both settings measure, and with the same parameters."""
+    return [
+        name
+        for name in applicable(now.families, ndim)
+        if name in before.families
+        and all(getattr(now, each) == getattr(before, each) for each in FAMILIES[name].parameters)
+    ]

@@ -44,7 +44,7 @@ from napari_cellpheno.table_files import write_table
 if TYPE_CHECKING:
     from napari_cellpheno.project.exploring.explorer import Explorer
     from napari_cellpheno.project.inputs.masks import SegmentingFunction
-    from napari_cellpheno.project.pipeline.field_job import Images
+    from napari_cellpheno.project.pipeline.measuring import Images
     from napari_cellpheno.project.pipeline.objects import FieldObjects
     from napari_cellpheno.project.pipeline.runner import Preview, Runner, RunReport
     from napari_cellpheno.project.pipeline.teaching import Teaching

@@ -282,12 +282,15 @@ class Recipe(Settings):
 
     def declared_columns(self, channels: Sequence[str]) -> Sequence["FeatureColumn"]:
         """The features that these channels would give, or a refusal if none can be measured."""
+        return self.own_columns(channels) + self.object_columns(channels)
+
+    def own_columns(self, channels: Sequence[str]) -> list["FeatureColumn"]:
+        """Those of `declared_columns` that do not come from objects within the cells."""
         from napari_cellpheno.features import declared_columns
 
         ndim = 3 if self.stack.whole_stacks else 2
         dna = self.dna_among(channels)
-        own = declared_columns(channels, self.objects, self.features, ndim=ndim, dna=dna)
-        return own + self.object_columns(channels)
+        return declared_columns(channels, self.objects, self.features, ndim=ndim, dna=dna)
 
     def with_settings(self, **values: Any) -> Self:
         """A copy with settings of any group replaced, by their own names."""

@@ -9,15 +9,16 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.kernel import kernel
 from napari_cellpheno.segmentation import filters2d
 from napari_cellpheno.segmentation.filters2d import Image
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
 
 GRID = 33  # a model's points along each side, the first and last on the border
 BLOCKS = 16  # places along each side where a field's background is read
 MIN_FIELDS = 4
-_ROWS_AT_ONCE = 64  # so that the surfaces stay in the processor's cache
 
 
 def estimate_illumination(images: Iterable[ArrayLike]) -> NDArray[np.float32]:
@@ -54,7 +55,9 @@ def estimate_illumination(images: Iterable[ArrayLike]) -> NDArray[np.float32]:
     backgrounds = np.array([_dim_places(image) for image in small])
     model[1] = np.median(backgrounds) + _agreed_surface(_background_readings(backgrounds), degree=4)
     for _ in range(2):  # the second round sees the cells that shade had hidden
-        readings = [_bright_places(_flattened(image, model)) for image in small]
+        readings = [
+            _bright_places(FlatField(model, image.shape, 0).applied(image)) for image in small
+        ]
         for reading in readings:
             y, x = np.round((reading[:2] + 1) / 2 * (GRID - 1)).astype(np.intp)
             reading[2] += np.log(model[0, y, x])
@@ -92,27 +95,59 @@ def correct_illumination(image: ArrayLike, model: ArrayLike) -> NDArray[np.float
         )
     if np.ptp(surfaces, axis=(1, 2)).max() == 0:
         return array.astype(np.float32)
-    corrected = _flattened(array, surfaces)
-    corrected += surfaces[1].mean()
-    return corrected
+    return FlatField(surfaces, array.shape).applied(array)
 
 
-def _flattened(image: NDArray[Any], model: NDArray[np.float32]) -> Image:
-    """The image less its background, over the gain."""
-    down, across = (
-        np.maximum(1 - np.abs(np.linspace(0, GRID - 1, n)[:, None] - np.arange(GRID)), 0)
-        for n in image.shape[:2]
-    )
-    wide = model @ across.T.astype(np.float32)
-    flattened = image.astype(np.float32)
-    for top in range(0, len(image), _ROWS_AT_ONCE):
-        rows = slice(top, top + _ROWS_AT_ONCE)
-        gain, background = down[rows].astype(np.float32) @ wide
+class FlatField:
+    """The correction that a model makes to images of one shape.
+
+    It takes away the background, divides by the gain, and adds a `level`: the mean background
+    unless given.
+    """
+
+    def __init__(
+        self, model: ArrayLike, shape: tuple[int, ...], level: float | None = None
+    ) -> None:
+        surfaces = np.asarray(model, np.float32)
+        height, width = shape[:2]
+        across = np.maximum(1 - np.abs(np.linspace(0, GRID - 1, width) - np.c_[:GRID]), 0)
+        self._wide = surfaces @ across.astype(np.float32)
+        self._per_row = (GRID - 1) / max(height - 1, 1)
+        self._level = np.float32(surfaces[1].mean() if level is None else level)
+
+    def __call__(self, values: Image, row: Indices, column: Indices, start: Indices) -> None:
+        """Correct runs of pixels in place: `values[start[r]]` lies at `row[r]`, `column[r]`."""
+        _correct(values, row, column, start, self._wide, self._per_row, self._level)
+
+    def applied(self, image: NDArray[Any]) -> Image:
+        """A corrected copy of a (y, x) or (y, x, RGB) image."""
         if image.ndim == 3:
-            gain, background = gain[..., None], background[..., None]
-        flattened[rows] -= background
-        flattened[rows] /= gain
-    return flattened
+            return np.dstack([self.applied(plane) for plane in np.moveaxis(image, 2, 0)])
+        corrected, rows = image.astype(np.float32, order="C"), np.arange(len(image) + 1)
+        self(corrected.ravel(), rows[:-1], np.zeros_like(rows), rows * image.shape[1])
+        return corrected
+
+
+@kernel
+def _correct(
+    values: Image,
+    row: Indices,
+    column: Indices,
+    start: Indices,
+    wide: Image,
+    per_row: float,
+    level: np.float32,
+) -> None:
+    """`wide` is the model, already as wide as the image. Between its rows it is interpolated."""
+    for run in range(len(row)):
+        above = min(int(row[run] * per_row), GRID - 2)
+        below, part = above + 1, np.float32(row[run] * per_row - above)
+        left, first = np.uint64(column[run]), np.uint64(start[run])
+        for i in range(np.uint64(start[run + 1] - start[run])):
+            gain, background = wide[0, above, left + i], wide[1, above, left + i]
+            gain += part * (wide[0, below, left + i] - gain)
+            background += part * (wide[1, below, left + i] - background)
+            values[first + i] = (values[first + i] - background) / gain + level
 
 
 def _small(image: ArrayLike) -> Image:

@@ -16,7 +16,6 @@ from napari_cellpheno.features.measurement import (
     per_channel,
     without_channel,
 )
-from napari_cellpheno.features.regions.objects import Objects
 from napari_cellpheno.features.regions.run_length import Floats, Runs
 
 
@@ -89,7 +88,7 @@ def _as_cytoplasm(mask: NDArray[Any], field: FieldContext) -> dict[str, Floats]:
     """The integrated and mean intensities of a mask, named as those of "Cytoplasm"."""
     found = np.full((len(field.labels), len(field.images), 2), np.nan)
     for batch in Runs.of(mask).batches():
-        objects = Objects(batch, list(field.images.values()), field.spacing)
+        objects = field.objects(batch)
         units = np.where(objects.non_finite, np.nan, objects.unit)
         found[batch.places(field.labels)] = objects.summary[..., :2] * units[..., None]
     return {

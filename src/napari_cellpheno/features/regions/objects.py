@@ -1,7 +1,7 @@
 """A batch of objects with their pixels, which is what a feature family measures."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,9 @@ from napari_cellpheno.features.regions.hull import Hulls, measure_hulls
 from napari_cellpheno.features.regions.run_length import Floats, Indices, Runs, Values
 from napari_cellpheno.kernel import kernel, summing_kernel
 
+Correction = Callable[[Values, Indices, Indices, Indices], None]
+"""Changes an image's pixels in place. It is given them, and `row`, `column` and `start` of runs."""
+
 
 class Objects:
     """A batch of objects with their pixels, and the geometry that families share.
@@ -21,9 +24,16 @@ class Objects:
     Object `k` is pixels `bounds[k]` to `bounds[k + 1]`. `values` is (channels, pixels) in the
     images' own units, and `unit` is the fraction of each channel's full scale that 1 stands for.
     Pixels that are not finite are zeroed, and `non_finite` (objects, channels) says where.
+    `corrections` are by the position of their image.
     """
 
-    def __init__(self, runs: Runs, images: Sequence[NDArray[Any]], spacing: Floats) -> None:
+    def __init__(
+        self,
+        runs: Runs,
+        images: Sequence[NDArray[Any]],
+        spacing: Floats,
+        corrections: Mapping[int, Correction] | None = None,
+    ) -> None:
         self.runs = runs
         self.spacing = spacing
         self.bounds: Indices = runs.start[runs.first]
@@ -35,6 +45,8 @@ class Objects:
             float,
         )
         self.values = runs.gathered(images)
+        for channel, correct in (corrections or {}).items():
+            correct(self.values[channel], runs.row, runs.column, runs.start)
         self.non_finite = np.zeros((self.count, self.channels), bool)
         if any(image.dtype.kind == "f" for image in images):
             finite = np.isfinite(self.values)

@@ -1,6 +1,6 @@
 """What is estimated once for a whole plate, and kept so that added wells change nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from skimage.util import dtype_limits
 
 from napari_cellpheno import segmentation
 from napari_cellpheno.errors import CellphenoError
@@ -19,6 +18,7 @@ from napari_cellpheno.project.digests import digest
 from napari_cellpheno.project.pipeline.segmenters import segmenter_of
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.segmentation.illumination import FlatField
 
 _FIELDS_FOR_SIZE = 6
 _FIELDS_FOR_ILLUMINATION = 24
@@ -39,13 +39,12 @@ class Calibration:
     def __post_init__(self) -> None:
         self.digest = digest(self.illumination, self.controls)
 
-    def corrected(self, channel: str, image: NDArray[Any]) -> NDArray[Any]:
-        """An image with its illumination corrected, as fractions of its type's full scale."""
-        if channel not in self.illumination:
-            return image
-        corrected = segmentation.correct_illumination(image, self.illumination[channel])
-        corrected /= dtype_limits(image)[1]
-        return corrected
+    def flat_fields(self, images: Mapping[str, NDArray[Any]]) -> dict[str, FlatField]:
+        """The correction of each unevenly lit channel of a field."""
+        models = self.illumination
+        return {
+            name: FlatField(models[name], images[name].shape) for name in images if name in models
+        }
 
     def normalised(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         """Features as robust z-scores of the controls, if the plate is normalised."""

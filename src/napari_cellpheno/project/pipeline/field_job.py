@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_cellpheno import features, segmentation
+from napari_cellpheno import segmentation
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.features import FeatureSettings
 from napari_cellpheno.files import WriteError
 from napari_cellpheno.plates import Field, Plate
 from napari_cellpheno.project.digests import (
@@ -21,16 +22,19 @@ from napari_cellpheno.project.digests import (
     digest_files,
 )
 from napari_cellpheno.project.pipeline.calibration import Calibration
+from napari_cellpheno.project.pipeline.measuring import Images, Measured, measure, remeasure
 from napari_cellpheno.project.pipeline.objects import ObjectFinder, with_objects, without_objects
-from napari_cellpheno.project.pipeline.seed_points import mask_from_points, seed_points
+from napari_cellpheno.project.pipeline.seed_points import mask_from_points
 from napari_cellpheno.project.pipeline.segmenters import segmenter_of
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.field_files import (
     Cells,
     Mask,
     Masks,
+    narrowed,
     projected,
     read_masks,
+    read_settings,
     write_masks,
 )
 from napari_cellpheno.project.storage.folder import FieldFile, field_path
@@ -43,9 +47,6 @@ from napari_cellpheno.project.storage.records import (
 )
 from napari_cellpheno.segmentation.quality import saturated_fraction
 from napari_cellpheno.segmentation.registry import grow_cells
-from napari_cellpheno.spacing import Spacing
-
-Images = Mapping[str, NDArray[Any]]
 
 
 class OutdatedOutlines(CellphenoError):
@@ -112,6 +113,7 @@ class FieldJob:
         as_measured = pixels = digest_arrays(images)
         if self.recipe.stack.whole_stacks:
             pixels = digest_arrays(self.plate.read_field(self.field))
+        quality = self._quality(images)  # before there are masks to hold in memory too
         of_masks = masks_digest(self.record, as_measured, self.recipe)
         finder = self.finder(images)
         kinds = {kind.name: finder.made_from(kind) for kind in self.recipe.subcellular}
@@ -129,24 +131,28 @@ class FieldJob:
             write_masks(results[0], masks)
         if cells is None:
             is_unchanged = of_masks == self.record.masks or self._had(masks, pixels)
-            cells, earlier = self._earlier() if is_unchanged else (None, {})
-            cells = self._measure(images, masks) if cells is None else cells
+            measured, earlier = self._earlier() if is_unchanged else (None, {})
+            objects = finder.all_kinds(masks, earlier)
+            masks = narrowed(masks)  # measuring is when a worker holds most in memory
+            cells = self._measure(images, masks, measured)
             if kinds:
-                objects = finder.all_kinds(masks, earlier)
                 own = len(cells.columns)
                 cells = with_objects(cells, objects, self.recipe, list(images))
                 write_objects(results[2], objects, cells.columns[own:])
-            cells.write(results[1])
-        focus = segmentation.field_quality(projected(images[self.recipe.outlined_channel])).focus
-        saturated = max(map(saturated_fraction, images.values()))
+            cells.write(results[1], self.recipe.features.model_dump())
         return Outcome(
             ImageDigests(files, changes, pixels),
             masks=of_masks,
             features=of_features,
             cells=len(cells),
-            quality=json.dumps([focus, saturated]),
+            quality=quality,
             result_files=digest_files(results),
         )
+
+    def _quality(self, images: Images) -> str:
+        """The focus of the outlined channel and the most saturation in any, as JSON."""
+        focus = segmentation.field_quality(projected(images[self.recipe.outlined_channel])).focus
+        return json.dumps([focus, max(map(saturated_fraction, images.values()))])
 
     def finder(self, images: Images) -> ObjectFinder:
         """What finds the objects within the field's cells."""
@@ -156,9 +162,10 @@ class FieldJob:
     def _path(self, kind: FieldFile, made_from: str | None) -> Path:
         return field_path(self.folder, kind, self.record.id, made_from)
 
-    def _own_digest(self, of_masks: str | None) -> str:
+    def _own_digest(self, of_masks: str | None, settings: FeatureSettings | None = None) -> str:
         """That of the cells' own features. With objects, theirs follows it in the files' names."""
-        return digest(of_masks, self.recipe.for_features(), self.calibration.digest)
+        recipe = self.recipe.model_copy(update={"features": settings or self.recipe.features})
+        return digest(of_masks, recipe.for_features(), self.calibration.digest)
 
     def _had(self, masks: Masks, pixels: str) -> bool:
         """Whether the field was last measured with these very masks, though they were made anew."""
@@ -171,29 +178,34 @@ class FieldJob:
                 return digest_arrays(before) == digest_arrays(masks)
         return False
 
-    def _earlier(self) -> tuple[Cells | None, dict[str, StoredObjects]]:
-        """The same cells' own features and objects as last measured, if they still hold."""
+    def _earlier(self) -> tuple[Measured | None, dict[str, StoredObjects]]:
+        """The same cells' own features and objects, if at most the features' settings changed."""
         made_from = self.record.features or ""
         own, _, of_objects = made_from.partition("-")
-        if own == self._own_digest(self.record.masks):
-            with suppress(CellphenoError):
-                cells = Cells.read(self._path("features", made_from), verify=True)
+        path = self._path("features", made_from)
+        with suppress(CellphenoError):
+            stored = read_settings(path) if made_from else None
+            settings = FeatureSettings.checked(**stored) if stored else self.recipe.features
+            if own == self._own_digest(self.record.masks, settings):
+                cells = Cells.read(path, verify=True)
                 if not of_objects:
-                    return cells, {}
+                    return Measured(cells, settings), {}
                 objects, added = read_objects(self._path("objects", made_from))
-                return without_objects(cells, added), objects
+                return Measured(without_objects(cells, added), settings), objects
         return None, {}
 
-    def _measure(self, images: Images, masks: Masks) -> Cells:
+    def _measure(self, images: Images, masks: Masks, earlier: Measured | None = None) -> Cells:
+        if earlier and earlier.settings == self.recipe.features:
+            return earlier.cells
         if self.recipe.table:
             cells = self._imported_cells()
             on_border = np.isin(cells.numbers, segmentation.touching_border(masks["Cells"]))
             cells = replace(cells, on_border=on_border)
         else:
-            corrected = {
-                name: self.calibration.corrected(name, image) for name, image in images.items()
-            }
-            cells = measure(corrected, masks, self.recipe, self.recipe.stack.spacing(self.plate))
+            given = images, masks, self.recipe, self.recipe.stack.spacing(self.plate)
+            if earlier and not self.calibration.controls:  # stored values would be normalised
+                return remeasure(earlier, *given, self.calibration)
+            cells = measure(*given, self.calibration)
         return replace(cells, values=self.calibration.normalised(cells.values))
 
     def segment(self, images: Images, finder: ObjectFinder | None = None) -> dict[str, Mask]:
@@ -248,21 +260,3 @@ class FieldJob:
                     "Give a mask made from these images, at their size."
                 )
         return masks
-
-
-def measure(images: Images, masks: Masks, recipe: Recipe, spacing: Spacing) -> Cells:
-    """The features of a field's cells, as the recipe asks for them."""
-    objects = dict(masks)
-    if "Cytoplasm" in recipe.objects:
-        objects["Cytoplasm"] = segmentation.cytoplasm(masks["Cells"], masks["Nuclei"])
-    objects = {name: objects[name] for name in recipe.objects}
-    dna = recipe.dna_among(list(images))
-    table = features.measure_cells(
-        images, objects, spacing=spacing, dna=dna, **dict(recipe.features)
-    )
-    numbers = table.index.to_numpy(np.int64)
-    on_border = np.isin(numbers, segmentation.touching_border(masks["Cells"]))
-    with np.errstate(over="ignore"):
-        values = table.to_numpy(np.float32)
-    x, y, *z = seed_points(masks, numbers)
-    return Cells(numbers, x, y, on_border, tuple(table.columns.tolist()), values, *z)

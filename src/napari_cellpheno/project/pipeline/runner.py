@@ -15,7 +15,8 @@ from napari_cellpheno.plates.sampling import scattered
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.inputs.controls import controls_of
 from napari_cellpheno.project.pipeline.calibration import Calibration, PlateEstimates
-from napari_cellpheno.project.pipeline.field_job import FieldJob, Images, OutdatedOutlines
+from napari_cellpheno.project.pipeline.field_job import FieldJob, OutdatedOutlines
+from napari_cellpheno.project.pipeline.measuring import Images
 from napari_cellpheno.project.pipeline.normalisation import control_statistics
 from napari_cellpheno.project.pipeline.objects import FieldObjects
 from napari_cellpheno.project.pipeline.segmenters import segmenter_of, taught_in

@@ -136,9 +136,12 @@ class Cells:
         """The places of some cells, or of all."""
         return [Place(field_id, *point) for point in self.points[rows].astype(float).tolist()]
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, settings: Mapping[str, Any] | None = None) -> None:
+        """Store the cells, with the `settings` of their features for `read_settings`."""
         # One list column: a thousand Parquet columns cost more to write than to measure.
-        features = pa.FixedSizeListArray.from_arrays(self.values.ravel(), len(self.columns))
+        features = pa.FixedSizeListArray.from_arrays(
+            _column(self.values.ravel()), len(self.columns)
+        )
         places: dict[str, Any] = {
             "cell": self.numbers,
             "x": self.x,
@@ -147,7 +150,10 @@ class Cells:
         }
         if self.z is not None:
             places["z"] = self.z
-        write_parquet(path, pa.table(places | {"features": features}), features=self.columns)
+        table = pa.table(
+            {name: _column(each) for name, each in places.items()} | {"features": features}
+        )
+        write_parquet(path, table, features=self.columns, settings=settings)
 
     @classmethod
     def read(cls, path: Path, *, features: bool = True, verify: bool = False) -> Self:
@@ -166,6 +172,22 @@ class Cells:
             values = np.empty((len(numbers), 0), np.float32)
         z = table["z"].to_numpy() if "z" in table.column_names else None
         return cls(numbers, x, y, on_border, columns, values, z)
+
+
+def _column(values: NDArray[Any]) -> pa.Array:
+    """`pa.array`, which would load pandas: that costs each worker half a second and 25 MB."""
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def read_settings(path: Path) -> dict[str, Any] | None:
+    """The settings that a file of cells was written with. Earlier releases stored none."""
+    with open_parquet(path) as file:
+        settings: dict[str, Any] | None = json.loads(
+            file.metadata.metadata.get(b"settings", "null")
+        )
+    return settings
 
 
 @lru_cache(maxsize=16)
@@ -193,8 +215,8 @@ def open_parquet(path: Path, *, verify: bool = True) -> Iterator[pq.ParquetFile]
         yield pq.ParquetFile(source, page_checksum_verification=verify)
 
 
-def write_parquet(path: Path, table: pa.Table, **names: Sequence[str]) -> None:
-    """Write a field's table, with lists of `names` as JSON in the file's metadata."""
+def write_parquet(path: Path, table: pa.Table, **notes: object) -> None:
+    """Write a field's table, with `notes` as JSON in the file's metadata."""
     # Measured floats neither repeat nor compress.
     options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
     with (
@@ -204,7 +226,7 @@ def write_parquet(path: Path, table: pa.Table, **names: Sequence[str]) -> None:
         ) as writer,
     ):
         writer.write_table(table)
-        writer.add_key_value_metadata({key: json.dumps(value) for key, value in names.items()})
+        writer.add_key_value_metadata({key: json.dumps(value) for key, value in notes.items()})
 
 
 def rows_of(table: pa.Table, column: str, width: int) -> NDArray[np.float32]:
@@ -218,10 +240,19 @@ def projected(image: NDArray[Any]) -> NDArray[Any]:
     return image.max(axis=0) if image.ndim == 3 else image
 
 
+def narrowed(masks: Masks) -> dict[str, NDArray[Any]]:
+    """The masks in 16 bits, if their numbers allow."""
+    dtype = _narrowest(masks)
+    return {name: mask.astype(dtype) for name, mask in masks.items()}
+
+
+def _narrowest(masks: Masks) -> type[np.integer]:
+    return np.uint16 if max(mask.max() for mask in masks.values()) < 1 << 16 else np.uint32
+
+
 def write_masks(path: Path, masks: Masks) -> None:
     """Write label images as one TIFF, with a page or a stack for each."""
-    narrowest = np.uint16 if max(mask.max() for mask in masks.values()) < 1 << 16 else np.uint32
-    stack = np.stack(list(masks.values()), dtype=narrowest, casting="unsafe")
+    stack = np.stack(list(masks.values()), dtype=_narrowest(masks), casting="unsafe")
     with replacing(path) as partial:
         tifffile.imwrite(
             partial,

@@ -1,6 +1,7 @@
 """Generated fields to time, up to the size of a Cell Painting screen's."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ def field(
     return images, masks
 
 
+@cache
 def full_size_field() -> tuple[Arrays, Arrays]:
     """441 cells in five 16-bit channels of 2160 × 2160, with nuclei, cells and cytoplasm."""
     images, masks = field(24, 103, np.uint16, 16383, FULL_SIDE, CELL_PAINTING)
@@ -60,10 +62,27 @@ def write_full_size_plate(folder: Path, fields: int) -> Path:
     random = np.random.default_rng(0)
     folder.mkdir(parents=True, exist_ok=True)
     for number in range(fields):
-        well, site = divmod(number, 9)
         shift = random.integers(FULL_SIDE, size=2)
         for name, image in images.items():
             shaded = (np.roll(image, shift, axis=(0, 1)) * shading).astype(image.dtype)
-            file = folder / f"A{well + 1:02}_s{site + 1}_{name}.tif"
-            tifffile.imwrite(file, shaded, compression="lzw")
+            tifffile.imwrite(folder / _file_name(number, name), shaded, compression="lzw")
     return folder
+
+
+def linked_plate(written: Path, folder: Path, fields: int) -> Path:
+    """A plate that repeats the fields of `write_full_size_plate` as hard links, to spare the disk.
+
+    A run reads, outlines and measures each field anew, whether or not another has its pixels.
+    """
+    distinct = len(list(written.iterdir())) // len(CELL_PAINTING)
+    folder.mkdir(parents=True)
+    for number in range(fields):
+        for name in CELL_PAINTING:
+            source = written / _file_name(number % distinct, name)
+            (folder / _file_name(number, name)).hardlink_to(source)
+    return folder
+
+
+def _file_name(number: int, channel: str) -> str:
+    well, site = divmod(number, 9)
+    return f"A{well + 1:02}_s{site + 1}_{channel}.tif"

@@ -1,47 +1,98 @@
 """Features and `cellpheno run` on full-size Cell Painting fields, beside their peers.
 
-Run `python -m benchmarks.full_size [FIELDS...]`. The plates have 16 and 200 fields unless given.
+Run `python -m benchmarks.full_size` on Linux; it takes some seven minutes. The peer is run once,
+on the small plate. It would take half an hour over the large one, so that time is scaled: each
+further field adds the mean time of a field, and the range comes from the quickest and the slowest.
 """
 
-import sys
+import json
+import re
+import statistics
 import tempfile
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import psutil
+
 from benchmarks.features import measure_with_peer
-from benchmarks.fields import full_size_field, write_full_size_plate
-from benchmarks.harness import Ratio, peak_mb, print_table, timed
-from benchmarks.pipeline import REPEATS, beside_peer
-from napari_cellpheno import measure_cells
+from benchmarks.fields import full_size_field, linked_plate, write_full_size_plate
+from benchmarks.harness import Memory, Ratio, Timing, peak_mb, print_table, timed
+from benchmarks.peer import TIMES
+from benchmarks.pipeline import REPEATS, our_run, peer_run, repeated
+from napari_cellpheno import Project, measure_cells, open_plate
 
-FEATURES = "Default features, full-size field"
-_REPEATED_UP_TO_FIELDS = 16
+SMALL, LARGE = 16, 200  # fields
+SMALL_RUN = f"`cellpheno run`, {SMALL} full-size fields, over the assembled peer"
+LARGE_RUN = f"The same, {LARGE} fields (the peer's time is scaled from {SMALL})"
+FEATURES = "Default features on those fields, over cp_measure's four families"
+WORKER = "Peak memory for a worker on them"
+DNA, BODY = "DNA", "AGP"
+_WORKERS = 2
 
 
-def features_row() -> list[object]:
-    """Our eight default families beside cp_measure's four, on one field."""
+def features() -> Ratio:
+    """Our eight default families beside cp_measure's four, on one field and in turns."""
     field = full_size_field()
-    ours, peer = partial(measure_cells, *field), partial(measure_with_peer, *field)
-    peaks = peak_mb(ours), peak_mb(peer)  # which also compiles both
-    ratio = Ratio(FEATURES, timed(peer), timed(ours), peaks[0])
-    return [FEATURES, ratio.ours, ratio.peer, ratio, f"{peaks[0]:.0f}, {peaks[1]:.0f}"]
+    works = partial(measure_with_peer, *field), partial(measure_cells, *field)
+    for work in works:
+        work()  # which compiles
+    turns = [[timed(work, repeats=1).median for work in works] for _ in range(REPEATS)]
+    peer, ours = map(Timing, zip(*turns, strict=True))
+    return Ratio(FEATURES, peer, ours, peak_mb(works[1]))
 
 
-def run_row(fields: int) -> list[object]:
-    """The whole command beside the assembled peer, on a plate of so many fields."""
+def runs(small: Path, large: Path, warm_up: Path) -> tuple[Ratio, Ratio]:
+    """The whole command with one worker, beside the assembled peer, on either plate."""
+    for run in (our_run, peer_run):
+        repeated(partial(run, warm_up, DNA, BODY), 1)
+    on_small = [repeated(partial(our_run, small, DNA, BODY), 1)[0] for _ in range(REPEATS)]
     with tempfile.TemporaryDirectory() as folder:
-        plate = write_full_size_plate(Path(folder), fields)
-        repeats = REPEATS if fields <= _REPEATED_UP_TO_FIELDS else 1
-        work = f"`cellpheno run`, {fields} full-size fields"
-        return beside_peer("`cellpheno run`", plate, "DNA", "AGP", repeats, work)
+        peer = peer_run(small, DNA, BODY, Path(folder))
+        # The first field also loads the peer's kernels.
+        _, *later = json.loads(Path(folder, TIMES).read_text("utf-8"))
+    each_field = min(later), statistics.mean(later), max(later)
+    scaled = Timing([peer.cpu + (LARGE - SMALL) * seconds for seconds in each_field])
+    on_large = repeated(partial(our_run, large, DNA, BODY), 1)
+    small_run, large_run = (
+        Ratio(work, theirs, Timing([each.cpu for each in ours]), max(each.peak_mb for each in ours))
+        for work, theirs, ours in [
+            (SMALL_RUN, Timing([peer.cpu]), on_small),
+            (LARGE_RUN, scaled, on_large),
+        ]
+    )
+    return small_run, large_run
 
 
-def main(plates: Sequence[int] = (16, 200)) -> list[Ratio]:
-    rows = [features_row, *(partial(run_row, fields) for fields in plates)]
-    header = ["CPU time", "Ours", "Peer", "Ratio", "Peak MB: ours, peer"]
-    return print_table(header, (row() for row in rows))
+def worker_memory(plate: Path) -> Memory:
+    """The most that each of two worker processes held, shared libraries included."""
+    peaks = {}
+
+    def look(*_: object) -> None:
+        for child in psutil.Process().children():
+            status = Path(f"/proc/{child.pid}/status").read_text("ascii")
+            if found := re.search(r"VmHWM:\s*(\d+) kB", status):
+                peaks[child.pid] = int(found[1]) / 1024
+
+    with tempfile.TemporaryDirectory() as folder, Project.open(folder, create=True) as project:
+        project.add_plate(open_plate(plate))
+        recipe = project.recipe_with(nuclei=DNA, cells=BODY)
+        report = project.run(recipe, workers=_WORKERS, progress=look)
+    if report.failed or len(peaks) < _WORKERS:
+        raise SystemExit(f"The workers did not measure the plate: {report}")
+    return Memory(WORKER, sorted(peaks.values())[-_WORKERS:])  # the others only track resources
+
+
+def main() -> list[Ratio | Memory]:
+    with tempfile.TemporaryDirectory() as folder:
+        small = write_full_size_plate(Path(folder, "small"), SMALL)
+        large, warm_up = (linked_plate(small, Path(folder, str(n)), n) for n in (LARGE, 1))
+        ratios = [*runs(small, large, warm_up), features()]
+        memory = worker_memory(small)
+    rows = [[each.work, each.ours, each.peer, each, f"{each.peak_mb:.0f}"] for each in ratios]
+    print_table(["CPU time", "Ours", "Peer", "Ratio", "Peak MB"], rows)
+    print(f"{memory.work}: {memory}\n")
+    return [*ratios, memory]
 
 
 if __name__ == "__main__":
-    main([int(fields) for fields in sys.argv[1:]] or (16, 200))
+    main()

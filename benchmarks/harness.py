@@ -56,11 +56,29 @@ class Ratio:
     def __str__(self) -> str:
         return times(self.median)
 
+    def with_spread(self) -> str:
+        return f"{self} ({' to '.join(map(times, self.extremes))})"
+
 
 def times(ratio: float) -> str:
     """A ratio as text, with more decimals the smaller it is: "1.53×", "4.2×", "124×"."""
     decimals = 2 if ratio < 2 else 1 if ratio < 10 else 0
     return f"{ratio:.{decimals}f}×"
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The peak memory, in MB, of each of several processes that did one kind of `work`."""
+
+    work: str
+    peaks: Sequence[float]
+
+    @property
+    def peak_mb(self) -> float:
+        return max(self.peaks)
+
+    def __str__(self) -> str:
+        return f"{self.peak_mb:.0f} MB ({min(self.peaks):.0f} to {self.peak_mb:.0f})"
 
 
 def peak_mb(work: Callable[[], object]) -> float:

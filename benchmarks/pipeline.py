@@ -4,6 +4,7 @@ import json
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Ratio, Timing, Usage, cellpheno, data_folder, print_table, run_python
@@ -24,32 +25,27 @@ def repeated(work: Callable[[Path], Usage], repeats: int = REPEATS) -> list[Usag
     return usages[-repeats:]
 
 
-def beside_peer(
-    name: str,
-    plate: Path,
-    dna: str,
-    body: str,
-    repeats: int = REPEATS,
-    work: str = "`cellpheno run`",
-) -> list[object]:
-    """A row with the CPU time and memory of `cellpheno run` and of the peer on one plate."""
+def our_run(plate: Path, dna: str, body: str, folder: Path) -> Usage:
+    """What `cellpheno run` uses with one worker."""
+    return cellpheno("run", plate, "-o", folder, "--nuclei", dna, "--cells", body, "--workers", 1)
+
+
+def peer_run(plate: Path, dna: str, body: str, folder: Path) -> Usage:
+    """What the assembled peer uses. It is told which files make each field."""
     opened = open_plate(plate)
     files = [{s.channel: str(opened.root / s.files[0]) for s in f.sources} for f in opened.fields]
+    listing = folder / "fields.json"
+    listing.write_text(json.dumps(files), encoding="utf-8")
+    return run_python("-m", "benchmarks.peer", listing, folder, dna, body, **ONE_THREAD)
 
-    def peer(folder: Path) -> Usage:
-        listing = folder / "fields.json"
-        listing.write_text(json.dumps(files), encoding="utf-8")
-        return run_python("-m", "benchmarks.peer", listing, folder, dna, body, **ONE_THREAD)
 
-    def ours(folder: Path) -> Usage:
-        options = ["--nuclei", dna, "--cells", body, "--workers", 1]
-        return cellpheno("run", plate, "-o", folder, *options)
-
-    runs = repeated(ours, repeats), repeated(peer, repeats)
+def beside_peer(name: str, plate: Path, dna: str, body: str) -> list[object]:
+    """A row with the CPU time and memory of `cellpheno run` and of the peer on one plate."""
+    runs = [repeated(partial(run, plate, dna, body)) for run in (our_run, peer_run)]
     mine, theirs = (Timing([usage.cpu for usage in each]) for each in runs)
     peaks = ", ".join(f"{max(usage.peak_mb for usage in each):.0f}" for each in runs)
-    ratio = Ratio(work, theirs, mine, max(usage.peak_mb for usage in runs[0]))
-    return [f"{name}, {len(files)} fields", mine, theirs, ratio, peaks]
+    ratio = Ratio("`cellpheno run`", theirs, mine, max(usage.peak_mb for usage in runs[0]))
+    return [f"{name}, {len(open_plate(plate).fields)} fields", mine, theirs, ratio, peaks]
 
 
 def scaling(name: str, plate: Path, repeats: int) -> list[object]:

@@ -192,12 +192,18 @@ def speed(data: Path) -> Iterator[Sequence[object]]:
         for field in fields:
             method(*field)
 
+    def stitched(fields: list[list[Array]]) -> list[Array]:
+        channels = zip(*fields, strict=True)
+        return [np.block([[a, b], [c, d]])[:2160, :2160].copy() for a, b, c, d in channels]
+
+    aitslab = pairs("segmentation/aitslab", "*_nuclei.png", "*_cells.png")
     plates = {
         "bbbc013": pairs("plates/bbbc013", "Channel2-*", "Channel1-*")[::9],
         "cellomics-ht29": pairs("plates/cellomics-ht29", "*d0.tif", "*d2.tif"),
         "fuchs-hela": pairs("plates/fuchs-hela", "Hoechst*", "Tritc*")[::3],
-        "aitslab": pairs("segmentation/aitslab", "*_nuclei.png", "*_cells.png")[::9],
-        "harmony-phenix, enlarged to 2,160²": [
+        "aitslab": aitslab[::9],
+        "aitslab, stitched to 2,160²": [stitched(aitslab[:4])],
+        "harmony-phenix (three cells), enlarged to 2,160²": [
             [enlarged(image) for image in pair]
             for pair in pairs("plates/harmony-phenix", "*ch5sk*", "*ch2sk*")
         ],

@@ -8,14 +8,11 @@ import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.kernel import kernel
 from napari_cellpheno.segmentation import filters3d
 from napari_cellpheno.segmentation.filters2d import (
-    Image,
     LabelImage,
     Mask,
     border_pixels,
-    resize,
     weighted_quantile,
 )
 
@@ -178,41 +175,3 @@ def holes(mask: Mask, largest: float) -> tuple[LabelImage, int]:
     for number, line in enumerate(inner, 1):
         cv2.fillPoly(labels, [line], (number,))
     return labels * ~mask, len(inner)
-
-
-def enlarge(labels: LabelImage, margin: Image, shape: tuple[int, ...]) -> LabelImage:
-    """Labels on a finer grid, with smooth outlines along the zero level of `margin`."""
-    if labels.shape == shape:
-        return labels
-    margin = np.abs(margin) + np.float32(1e-12)
-    return _vote(labels, resize(np.copysign(margin, (labels > 0) - np.float32(0.5)), shape))
-
-
-@kernel
-def _vote(labels: LabelImage, margin: Image) -> LabelImage:
-    """Where `margin` is positive, the label with most bilinear weight among the four nearest."""
-    out = np.zeros(margin.shape, np.int32)
-    height, width = labels.shape
-    lefts, fractions = np.empty(margin.shape[1], np.uint32), np.empty(margin.shape[1])
-    for x in range(margin.shape[1]):
-        u = max((x + 0.5) * width / margin.shape[1] - 0.5, 0.0)
-        lefts[x], fractions[x] = int(u), u - int(u)
-    for y in range(margin.shape[0]):
-        v = max((y + 0.5) * height / margin.shape[0] - 0.5, 0.0)
-        above, below = labels[int(v)], labels[min(int(v) + 1, height - 1)]
-        v -= int(v)
-        for x in range(margin.shape[1]):
-            if margin[y, x] <= 0:
-                continue
-            left, right = lefts[x], np.uint32(min(lefts[x] + 1, width - 1))
-            a, b, c, d = above[left], above[right], below[left], below[right]
-            out[y, x] = a
-            if (a ^ b) | (a ^ c) | (a ^ d) == 0:
-                continue
-            u, most = fractions[x], 0.0
-            for label in (a, b, c, d):
-                weight = (1 - v) * ((1 - u) * (label == a) + u * (label == b))
-                weight += v * ((1 - u) * (label == c) + u * (label == d))
-                if label and weight > most:
-                    most, out[y, x] = weight, label
-    return out

@@ -6,7 +6,7 @@ import pydantic
 
 from napari_cellpheno.settings import Settings, setting
 
-SEGMENTATION_VERSION = 4
+SEGMENTATION_VERSION = 5
 """Raised whenever the same image and settings would give other masks."""
 
 LARGEST_DIAMETER = 2000

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,6 +17,7 @@ from napari_cellpheno.segmentation.network.outlines import (
     Candidates,
     Outlines,
     at_own_size,
+    busiest_window,
     shipped_network,
 )
 from napari_cellpheno.segmentation.network.unet import UNet
@@ -55,7 +55,7 @@ def find_cells(
     if settings.diameter:
         found = outline(grey, diameter=settings.diameter)
     else:
-        window = _busiest_window(grey)
+        window = busiest_window(grey, WINDOW)
         tries = {guess: outline(window, diameter=guess) for guess in GUESSES}
         guess = max(tries, key=lambda guess: _merit(tries[guess], guess))
         found = tries[guess] if window.size == grey.size else outline(grey, diameter=guess)
@@ -98,16 +98,3 @@ def _merit(found: Outlines, guess: float) -> float:
         return 0
     misfit = np.log(found.diameter / guess)
     return float(found.evidence**0.5 * found.certainty * np.exp(-2 * misfit**2))
-
-
-def _busiest_window(grey: Image) -> Image:
-    """The part of a large field that has the most edges."""
-    if grey.size <= WINDOW**2:
-        return grey
-    factor = 16
-    edges = filters2d.slope(filters2d.shrink(grey, factor))
-    side = WINDOW // factor
-    totals = cv2.blur(edges, (side, side), anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)
-    corner = np.array(cv2.minMaxLoc(totals)[3][::-1]) * factor
-    top, left = np.minimum(corner, np.maximum(np.subtract(grey.shape, WINDOW), 0))
-    return np.ascontiguousarray(grey[top : top + WINDOW, left : left + WINDOW])

@@ -16,8 +16,9 @@ from napari_cellpheno.segmentation.cells.membranes import with_ground, with_wall
 from napari_cellpheno.segmentation.cells.propagation import propagate
 from napari_cellpheno.segmentation.cells.stains import body_stain, membrane_walls, toll_of
 from napari_cellpheno.segmentation.cells.volume import grow_volume_cells
+from napari_cellpheno.segmentation.enlarging import enlarge
 from napari_cellpheno.segmentation.filters2d import Image, LabelImage
-from napari_cellpheno.segmentation.masks import checked_labels, enlarge, holes, typical_width
+from napari_cellpheno.segmentation.masks import checked_labels, holes, typical_width
 from napari_cellpheno.segmentation.settings import CellSettings, NucleiSettings
 from napari_cellpheno.spacing import Spacing
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_cellpheno.segmentation import filters2d
+from napari_cellpheno.segmentation.enlarging import enlarge
 from napari_cellpheno.segmentation.filters2d import SQUARE, Image, LabelImage, Mask
-from napari_cellpheno.segmentation.masks import checked_labels, enlarge, renumbered
+from napari_cellpheno.segmentation.masks import checked_labels, renumbered
 from napari_cellpheno.segmentation.micronuclei.dead_cells import are_fragments
 from napari_cellpheno.segmentation.micronuclei.parents import (
     flat,

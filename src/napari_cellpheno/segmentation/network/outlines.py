@@ -5,11 +5,14 @@ from functools import cache
 from importlib import resources
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_cellpheno.segmentation import filters2d
+from napari_cellpheno.segmentation.enlarging import enlarge
 from napari_cellpheno.segmentation.filters2d import Image, LabelImage, Mask
-from napari_cellpheno.segmentation.masks import enlarge, fill_holes, renumbered, typical_diameter
+from napari_cellpheno.segmentation.masks import fill_holes, renumbered, typical_diameter
 from napari_cellpheno.segmentation.network.grouping import group_pixels
 from napari_cellpheno.segmentation.network.unet import UNet
 
@@ -37,10 +40,12 @@ class Outlines(NamedTuple):
     """How much of the field is surely objects. It decides between sizes and polarities."""
     certainty: float
     """How sure the network is of a usual one, from 0 to 1."""
+    guide: Image | None = None
+    """The field, if the objects' outlines are edges in it."""
 
     def at_full_size(self, shape: tuple[int, ...]) -> LabelImage:
         """The labels on the field's own grid, numbered from 1."""
-        labels = enlarge(self.labels, self.margin, shape)
+        labels = enlarge(self.labels, self.margin, shape, self.guide)
         if labels.size < self.labels.size:  # shrinking can lose a sliver
             return renumbered(labels, np.bincount(labels.ravel()) > 0)
         return labels
@@ -97,3 +102,16 @@ def at_own_size(outline: Callable[[float], Outlines], guess: float, found: Outli
         guess = found.diameter
         found = outline(guess)
     return found
+
+
+def busiest_window(grey: Image, side: int) -> Image:
+    """The square of a larger field that has the most edges. Sizes are tried out in it."""
+    if grey.size <= side**2:
+        return grey
+    factor = 16
+    edges = filters2d.slope(filters2d.shrink(grey, factor))
+    width = max(side // factor, 1)
+    totals = cv2.blur(edges, (width, width), anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)
+    corner = np.array(cv2.minMaxLoc(totals)[3][::-1]) * factor
+    top, left = np.minimum(corner, np.maximum(np.subtract(grey.shape, side), 0))
+    return np.ascontiguousarray(grey[top : top + side, left : left + side])

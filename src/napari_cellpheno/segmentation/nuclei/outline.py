@@ -62,7 +62,7 @@ def outline_nuclei(
         & (found.confidence > 1 - (1 - CONFIDENCE) * settings.sensitivity**0.5)
     )
     wanted = _unless_noise(found, likely, _edges(found, small, step), settings.sensitivity)
-    return found.outlines(wanted, found.confidence**8, zoom)
+    return found.outlines(wanted, found.confidence**8, zoom)._replace(guide=grey)
 
 
 def _predicted(network: UNet, signal: Image, brightness: float, tile: int) -> Image:

@@ -9,7 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from napari_cellpheno.segmentation import filters2d, filters3d
 from napari_cellpheno.segmentation.filters2d import Image, LabelImage
 from napari_cellpheno.segmentation.masks import renumbered, typical_diameter
-from napari_cellpheno.segmentation.network.outlines import Outlines, at_own_size, shipped_network
+from napari_cellpheno.segmentation.network.outlines import (
+    Outlines,
+    at_own_size,
+    busiest_window,
+    shipped_network,
+)
 from napari_cellpheno.segmentation.nuclei.outline import outline_nuclei
 from napari_cellpheno.segmentation.nuclei.scale import darkness, find_blobs
 from napari_cellpheno.segmentation.nuclei.volume import find_volume_nuclei
@@ -18,6 +23,7 @@ from napari_cellpheno.spacing import Spacing
 
 CLUMP_DIAMETER = 30  # px
 FINER = 3.5
+WINDOW = 7  # guessed diameters; the side of the part of a field in which a finer size is tried
 DOUBTFUL = 0.6
 MAYBE_DARK, SURELY_DARK = 0.6, 4  # between these values of `darkness`, both polarities are tried
 
@@ -170,13 +176,18 @@ def _outlined(
 ) -> Outlines:
     """The nuclei of one polarity, starting from a guess of their diameter unless it is given."""
     settings = settings.changed(polarity="dark" if dark else "bright")
-    outline = partial(outline_nuclei, shipped_network("nuclei"), grey, step, settings=settings)
+    network = shipped_network("nuclei")
+    outline = partial(outline_nuclei, network, grey, step, settings=settings)
     found = outline(guess)
     if settings.diameter is not None:
         return found
     found = at_own_size(outline, guess, found)
-    if guess > CLUMP_DIAMETER and (dark or found.certainty < DOUBTFUL):
-        # The guess may be of clumps, or of whole cells in a stained smear.
-        finer = at_own_size(outline, guess / FINER, outline(guess / FINER))
-        return max(found, finer, key=lambda outlines: outlines.certainty)
-    return found
+    if guess <= CLUMP_DIAMETER or not (dark or found.certainty < DOUBTFUL):
+        return found
+    # The guess may be of clumps, or of whole cells in a stained smear.
+    window = busiest_window(grey, round(WINDOW * guess))
+    trial = outline_nuclei(network, window, step, guess / FINER, settings)
+    if trial.certainty <= found.certainty:
+        return found
+    finer = trial if window is grey else outline(guess / FINER)
+    return max(found, at_own_size(outline, guess / FINER, finer), key=lambda one: one.certainty)

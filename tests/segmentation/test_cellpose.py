@@ -125,6 +125,15 @@ def test_nuclei_and_cells_come_from_their_channels_and_no_nucleus_is_lost(thresh
 
 
 @needs_cellpose
+def test_without_nuclei_it_outlines_the_body_channel(thresholding):
+    actin = discs((150, 220), (55, 65), (90, 160), radius=24)
+    options = registry.SegmentationOptions("", "Actin", NucleiSettings(), CellSettings(), None)
+    masks = registry.segmenter_named(thresholding).segment({"Actin": actin}, options)
+    assert list(masks) == ["Cells"]
+    assert agreement(masks["Cells"], label(actin)) > 0.9
+
+
+@needs_cellpose
 def test_a_stack_is_outlined_in_3d(thresholding):
     z, y, x = np.mgrid[:10, :24, :30]
     ball = np.hypot(np.hypot(2 * z - 9, y - 12), x - 15) < 8

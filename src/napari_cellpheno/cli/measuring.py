@@ -63,8 +63,8 @@ def _described(plate: "plates.Plate") -> dict[str, object]:
 
 
 def _say_plate(plate: "plates.Plate") -> None:
-    wells = f" in {len(plate.wells):,} wells" if plate.wells else ""
-    say(f"{plate.name} ({plate.layout}): {len(plate.fields):,} fields{wells}")
+    wells = f" in {counted(len(plate.wells), 'well')}" if plate.wells else ""
+    say(f"{plate.name} ({plate.layout}): {counted(len(plate.fields), 'field')}{wells}")
     for note in plate.notes:
         say(f"  {note}")
     examples = {skipped.reason: skipped.path for skipped in reversed(plate.skipped)}

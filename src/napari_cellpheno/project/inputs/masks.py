@@ -53,7 +53,7 @@ class _Imported:
         return [f for f, new in self.digests.items() if f.imported_masks not in (None, new)]
 
 
-def correct_masks(catalog: Catalog, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
+def store_corrections(catalog: Catalog, field: FieldRecord, masks: Mapping[str, ArrayLike]) -> None:
     """Keep a field's corrected masks or, with none, drop them. No earlier file is deleted."""
     written = _write(catalog, field, "corrected", _checked(masks)) if masks else None
     action = f"Correct the outlines of {field}" if masks else f"Drop the corrections of {field}"

@@ -41,7 +41,7 @@ def begin_corrections(catalog: Catalog, field: FieldRecord) -> Corrections:
 def correct_masks(
     labels: Labels, field: FieldRecord, given: Corrections | Mapping[str, ArrayLike]
 ) -> None:
-    """Keep a field's corrected masks or, with none, drop them. No earlier file is deleted."""
+    """Keep a field's corrected masks, and move its labels with their cells."""
     catalog = labels.catalog
     field = catalog.field(field.id)
     before: Masks = {}
@@ -57,7 +57,7 @@ def correct_masks(
         else:
             before = {}  # they are kept as given, and so are the places of labels
     with labels.history.step("Move labels with their corrected cells") as edit:
-        user_masks.correct_masks(catalog, field, masks)
+        user_masks.store_corrections(catalog, field, masks)
         for label in labels.stored(field.id) if _fit(before, masks) else ():
             if label.place and (place := _followed(label.place, before, masks)):
                 edit.update("labels", label.id, x=place.x, y=place.y, z=place.z)

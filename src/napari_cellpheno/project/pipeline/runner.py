@@ -61,7 +61,7 @@ class RunReport:
     set_aside: int = 0
 
     def __str__(self) -> str:
-        text = f"{self.cells:,} cells in {counted(self.measured, 'field')}"
+        text = f"{counted(self.cells, 'cell')} in {counted(self.measured, 'field')}"
         if self.reused:
             text += f" ({self.reused:,} were already measured)"
         text += f"; {len(self.failed):,} more failed." if self.failed else "."

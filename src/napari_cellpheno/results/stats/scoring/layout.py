@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from napari_cellpheno.results.stats.intervals import Counts
-from napari_cellpheno.results.stats.metadata import METADATA, PLATE, WELL, groups_of
+from napari_cellpheno.results.stats.metadata import METADATA, PLATE, TIME, WELL, groups_of
 from napari_cellpheno.results.stats.plate_design import PlateDesign
-from napari_cellpheno.results.stats.scoring.table import TIME, as_text, column_named, positions
+from napari_cellpheno.results.stats.scoring.table import as_text, column_named, positions
 
 _MAX_LEVELS = 12
 _GENE = re.compile(r"gene(?!ric|ra|tic)|target|symbol|entrez", re.I)

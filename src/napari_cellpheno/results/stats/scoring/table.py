@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.wells import as_well, parse_well
 from napari_cellpheno.results.stats.intervals import Floats
-from napari_cellpheno.results.stats.metadata import METADATA, PLATE, WELL
+from napari_cellpheno.results.stats.metadata import METADATA, PLATE, TIME, WELL
 from napari_cellpheno.results.stats.plate_design import roles_in
 from napari_cellpheno.wording import first_few
-
-TIME = "Metadata_Time"
 
 _TIME_NAME = re.compile(r"metadata_(time.*|frame|t|hours?|days?)", re.I)
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "#div/0!"]

@@ -2,6 +2,8 @@
 
 import dataclasses
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -137,6 +139,39 @@ def test_an_unforeseen_error_spares_the_other_fields(project, monkeypatch):
     )
     report = project.run(project.recipe_with(reach=4, families=["shape"]), workers=1)
     assert (report.measured, len(report.failed)) == (5, 1)
+
+
+def test_the_field_in_view_can_be_labelled_while_the_rest_are_measured(empty, synthetic):
+    empty.add_plate(open_plate(synthetic.plate))
+    in_view, seen = empty.catalog.fields()[4], []
+
+    def label_once(step, done, total):
+        if step == "Segmenting and measuring" and done == 1:
+            with Project.open(empty.folder) as window:
+                [field] = [each for each in window.catalog.fields() if each.measured]
+                seen.append(field.id)
+                places = window.catalog.cells(field).places(field.id, [0, 1])
+                window.labels.set(places, window.phenotypes.add("Round"))
+
+    empty.run(first=in_view, workers=1, progress=label_once)
+    assert seen == [in_view.id]
+    assert len(empty.labels.stored(in_view.id)) == 2
+
+
+def test_a_worker_stores_cells_without_loading_pandas(tmp_path):
+    script = """
+import sys, pathlib, numpy as np
+from napari_cellpheno.project.pipeline.field_job import Cells
+x = np.arange(18, dtype=np.int32)[::2]
+cells = Cells(np.arange(9), x, x, x % 3 == 0, ("a", "b"), np.eye(2, 9, dtype=np.float32).T)
+cells.write(pathlib.Path(sys.argv[1]))
+assert "pandas" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "cells.parquet"], check=True)
+    table = pd.read_parquet(tmp_path / "cells.parquet")
+    assert table.x.tolist() == list(range(0, 18, 2))
+    assert table.on_border.tolist() == [True, False, False] * 3
+    np.testing.assert_array_equal(np.stack(table.features), np.eye(9, 2))
 
 
 def test_results_are_refused_while_a_run_is_unfinished(project):

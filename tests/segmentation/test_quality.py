@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_cellpheno.segmentation import field_quality, flag_fields
+from napari_cellpheno.segmentation import field_quality, flag_fields, quality
 from tests.segmentation.fields import blank_fields, field
 
 
@@ -11,6 +11,15 @@ def test_only_blurred_and_burnt_fields_are_flagged():
     images += [field(blur=0.15)[0], np.minimum(field()[0].astype(int) * 3 // 2, 4095)]
     flags = flag_fields([field_quality(image) for image in images])
     assert flags == [()] * 9 + [("out of focus",), ("saturated",)]
+
+
+def test_bands_of_rows_leave_the_focus_as_it_is(monkeypatch):
+    image = field(13, 30)[0]
+    scores = []
+    for rows in (7, len(image)):
+        monkeypatch.setattr(quality, "_BAND_ROWS", rows)
+        scores.append(field_quality(image).focus)
+    assert scores[0] == pytest.approx(scores[1], rel=1e-5)
 
 
 def test_focus_falls_with_blur():

@@ -141,13 +141,13 @@ def _correct(
     """`wide` is the model, already as wide as the image. Between its rows it is interpolated."""
     for run in range(len(row)):
         above = min(int(row[run] * per_row), GRID - 2)
-        below, part = above + 1, np.float32(row[run] * per_row - above)
-        left, first = np.uint64(column[run]), np.uint64(start[run])
-        for i in range(np.uint64(start[run + 1] - start[run])):
-            gain, background = wide[0, above, left + i], wide[1, above, left + i]
-            gain += part * (wide[0, below, left + i] - gain)
-            background += part * (wide[1, below, left + i] - background)
-            values[first + i] = (values[first + i] - background) / gain + level
+        part = np.float32(row[run] * per_row - above)
+        line = values[start[run] : start[run + 1]]
+        gain, next_gain = wide[0, above, column[run] :], wide[0, above + 1, column[run] :]
+        ground, next_ground = wide[1, above, column[run] :], wide[1, above + 1, column[run] :]
+        for i in range(len(line)):
+            signal = line[i] - (ground[i] + part * (next_ground[i] - ground[i]))
+            line[i] = signal / (gain[i] + part * (next_gain[i] - gain[i])) + level
 
 
 def _small(image: ArrayLike) -> Image:

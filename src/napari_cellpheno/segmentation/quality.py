@@ -1,7 +1,7 @@
 """Finding fields that are out of focus or saturated."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -89,25 +89,27 @@ def flag_fields(qualities: Sequence[tuple[float, float]]) -> list[tuple[str, ...
 
 def _focus(grey: Image, step: float) -> float:
     """Log of how much steeper the edges are under a slight blur than under a heavy one."""
-    slopes = [_blurred_slope(grey, sigma) for sigma in (1, 3)]
-    noise = filters2d.slope_noise(grey, slopes[0], 1, step)
-    edges = slopes[1] > 2 * noise
-    if (count := np.count_nonzero(edges)) < 20:
+    fine = np.empty_like(grey)
+    for rows, slope in _blurred_slope(grey, 1):
+        fine[rows] = slope
+    noise = filters2d.slope_noise(grey, fine, 1, step)
+    count, squares = 0, np.zeros(2)
+    for rows, coarse in _blurred_slope(grey, 3):
+        edges = (coarse > 2 * noise).view(np.uint8)
+        count += cv2.countNonZero(edges)
+        squares += [cv2.norm(slope, cv2.NORM_L2SQR, edges) for slope in (fine[rows], coarse)]
+    if count < 20:
         return np.nan
-    fine, coarse = (
-        cv2.norm(slope, cv2.NORM_L2SQR, edges.view(np.uint8)) / count for slope in slopes
-    )
-    return float(np.log(max((fine - 2 * noise**2) / coarse, 1)))
+    return float(np.log(max((squares[0] - 2 * noise**2 * count) / squares[1], 1)))
 
 
-def _blurred_slope(grey: Image, sigma: int) -> Image:
-    """The slope of the blurred image, a band at a time so that the steps take little memory."""
-    slope, margin = np.empty_like(grey), 3 * sigma + 1
+def _blurred_slope(grey: Image, sigma: int) -> Iterator[tuple[slice, Image]]:
+    """The slope of the blurred image, a band of rows at a time so as to take little memory."""
+    margin = 3 * sigma + 1
     for top in range(0, len(grey), _BAND_ROWS):
         first, end = max(top - margin, 0), top + _BAND_ROWS
-        band = filters2d.slope(filters2d.blur(grey[first : end + margin], sigma))
-        slope[top:end] = band[top - first : end - first]
-    return slope
+        slope = filters2d.slope(filters2d.blur(grey[first : end + margin], sigma))
+        yield slice(top, end), slope[top - first : end - first]
 
 
 def saturated_fraction(image: NDArray[Any]) -> float:

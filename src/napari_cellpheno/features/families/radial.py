@@ -24,11 +24,11 @@ def declare(request: FeatureRequest) -> list[FeatureColumn]:
 
 def measure(objects: Objects, field: FieldContext) -> Iterator[Floats]:
     """The mean of each ring, in standard deviations from the object's. Ring 1 is the outermost."""
-    sums, weights = objects.zeros(_RINGS), np.zeros((objects.count, _RINGS))
     _, deepest = objects.depth_summary
-    shares = np.empty(objects.area.max(initial=0), np.float32)
-    _sum_rings(objects.bounds, objects.depth, deepest, objects.standardised, shares, sums, weights)
-    yield sums / weights[:, None]
+    sums, weights = objects.zeros(_RINGS), np.zeros((objects.count, 1, _RINGS))
+    _sum_rings(objects.bounds, objects.depth, deepest, objects.standardised, sums)
+    _sum_rings(objects.bounds, objects.depth, deepest, np.ones_like(objects.depth[None]), weights)
+    yield sums / weights
 
 
 MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
@@ -36,30 +36,28 @@ MEASUREMENT = ObjectMeasurement(columns=declare, measure=measure)
 
 @summing_kernel
 def _sum_rings(
-    bounds: Indices,
-    depth: Values,
-    deepest: Floats,
-    values: Values,
-    shares: Values,
-    sums: Floats,
-    weights: Floats,
+    bounds: Indices, depth: Values, deepest: Floats, values: Values, out: Floats
 ) -> None:
-    """Fill `sums` and `weights` for each ring.
+    """Fill `out` with the sum over each of the four rings.
 
     A pixel is shared between the two nearest rings, so that they vary smoothly with size.
     """
     zero, one = np.float32(0), np.float32(1)
-    for k in range(len(sums)):
+
+    def share(place: np.float32, ring: int) -> np.float32:
+        return max(one - abs(place - np.float32(ring)), zero)
+
+    for k in range(len(out)):
         gain = np.float32((_RINGS - 1) / (deepest[k] - 1.0) if deepest[k] > 1 else 0.0)
         depths = depth[bounds[k] : bounds[k + 1]]
-        for ring in range(_RINGS):
-            weight = 0.0
-            for i in range(len(depths)):
-                shares[i] = max(one - abs((depths[i] - one) * gain - np.float32(ring)), zero)
-                weight += shares[i]
-            weights[k, ring] = weight
-            for channel in range(len(values)):
-                pixels, total = values[channel, bounds[k] : bounds[k + 1]], np.float32(0)
-                for i in range(len(pixels)):
-                    total += shares[i] * pixels[i]
-                sums[k, channel, ring] = total
+        for channel in range(len(values)):
+            pixels = values[channel, bounds[k] : bounds[k + 1]]
+            rim = outer = inner = core = zero
+            for i in range(len(pixels)):
+                place = (depths[i] - one) * gain
+                rim += share(place, 0) * pixels[i]
+                outer += share(place, 1) * pixels[i]
+                inner += share(place, 2) * pixels[i]
+                core += share(place, 3) * pixels[i]
+            for ring, total in enumerate((rim, outer, inner, core)):
+                out[k, channel, ring] = total

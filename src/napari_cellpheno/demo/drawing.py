@@ -1,7 +1,8 @@
 """Drawing one synthetic field: touching cells of seven phenotypes, under a microscope's faults."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import cv2
@@ -15,6 +16,8 @@ SIZE = 448
 _PATCH = 44  # half the side of the square in which one cell is drawn
 _CAMERA_OFFSET = 100
 _PHOTONS = (1300, 700, 800)
+_Y, _X = np.mgrid[-_PATCH : _PATCH + 1, -_PATCH : _PATCH + 1].astype(np.float32)
+_DISTANCE, _DIRECTION = np.hypot(_X, _Y), np.arctan2(_Y, _X)
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Appearance:
 
     def towards(self, other: "Appearance", fraction: float) -> "Appearance":
         """The appearance that lies this fraction of the way to another."""
-        pairs = zip(astuple(self), astuple(other), strict=True)
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Appearance(*(mine + fraction * (theirs - mine) for mine, theirs in pairs))
 
 
@@ -135,40 +138,40 @@ def _scatter(
 
 def _draw_cell(rng: np.random.Generator, appearance: Appearance) -> tuple[list[Plane], Plane]:
     """The three stains of one cell, and each pixel's radius, which is 1 at the cell's edge."""
-    y, x = np.mgrid[-_PATCH : _PATCH + 1, -_PATCH : _PATCH + 1].astype(np.float32)
+    # Factors are Python's floats: NumPy's would make the planes float64, and several times slower.
     angle = rng.uniform(0, np.pi)
     scale = rng.lognormal(0, 0.09)
-    along = (x * np.cos(angle) + y * np.sin(angle)) / scale
-    across = (y * np.cos(angle) - x * np.sin(angle)) / scale
+    cos, sin = math.cos(angle) / scale, math.sin(angle) / scale
+    along, across = _X * cos + _Y * sin, _Y * cos - _X * sin
     radius = _outline(rng, along / appearance.length, across / appearance.width, appearance.ruffle)
-    body = _inside(radius, 14) * _inside(np.hypot(x, y) / (_PATCH - 3), 40)
+    body = _inside(radius, 14) * _inside(_DISTANCE / (_PATCH - 3), 40)
     in_nucleus = along / appearance.nucleus_length, across / appearance.nucleus_width
     nucleus = _inside(_outline(rng, *in_nucleus, appearance.nucleus_ruffle), 16)
 
     fibres = np.sin(across * rng.uniform(0.8, 1.2) + 1.5 * _smooth_noise(rng, 6))
-    cortex = np.exp(-(((radius - 0.9) / 0.1) ** 2))
-    spindle = np.exp(-((along / 4.5) ** 2) - ((np.abs(across) - 6) / 3.5) ** 2)
-    rays = np.sin(11 * np.arctan2(y, x) + 2 * _smooth_noise(rng, 4))
+    cortex = _bell(((radius - 0.9) / 0.1) ** 2)
+    spindle = _bell((along / 4.5) ** 2 + ((np.abs(across) - 6) / 3.5) ** 2)
+    rays = np.sin(11 * _DIRECTION + 2 * _smooth_noise(rng, 4))
     dna = nucleus * (1 + appearance.grain * _smooth_noise(rng, 1.2))
     if appearance.foci:
-        dna += _foci(rng, x, y, nucleus, round(appearance.foci * rng.uniform(0.7, 1.3)))
+        dna += _foci(rng, nucleus, round(appearance.foci * rng.uniform(0.7, 1.3)))
     actin = 0.6 + appearance.cortex * cortex + appearance.fibres * 0.5 * fibres
     actin = actin + 0.08 * _smooth_noise(rng, 1.5)
     tubulin = (1.2 - 0.7 * radius) * (1 - 0.45 * nucleus) * (1 + appearance.fibres * 0.6 * rays)
     stains = [dna, body * actin, body * tubulin + appearance.spindle * spindle]
     typical_gains = np.array([appearance.dna, appearance.actin, appearance.tubulin])
-    gains = typical_gains * rng.lognormal(0, 0.16, 3)
+    gains = (typical_gains * rng.lognormal(0, 0.16, 3)).tolist()
     return [np.maximum(stain * gain, 0) for stain, gain in zip(stains, gains, strict=True)], radius
 
 
-def _foci(rng: np.random.Generator, x: Plane, y: Plane, nucleus: Plane, count: int) -> Plane:
+def _foci(rng: np.random.Generator, nucleus: Plane, count: int) -> Plane:
     """Specks of dense chromatin within a nucleus, as senescent cells have."""
     light, free = np.zeros_like(nucleus), nucleus > 0.99
     for _ in range(count):
         if free.any():
             at = rng.choice(np.flatnonzero(free))
-            squares = (x - x.flat[at]) ** 2 + (y - y.flat[at]) ** 2
-            light += rng.uniform(2.2, 3.2) * np.exp(-squares / 1.3)
+            squares = (_X - _X.flat[at]) ** 2 + (_Y - _Y.flat[at]) ** 2
+            light += rng.uniform(2.2, 3.2) * _bell(squares / 1.3)
             free &= squares > 20
     return light
 
@@ -178,7 +181,7 @@ def _outline(rng: np.random.Generator, along: Plane, across: Plane, ruffle: floa
     u, v = along * rng.lognormal(0, 0.07), across * rng.lognormal(0, 0.07)
     angle = np.arctan2(v, u)
     waves = sum(np.cos(lobes * angle + rng.uniform(0, 2 * np.pi)) for lobes in (3, 4, 5))
-    return np.asarray(np.hypot(u, v) / (1 + 0.7 * ruffle * waves), np.float32)
+    return np.asarray(np.sqrt(u * u + v * v) / (1 + 0.7 * ruffle * waves), np.float32)
 
 
 def _inside(radius: Plane, steepness: float) -> Plane:
@@ -186,11 +189,16 @@ def _inside(radius: Plane, steepness: float) -> Plane:
     return np.asarray(0.5 + 0.5 * np.tanh(steepness * (1 - radius)), np.float32)
 
 
+def _bell(squares: Plane) -> Plane:
+    """exp(−squares), kept above the denormal numbers, with which arithmetic is slow."""
+    return np.exp(-np.minimum(squares, 30))
+
+
 def _smooth_noise(rng: np.random.Generator, width: float) -> Plane:
     """A patch of blurred noise with a standard deviation of 1."""
     noise = rng.standard_normal((2 * _PATCH + 1,) * 2, np.float32)
     smooth = cv2.GaussianBlur(noise, (0, 0), width)
-    return np.asarray(smooth / smooth.std(), np.float32)
+    return np.asarray(smooth / cv2.meanStdDev(smooth)[1].item(), np.float32)
 
 
 def _camera_image(rng: np.random.Generator, light: Plane, photons: int) -> NDArray[np.uint16]:
@@ -199,5 +207,6 @@ def _camera_image(rng: np.random.Generator, light: Plane, photons: int) -> NDArr
     lamp = 1 - 0.55 * ((x / SIZE - 0.42) ** 2 + (y / SIZE - 0.55) ** 2)
     blurred = cv2.GaussianBlur(light, (0, 0), 0.9) + 0.08 * cv2.GaussianBlur(light, (0, 0), 7)
     expected = photons * lamp * (blurred + 0.06)
-    counts = rng.normal(expected + _CAMERA_OFFSET, np.sqrt(2 * expected + 60))
+    noise = np.sqrt(2 * expected + 60) * rng.standard_normal(expected.shape)
+    counts = expected + _CAMERA_OFFSET + noise
     return np.asarray(counts.clip(0, 4095).round(), np.uint16)

@@ -60,6 +60,15 @@ class Ratio:
         return f"{self} ({' to '.join(map(times, self.extremes))})"
 
 
+@dataclass(frozen=True)
+class Wait:
+    """The wall time that a user waits for one kind of `work`, which has no peer."""
+
+    work: str
+    timing: Timing
+    peak_mb: float
+
+
 def times(ratio: float) -> str:
     """A ratio as text, with more decimals the smaller it is: "1.53×", "4.2×", "124×"."""
     decimals = 2 if ratio < 2 else 1 if ratio < 10 else 0

@@ -79,6 +79,17 @@ def test_the_demo_runs_twice_and_shows_its_dose_response(cellpheno, tmp_path, mo
     assert low < 0.2 < 0.5 < high
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can lack a display")
+def test_with_no_display_the_demo_is_done_and_says_why_no_window_opens(
+    cellpheno, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(job, "write_plate", partial(write_plate, wells=WELLS[:8:2], sites=1))
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+        monkeypatch.delenv(name, raising=False)
+    assert "There is no display" in cellpheno("demo", tmp_path, code=1)
+    assert (tmp_path / "cells.csv").exists()
+
+
 def test_help_and_import_load_no_heavy_library():
     script = """if True:
         import sys, napari_cellpheno.cli

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -44,3 +45,51 @@ def test_compiling_is_announced_once():
     with announcing_compilation(messages.append):
         assert (double(2), double(0.25)) == (4, 0.5)
     assert messages == ["Compiling for this computer. This happens once and takes a moment."]
+
+
+def in_new_install(cache: Path, script: str, *arguments) -> str:
+    """What a script prints, with that folder as the cache of kernels."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.check_output(command, env=environment, text=True).strip()
+
+
+def test_only_code_that_an_earlier_install_cached_is_dropped(tmp_path):
+    script = """if True:
+        import os
+        from pathlib import Path
+        from napari_cellpheno import kernel
+        from napari_cellpheno.classifiers.scaling import _shift
+
+        folder = Path(_shift.stats.cache_path)
+        for name in ("old.nbc", "new.nbc"):
+            (folder / name).touch()
+        os.utime(folder / "old.nbc", (1e9, 1e9))
+        kernel.drop_outdated_code()
+        print(*(file.name for file in folder.iterdir()), kernel.cache_is_cold())
+        kernel.mark_cache_warm()
+        print(kernel.cache_is_cold())"""
+    assert in_new_install(tmp_path, script).split() == ["new.nbc", "True", "False"]
+
+
+@pytest.mark.slow
+def test_after_compiling_ahead_the_usual_job_compiles_nothing(synthetic, tmp_path):
+    script = """if True:
+        import sys, threading
+        from napari_cellpheno import Project, kernel, open_plate
+        from napari_cellpheno.demo.warm_up import compile_ahead
+
+        compile_ahead()
+        [waiting] = set(threading.enumerate()) - {threading.main_thread()}
+        waiting.join()
+        folder, plate, labels = sys.argv[1:]
+        with kernel.announcing_compilation(print), Project.open(folder, create=True) as project:
+            project.add_plate(open_plate(plate))
+            project.run()
+            project.import_labels(labels)
+            project.train()
+            project.train(final=True)
+            project.classify()
+        print(kernel.cache_is_cold())"""
+    inputs = tmp_path / "project", synthetic.plate, synthetic.labels
+    assert in_new_install(tmp_path / "cache", script, *inputs) == "False"

@@ -130,13 +130,15 @@ no_inner_threads = _NoInnerThreads()
 def owning_process() -> Iterator[None]:
     """Declare that no other program's code runs in this process, which makes short runs faster."""
     opencv_threads = cv2.getNumThreads()
+    was_ours = _process_is_ours.is_set()
     cv2.setNumThreads(1)
     _share_memory()
     _process_is_ours.set()
     try:
         yield
     finally:
-        _process_is_ours.clear()
+        if not was_ours:
+            _process_is_ours.clear()
         cv2.setNumThreads(opencv_threads)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from napari_cellpheno.demo.plate import DemoFiles, write_plate
 from napari_cellpheno.demo.stacks import write_patterns
+from napari_cellpheno.parallel import owning_process
 from napari_cellpheno.plates import open_plate
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project import Project
@@ -43,13 +44,18 @@ def start_demo(folder: Path, progress: Progress = silent) -> Project:
     return project
 
 
-def run_demo(folder: Path, progress: Progress = silent) -> Project:
-    """Draw, measure, label, train and classify. Labels from an earlier visit are kept."""
-    project = start_demo(folder, progress)
-    project.run(progress=progress)
+def finish_demo(project: Project, progress: Progress = silent) -> str:
+    """Measure, label, train, classify and export, and say so. Earlier labels are kept."""
+    files = DemoFiles(project.folder)
+    with owning_process():  # other processes would take longer to start than this takes
+        project.run(workers=1, progress=progress)
     if len(project.labels.counts()) < 2:
-        project.import_labels(DemoFiles(project.folder).labels)
+        project.import_labels(files.labels)
     project.train(progress=progress)
     project.train(final=True, progress=progress)
     project.classify(progress=progress)
-    return project
+    count = project.results.export_cells(files.cells)
+    return (
+        f"Classified {count:,} synthetic cells. The project and {files.cells.name} are in "
+        f"{project.folder}"
+    )

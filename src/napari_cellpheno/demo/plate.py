@@ -3,16 +3,19 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import tifffile
+from numpy.typing import NDArray
 
-from napari_cellpheno.demo.drawing import APPEARANCES, SIZE, draw_field
+from napari_cellpheno.demo.drawing import APPEARANCES, SIZE, DrawnCell, draw_field
 from napari_cellpheno.files import replacing
-from napari_cellpheno.progress import Progress, reported, silent
+from napari_cellpheno.parallel import in_parallel
+from napari_cellpheno.progress import Progress, silent
 
 _UNTREATED = {
     "Interphase": 0.74,
@@ -24,6 +27,7 @@ _UNTREATED = {
 }
 _DOSES_UM = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _LABELS_PER_PHENOTYPE = 30
+_DRAWING_THREADS = 2  # more would only wait for each other between NumPy's short calls
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,11 @@ class DemoWell:
             + effect * treated.get(phenotype, 0)
             for phenotype in _UNTREATED | treated
         }
+
+    def draw(self, site: int) -> tuple[dict[str, NDArray[np.uint16]], list[DrawnCell]]:
+        """The images and cells of one of its fields, which are the same every time."""
+        rng = np.random.default_rng([site, *self.name.encode()])
+        return draw_field(rng, self.fractions, int(rng.integers(65, 95)))
 
 
 _SERIES = [
@@ -98,6 +107,11 @@ class DemoFiles:
         """Every cell that was drawn."""
         return self.folder / "synthetic-truth.csv"
 
+    @property
+    def cells(self) -> Path:
+        """The classified cells, which the demo writes last."""
+        return self.folder / "cells.csv"
+
 
 class _TruthRow(NamedTuple):
     """A drawn cell, as a row of the truth and label files."""
@@ -116,15 +130,22 @@ def write_plate(
     files = DemoFiles(folder)
     if files.labels.exists():
         return files
-    truth = []
-    fields = [(well, site) for well in wells for site in range(1, sites + 1)]
-    for well, site in reported(fields, "Drawing a synthetic plate", progress):
-        rng = np.random.default_rng([site, *well.name.encode()])
-        images, cells = draw_field(rng, well.fractions, int(rng.integers(65, 95)))
+
+    def write_field(field: tuple[DemoWell, int]) -> list[_TruthRow]:
+        well, site = field
+        images, cells = well.draw(site)
         for channel, image in images.items():
             with replacing(files.plate / f"{well.name}_s{site}_{channel}.tif") as partial:
                 tifffile.imwrite(partial, image, description="Synthetic image", metadata=None)
-        truth += [_TruthRow(well.name, site, cell.x, cell.y, cell.phenotype) for cell in cells]
+        return [_TruthRow(well.name, site, cell.x, cell.y, cell.phenotype) for cell in cells]
+
+    fields = [(well, site) for well in wells for site in range(1, sites + 1)]
+    drawn = {}
+    with closing(in_parallel(write_field, fields, _DRAWING_THREADS)) as finished:
+        for (well, site), rows in finished:
+            drawn[well.name, site] = rows
+            progress("Drawing a synthetic plate", len(drawn), len(fields))
+    truth = [row for well, site in fields for row in drawn[well.name, site]]
     write_csv(
         files.plate_map,
         ("well", "compound", "concentration", "role"),

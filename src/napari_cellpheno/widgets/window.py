@@ -1,11 +1,17 @@
 """Opening napari, and the plugin's docks in it."""
 
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import napari
 from npe2 import PluginManager
 
+from napari_cellpheno.demo.drawing import CHANNELS
+from napari_cellpheno.demo.job import finish_demo, start_demo
+from napari_cellpheno.demo.plate import WELLS, DemoFiles
 from napari_cellpheno.project import Project
+from napari_cellpheno.widgets.canvas.channels import channel_layers
 from napari_cellpheno.widgets.workbench import Workbench
 
 PLUGIN = "napari-cellpheno"
@@ -40,11 +46,42 @@ def show_docks(viewer: napari.Viewer) -> Workbench:
 
 def run_napari(project: Project | None) -> None:
     """Run napari with the docks open until its window closes, which closes the project too."""
-    viewer = napari.Viewer(title="CellPheno")
-    viewer.window.resize(*_WINDOW_SIZE)
-    bench = show_docks(viewer)
+    bench = _new_window()
     if project:
         bench.session.open(lambda _: project)
         if project.phenotypes.all():
-            show_dock(viewer, "Phenotypes")
+            show_dock(bench.viewer, "Phenotypes")
     napari.run()
+
+
+def run_demo(folder: Path) -> None:
+    """Run napari on the demo's project. What is still to be done is done in the window."""
+    if DemoFiles(folder).cells.exists():
+        run_napari(Project.open(folder))
+    else:
+        show_demo(_new_window(), folder)
+        napari.run()
+
+
+def show_demo(bench: Workbench, folder: Path) -> None:
+    """Show the demo's first field at once, and draw, measure and classify its plate behind it."""
+    session = bench.session
+
+    def finished(outcome: str) -> None:
+        show_dock(bench.viewer, "Phenotypes")
+        session.edit(lambda _: None, lambda _: show_final(outcome))  # which reads the new labels
+
+    def show_final(outcome: str) -> None:
+        session.show_info(outcome)
+        bench.learning.when_settled(partial(bench.learning.show_final, True))
+
+    images, _ = WELLS[0].draw(site=1)
+    for image, options, _ in channel_layers(images, *CHANNELS[:2]):
+        bench.viewer.add_image(image, **options)
+    session.open(partial(start_demo, folder), lambda: session.start(finish_demo, finished))
+
+
+def _new_window() -> Workbench:
+    viewer = napari.Viewer(title="CellPheno")
+    viewer.window.resize(*_WINDOW_SIZE)
+    return show_docks(viewer)

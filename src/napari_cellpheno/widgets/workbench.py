@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import napari
 from qtpy.QtWidgets import QApplication, QWidget
 
+from napari_cellpheno.demo.warm_up import compile_ahead
 from napari_cellpheno.kernel import announcing_compilation
 from napari_cellpheno.widgets.canvas.bindings import Bindings
 from napari_cellpheno.widgets.canvas.layers import Canvas
@@ -23,6 +24,7 @@ class Workbench:
     _open: ClassVar[dict[int, Self]] = {}
 
     def __init__(self, viewer: napari.Viewer) -> None:
+        compile_ahead()  # while the user chooses a plate
         self.viewer = viewer
         self.session = Session()
         self.learning = Learning(self.session)

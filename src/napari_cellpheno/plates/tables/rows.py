@@ -14,8 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from bs4.dammit import UnicodeDammit
-
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.plates.formats.xml import attributes, elements
 
@@ -114,6 +112,8 @@ def dialect(path: Path) -> Dialect:
 
 def _decoded_head(path: Path) -> tuple[str, str]:
     """The start of a file as text, and the encoding that it is in."""
+    from bs4.dammit import UnicodeDammit  # slow to load, and most commands read no table
+
     with path.open("rb") as stream:
         head = stream.read(_HEAD_BYTES)
     if len(head) == _HEAD_BYTES:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,11 @@ from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.figures.composites import DisplaySettings, outlined, overlay
 from napari_cellpheno.results.figures.fields import field_figure
 from napari_cellpheno.results.figures.style import GREY
-from napari_cellpheno.results.report.screen import Report
 from napari_cellpheno.results.stats.calls import unsure_name
 from napari_cellpheno.wording import first_few
+
+if TYPE_CHECKING:  # or a window would load the statistics as it opens
+    from napari_cellpheno.results.report.screen import Report
 
 _OUTLINES = {"Nuclei": "#00E5FF", "Cells": "#FFE066"}
 _EXAMPLE_SIDE = 600
@@ -58,7 +61,7 @@ def outlines_figure(
     return field_figure(picture, display, colours, pixel_size_of(catalog, field.plate_id))
 
 
-def with_outlines(report: Report, catalog: Catalog) -> Report:
+def with_outlines(report: "Report", catalog: Catalog) -> "Report":
     """A report with pictures of the outlines, or with the reason why there are none."""
     try:
         return replace(report, outlines=_example_outlines(catalog))

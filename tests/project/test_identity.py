@@ -4,6 +4,7 @@ import itertools
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -290,3 +291,17 @@ class Screen(RuleBasedStateMachine):
 
 TestScreen = Screen.TestCase
 TestScreen.settings = settings(max_examples=12, stateful_step_count=15, phases=[Phase.generate])
+
+
+def test_fields_that_share_their_files_are_not_read_at_every_check(tmp_path, monkeypatch):
+    draw(tmp_path / "plate" / "A01.tif", 1)
+    plate = open_plate(tmp_path / "plate")
+    [field] = plate.fields
+    twins = field, replace(field, name="A02", well="A02")
+    with Project.open(tmp_path / "project", create=True) as project:
+        project.add_plate(replace(plate, fields=twins))
+        project.run(project.recipe_with(**QUICK))
+        before = project.catalog.fields()
+        project.add_plate(replace(plate, fields=twins[::-1]))
+        monkeypatch.delattr(type(plate), "read_field")
+        assert sorted(project.measured_fields()) == before

@@ -220,7 +220,7 @@ class Plate:
         list of Path
             Each file once, even if it holds several channels.
         """
-        return [self.root / file for file in _file_names(field)]
+        return [self.root / file for file in file_names(field)]
 
     def find_fields(self, text: str) -> list[Field]:
         """The fields that a name refers to.
@@ -258,7 +258,7 @@ class Plate:
         """The fields by each ending of their files' paths, with and without the extension."""
         fields = defaultdict(list)
         for field in self.fields:
-            endings = {end for file in _file_names(field) for end in path_endings(file)}
+            endings = {end for file in file_names(field) for end in path_endings(file)}
             stems = {ending.rpartition(".")[0] for ending in endings}
             stems |= {stem.removesuffix(".ome") for stem in stems}
             for alias in {path_key(field.name), *endings, *stems} - {""}:
@@ -284,6 +284,7 @@ def _size(shape: tuple[int, ...]) -> str:
     return f"{size} in {shape[0]} planes" if len(shape) == 3 else size
 
 
-def _file_names(field: Field) -> list[str]:
+def file_names(field: Field) -> list[str]:
+    """`Plate.files`, from the plate's root."""
     sources = (*field.sources, *field.rounds)
     return list(dict.fromkeys(file for source in sources for file in source.files))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 _LENGTH = 16
+_as_json = json.JSONEncoder(sort_keys=True).encode
 
 
 def digest(*parts: object) -> str:
     """The digest of values that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:_LENGTH]
+    return hashlib.sha256(_as_json(parts).encode()).hexdigest()[:_LENGTH]
 
 
 def digest_arrays(arrays: Mapping[str, NDArray[Any]]) -> str:
@@ -26,10 +28,10 @@ def digest_arrays(arrays: Mapping[str, NDArray[Any]]) -> str:
     return hasher.hexdigest()[:_LENGTH]
 
 
-def digest_files(paths: Iterable[Path]) -> str | None:
+def digest_files(paths: Iterable[str | Path]) -> str | None:
     """The digest of files' sizes and times, which reads none; None if one is out of reach."""
     try:
-        return digest([(status.st_size, status.st_mtime_ns) for status in map(Path.stat, paths)])
+        return digest([(status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)])
     except OSError:
         return None
 

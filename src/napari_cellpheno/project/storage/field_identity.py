@@ -7,6 +7,7 @@ replaced or gone, it is retired with all that it holds, until those pixels turn 
 Pixels are read only where a file's size or time has changed.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -16,6 +17,7 @@ from typing import NamedTuple
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.plates import Field, Plate, Source
+from napari_cellpheno.plates.plate import file_names
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.digests import digest_arrays, digest_file_changes, digest_files
 from napari_cellpheno.project.recipe import Recipe
@@ -52,9 +54,7 @@ def match_fields(
     plate: Plate, rows: Sequence[StoredField], recipe: Recipe, progress: Progress
 ) -> list[Match]:
     """Find the row of each field of `plate`. `recipe` is the stored one, calibrated for it."""
-    in_place = {row.source.sources: row for row in rows if not row.retired}
-    matches = [Match(field, in_place.pop(field.sources, None)) for field in plate.fields]
-    _match_unchecked(matches, in_place.values())
+    matches = _match_in_place(plate.fields, [row for row in rows if not row.retired])
     matched = {match.row.id for match in matches if match.row}
     doubtful = [m for m in matches if m.row and (m.may_be_misread or may_differ(plate, m.row))]
     free = [row for row in rows if row.id not in matched]
@@ -71,6 +71,19 @@ def match_fields(
     read = _read_all(plate, doubtful, recipe, progress)
     _match_by_pixels(doubtful, read, free, recipe)
     _prefer_work(matches, rows)
+    return matches
+
+
+def _match_in_place(fields: Sequence[Field], rows: Sequence[StoredField]) -> list[Match]:
+    """Pair fields with the rows that name the same files. Several fields may share their files."""
+    if list(fields) == [row.source for row in rows]:
+        return list(map(Match, fields, rows))
+    by_name = {(row.source.name, row.source.sources): row for row in rows}
+    matches = [Match(field, by_name.pop((field.name, field.sources), None)) for field in fields]
+    renamed = {row.source.sources: row for row in by_name.values()}
+    for match in matches:
+        match.row = match.row or renamed.pop(match.field.sources, None)
+    _match_unchecked(matches, renamed.values())
     return matches
 
 
@@ -93,12 +106,13 @@ def may_differ(plate: Plate, row: StoredField) -> bool:
     record = row.record
     if not (record.files or record.pixels or row.has_work):
         return False
-    paths = plate.files(row.source)
-    files = digest_files(paths)
+    # As text, since making a large screen's paths would take longer than looking at its files.
+    root = str(plate.root)
+    files = digest_files([os.path.join(root, name) for name in file_names(row.source)])  # noqa: PTH118
     if files is None:
         return False
     return files != record.files or (
-        row.has_work and digest_file_changes(paths) != row.file_changes
+        row.has_work and digest_file_changes(plate.files(row.source)) != row.file_changes
     )
 
 

@@ -30,8 +30,9 @@ from napari_cellpheno.results.stats.metadata import (
     well_names,
 )
 from napari_cellpheno.results.stats.plate_design import PlateDesign
-from napari_cellpheno.results.stats.scoring.layout import names_genes
-from napari_cellpheno.results.stats.scoring.screen import ScreenScores, score_screen
+from napari_cellpheno.results.stats.scoring.layout import Layout, names_genes, read_layout
+from napari_cellpheno.results.stats.scoring.screen import ScreenScores, score_readout
+from napari_cellpheno.results.stats.scoring.table import read_readout, standard_table
 from napari_cellpheno.wording import first_few
 
 NAMES_LISTED = 6
@@ -79,27 +80,36 @@ class Assay:
         """The plate map's columns of treatments and doses."""
         return design_of(self.wells, self.settings)
 
+    @cached_property
+    def _laid_out(self) -> tuple[pd.DataFrame, Layout]:
+        table = standard_table(self.wells)
+        return table, read_layout(table, (), self.design.treatment, self.design.dose, None)
+
     def scored(self, readout: Readout) -> ScreenScores:
         """One readout's scores, as `score_screen` gives them."""
         if readout not in self._scored:
-            wells, settings = self.wells, self.settings
-            plates = set(wells[PLATE])  # the settings may outlast a plate
+            (wells, layout), settings = self._laid_out, self.settings
+            plates = set(self.wells[PLATE].unique())  # the settings may outlast a plate
             if readout.kind == "Count" and "Fields" in wells:
                 fields = wells["Fields"].where(wells["Fields"] > 0)
                 wells = wells.assign(
                     **{readout.name: wells[readout.name] * fields.median() / fields}
                 )
-            self._scored[readout] = score_screen(
+            self._scored[readout] = score_readout(
                 wells,
-                readout.name,
-                false_discovery_rate=settings.false_discovery_rate,
-                treatment=self.design.treatment,
-                dose=self.design.dose,
+                layout,
+                read_readout(wells, readout.name, _denominator(readout)),
+                settings.false_discovery_rate,
                 leave_out=plates.intersection(settings.left_out_plates),
                 keep=plates.intersection(settings.kept_plates),
-                denominator=_denominator(readout),
             )
         return self._scored[readout]
+
+    def reuse_scores(self, earlier: "Assay") -> None:
+        """Take an earlier assay's scores if they would be the same, as at another threshold."""
+        settings = earlier.settings.changed(min_confidence=self.settings.min_confidence)
+        if settings == self.settings and earlier.wells.equals(self.wells):
+            self._scored.update(earlier._scored)
 
     @property
     def conditions(self) -> list[str]:

@@ -29,16 +29,33 @@ def _standardised(
     return gap / spread.where(spread > 0)
 
 
+def _padded_rows(group: Counts) -> Counts:
+    """The rows of each group, as a row of a matrix that is filled up with -1."""
+    group = np.unique(group, return_inverse=True)[1]
+    sizes = np.bincount(group)
+    rows = np.full((len(sizes), sizes.max()), -1)
+    rows[np.arange(sizes.max()) < sizes[:, None]] = np.argsort(group, kind="stable")
+    return rows
+
+
 def _b_scores(values: "pd.Series[float]", wells: pd.DataFrame) -> "pd.Series[float]":
     """The residuals of Tukey's median polish of the samples, over their scaled MAD."""
     sample = (wells["role"] == "sample") & wells["row"].notna() & values.notna()
     enough = sample.groupby(wells["stratum"]).transform("sum") >= MIN_SAMPLES
     residual = values[sample & enough]
+    if residual.empty:
+        return pd.Series(np.nan, values.index)
+    # Grouping once saves most of the time.
     lines = [
-        wells.groupby(["stratum", line]).ngroup()[residual.index] for line in ("row", "column")
+        _padded_rows(wells.groupby(["stratum", line]).ngroup()[residual.index].to_numpy())
+        for line in ("row", "column")
     ]
-    for line in lines * _POLISH_SWEEPS:
-        residual = residual - residual.groupby(line).transform("median")
+    polished = np.append(residual.to_numpy(float), np.nan)
+    for rows in lines * _POLISH_SWEEPS:
+        ordered, sizes = np.sort(polished[rows], axis=1), (rows >= 0).sum(axis=1, keepdims=True)
+        middle = np.take_along_axis(ordered, np.hstack([(sizes - 1) // 2, sizes // 2]), axis=1)
+        polished[rows] -= middle.mean(axis=1, keepdims=True)
+    residual = pd.Series(polished[:-1], residual.index)
     return _standardised(residual.reindex(values.index), wells, sample)
 
 

@@ -12,7 +12,7 @@ from napari_cellpheno.results.stats.intervals import Counts
 from napari_cellpheno.results.stats.metadata import METADATA, PLATE, first_rows, groups_of
 from napari_cellpheno.results.stats.scoring.comparison import compare, with_gaps
 from napari_cellpheno.results.stats.scoring.effects import replicate_ssmd, toxic, well_effects
-from napari_cellpheno.results.stats.scoring.layout import names_genes, read_layout
+from napari_cellpheno.results.stats.scoring.layout import Layout, names_genes, read_layout
 from napari_cellpheno.results.stats.scoring.notes import METHODS, Method, screen_notes
 from napari_cellpheno.results.stats.scoring.quality import (
     failures,
@@ -27,6 +27,7 @@ from napari_cellpheno.results.stats.scoring.significance import (
 )
 from napari_cellpheno.results.stats.scoring.table import (
     TIME,
+    Readout,
     as_text,
     column_named,
     read_readout,
@@ -248,16 +249,28 @@ def score_screen(
     >>> score_screen(wells, "Cells").wells[["Hit", "Toxic"]].iloc[-1].tolist()
     [True, True]
     """
+    table = standard_table(wells)
+    grouping = [column_named(table, name) for name in _listed(by)]
+    named = None if conditions is None else _listed(conditions)
+    values = read_readout(table, readout, denominator)
+    layout = read_layout(table, grouping, treatment, dose, named)
+    return score_readout(table, layout, values, false_discovery_rate, leave_out, keep)
+
+
+def score_readout(
+    table: pd.DataFrame,
+    layout: Layout,
+    values: Readout,
+    false_discovery_rate: float,
+    leave_out: Collection[str],
+    keep: Collection[str],
+) -> ScreenScores:
+    """`score_screen` of a standard table whose layout, which all readouts share, has been read."""
     if not 0 < false_discovery_rate < 1:
         raise CellphenoError(
             f"A false discovery rate of {false_discovery_rate} is impossible. Give a fraction, "
             "such as 0.05."
         )
-    table = standard_table(wells)
-    values = read_readout(table, readout, denominator)
-    grouping = [column_named(table, name) for name in _listed(by)]
-    named = None if conditions is None else _listed(conditions)
-    layout = read_layout(table, grouping, treatment, dose, named)
     scale = scaled(values, layout.wells["stratum"].to_numpy())
     compared = compare(layout, values, scale)
 

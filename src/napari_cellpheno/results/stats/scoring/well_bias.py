@@ -26,14 +26,15 @@ def without_well_bias(wells: pd.DataFrame, *, unrelated: bool) -> pd.DataFrame:
         return wells.assign(biased=False)
     spread = np.sqrt(library["scatter"] + library["noise"] + library["error"])
     z = (library["value"] - library["level"]) / spread
-    keys = [library[name] for name in (*_PLACE, "family")]
-    means = z.groupby(keys).mean()
+    groups = z.groupby([library[name] for name in (*_PLACE, "family")])
+    means, group = groups.mean(), groups.ngroup().to_numpy()
+    means.index = pd.Index(means.groupby(_PLACE).ngroup().to_numpy())
     small = _small_bias(means)
     large = _large_bias(means) * unrelated
     bias = large.where(large.abs() > small.abs(), small)
 
     def of_wells(values: "pd.Series[float]") -> "pd.Series[float]":
-        each: pd.Series[float] = spread * values.reindex(pd.MultiIndex.from_arrays(keys)).to_numpy()
+        each: pd.Series[float] = spread * values.to_numpy()[group]
         return each.reindex(wells.index, fill_value=0)
 
     shift = of_wells(bias)
@@ -48,8 +49,9 @@ def without_well_bias(wells: pd.DataFrame, *, unrelated: bool) -> pd.DataFrame:
 
 
 def _of_others(values: "pd.Series[float] | pd.Series[bool]") -> "pd.Series[float]":
-    """For each treatment, the sum over the others in its place."""
-    return values.astype(float).groupby(_PLACE).transform("sum") - values.astype(float)
+    """For each treatment, the sum over the others in its place, whose number is the index."""
+    place, own = values.index.to_numpy(), values.to_numpy(float)
+    return pd.Series(np.bincount(place, np.where(np.isnan(own), 0, own))[place] - own, values.index)
 
 
 def _small_bias(means: "pd.Series[float]") -> "pd.Series[float]":

@@ -13,6 +13,7 @@ import pytest
 from napari_cellpheno import CellphenoError, Project
 from napari_cellpheno.project import load_model
 from napari_cellpheno.project.models.call_cache import CallCache
+from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.models.queries import Fetch, Request
 from napari_cellpheno.project.outputs.pictures.crops import annotate, crop_cells
 
@@ -204,3 +205,56 @@ def test_a_new_live_model_leaves_the_final_ones_calls_in_memory(labelled):
     calls = cache.reader(final)(field)
     assert cache.reader(labelled.train())(field) is not calls
     assert cache.reader(final)(field) is calls
+
+
+def wells_without_field_files(project, monkeypatch):
+    """The table of wells, from a newly opened project that may read no field's own file."""
+    with Project.open(project.folder) as again, monkeypatch.context() as patch:
+        patch.delattr(Predictions, "with_cells")
+        return again.results.table("wells", min_confidence=0.6)
+
+
+def test_results_come_from_one_file_for_each_plate(labelled, monkeypatch):
+    labelled.train(final=True)
+    labelled.classify()
+    from_classifying = wells_without_field_files(labelled, monkeypatch)
+    cells = exported(labelled).query("not Metadata_OnBorder and Confidence >= 0.6")
+    mitotic = (cells.Phenotype == "Mitotic").groupby(cells.Metadata_Well).sum()
+    assert list(from_classifying.Count_Mitotic) == list(mitotic)
+
+    [file] = (labelled.folder / "models" / "calls").iterdir()
+    sound = file.read_bytes()
+    middle = len(sound) // 2
+    for damaged in (b"", sound[:middle], sound[:middle] + bytes(200) + sound[middle + 200 :]):
+        file.write_bytes(damaged)
+        with Project.open(labelled.folder) as again:
+            assert again.results.table("wells", min_confidence=0.6).equals(from_classifying)
+        assert wells_without_field_files(labelled, monkeypatch).equals(from_classifying)
+
+
+def test_a_plates_calls_are_not_those_of_another_model_or_of_other_cells(labelled):
+    labelled.train(final=True)
+    labelled.classify()
+    labelled.train(classifier="lda")
+    labelled.results.tally()
+    field = labelled.catalog.fields()[0]
+    masks = labelled.catalog.masks(field)
+    labelled.correct_masks(field, {name: mask * (mask % 2) for name, mask in masks.items()})
+    labelled.run()
+    with Project.open(labelled.folder) as again:
+        wells = again.results.table("wells", min_confidence=0.9, border_cells=True)
+    cells = exported(labelled)
+    unsure = (cells.Confidence < 0.9).groupby(cells.Metadata_Well)
+    assert list(wells.Cells) == list(unsure.size())
+    assert list(wells.Count_Unsure) == list(unsure.sum())
+
+
+def test_scores_are_kept_for_another_threshold_and_for_nothing_else(labelled):
+    labelled.train()
+    first = labelled.results.assay()
+    readout = first.readouts[0]
+    assert labelled.results.assay(min_confidence=0.7).scored(readout) is first.scored(readout)
+    laxer = labelled.results.assay(false_discovery_rate=0.2).scored(readout)
+    assert laxer.false_discovery_rate == 0.2
+    labelled.train(classifier="lda")
+    assert labelled.results.assay(false_discovery_rate=0.2).scored(readout) is not laxer

@@ -1,6 +1,7 @@
 """The posteriors of every cell of the screen, stored field by field."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from napari_cellpheno.project.digests import digest
 from napari_cellpheno.project.models.alignment.aligner import aligned
 from napari_cellpheno.project.models.model import Model, Prediction
 from napari_cellpheno.project.models.shifts import refuse_shifts
+from napari_cellpheno.project.storage.call_files import CallFile, FieldCalls, PlateCalls
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Cells, open_parquet, rows_of, write_parquet
 from napari_cellpheno.project.storage.folder import field_path
@@ -37,13 +39,15 @@ class _Batch:
     fields: list[FieldRecord]
     alignments: dict[int, Alignment | None]
 
-    def run(self) -> None:
-        """Write each field's predictions."""
+    def run(self) -> list[FieldCalls]:
+        """Write each field's predictions, and return its calls."""
+        calls = []
         names = [phenotype.name for phenotype in self.model.phenotypes]
         for field in self.fields:
             cells = Cells.read(field_path(self.folder, "features", field.id, field.features))
             X = aligned(cells.matrix(self.model.columns), self.alignments[field.plate_id])
-            posteriors, unfamiliarity, _ = self.model.predict(X)
+            posteriors, unfamiliarity, _ = prediction = self.model.predict(X)
+            calls.append(FieldCalls(prediction.calls, cells.on_border))
             rows = pa.FixedSizeListArray.from_arrays(posteriors.ravel(), len(names))
             columns = {"cell": cells.numbers, "probabilities": rows}
             if unfamiliarity is not None:
@@ -53,6 +57,7 @@ class _Batch:
                 pa.table(columns),
                 phenotypes=names,
             )
+        return calls
 
 
 class Predictions:
@@ -94,6 +99,12 @@ class Predictions:
         alignment = self._aligner.digest(field.plate_id)
         return digest(self.model.digest, field.features, *filter(None, [alignment]))
 
+    def call_file(self, plate_id: int) -> CallFile:
+        """The file that gathers a plate's calls."""
+        name = f"{plate_id}-{'final' if self.model.final else 'live'}.npz"
+        key = digest(self.model.digest, self._aligner.digest(plate_id))
+        return CallFile(self._catalog.folder / "models" / "calls" / name, key)
+
     def prepare(self, progress: Progress = silent) -> None:
         """Align every plate, and refuse if that needs a choice that the user has not made."""
         refuse_shifts(self.model, progress)
@@ -128,11 +139,27 @@ class Predictions:
         done = len(fields) - len(needed)
         progress("Classifying", done, len(fields))
         jobs = self._batches(list(needed.values()))
+        gather = self._gatherer(needed.values())
         with closing(in_parallel(_Batch.run, jobs, workers, scheduler)) as finished:
-            for job, _ in finished:
+            for job, calls in finished:
                 self._record([(needed[field.id], field) for field in job.fields])
+                for field, of_field in zip(job.fields, calls, strict=True):
+                    gather(field, of_field)
                 done += len(job.fields)
                 progress("Classifying", done, len(fields))
+
+    def _gatherer(self, fields: Iterable[FieldRecord]) -> Callable[[FieldRecord, FieldCalls], None]:
+        """A function that takes these fields' calls, and files a plate's once it has them all."""
+        expected = Counter(field.plate_id for field in fields)
+        by_plate: dict[int, PlateCalls] = defaultdict(dict)
+
+        def gather(field: FieldRecord, calls: FieldCalls) -> None:
+            by_plate[field.plate_id][field.id, field.features] = calls
+            if len(by_plate[field.plate_id]) == expected[field.plate_id]:
+                file = self.call_file(field.plate_id)
+                file.write(file.read() | by_plate.pop(field.plate_id))
+
+        return gather
 
     def _batches(self, fields: Sequence[FieldRecord]) -> Iterator[_Batch]:
         size = min(1 + len(fields) // 16, _MOST_FIELDS_PER_JOB)

@@ -18,6 +18,7 @@ from napari_cellpheno.results.readouts import Readout
 from napari_cellpheno.results.settings import ResultSettings
 
 if TYPE_CHECKING:  # statistics load when they are first needed
+    from napari_cellpheno.project.outputs.tallying import ScreenCounts
     from napari_cellpheno.results.stats.counts import Tally
     from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 
@@ -31,6 +32,7 @@ class Assayer:
         self._models = models
         self._calls = calls
         self._features = FeatureCache(self._catalog)
+        self._last: ScreenAssay | None = None
 
     def model_for(self, settings: ResultSettings) -> Model | None:
         """The best model. Results do without one, unless they are plainly meant to be of it."""
@@ -54,16 +56,26 @@ class Assayer:
 
     def tally(self, model: Model | None, settings: ResultSettings, progress: Progress) -> "Tally":
         """Every field's counts and readouts."""
+        return self._counts(model, settings, progress).tally()
+
+    def _counts(
+        self, model: Model | None, settings: ResultSettings, progress: Progress
+    ) -> "ScreenCounts":
+        from napari_cellpheno.project.outputs.tallying import ScreenCounts
+
         self._catalog.measured_fields()  # refuses a project that is not measured, before all else
-        return self.counter(model, settings).tally(progress)
+        return ScreenCounts(self.counter(model, settings), progress)
 
     def assay(
         self, model: Model | None, settings: ResultSettings, progress: Progress
     ) -> "ScreenAssay":
         """The wells beside their controls, of which any that taught the model are held out."""
         assay = self._unscored(model, settings, progress)
+        if self._last:
+            assay.reuse_scores(self._last)
         for readout in reported(assay.readouts, "Scoring wells", progress):
             assay.scored(readout)
+        self._last = assay
         return assay
 
     def _unscored(
@@ -72,32 +84,39 @@ class Assayer:
         from napari_cellpheno.project.models.held_out import held_out_predictions
         from napari_cellpheno.results.stats.screen_assay import ScreenAssay
 
-        tally = self.tally(model, settings, progress)
+        counts = self._counts(model, settings, progress)
+        tally = counts.tally()
         of_model = any(readout.phenotype not in ("", *tally.gates) for readout in tally.readouts)
-        wells = self._taught(model, tally) if model and of_model else []
-        if not (model and wells):
+        is_own = model is not None and model.origin.labels is not None
+        controls = _control_wells(counts.fields, tally) if is_own and of_model else []
+        if not (model and controls):
             return ScreenAssay.of(tally, settings)
         examples = self._models.examples()
+        taught = {place.field_id for place in examples.places}
+        if not (wells := [well for well in controls if any(f.id in taught for f in well)]):
+            return ScreenAssay.of(tally, settings)
         predictions = held_out_predictions(self._catalog, model, examples, wells, progress)
         calls = {field_id: each.calls for field_id, each in predictions.items()}
         counter = replace(self.counter(model, settings, tally.readouts), other_calls=calls)
-        row_of = dict(zip(self._catalog.fields(), tally.well_of.tolist(), strict=True))
+        row_of = dict(
+            zip((field.id for field in counts.fields), tally.well_of.tolist(), strict=True)
+        )
         fields = [field for well in wells for field in well]
+        held_out = {row_of[field.id] for field in fields}
+        counts.count(counter, sorted(held_out), progress)
         return ScreenAssay.of(
             tally,
             settings,
-            recounted=counter.tally(progress),
-            held_out={row_of[field] for field in fields},
-            unusable={row_of[field] for field in fields if field.cells and field.id not in calls},
+            recounted=counts.tally(),
+            held_out=held_out,
+            unusable={row_of[f.id] for f in fields if f.cells and f.id not in calls},
         )
 
-    def _taught(self, model: Model, tally: "Tally") -> list[list[FieldRecord]]:
-        """The measured fields, at every time, of each control well that the model learnt from."""
-        wells = defaultdict(list)
-        for field, role in zip(self._catalog.fields(), tally.field_metadata["Role"], strict=True):
-            if field.measured and role in ("negative", "positive"):
-                wells[field.plate_id, field.well].append(field)
-        if model.origin.labels is None or not wells:
-            return []
-        taught = {place.field_id for place in self._models.examples().places}
-        return [fields for fields in wells.values() if any(each.id in taught for each in fields)]
+
+def _control_wells(fields: Sequence[FieldRecord], tally: "Tally") -> list[list[FieldRecord]]:
+    """The measured fields, at every time, of each control well."""
+    wells = defaultdict(list)
+    for field, role in zip(fields, tally.field_metadata["Role"].tolist(), strict=True):
+        if field.measured and role in ("negative", "positive"):
+            wells[field.plate_id, field.well].append(field)
+    return list(wells.values())

@@ -49,7 +49,7 @@ def readout_values(
         return
     kept = [each for each in _at(fields, shown.time) if not counter.is_left_out(each)]
     for well, of_well in _by_well(kept).items():
-        value = counter.value(shown.readout, list(map(counter.count, of_well)))
+        value = counter.value(shown.readout, counter.count(of_well))
         if not math.isnan(value):
             yield well, value
 

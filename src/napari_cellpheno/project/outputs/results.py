@@ -14,7 +14,7 @@ from napari_cellpheno.project.inputs import controls
 from napari_cellpheno.project.inputs.notes import ImportNotes
 from napari_cellpheno.project.inputs.plate_maps import edit_plate_map
 from napari_cellpheno.project.labels.labels import Labels
-from napari_cellpheno.project.models.call_cache import CallCache, FieldCalls
+from napari_cellpheno.project.models.call_cache import CallCache
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.models.training import Models
@@ -28,6 +28,7 @@ from napari_cellpheno.project.outputs.stored_settings import (
     store_settings,
     with_exact_names,
 )
+from napari_cellpheno.project.storage.call_files import FieldCalls
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.readouts import ReadoutChoices

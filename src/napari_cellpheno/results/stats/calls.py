@@ -1,6 +1,6 @@
 """Which phenotype a cell is counted as. Every table, picture and heatmap decides it here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -26,10 +26,27 @@ class Calls(NamedTuple):
         best = posteriors.argmax(axis=1).astype(np.uint8)
         return cls(best, posteriors.max(axis=1), posteriors.shape[1])
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The calls of several sets of cells in turn. A set that lacks a mark has no such cell."""
+        best, confidence, phenotypes, unfamiliar, outside = zip(*parts, strict=True)
+
+        def marked(marks: Sequence[NDArray[np.bool_] | None]) -> NDArray[np.bool_] | None:
+            if all(each is None for each in marks):
+                return None
+            pairs = zip(marks, best, strict=True)
+            return np.concatenate([np.zeros(len(b), bool) if m is None else m for m, b in pairs])
+
+        joined = np.concatenate(best), np.concatenate(confidence)
+        return cls(*joined, phenotypes[0], marked(unfamiliar), marked(outside))
+
+    def sure(self, min_confidence: float) -> NDArray[np.bool_]:
+        """Which cells reach the threshold."""
+        return self.confidence >= np.float64(min_confidence)
+
     def at(self, min_confidence: float) -> NDArray[np.intp]:
         """Each cell's position among the phenotypes, followed by unsure and then outside."""
-        sure = self.confidence >= np.float64(min_confidence)
-        called = np.where(sure, self.best, np.intp(self.phenotypes))
+        called = np.where(self.sure(min_confidence), self.best, np.intp(self.phenotypes))
         if self.outside is not None:
             called[self.outside] = self.phenotypes + 1
         return called

@@ -18,11 +18,11 @@ from skimage.util import map_array
 from napari_cellpheno.files import replacing
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.progress import Progress, reported
-from napari_cellpheno.project.models.call_cache import FieldCalls
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.outputs.pictures.channel_looks import with_choices
 from napari_cellpheno.project.outputs.pictures.contrast import limits_of, screen_limits
 from napari_cellpheno.project.outputs.pictures.crops import Crop, crop_cells
+from napari_cellpheno.project.storage.call_files import FieldCalls
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Place, projected
 from napari_cellpheno.project.storage.records import FieldRecord

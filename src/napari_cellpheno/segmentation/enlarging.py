@@ -32,7 +32,16 @@ def enlarge(
 
 
 def _guided(margin: Image, guide: Image) -> Image:
-    """The margin on the guide's grid, by the fast guided filter (He and Sun 2015).
+    """The margin on the guide's grid, by the fast guided filter (He and Sun 2015)."""
+    slope, level = _fitted(margin, guide)
+    fine = filters2d.blur(guide, SMOOTHING * len(guide) / len(margin))
+    fine *= resize(slope, guide.shape)
+    fine += resize(level, guide.shape)
+    return fine
+
+
+def _fitted(margin: Image, guide: Image) -> tuple[Image, Image]:
+    """The slope and the level of `_guided`, on the margin's grid.
 
     Around each place the margin is fitted as a linear function of the brightness. That function
     is trusted as far as it fits and the edge stands above noise.
@@ -41,7 +50,6 @@ def _guided(margin: Image, guide: Image) -> Image:
     def mean(image: Image, width: int = WINDOW) -> Image:
         return cast(Image, cv2.blur(image, (width, width)))
 
-    fine = filters2d.blur(guide, SMOOTHING * len(guide) / len(margin))
     light = resize(guide, margin.shape)
     mean_light, mean_margin = mean(light), mean(margin)
     light_variance = np.maximum(mean(light * light) - mean_light**2, 0) + 1e-7
@@ -51,9 +59,7 @@ def _guided(margin: Image, guide: Image) -> Image:
     trust = np.minimum(covariance**2 / ((light_variance + noise) * margin_variance), 1)
     slope = trust * covariance / light_variance
     level = mean(trust * mean_margin - slope * mean_light, 3) + (1 - mean(trust, 3)) * margin
-    fine *= resize(mean(slope, 3), guide.shape)
-    fine += resize(level, guide.shape)
-    return fine
+    return mean(slope, 3), level
 
 
 @kernel

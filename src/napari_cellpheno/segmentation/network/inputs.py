@@ -4,7 +4,7 @@ from typing import cast
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from napari_cellpheno.segmentation import filters2d
 from napari_cellpheno.segmentation.filters2d import Image
@@ -50,7 +50,7 @@ def input_planes(signal: Image, brightness: float) -> Image:
 def about_ground(image: Image) -> Image:
     """The image less its uneven background, where cells may be both darker and brighter than it."""
     coarse = filters2d.quick_shrink(image, GROUND_STEP)
-    ground = ndimage.median_filter(coarse, GROUND_WIDTH // GROUND_STEP, mode="reflect")
+    ground = scipy.ndimage.median_filter(coarse, GROUND_WIDTH // GROUND_STEP, mode="reflect")
     return image - filters2d.resize(filters2d.blur(ground, 2), image.shape)
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from napari_cellpheno.segmentation import filters2d
 from napari_cellpheno.segmentation.filters2d import Image, Mask
@@ -82,7 +81,7 @@ def _predicted(network: UNet, signal: Image, brightness: float, tile: int) -> Im
 def _bands_near(lit: Mask) -> Mask:
     """Along one axis, the bands that have a lit place or lie next to one that has."""
     bands = np.logical_or.reduceat(lit, np.arange(0, len(lit), BAND))
-    near: Mask = ndimage.binary_dilation(bands)
+    near: Mask = np.convolve(bands, np.ones(3, bool))[1:-1]
     return near.repeat(BAND)[: len(lit)]
 
 

@@ -3,6 +3,7 @@ import pytest
 
 import napari_cellpheno as cp
 from napari_cellpheno.segmentation import TaughtSegmenter
+from napari_cellpheno.segmentation.network.learning import random_weights
 from napari_cellpheno.segmentation.teaching.lessons import agreement, as_lesson
 from tests.segmentation.fields import with_beads
 from tests.segmentation.test_nuclei import BLANK, f1
@@ -36,6 +37,12 @@ def test_it_is_stored_without_pickle_and_damage_is_refused(taught, tmp_path):
         np.savez(file, **arrays | damage)
         with pytest.raises(cp.CellphenoError, match=r"Cannot read a taught segmenter.*beads"):
             TaughtSegmenter.load(file)
+
+
+def test_it_opens_though_the_shipped_network_has_other_widths(taught):
+    weights = random_weights(np.random.default_rng(0), (4, 6, 8, 10))
+    loaded = TaughtSegmenter.from_arrays(taught.to_arrays() | weights).to_arrays()
+    assert all(np.array_equal(loaded[name], weights[name]) for name in weights)
 
 
 def test_held_out_outlines_do_not_reach_the_weights():

@@ -16,8 +16,8 @@ MOMENTUM = 0.92
 WEIGHT_DECAY = 0.05
 
 
-def random_weights(rng: Generator, widths: Sequence[int] = WIDTHS) -> dict[str, Image]:
-    """The weights of an untrained `UNet` with so many planes at each level (He et al. 2015)."""
+def weight_shapes(widths: Sequence[int]) -> dict[str, tuple[int, ...]]:
+    """The shape of each array of a `UNet` with so many planes at each level."""
     shapes = {"down0": (widths[0], 2, 4, 4), "head": (16, widths[0], 3, 3)}
     for level, width in enumerate(widths):
         shapes[f"encode{level}"] = (width, width, 3, 3)
@@ -25,11 +25,19 @@ def random_weights(rng: Generator, widths: Sequence[int] = WIDTHS) -> dict[str, 
         shapes[f"down{level + 1}"] = (coarse, fine, 3, 3)
         shapes[f"up{level}"] = (fine, coarse, 1, 1)
         shapes[f"decode{level}"] = (fine, fine, 3, 3)
-    weights = {}
+    arrays: dict[str, tuple[int, ...]] = {}
     for name, shape in shapes.items():
-        spread = np.sqrt(2 / np.prod(shape[1:])) * (0.1 if name == "head" else 1)
-        weights[f"{name}.weight"] = rng.normal(0, spread, shape).astype(np.float32)
-        weights[f"{name}.bias"] = np.zeros(shape[0], np.float32)
+        arrays[f"{name}.weight"], arrays[f"{name}.bias"] = shape, shape[:1]
+    return arrays
+
+
+def random_weights(rng: Generator, widths: Sequence[int] = WIDTHS) -> dict[str, Image]:
+    """The weights of an untrained `UNet` with so many planes at each level (He et al. 2015)."""
+    weights = {name: np.zeros(shape, np.float32) for name, shape in weight_shapes(widths).items()}
+    for name, values in weights.items():
+        if values.ndim > 1:
+            spread = np.sqrt(2 / values[0].size) * (0.1 if name == "head.weight" else 1)
+            values[:] = rng.normal(0, spread, values.shape)
     return weights
 
 

@@ -13,7 +13,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.files import replacing
 from napari_cellpheno.segmentation import filters2d
 from napari_cellpheno.segmentation.filters2d import Image, LabelImage
-from napari_cellpheno.segmentation.network.outlines import shipped_network
+from napari_cellpheno.segmentation.network.learning import WIDTHS, weight_shapes
 from napari_cellpheno.segmentation.network.unet import UNet
 from napari_cellpheno.segmentation.nuclei.segment import within_limits
 from napari_cellpheno.segmentation.settings import NucleiSettings
@@ -105,10 +105,12 @@ class TaughtSegmenter:
         if arrays["format"] > _FORMAT:
             raise ValueError("a newer napari-cellpheno saved it")
         start, diameter = str(arrays["start"]), float(arrays["diameter"])
-        shipped = shipped_network(STARTS[start].objects).weights
-        weights = {name: arrays[name].astype(np.float32) for name in shipped}
-        fits = (w.shape == shipped[n].shape and np.isfinite(w).all() for n, w in weights.items())
-        if not (all(fits) and 0 < diameter < np.inf):
+        # Its own widths count, as the network that it started from may since have changed.
+        widths = [len(arrays[f"down{level}.bias"]) for level in range(len(WIDTHS))]
+        shapes = weight_shapes(widths)
+        weights = {name: arrays[name].astype(np.float32) for name in shapes}
+        fits = (w.shape == shapes[name] and np.isfinite(w).all() for name, w in weights.items())
+        if not (all(fits) and start in STARTS and 0 < diameter < np.inf):
             raise ValueError("its weights are damaged")
         scores = TeachingScores(*(arrays[name].item() for name in TeachingScores._fields))
         return cls(start, weights, diameter, scores)

@@ -11,6 +11,7 @@ from napari_cellpheno.kernel import announcing_compilation
 from napari_cellpheno.widgets.canvas.bindings import Bindings
 from napari_cellpheno.widgets.canvas.layers import Canvas
 from napari_cellpheno.widgets.canvas.mask_editor import MaskEditor
+from napari_cellpheno.widgets.state.garbage import short_collections
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 
@@ -35,6 +36,7 @@ class Workbench:
         self._by_kind: dict[type, QWidget] = {}
         self._in_view: set[type] = set()
         self._stack = ExitStack()
+        self._stack.enter_context(short_collections(viewer))
         self._stack.enter_context(announcing_compilation(self.session.show_info))
         if application := QApplication.instance():
             application.aboutToQuit.connect(self.close)

@@ -62,6 +62,7 @@ class Database:
             self.close()
             raise
         self._connection.execute("PRAGMA foreign_keys = ON")
+        self._connection.execute("PRAGMA temp_store = MEMORY")
 
     def close(self) -> None:
         with self._lock:
@@ -90,10 +91,23 @@ class Database:
         assignments = ", ".join(f"{column} = ?" for column in values)
         self.write(f"UPDATE {table} SET {assignments} WHERE id = ?", [*values.values(), row_id])
 
+    def watch(self, table: str, columns: Sequence[str]) -> None:
+        """Have `revision` change with a table's rows, and with their values in some columns."""
+        old, new = (", ".join(f"{row}.{name}" for name in columns) for row in ("old", "new"))
+        changes = {"INSERT": "", "DELETE": "", "UPDATE": f"WHEN ({old}) IS NOT ({new})"}
+        with self._lock, self._reading():
+            # Temporary, so never in the file. A count would repeat itself after a rollback.
+            self._connection.execute("CREATE TEMP TABLE IF NOT EXISTS revision AS SELECT 0 AS mark")
+            for change, condition in changes.items():
+                self._connection.execute(
+                    f"""CREATE TEMP TRIGGER {table}_{change} AFTER {change} ON main.{table}
+                    {condition} BEGIN UPDATE revision SET mark = random(); END"""
+                )
+
     def revision(self) -> tuple[int, ...]:
-        """A value that changes whenever this connection or another writes."""
-        [counters] = self.rows("SELECT total_changes(), data_version FROM pragma_data_version")
-        return tuple(counters)
+        """A value that changes with whatever is watched, and when another connection writes."""
+        [marks] = self.rows("SELECT mark, data_version FROM revision, pragma_data_version")
+        return tuple(marks)
 
     def after_commit(self, call: Callable[[], object]) -> None:
         """Make a call once the open transaction has reached the disk, and not if it fails."""

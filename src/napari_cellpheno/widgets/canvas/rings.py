@@ -1,10 +1,12 @@
 """Rings around the cells that are selected in a plot."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import napari
 import numpy as np
 from napari.layers import Points
+from numpy.typing import NDArray
 
 from napari_cellpheno.project.storage.field_files import projected
 from napari_cellpheno.widgets.canvas.channels import OWN
@@ -32,8 +34,7 @@ class Rings:
 
     def clear(self) -> None:
         if self.layer is not None and len(self.layer.data):
-            self.layer.data = np.empty((0, self.layer.ndim))
-            self.layer.editable = False  # assigning data resets it
+            _replace_points(self.layer, np.empty((0, self.layer.ndim)), 1)
 
     def show(self, view: FieldView, rows: Sequence[int]) -> None:
         """Ring some rows of a view's cells."""
@@ -45,11 +46,7 @@ class Rings:
         if self.layer is None:
             self.layer = self._added(points.shape[1])
         if self.layer in self._viewer.layers:
-            with self.layer.events.blocker_all():
-                self.layer.data = points
-                self.layer.size = size
-            self.layer.refresh(extent=False)
-            self.layer.editable = False
+            _replace_points(self.layer, points, size)
 
     def _added(self, ndim: int) -> Points:
         layer = Points(
@@ -68,3 +65,11 @@ class Rings:
             self._viewer.layers.selection.active = active
         self._canvas.layer_claimed.emit(layer)
         return layer
+
+
+def _replace_points(layer: Points, points: NDArray[Any], size: float) -> None:
+    with layer.events.blocker_all():  # told of each change, napari would redo its sliders
+        layer.data = points
+        layer.size = size
+    layer.refresh(extent=False)
+    layer.editable = False  # assigning data resets it

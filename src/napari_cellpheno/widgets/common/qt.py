@@ -195,8 +195,10 @@ class JobBar(QWidget):
 
     def _show_progress(self, step: str, done: int, total: int) -> None:
         self.step.setText(f"{step}: {done:,} of {total:,}" if total else f"{step}…")
+        self.bar.setUpdatesEnabled(False)  # or Qt would stop to draw the whole window at once
         self.bar.setRange(0, total)
         self.bar.setValue(done)
+        self.bar.setUpdatesEnabled(True)
 
 
 class Status(QWidget):

@@ -38,19 +38,17 @@ class FieldTable:
     def __init__(self, database: Database, recipe_digest: Callable[[], str]) -> None:
         self._database = database
         self._recipe_digest = recipe_digest
-        self._listed: tuple[object, list[FieldRecord]] = (None, [])
+        self._listed: tuple[object, dict[object, list[FieldRecord]]] = (None, {})
+        stored = [name for name in FieldRecord._fields if name not in _EXPRESSIONS]
+        database.watch("fields", [*stored, "position", "recipe", "retired"])
+        database.watch("plates", ["name", "removed"])
 
     def in_use(self) -> list[FieldRecord]:
         """The fields of every plate that is not removed, in plate order."""
-        # A large screen takes a tenth of a second to list, so it is kept until anyone writes.
-        revision, fields = self._listed
-        if revision != (latest := self._database.revision()):
-            fields = self._select(IN_USE)
-            self._listed = (latest, fields)
-        return list(fields)
+        return self._kept(IN_USE)
 
     def of_plate(self, plate_id: int) -> list[FieldRecord]:
-        return self._select(_OF_PLATE, plate_id)
+        return self._kept(_OF_PLATE, plate_id)
 
     def with_id(self, field_id: int) -> FieldRecord | None:
         return next(iter(self._select("fields.id = ?", field_id)), None)
@@ -59,14 +57,11 @@ class FieldTable:
         return self._select(f"fields.id IN (SELECT field_id FROM labels) AND {IN_USE}")
 
     def ids_with_cells(self) -> list[int]:
-        query = f"""SELECT id FROM fields WHERE recipe IS ? AND error IS NULL AND cells > 0
-            AND {IN_USE} ORDER BY plate_id, position"""
-        return [row["id"] for row in self._database.rows(query, [self._recipe_digest()])]
+        return [field.id for field in self.in_use() if field.cells and field.measured]
 
     def wells(self, plate_id: int) -> list[str]:
         """The imaged wells of a plate, in plate order."""
-        query = f"SELECT well FROM fields WHERE {_OF_PLATE} AND well != '' ORDER BY position"
-        return list(dict.fromkeys(row["well"] for row in self._database.rows(query, [plate_id])))
+        return list(dict.fromkeys(field.well for field in self.of_plate(plate_id) if field.well))
 
     def source(self, field_id: int) -> Field:
         """Where a field's pixels are."""
@@ -182,6 +177,16 @@ class FieldTable:
 
     def _make_pending(self, condition: str, *values: object) -> None:
         self._database.write(f"UPDATE fields SET recipe = NULL WHERE {condition}", values)
+
+    def _kept(self, condition: str, *values: object) -> list[FieldRecord]:
+        """`_select`, kept until a field changes: listing a screen takes a tenth of a second."""
+        revision, lists = self._listed
+        if revision != (latest := (self._database.revision(), self._recipe_digest())):
+            lists = {}
+            self._listed = latest, lists
+        if (condition, values) not in lists:
+            lists[condition, values] = self._select(condition, *values)
+        return list(lists[condition, values])
 
     def _select(self, condition: str, *values: object) -> list[FieldRecord]:
         query = f"""SELECT {_RECORD_COLUMNS} FROM fields JOIN plates ON plates.id = plate_id

@@ -200,6 +200,7 @@ class Explorer:
             gate,
             outlined,
             cells_of,
+            splitter.settings.border_cells,
         )
 
     def _read(

@@ -42,6 +42,8 @@ class CellPlot:
         The gate that all the cells are in.
     gates : sequence of Gate
         Those that are outlined.
+    border_cells : bool
+        Whether cells that a field's edge cuts are among them.
     """
 
     cells: CellSet
@@ -52,12 +54,15 @@ class CellPlot:
     within: Gate | None = None
     gates: Sequence[Gate] = ()
     _cells_of: Callable[[FieldRecord], CellSet] | None = None
+    border_cells: bool = False
 
     def caption(self) -> str:
         """Which cells are plotted, and which are missing."""
         words = counted(len(self.cells), "cell")
         if self.within:
             words += f" in {self.within.name}"
+        if not self.border_cells:
+            words += " clear of the border"
         if self.measured:
             words += f", from a random sample of the {self.measured:,} measured"
         values = self._values

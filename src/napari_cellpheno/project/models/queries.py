@@ -34,6 +34,7 @@ class Fetch(Enum):
     CONFUSED = "Confused between"
     SIMILAR = "Similar to the selected cell"
     UNLIKE = "Unlike anything labelled"
+    EXTREME = "Extremes of the sorted feature"
     LABELLED = "My labels"
     DISPUTED = "Disputed labels"
     SCORED = "Labelled as, but scored as"
@@ -65,6 +66,10 @@ class Request:
         Makes the random sampling repeatable.
     gate : Gate, optional
         Search only its unlabelled cells.
+    feature : str, optional
+        The one whose extremes are wanted.
+    highest : bool
+        Whether those are its highest values, or its lowest.
     """
 
     kind: Fetch = Fetch.SUGGESTED
@@ -74,6 +79,8 @@ class Request:
     fields: Sequence[FieldRecord] | None = None
     seed: int | None = None
     gate: Gate | None = None
+    feature: str | None = None
+    highest: bool = True
 
 
 @dataclass(frozen=True)
@@ -113,6 +120,8 @@ class Fetcher:
         """A point in each cell that answers the request, the best cell first."""
         if len(request.phenotypes) < request.kind.phenotypes_needed:
             raise CellphenoError(f'"{request.kind.value}" needs phenotypes. Add some first.')
+        if request.kind is Fetch.EXTREME and not request.feature:
+            raise CellphenoError('That needs a feature. Choose one under "Sort by".')
         rng = np.random.default_rng(request.seed)
         if request.kind in (Fetch.LABELLED, Fetch.DISPUTED, Fetch.SCORED, Fetch.STRAY):
             wanted = {field.id for field in request.fields or self._catalog.labelled_fields()}
@@ -152,6 +161,9 @@ class Fetcher:
         match request.kind:
             case Fetch.RANDOM:
                 return rng.permutation(len(X))[:n]
+            case Fetch.EXTREME:
+                order = np.argsort(-X[:, 0] if request.highest else X[:, 0], kind="stable")
+                return order[~np.isnan(X[order, 0])][:n]
             case Fetch.SIMILAR:
                 return classifiers.similar_to(X, self._features_at(request.like), n)
             case Fetch.UNLIKE:
@@ -176,8 +188,7 @@ class Fetcher:
             fields = self._catalog.ids_with_cells()
         else:
             fields = [field.id for field in request.fields if field.measured and field.cells]
-        by_model = request.kind in (Fetch.PREDICTED, Fetch.UNCERTAIN, Fetch.CONFUSED)
-        features = (self._model if self._model and by_model else self._examples.aligner).features
+        features = self._features_for(request)
         most = _most_per_field(request, max(len(fields), 1))
         enough = request.count if request.kind is Fetch.RANDOM else _POOL_CELLS
         gates = [gate for gate in (self._gate, request.gate) if gate]
@@ -191,6 +202,13 @@ class Fetcher:
             if size and (size >= enough or len(parts) >= _POOL_FIELDS or done == len(fields)):
                 yield _Pool(np.vstack([p.X for p in parts]), np.vstack([p.places for p in parts]))
                 parts = []
+
+    def _features_for(self, request: Request) -> Callable[[Cells], NDArray[np.float32]]:
+        """The function that gives the rows by which a request's cells are chosen."""
+        if request.kind is Fetch.EXTREME and (feature := request.feature):
+            return lambda cells: cells.named([feature])[feature][:, None]
+        by_model = request.kind in (Fetch.PREDICTED, Fetch.UNCERTAIN, Fetch.CONFUSED)
+        return (self._model if self._model and by_model else self._examples.aligner).features
 
     def _pool_of(
         self,

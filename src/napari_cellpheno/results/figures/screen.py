@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,8 @@ _NO_VALUE = "#C8C8C8"
 _MARKS = {"negative": "_", "positive": "+"}
 _MAX_MARKED_PLATES = 6  # plates; beyond that, wells are too small for marks
 _MAX_COURSES = 8
+# For gates and flags, which have no colour of their own. No phenotype starts with one of these.
+_SPARE_COLOURS = (GREY, "#B5179E", "#7F7F00", "#00A0A0", "#8C2D04")
 
 
 def plate_heatmap(
@@ -132,9 +135,10 @@ def dose_curves(series: Sequence[DoseSeries], colours: Mapping[str, str]) -> Fig
     zero = lowest / max(4, (highest / lowest) ** 0.18)  # where the log axis shows a dose of none
     smooth = np.geomspace(lowest / 1.5, highest * 1.3, 120)
     handles = []
+    spare = cycle([BLUE] if len(series) == 1 else _SPARE_COLOURS)
     for each in series:
         fit = each.fit
-        colour = colours.get(each.readout.phenotype, BLUE if len(series) == 1 else GREY)
+        colour = colours.get(each.readout.phenotype) or next(spare)
         x = np.where(fit.doses > 0, fit.doses, zero)
         axes.plot(x, fit.values, "o", color=colour, ms=2.5, mew=0, alpha=0.35)
         means = _dose_points(each).assign(x=x).drop_duplicates("Dose")

@@ -31,7 +31,7 @@ READOUT_COLUMNS = ["Phenotype", "Readout"]
 
 TOXICITY = "Viability is the cell count against that of the reference wells."
 AGREEMENT = (
-    "Pearson's correlation between the z-scores of replicates. It is near 0, and rightly so, "
+    "Pearson's correlation between the z-scores of replicates. A value near 0 is no fault "
     "where few treatments have an effect."
 )
 TIME_COURSE = (

@@ -182,6 +182,9 @@ class Bindings(QObject):
             lines.append(f"This cell ({view.cells.numbers[row]}) may be: {chances}")
             if overlay.calls.unfamiliar is not None and overlay.calls.unfamiliar[row]:
                 lines.append("White rim: unlike anything labelled")
+        if row is not None:
+            gated = view.in_gates(self._session.gates).items()
+            lines += [f"This cell is in the gate {name}" for name, inside in gated if inside[row]]
         text = self._viewer.canvas.overlays.text
         text.update({"text": "\n".join(lines), "visible": True, "position": "top_left"})
 

@@ -1,11 +1,11 @@
 """The `features` of layers, which napari's table, its writers and other plugins read."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from napari.layers import Labels
-from qtpy.QtCore import QObject, QTimer
 
 from napari_cellpheno.results.stats.calls import unsure_name
 from napari_cellpheno.widgets.state.field_view import FieldView
@@ -15,8 +15,6 @@ MY_LABEL = "My label"
 
 _ADDED = "cellpheno_columns"
 """The key in a layer's metadata that lists the columns of its table which are the plugin's."""
-
-_PAUSE_MS = 150
 
 
 def calls_table(
@@ -40,65 +38,54 @@ def calls_table(
     return pd.DataFrame({"index": numbers, "label": numbers, **columns, "Field": str(view.field)})
 
 
-class FeatureTables(QObject):
-    """Writes layers' tables: the calls at once, and the measurements after a short pause.
-
-    napari takes tens of milliseconds to accept hundreds of columns, which no click should wait for.
-    """
+class FeatureTables:
+    """Writes layers' tables of calls and measurements, unless they would stay as they are."""
 
     def __init__(self) -> None:
-        super().__init__()
         self._written: dict[Any, tuple[FieldView, pd.DataFrame, pd.DataFrame]] = {}
-        self._waiting: dict[Any, None] = {}
-        self._pause = QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.setInterval(_PAUSE_MS)
-        self._pause.timeout.connect(self._add_measurements)
-
-    @property
-    def busy(self) -> bool:
-        """Whether some table still lacks its measurements."""
-        return bool(self._waiting)
 
     def forget(self) -> None:
         """Let go of all layers. Their tables stay."""
-        self._written, self._waiting = {}, {}
+        self._written = {}
 
     def clear(self, layer: Any) -> None:
         """Take the plugin's columns from a layer's table."""
-        self._waiting.pop(layer, None)
         if self._written.pop(layer, None):
             _assign(layer, pd.DataFrame())
 
     def write(self, layer: Any, view: FieldView, table: pd.DataFrame) -> None:
         """Give a layer rows of a `calls_table`, whose own index is the rows of `view.cells`."""
+        assert view.cells is not None
         before_view, before, held = self._written.get(layer, (None, table, None))
-        if before_view is view and held is layer.features and before.index.equals(table.index):
-            changed = [name for name in table if not table[name].equals(before[name])]
-            if not changed:
-                return
-            if len(held) == len(table) and layer.metadata[_ADDED][: table.shape[1]] == [*table]:
-                for name in changed:
-                    held[name] = table[name].to_numpy()
-                self._written[layer] = view, table, held
-                layer.events.features()
-                return
-        _assign(layer, table)
-        self._written[layer] = view, table, layer.features
-        self._waiting[layer] = None
-        self._pause.start()
-
-    def _add_measurements(self) -> None:
-        if self._waiting:
-            layer = next(iter(self._waiting))
-            del self._waiting[layer]
-            view, table, _ = self._written[layer]
-            assert view.cells is not None
-            known = pd.DataFrame(view.cells.values, columns=list(view.cells.columns))
+        if not (before_view is view and held is layer.features and before.equals(table)):
+            known = pd.DataFrame(view.cells.values, columns=_as_index(view.cells.columns))
             known = known.drop(columns=table.columns, errors="ignore").reindex(table.index)
             _assign(layer, pd.concat([table, known], axis=1))
             self._written[layer] = view, table, layer.features
-            self._pause.start()
+
+
+_as_index = lru_cache(maxsize=1)(pd.Index)
+
+
+def _set_features(layer: Any, table: pd.DataFrame) -> None:
+    """Set a layer's `features`.
+
+    napari makes each column's default value by itself, which for a thousand would stall the window
+    at every click. So the measurements go straight into its table, where that is as expected.
+    """
+    store = getattr(layer, "_feature_table", None)
+    if not (hasattr(store, "_values") and hasattr(store, "_defaults")):
+        layer.features = table
+        return
+    assert store is not None
+    table = table.reset_index(drop=True)
+    is_measured = (table.dtypes == np.float32).to_numpy()
+    with layer.events.features.blocker(), layer.events.properties.blocker():
+        layer.features = table.loc[:, ~is_measured]
+    last = table.loc[:, is_measured].reindex([len(table) - 1]).reset_index(drop=True)
+    store._values, store._defaults = table, pd.concat([store._defaults, last], axis=1)
+    layer.events.properties()
+    layer.events.features()
 
 
 def _assign(layer: Any, ours: pd.DataFrame) -> None:
@@ -107,7 +94,7 @@ def _assign(layer: Any, ours: pd.DataFrame) -> None:
     theirs = present.drop(columns=layer.metadata.get(_ADDED, []), errors="ignore")
     if not isinstance(layer, Labels) or theirs.columns.empty:
         layer.metadata[_ADDED] = list(ours)
-        layer.features = ours
+        _set_features(layer, ours)
         return
     key = next((name for name in ("index", "label") if name in theirs or name in present), None)
     numbers = pd.Index(present[key] if key else present.index)  # with neither, napari's own rule
@@ -123,4 +110,4 @@ def _assign(layer: Any, ours: pd.DataFrame) -> None:
     else:
         ours = present[[key] if key and key not in theirs else []]
     layer.metadata[_ADDED] = list(ours)
-    layer.features = pd.concat([theirs, ours], axis=1)
+    _set_features(layer, pd.concat([theirs, ours], axis=1))

@@ -82,11 +82,11 @@ class Canvas(QObject):
         self._steps: Iterator[object] = iter(())
         self._next_step = QTimer(self)
         self._next_step.timeout.connect(self._go_on)
-        self._tables_soon = QTimer(self)  # so that a drag of the slider only recolours
+        self._tables_soon = QTimer(self)  # so that a click or a drag of the slider is drawn first
         self._tables_soon.setSingleShot(True)
         self._tables_soon.setInterval(_TABLES_AFTER_MS)
         self._tables_soon.timeout.connect(self._write_tables)
-        session.is_filling_tables = lambda: self._tables.busy or self._tables_soon.isActive()
+        session.is_filling_tables = self._tables_soon.isActive
         session.project_changed.connect(self._start_afresh)
         session.view_changed.connect(self._show_view)
         session.labels_changed.connect(self._show_labels)
@@ -336,7 +336,7 @@ class Canvas(QObject):
         names: dict[int | None, str] = {each.id: each.name for each in session.phenotypes}
         numbers = [] if view.cells is None else view.cells.numbers.tolist()
         self._label_names = [names.get(each, "") for each in labels.of(numbers)]
-        self._write_tables()
+        self._tables_soon.start()
 
     def _write_tables(self) -> None:
         """Bring the `features` of the overlay, the markers and the user's own mask up to date."""
@@ -351,6 +351,8 @@ class Canvas(QObject):
             return
         overlay, threshold = self._overlay_of(view), self._learning.threshold
         table = calls_table(view, overlay, threshold, self._label_names)
+        for name, inside in view.in_gates(self._session.gates).items():
+            table[f"Gate_{name}"] = inside
         for layer in masks:
             self._tables.write(layer, view, table)
         self._tables.write(self.layers[MY_LABELS], view, markers_table(self._markers, table))

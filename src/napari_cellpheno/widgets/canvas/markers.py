@@ -78,7 +78,7 @@ def marker_layer(shape: tuple[int, ...], **options: Any) -> Points:
     return Points(
         ndim=len(shape),
         face_color="transparent",
-        border_width=0.09,
+        border_width=0.12,
         canvas_size_limits=(8, 10_000),
         blending="translucent_no_depth",
         **options,

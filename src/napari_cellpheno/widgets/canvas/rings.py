@@ -54,8 +54,8 @@ class Rings:
             name=SELECTED,
             metadata={OWN: True},
             face_color="transparent",
-            border_color="yellow",
-            border_width=0.04,
+            border_color="magenta",
+            border_width=0.06,
             blending="translucent_no_depth",
             **self._canvas.placement,
         )

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.results.figures.style import rendered
+from napari_cellpheno.widgets.common.qt import column, row
 from napari_cellpheno.widgets.common.saving import SaveButton
 from napari_cellpheno.widgets.state.session import Session
 
@@ -29,7 +30,10 @@ class FigureView(QWidget):
         self._queue = session.new_queue(self)
         self._make: Callable[[], Figure] | None = None
         self._asked: object = None
-        self.save_button = SaveButton(self, session)
+        self.save_button = SaveButton(session)
+        below = column(row(QWidget(), self.save_button, stretch=0))
+        below.insertStretch(0)
+        self.setLayout(below)
         self.setFixedHeight(0)
 
     def show_figure(self, make: Callable[[], Figure] | None, name: str = "plot") -> None:
@@ -67,7 +71,8 @@ class FigureView(QWidget):
 
     def _show(self, picture: QImage) -> None:
         self.picture = picture
-        self.setFixedHeight(round(picture.height() / self.devicePixelRatioF()))
+        height = round(picture.height() / self.devicePixelRatioF())
+        self.setFixedHeight(height + self.save_button.sizeHint().height())
         self.update()
 
     def paintEvent(self, event: QPaintEvent | None) -> None:

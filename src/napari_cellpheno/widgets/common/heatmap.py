@@ -42,6 +42,7 @@ class Heatmap(Chart):
     def __init__(self) -> None:
         super().__init__(270)
         self.values: dict[str, float] = {}
+        self.is_percent = False
         self.current = ""
         self.flags: dict[str, list[str]] = {}
         self._plate: PlateRecord | None = None
@@ -120,11 +121,14 @@ class Heatmap(Chart):
         for step in range(60):
             painter.fillRect(QRectF(middle - 60 + 2 * step, top + 2, 3, 10), _colour(step / 59))
         painter.drawText(
-            QRectF(middle - 145, top, 80, 14), Qt.AlignmentFlag.AlignRight, f"{low:.4g}"
+            QRectF(middle - 145, top, 80, 14), Qt.AlignmentFlag.AlignRight, self._written(low)
         )
         painter.drawText(
-            QRectF(middle + 66, top, 80, 14), Qt.AlignmentFlag.AlignLeft, f"{high:.4g}"
+            QRectF(middle + 66, top, 80, 14), Qt.AlignmentFlag.AlignLeft, self._written(high)
         )
+
+    def _written(self, value: float) -> str:
+        return f"{100 * value:.3g}%" if self.is_percent else f"{value:.4g}"
 
     def _well_at(self, event: QMouseEvent | None) -> str:
         assert event
@@ -135,7 +139,7 @@ class Heatmap(Chart):
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         well = self._well_at(event)
-        lines = [f"{well}: {self.values[well]:.4g}" if well in self.values else well]
+        lines = [f"{well}: {self._written(self.values[well])}" if well in self.values else well]
         if well not in self._failures:
             lines.append("not imaged")
         elif failures := self._failures[well]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from qtpy.QtCore import QObject, Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QLabel, QLineEdit, QSlider, QWidget
-from superqt import QCollapsible
 
 from napari_cellpheno.project import Recipe
 from napari_cellpheno.project.object_kinds import ObjectKind
@@ -15,7 +14,7 @@ from napari_cellpheno.segmentation.spots.settings import (
     SpotSettings,
 )
 from napari_cellpheno.settings import AUTO
-from napari_cellpheno.widgets.common.qt import tooltip
+from napari_cellpheno.widgets.common.qt import fold, tooltip
 from napari_cellpheno.wording import counted
 
 _STEPS = 20  # of the slider, to a sensitivity of 1
@@ -68,7 +67,7 @@ class ObjectsForm(QObject):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fold = QCollapsible("Spots and micronuclei")
+        self.fold = fold("Spots and micronuclei")
         self.micronuclei = QCheckBox("Micronuclei")
         self.micronuclei.setToolTip(tooltip("Count them, and take none of them for a cell."))
         self.micronuclei.toggled.connect(self.changed)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QKeySequence
+from qtpy.QtGui import QIcon, QKeySequence
 from qtpy.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -23,6 +23,7 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+from superqt import QCollapsible
 
 from napari_cellpheno.widgets.state.session import Session
 from napari_cellpheno.widgets.state.tasks import TaskQueue
@@ -115,6 +116,16 @@ def menu_button(title: str, fill: Callable[[QMenu], object]) -> QPushButton:
     menu.aboutToShow.connect(menu.clear)
     menu.aboutToShow.connect(lambda: fill(menu))
     made.setMenu(menu)
+    return made
+
+
+def fold(title: str) -> QCollapsible:
+    """A section that opens on a click. Its arrow is text, so that it follows the theme."""
+    made = QCollapsible(f"▸ {title}", expandedIcon=QIcon(), collapsedIcon=QIcon())
+    made.toggled.connect(lambda is_open: made.setText(f"{'▾' if is_open else '▸'} {title}"))
+    if layout := made.layout():
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
     return made
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QFileDialog, QPushButton, QWidget
 
 from napari_cellpheno.results.figures.saving import FORMATS, save_figure
@@ -26,37 +25,25 @@ def ask_figure_file(parent: QWidget | None, name: str) -> str:
 
 
 class SaveButton(QPushButton):
-    """Saves a plot as SVG, PDF or PNG, with its data. It shows while the pointer is on the plot.
+    """Saves a plot as SVG, PDF or PNG, with its data.
 
     Give it a function that builds the figure with `offer`. That is called off the UI thread.
     """
 
-    def __init__(self, plot: QWidget, session: Session) -> None:
-        super().__init__("Save…", plot)
-        self._plot = plot
+    def __init__(self, session: Session, title: str = "Save…") -> None:
+        super().__init__(title)
         self._session = session
         self._queue = session.new_queue(self)
         self._make: Callable[[], Figure] | None = None
         self._name = ""
         self.setToolTip("Save this plot as SVG, PDF or PNG, with its data beside it.")
-        self.setCursor(Qt.CursorShape.ArrowCursor)
-        self.hide()
+        self.setEnabled(False)
         self.clicked.connect(self._ask)
-        plot.installEventFilter(self)
 
     def offer(self, make: Callable[[], Figure] | None, name: str = "plot") -> None:
         """Say what is saved, and under which name by default. With None, nothing is."""
         self._make, self._name = make, name
-        self.setVisible(make is not None and self._plot.underMouse())
-
-    def eventFilter(self, plot: QObject | None, event: QEvent | None) -> bool:
-        if event is not None and isinstance(plot, QWidget):
-            if event.type() in (QEvent.Type.Enter, QEvent.Type.Leave):
-                self.setVisible(event.type() == QEvent.Type.Enter and self._make is not None)
-            if event.type() in (QEvent.Type.Enter, QEvent.Type.Resize):
-                self.adjustSize()
-                self.move(plot.width() - self.width(), 0)
-        return False
+        self.setEnabled(make is not None)
 
     def _ask(self) -> None:
         make = self._make  # the plot may change while the dialog is open

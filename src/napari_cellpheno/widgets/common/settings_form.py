@@ -5,7 +5,6 @@ from typing import Any
 
 from magicgui import widgets
 from qtpy.QtWidgets import QFormLayout, QListWidget, QWidget
-from superqt import QCollapsible
 
 from napari_cellpheno.features import family_costs
 from napari_cellpheno.project import Project, Recipe
@@ -13,7 +12,7 @@ from napari_cellpheno.project.recipe import GROUPS, NO_CHANNEL
 from napari_cellpheno.segmentation.registry import segmenter_named, segmenter_names
 from napari_cellpheno.settings import Declared
 from napari_cellpheno.widgets.common.objects_form import ObjectsForm
-from napari_cellpheno.widgets.common.qt import tooltip
+from napari_cellpheno.widgets.common.qt import fold, tooltip
 
 
 def input_for(declared: Declared) -> Any:
@@ -74,7 +73,7 @@ class RecipeForm:
         self._declared = [each for kind in GROUPS.values() for each in kind.declared()]
         self.inputs = {declared.name: input_for(declared) for declared in self._declared}
         self.inputs["whole_stacks"].changed.connect(self._offer_families)
-        self.more = QCollapsible("More settings")
+        self.more = fold("More settings")
         self.more.addWidget(
             form([self.more_cells, self.membrane, self.segmenter, *self.inputs.values()])
         )

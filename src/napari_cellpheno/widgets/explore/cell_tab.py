@@ -43,6 +43,7 @@ class CellTab(QWidget):
         self.search.setPlaceholderText("Search: size, brightness, texture, a channel…")
         self.list = QListWidget()
         self.list.setUniformItemSizes(True)
+        self.list.setSpacing(3)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         heading = row(self.picture, self.summary, stretch=1)
         self.setLayout(column(heading, self.search, self.list, stretch=2))

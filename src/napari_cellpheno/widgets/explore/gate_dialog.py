@@ -95,7 +95,7 @@ class GateDialog(QDialog):
         )
         layout.setContentsMargins(12, 12, 12, 12)
         self.setLayout(layout)
-        self.setMinimumWidth(600)
+        self.setMinimumWidth(760)
         self.open()
         self.name.setFocus()
 

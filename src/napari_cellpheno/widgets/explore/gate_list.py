@@ -40,8 +40,7 @@ class GateList(QWidget):
         return self.gates[max(self.list.currentRow(), 0)]
 
     def _follow(self) -> None:
-        project = self._session.project
-        gates = project.gates.all() if project else []
+        gates = self._session.gates
         if gates == self.gates:
             return
         new = [at for at, gate in enumerate(gates) if gate not in self.gates]
@@ -56,7 +55,7 @@ class GateList(QWidget):
         self.list.setVisible(bool(gates))
         only = [f'Only "{gate.name}" is classified' for gate in gates if gate.restricts]
         self.title.setText(
-            only[0] if only else "Click a gate to see it" if gates else "No gates yet"
+            only[0] if only else "Click a gate to see its cells" if gates else "No gates yet"
         )
         self.changed.emit()
 

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSpinBox
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.exploring.maps import CLUSTERS, MAX_CLUSTERS, CellMap
 from napari_cellpheno.project.exploring.plots import CellPlot
-from napari_cellpheno.widgets.common.qt import column, row, text, tooltip
+from napari_cellpheno.widgets.common.qt import column, row, text
 from napari_cellpheno.widgets.explore.following import FollowingTab, Plotting
 from napari_cellpheno.widgets.explore.selection import SelectionBar
 from napari_cellpheno.widgets.explore.thumbnails import strip_maker
@@ -18,6 +18,7 @@ from napari_cellpheno.widgets.workbench import Workbench
 
 _TYPICAL = 3
 _SIDE = 52
+_LIST_HEIGHT = 230
 
 
 class MapTab(FollowingTab):
@@ -30,16 +31,20 @@ class MapTab(FollowingTab):
         self.count = QSpinBox()
         self.count.setRange(2, MAX_CLUSTERS)
         self.count.setValue(CLUSTERS)
-        self.count.setSuffix(" clusters")
         self.count.setKeyboardTracking(False)
-        self.count.setMinimumWidth(140)
+        self.count.setMinimumWidth(90)
         self.clusters = QListWidget()
         self.clusters.setIconSize(QSize(_TYPICAL * _SIDE, _SIDE))
         self.clusters.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.clusters.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
-        self.clusters.setFixedHeight(2 * _SIDE + 20)
-        choices = row(text("Colour by", wrap=False), self.split, self.count, stretch=1)
-        self.setLayout(column(choices, self.view, self.view.caption, self.clusters, stretch=1))
+        self.clusters.setWordWrap(True)
+        self.clusters.setSpacing(2)
+        self.clusters.setFixedHeight(_LIST_HEIGHT)
+        choices = row(text("Colour by", wrap=False), self.split, stretch=1)
+        count = row(text("Clusters, with their most typical cells"), self.count, stretch=0)
+        self.setLayout(
+            column(choices, self.view, self.view.footer, count, self.clusters, stretch=1)
+        )
         self.count.valueChanged.connect(self.refresh)
         self.clusters.currentRowChanged.connect(self._select_cluster)
         self.clusters.itemClicked.connect(lambda: self._select_cluster(self.clusters.currentRow()))
@@ -63,12 +68,13 @@ class MapTab(FollowingTab):
             self._list_clusters(plot)
 
     def _list_clusters(self, found: CellMap) -> None:
+        blank = QPixmap(self.clusters.iconSize())  # so that no row moves as its cells arrive
+        blank.fill(Qt.GlobalColor.black)
         for each in found.clusters:
             share = len(each.members) / len(found.cells)
-            lines = [f"Cluster {each.number}: {share:.1%}", *each.traits]
+            lines = [f"Cluster {each.number}: {share:.1%}", "; ".join(each.traits)]
             item = QListWidgetItem("\n".join(lines))
-            item.setToolTip(tooltip(item.text()))
-            item.setSizeHint(QSize(0, _SIDE + 6))
+            item.setIcon(QIcon(blank))
             self.clusters.addItem(item)
         strip = strip_maker(self.bench, round(_SIDE * self.devicePixelRatioF()))
 

@@ -33,7 +33,7 @@ class PlotTab(FollowingTab):
             row(text("Split by", wrap=False), self.split, stretch=1),
             row(text("Cells", wrap=False), self.within, self.every_cell, stretch=1),
         )
-        self.setLayout(column(*rows, self.view, self.view.caption, self.gates, stretch=len(rows)))
+        self.setLayout(column(*rows, self.view, self.view.footer, self.gates, stretch=len(rows)))
         choices = self.across.chosen, self.up.chosen, self.within.activated
         for changed in (*choices, self.log_x.clicked, self.log_y.clicked, self.every_cell.clicked):
             changed.connect(self._choose)

@@ -22,7 +22,7 @@ from napari_cellpheno.project.exploring.plots import CellPlot
 from napari_cellpheno.results.figures.style import rendered
 from napari_cellpheno.results.gating import Condition
 from napari_cellpheno.widgets.common.charts import BLUE, faded
-from napari_cellpheno.widgets.common.qt import text
+from napari_cellpheno.widgets.common.qt import row, text
 from napari_cellpheno.widgets.common.saving import SaveButton
 from napari_cellpheno.widgets.state.session import Session
 
@@ -58,9 +58,11 @@ class PlotView(QWidget):
         self.drawn: _Drawn | None = None
         self.caption = text()
         # Or each new caption would resize the plot, and have it drawn again.
-        self.caption.setMinimumHeight(2 * self.caption.fontMetrics().lineSpacing() + 4)
+        self.caption.setMinimumHeight(3 * self.caption.fontMetrics().lineSpacing() + 4)
         self.caption.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.save_button = SaveButton(self, session)
+        self.save_button = SaveButton(session)
+        self.footer = row(self.caption, self.save_button, stretch=0)
+        self.footer.setAlignment(self.save_button, Qt.AlignmentFlag.AlignTop)
         self._name = name
         self._queue = session.new_queue(self)
         self._whole: CellPlot | None = None

@@ -27,6 +27,10 @@ from napari_cellpheno.widgets.workbench import Workbench
 SHOWN = 50
 
 _HINT = "Drag in a plot to select cells, or click one."
+_GATING = (
+    "Make a range or region of the Plot tab a counted population. The map holds only a sample, "
+    "so label a part of it as a phenotype instead."
+)
 
 
 class _Selected(NamedTuple):
@@ -55,9 +59,7 @@ class SelectionBar(QWidget):
         self.summary = text(wrap=False)
         self.summary.setMinimumWidth(1)
         self.label_button = menu_button("Label", self.fill_label_menu)
-        self.gate_button = button(
-            "Save as gate…", self._save, "Make a range or region of features a counted population."
-        )
+        self.gate_button = button("Save as gate…", self._save, _GATING)
         self.clear_button = button("Clear", self.clear)
         buttons = row(self.label_button, self.gate_button, self.clear_button)
         self.setLayout(column(self.summary, buttons))
@@ -98,7 +100,7 @@ class SelectionBar(QWidget):
 
     def _show(self, selected: _Selected) -> None:
         self._adopt(selected)
-        show_dock(self._bench.viewer, "Gallery").show_places(self.places)
+        show_dock(self._bench.viewer, "Gallery").show_places(self.places, "Selected in Explore")
         self.rings.allow()
         if len(selected.selection) == 1:
             self._bench.canvas.look_at(self.places[0])

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import napari
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QKeyEvent
-from qtpy.QtWidgets import QAbstractScrollArea, QStackedWidget
+from qtpy.QtWidgets import QAbstractScrollArea, QMainWindow, QStackedWidget
 
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Phenotype, Place
@@ -21,7 +22,7 @@ from napari_cellpheno.results.report.ordering import reading_order
 from napari_cellpheno.widgets.canvas.bindings import DIGITS
 from napari_cellpheno.widgets.common.enlarging import FillButton
 from napari_cellpheno.widgets.common.keys import use_history_key
-from napari_cellpheno.widgets.common.qt import JobBar, button, column, combo_box, row, text, tooltip
+from napari_cellpheno.widgets.common.qt import JobBar, SteadyText, button, column, combo_box, row
 from napari_cellpheno.widgets.common.side_by_side import SideBySide
 from napari_cellpheno.widgets.dock import Dock
 from napari_cellpheno.widgets.gallery.bins import Bins
@@ -62,8 +63,9 @@ class GalleryDock(Dock):
         self._pages = QStackedWidget()
         for page in (self.grid, self.bins, self.montage):
             self._pages.addWidget(page)
-        self.hint = text(_EMPTY)
-        self.hint.setWordWrap(False)
+        self.hint = SteadyText(2)
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignVCenter)
+        self.hint.setText(_EMPTY)
         self.fetch_button = button("Fetch", self.fetch)
         self.fill_button = FillButton(self)
         self.label_button = button(
@@ -72,7 +74,8 @@ class GalleryDock(Dock):
         self.accept_button = button(
             "Accept", self.accept, "Make the selected cells' predictions your labels."
         )
-        query = row(self.bar, self.fetch_button, stretch=0)
+        self.montage.save_button.hide()
+        query = row(self.bar, self.fetch_button, self.montage.save_button, stretch=0)
         top = SideBySide(row(self.fill_button, self.view, stretch=1), query, ratio=3)
         jobs = (JobBar(queue, compact=True) for queue in (self._fetching, reading))
         footer = SideBySide(
@@ -85,6 +88,7 @@ class GalleryDock(Dock):
         self._redraw.setSingleShot(True)
         self._redraw.setInterval(_REDRAW_DELAY_MS)
         self._connect()
+        self._offer_sorting()
 
     def _connect(self) -> None:
         session = self.session
@@ -95,7 +99,7 @@ class GalleryDock(Dock):
         self.bins.moved.connect(lambda tiles, to: self._assign(dict.fromkeys(tiles, to)))
         self.montage.sheet.opened.connect(self._open_field)
         self.view.activated.connect(self._change_view)
-        self.look.sorting_changed.connect(self._sort)
+        self.look.sorting_changed.connect(self._change_sorting)
         self.look.zoom.valueChanged.connect(self._restyle)
         self.look.channels.toggled.connect(self._restyle)
         self._fetching.progressed.connect(self._repaint)
@@ -104,9 +108,16 @@ class GalleryDock(Dock):
         session.fields_changed.connect(self._drop_removed)
         session.labels_changed.connect(self._annotate)
         session.view_drawn.connect(self._follow_field)
+        session.view_drawn.connect(self._offer_sorting)
         session.message_changed.connect(self._relay)
         self.learning.models_changed.connect(self._annotate)
         self.bench.canvas.display_changed.connect(self._redraw.start)
+
+    def set_in_view(self, is_in_view: bool) -> None:
+        """Stop short of the panels on the right, which need the window's whole height."""
+        super().set_in_view(is_in_view)
+        if is_in_view and isinstance(window := self.window(), QMainWindow):
+            window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
 
     def _watch(self, page: QAbstractScrollArea) -> None:
         if viewport := page.viewport():
@@ -118,7 +129,6 @@ class GalleryDock(Dock):
         """Show the session's messages while the panels that show them are hidden."""
         if self.fill_button.is_filling:
             self.hint.setText(" ".join(message.split()) or self._usual_hint)
-            self.hint.setToolTip(tooltip(message) if message else "")
 
     @property
     def _usual_hint(self) -> str:
@@ -153,6 +163,7 @@ class GalleryDock(Dock):
         for part in (self.bar, self.fetch_button, self.label_button, self.accept_button):
             part.setEnabled(not is_montage)
         self.look.for_cells.setEnabled(not is_montage)
+        self.montage.save_button.setVisible(is_montage)
         self.hint.setText(self._usual_hint if self._tiles else _EMPTY)
         if not is_montage:
             self.montage.clear()
@@ -163,7 +174,7 @@ class GalleryDock(Dock):
             self.fill_button.fill(True)
         self._follow_field()
         if self._has_bins:
-            self.show_places([tile.place for tile in self._found])
+            self.learning.when_settled(partial(self._show, [tile.place for tile in self._found]))
 
     def _follow_field(self) -> None:
         if of := _MONTAGES.get(self.view.currentText()):
@@ -180,13 +191,15 @@ class GalleryDock(Dock):
 
     def fetch(self) -> None:
         """Fetch the query's cells, once the model has learnt from the labels made so far."""
+        self.bar.resume()
         self._turn_to(BINS if self._has_bins else CELLS)
         if not self._has_bins:
             self.grid.setFocus()
         self.learning.when_settled(partial(self._show, None))
 
-    def show_places(self, places: list[Place]) -> None:
-        """Show cells that were chosen elsewhere."""
+    def show_places(self, places: list[Place], title: str) -> None:
+        """Show cells that were chosen elsewhere, under a title that says how."""
+        self.bar.set_aside(title)
         self._turn_to(BINS if self._has_bins else CELLS)
         if self._has_bins:
             self.learning.when_settled(partial(self._show, places))
@@ -201,6 +214,8 @@ class GalleryDock(Dock):
             self.hint.setText("Open a plate, and segment and measure it, first.")
             return
         request = self.bar.request(next((t.place for t in self.selected), self.session.last_place))
+        if (key := self.look.sort_key) and key.kind == "feature":
+            request = replace(request, feature=key.name, highest=self.look.descending.isChecked())
         for_bins = bin_requests(request, self.session.phenotypes if self._has_bins else ())
         look = self._display_settings(), self._picture_style()
         queue = self._fetching
@@ -226,9 +241,6 @@ class GalleryDock(Dock):
                     progress("Cutting out cells", done, len(tiles))
 
         def finish(_: None) -> None:
-            crops = [tile.crop for tile in self._tiles if tile.crop]
-            if crops:
-                self.look.offer(sort_keys(project.catalog, crops))
             if look[1] != self._picture_style():  # zoomed meanwhile
                 self._redraw.start()
             self._annotate(sorts=True)
@@ -244,6 +256,17 @@ class GalleryDock(Dock):
         self.bins.show_tiles([], self.session.phenotypes, self.session.counts)
         if self.view.currentText() not in _MONTAGES:
             self.hint.setText(self._usual_hint if tiles else "No such cell was found.")
+
+    def _offer_sorting(self) -> None:
+        project, view = self.session.project, self.session.view
+        if project and view and view.cells is not None:
+            self.look.offer(sort_keys(project.catalog, view.cells.columns))
+
+    def _change_sorting(self) -> None:
+        if self.bar.kind.currentData() is Fetch.EXTREME:
+            self.fetch()
+        else:
+            self._sort()
 
     def _sort(self) -> None:
         """Sort the tiles. They then keep their places, though labelling changes confidences."""

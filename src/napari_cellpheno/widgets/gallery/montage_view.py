@@ -103,7 +103,7 @@ class MontageView(QScrollArea):
         self._display: Mapping[str, DisplaySettings] = {}
         self._zoom = 1.0
         self.sheet = _Sheet(session)
-        self.save_button = SaveButton(self, session)
+        self.save_button = SaveButton(session)
         self.setWidget(self.sheet)
         self.setAlignment(CENTRED)
         self.setFrameShape(QFrame.Shape.NoFrame)

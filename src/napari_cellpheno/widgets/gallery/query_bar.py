@@ -31,6 +31,7 @@ class QueryBar(QWidget):
         for index, stretch in enumerate((3, 2, 2, 2, 1)):
             layout.setStretch(index, stretch)
         self.setLayout(layout)
+        self._kind = Fetch.SUGGESTED
         self.kind.currentIndexChanged.connect(self._list_phenotypes)
         session.labels_changed.connect(self._list_phenotypes)
         session.fields_changed.connect(self._list_places)
@@ -40,8 +41,9 @@ class QueryBar(QWidget):
 
     def _list_phenotypes(self) -> None:
         """Offer the phenotypes in as many boxes as the kind of query takes."""
-        kind = self.kind.currentData()
-        listed = kind, self._session.phenotypes
+        is_set_aside = self.kind.currentIndex() < 0
+        self._kind = kind = self._kind if is_set_aside else self.kind.currentData()
+        listed = kind, is_set_aside, self._session.phenotypes
         if self._listed == listed:
             return
         self._listed = listed
@@ -52,7 +54,7 @@ class QueryBar(QWidget):
             boxes = 1
         for index, box in enumerate(self.phenotypes):
             set_choices(box, choices, default=index)
-            box.setVisible(index < boxes)
+            box.setVisible(index < boxes and not is_set_aside)
 
     def _list_places(self) -> None:
         """Offer the parts of the screen to search, each as a test of a field."""
@@ -86,12 +88,21 @@ class QueryBar(QWidget):
         for box, phenotype in zip(self.phenotypes, phenotypes, strict=False):
             box.setCurrentIndex(box.findText(phenotype.name))
 
+    def set_aside(self, title: str) -> None:
+        """Name cells that were chosen elsewhere, in place of the query, until `resume`."""
+        self.kind.setPlaceholderText(title)
+        self.kind.setCurrentIndex(-1)
+
+    def resume(self) -> None:
+        """Show the query again."""
+        self.choose(self._kind)
+
     def request(self, like: Place | None) -> Request:
         """The query as it is set. `like` is the cell that "Similar" compares with."""
         phenotypes = (box.currentData() for box in self.phenotypes if not box.isHidden())
         wanted = self.where.currentData()
         return Request(
-            self.kind.currentData(),
+            self._kind,
             self.count.currentData(),
             tuple(filter(None, phenotypes)),
             like,

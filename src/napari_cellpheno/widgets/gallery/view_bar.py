@@ -7,7 +7,8 @@ from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import QCheckBox, QSlider, QWidget
 
 from napari_cellpheno.project.outputs.gallery.arranging import SortKey
-from napari_cellpheno.widgets.common.qt import combo_box, row, searchable, set_choices, text
+from napari_cellpheno.widgets.common.feature_picker import FeaturePicker
+from napari_cellpheno.widgets.common.qt import row, text
 
 _ZOOM_STEPS = (-3, 8)
 _STEPS_TO_DOUBLE = 4
@@ -21,8 +22,7 @@ class ViewBar(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.sort_by = searchable(combo_box())
-        self.sort_by.setToolTip("Sorts the cells on show. Type to search the features.")
+        self.sort_by = FeaturePicker("as fetched")
         self.descending = QCheckBox("Highest first")
         self.channels = QCheckBox("Channels")
         self.channels.setToolTip("Show each channel in grey, beside the cell in colour (C).")
@@ -35,21 +35,19 @@ class ViewBar(QWidget):
         sorting = text("Sort by", wrap=False), self.sort_by, self.descending
         self.for_cells.setLayout(row(*sorting, self.channels, stretch=1))
         self.setLayout(row(self.for_cells, text("Zoom", wrap=False), self.zoom, stretch=0))
-        self._keys: Mapping[str, SortKey] | None = None
+        self._keys: Mapping[str, SortKey] = {}
         self._wheeled = 0
-        self.offer({})
-        self.sort_by.activated.connect(self.sorting_changed)
+        self.sort_by.chosen.connect(self.sorting_changed)
         self.descending.toggled.connect(self.sorting_changed)
 
     def offer(self, keys: Mapping[str, SortKey]) -> None:
         """List what the cells can be sorted by."""
-        if keys != self._keys:
-            self._keys = keys
-            set_choices(self.sort_by, ((title, None) for title in ("as fetched", *keys)))
+        self._keys = keys
+        self.sort_by.show_features(list(keys))
 
     @property
     def sort_key(self) -> SortKey | None:
-        return (self._keys or {}).get(self.sort_by.itemText(self.sort_by.currentIndex()))
+        return self._keys.get(self.sort_by.feature or "")
 
     @property
     def magnification(self) -> float:

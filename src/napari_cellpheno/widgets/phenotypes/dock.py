@@ -125,14 +125,17 @@ class PhenotypeDock(Dock):
         )
         self.matrix = ConfusionMatrix()
         self.curve = ConfidenceChart()
-        self.save_matrix = SaveButton(self.matrix, self.session)
-        self.save_curve = SaveButton(self.curve, self.session)
+        self.save_matrix = SaveButton(self.session, "Save matrix…")
+        self.save_curve = SaveButton(self.session, "Save curve…")
         self.matrix.square_clicked.connect(self._show_square)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(0, 100)
         self.slider.setValue(round(100 * learning.threshold))
         self.slider.valueChanged.connect(self._set_threshold)
-        self._charts = _box(row(self.matrix, self.curve, stretch=0))
+        self._charts = _box(
+            row(self.matrix, self.curve, stretch=0),
+            row(QWidget(), self.save_matrix, self.save_curve, stretch=0),
+        )
         self.curve.setFixedWidth(145)
         self._model_parts = _box(
             heading("4. Check the classifier"),

@@ -73,7 +73,7 @@ class LearningCurveDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.verdict = text()
         self.chart = LearningChart()
-        self.save_button = SaveButton(self.chart, session)
+        self.save_button = SaveButton(session)
         self.drivers = QPlainTextEdit()
         self.drivers.setReadOnly(True)
         catalog = session.project.catalog
@@ -96,7 +96,8 @@ class LearningCurveDialog(QDialog):
         choosing = column(*boxes, self.named_set, QWidget(), stretch=3)
         if "slf" not in offered["families"] and "but" not in ignored:
             self.named_set.hide()
-        layout = column(self.verdict, self.chart, row(self.drivers, choosing, stretch=0), stretch=2)
+        top = row(self.verdict, self.save_button, stretch=0)
+        layout = column(top, self.chart, row(self.drivers, choosing, stretch=0), stretch=2)
         layout.setContentsMargins(12, 12, 12, 12)
         self.setLayout(layout)
         self.resize(680, 600)

@@ -13,6 +13,7 @@ from napari_cellpheno.project.outputs.counting import choices_of
 from napari_cellpheno.project.outputs.heatmap_values import HeatmapQuantity
 from napari_cellpheno.results.readouts import Readout
 from napari_cellpheno.widgets.canvas.bindings import PAGE_DOWN, PAGE_UP
+from napari_cellpheno.widgets.common.feature_picker import FeaturePicker
 from napari_cellpheno.widgets.common.heatmap import Heatmap
 from napari_cellpheno.widgets.common.qt import (
     SteadyText,
@@ -20,7 +21,6 @@ from napari_cellpheno.widgets.common.qt import (
     column,
     combo_box,
     row,
-    searchable,
     set_choices,
     text,
 )
@@ -52,9 +52,9 @@ class Navigator(QWidget):
         self._offered: dict[str, HeatmapQuantity] = {}
         self.plates = combo_box()
         self.sites = combo_box()
-        self.quantities = searchable(combo_box())
+        self.quantities = FeaturePicker()
         self.heatmap = Heatmap()
-        self.save_button = SaveButton(self.heatmap, session)
+        self.save_button = SaveButton(session)
         self.description = SteadyText(2)
         self.previous = button("◀", lambda: session.step(-1), f"Previous field ({PAGE_UP})")
         self.next = button("▶", lambda: session.step(1), f"Next field ({PAGE_DOWN})")
@@ -62,7 +62,7 @@ class Navigator(QWidget):
         self.setLayout(
             column(
                 self.plates,
-                row(self._colour_by, self.quantities, stretch=1),
+                row(self._colour_by, self.quantities, self.save_button, stretch=1),
                 self.heatmap,
                 row(self.previous, self.sites, self.next, stretch=1),
                 self.description,
@@ -70,7 +70,7 @@ class Navigator(QWidget):
         )
         self.plates.activated.connect(self._open_plate)
         self.sites.activated.connect(lambda: session.show_field(self.sites.currentData()))
-        self.quantities.activated.connect(self._colour_anew)
+        self.quantities.chosen.connect(self._colour_anew)
         self.heatmap.well_clicked.connect(self._open_well)
         session.fields_changed.connect(self._list_plates)
         session.view_changed.connect(self._follow_view)
@@ -163,7 +163,7 @@ class Navigator(QWidget):
         changed = list(offered.items()) != list(self._offered.items())
         if changed:
             self._offered = offered
-            set_choices(self.quantities, ((title, None) for title in offered))
+            self.quantities.show_features(list(offered))
         if changed or before != self._gates or not self.heatmap.values or self._follows_labels:
             self._colour_wells()
 
@@ -204,6 +204,7 @@ class Navigator(QWidget):
         )
         queue = self._colouring
         before = self.heatmap.values
+        self.heatmap.is_percent = self._chosen.readout.kind == "Fraction"
 
         def work(progress: Progress) -> dict[str, float]:
             values = {}

@@ -155,7 +155,7 @@ class AuditTab(QWidget):
         self.size_box.setRange(1, MAX_DRAWN)
         self.size_box.setValue(AUDIT_CELLS)
         self.size_box.setSuffix(" cells")
-        self.draw = button("Draw", self._draw, "Add this many random cells to the audit.")
+        self.draw = button("Draw a sample", self._draw, "Add this many random cells to the audit.")
         self.resume = button("Answer", self._ask)
         self.discard = button("Discard", self._discard, "Drop the audit. Undo brings it back.")
         buttons = row(self.size_box, self.draw, self.resume, self.discard)

@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 from qtpy.QtCore import QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPen
+from qtpy.QtWidgets import QWidget
 
 from napari_cellpheno.project import Project
 from napari_cellpheno.results.figures.screen import plate_heatmap
@@ -102,13 +103,15 @@ class ControlsTab(AssayTab):
         self._session = session
         self.plates = combo_box()
         self.plate = RoleMap()
-        self.save_button = SaveButton(self.plate, session)
+        self.save_button = SaveButton(session, "Save figure…")
         self.prompt = text()
         self.marks = {
             role: button(title, partial(self._mark, role)) for title, role in _MARKS.items()
         }
         *roles, as_mapped = self.marks.values()
-        plate = column(self.plate, row(self.prompt, as_mapped, stretch=0), row(*roles), stretch=0)
+        marking = row(self.prompt, as_mapped, stretch=0)
+        saving = row(QWidget(), self.save_button, stretch=0)
+        plate = column(self.plate, saving, marking, row(*roles), stretch=0)
         sides = SideBySide(plate, column(self.caption, self.table, stretch=1))
         self.setLayout(column(row(self.plates, self.readout, self.time), sides, stretch=1))
         self.plates.activated.connect(self._show_plate)
@@ -174,8 +177,8 @@ class ControlsTab(AssayTab):
 
         def show(wells: pd.DataFrame) -> None:
             known = wells.dropna(subset=readout.name)
+            self.plate.is_percent = percent = readout.kind == "Fraction"
             self.plate.show_values(dict(zip(known[WELL], known[readout.name], strict=True)))
-            percent = readout.kind == "Fraction"
             figure = partial(
                 plate_heatmap, wells, readout.name, percent=percent, title=readout.title
             )

@@ -1,5 +1,6 @@
 """The Results dock: the readout, its hits, controls, plates and curves, the audit and exports."""
 
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -236,7 +237,8 @@ class ResultsDock(Dock):
                 Fetch.RANDOM, fields=list(compress(self.outcome.fields, rows)), gate=gate
             )
             self.session.show_field(field.id)
-            self._queue.submit(lambda _: project.models.fetch(request, None), gallery.show_places)
+            show = partial(gallery.show_places, title=f"In the gate {gate.name}")
+            self._queue.submit(lambda _: project.models.fetch(request, None), show)
             return
         gallery.bar.where.setCurrentText("this well" if field.well else "this field")
         if phenotype and count:

@@ -1,5 +1,7 @@
 """The images, outlines and cells of one field, prepared for display off the UI thread."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_cellpheno.errors import CellphenoError
-from napari_cellpheno.project import Cells, FieldRecord, Place, Project, Recipe
+from napari_cellpheno.project import Cells, FieldRecord, Gate, Place, Project, Recipe
 from napari_cellpheno.project.storage.field_files import Mask, Masks, projected
 from napari_cellpheno.results.figures.composites import edges
 
@@ -68,6 +70,15 @@ class FieldView:
         """The number of cells that are outlined."""
         cells = self.masks["Cells"] if self.masks else np.zeros(0, int)
         return len(np.unique(cells[cells > 0]))
+
+    def in_gates(self, gates: Iterable[Gate]) -> dict[str, NDArray[np.bool_]]:
+        """Which cells are in each gate, by its name. One whose feature is gone is passed over."""
+        inside = {}
+        for gate in gates:
+            if self.cells is not None:
+                with suppress(CellphenoError):
+                    inside[gate.name] = gate.contains(self.cells)
+        return inside
 
     def row_at(self, x: float, y: float, z: float | None = None) -> int | None:
         """The row in `cells` of the cell at a point."""

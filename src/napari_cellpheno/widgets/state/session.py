@@ -14,6 +14,7 @@ from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import (
     FieldRecord,
+    Gate,
     OutdatedOutlines,
     Phenotype,
     Place,
@@ -59,7 +60,7 @@ class Session(QObject):
     correction_undone = Signal(bool)
     """Undo, or if False redo, was asked for while outlines are being corrected."""
     labels_changed = Signal()
-    """Phenotypes, labels, or the cells that labels are on have changed."""
+    """Phenotypes, gates, labels, or the cells that labels are on have changed."""
     clicks_changed = Signal()
     """Labels that were clicked, and are shown while they are being saved."""
     active_changed = Signal()
@@ -92,6 +93,7 @@ class Session(QObject):
         self.view: FieldView | None = None
         self.field_id: int | None = None
         self.phenotypes: list[Phenotype] = []
+        self.gates: list[Gate] = []
         self.counts: Counter[int] = Counter()
         self.active: Phenotype | None = None
         self.last_place: Place | None = None
@@ -233,6 +235,7 @@ class Session(QObject):
     def _read_labels(self) -> None:
         assert self.project
         self.phenotypes = self.project.phenotypes.all()
+        self.gates = self.project.gates.all()
         self.counts = self.project.labels.counts()
         kept = [each for each in self.phenotypes if self.active and each.id == self.active.id]
         self.active = next(iter(kept or self.phenotypes), None)

@@ -2,11 +2,10 @@
 
 from magicgui import widgets
 from qtpy.QtWidgets import QWidget
-from superqt import QCollapsible
 
 from napari_cellpheno.classifiers.alternatives.registry import REGISTRY, entry
 from napari_cellpheno.study.settings import ALL, PROTOCOLS, StudySettings
-from napari_cellpheno.widgets.common.qt import column, combo_box, set_choices
+from napari_cellpheno.widgets.common.qt import column, combo_box, fold, set_choices
 from napari_cellpheno.widgets.common.settings_form import (
     entered_values,
     form,
@@ -46,7 +45,7 @@ class StudyForm(QWidget):
             self.inputs[name].native.setFixedHeight(height)
             self.inputs[name].native.setMinimumWidth(150)
         self.preset = combo_box()
-        self.more = QCollapsible("More settings")
+        self.more = fold("More settings")
         self.more.addWidget(form(list(self.inputs.values())))
         self.setLayout(column(self.preset, self.more))
         self.preset.currentTextChanged.connect(self._show_preset)

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from napari_cellpheno.project.labels.phenotypes import Phenotype
 from napari_cellpheno.project.models.queries import Fetch, Request
 from napari_cellpheno.project.outputs.pictures.crops import Crop
 from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.results.feature_names import search_features
+from napari_cellpheno.results.readouts import ReadoutChoices
 
 
 class SortKey(NamedTuple):
@@ -18,14 +21,18 @@ class SortKey(NamedTuple):
     name: str = ""
 
 
-def sort_keys(catalog: Catalog, crops: Sequence[Crop]) -> dict[str, SortKey]:
-    """All that some cells can be sorted by, under its title."""
+def sort_keys(catalog: Catalog, columns: tuple[str, ...]) -> dict[str, SortKey]:
+    """All that cells with some columns can be sorted by, under its name."""
     keys = {"confidence": SortKey("confidence"), "well": SortKey("field")}
     for plate in catalog.plates():
         for name in plate.plate_map:
             keys[f"{name} (plate map)"] = SortKey("plate map", name)
-    features = crops[0].features.columns if crops else ()
-    return keys | {name: SortKey("feature", name) for name in features}
+    return keys | {name: SortKey("feature", name) for name in _usual_first(columns)}
+
+
+@lru_cache(maxsize=1)
+def _usual_first(columns: tuple[str, ...]) -> list[str]:
+    return search_features(ReadoutChoices(columns).features)
 
 
 def sort_values(
@@ -45,8 +52,8 @@ def sort_values(
             case "plate map":
                 by_well = plate_maps.get(crop.field.plate_id, {}).get(key.name, {})
                 return by_well.get(crop.field.well, "")
-        is_measured = len(crop.features) and key.name in crop.features.columns
-        return float(crop.features.matrix((key.name,))[0, 0]) if is_measured else math.nan
+        is_measured = len(crop.features) and key.name in _usual_first(crop.features.columns)
+        return float(crop.features.named([key.name])[key.name][0]) if is_measured else math.nan
 
     return [value(*cell) for cell in cells]
 

@@ -2,13 +2,14 @@
 
 import re
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
 
-from napari_cellpheno import CellphenoError, Project, open_plate
+from napari_cellpheno import CellphenoError, Place, Project, open_plate
 from napari_cellpheno.project import open_anything
 from napari_cellpheno.project.outputs.pictures.crops import crop_cells
 
@@ -119,3 +120,20 @@ def test_a_second_table_is_matched_by_its_column_names(tmp_path):
             project.use_table(tmp_path / "three.csv")
         assert len(project.measured_fields()) == 2
     assert list(pd.read_csv(tmp_path / "cells.csv").area) == [100] * 6
+
+
+def test_the_kept_list_of_fields_follows_writes_rollbacks_and_other_programs(project):
+    catalog = project.catalog
+    first, second, *_ = catalog.fields()
+    project.labels.set([Place(first.id, 5, 5)], project.phenotypes.add("Round"))
+    assert catalog.fields()[1] is second, "a label lists no field again"
+    with suppress(ZeroDivisionError), catalog.transaction():
+        catalog.field_table.make_pending(second.id)
+        assert not catalog.fields(second.plate_id)[1].measured
+        raise ZeroDivisionError
+    assert catalog.fields(second.plate_id)[1].measured
+    with Project.open(project.folder) as other:
+        other.catalog.field_table.make_pending(second.id)
+    assert not catalog.fields(second.plate_id)[1].measured
+    catalog.plate_table.rename(first.plate_id, "another")
+    assert catalog.fields()[0].plate == "another"

@@ -75,7 +75,7 @@ def test_a_histogram_counts_as_numpy_does_and_is_not_squashed_by_an_outlier():
     rng = np.random.default_rng(0)
     values = np.float32([*rng.normal(10, 1, 2000), 1e6, np.nan])
     codes = (np.arange(len(values)) % 2).astype(np.uint8)
-    axis = Axis.around("a", values, False)
+    axis = Axis.around("a", values, False, "a")
     assert 12 < axis.high < 20
     table = histogram(values, codes, [Group("even", "red"), Group("odd", "blue")], axis).data
     odd = table[table["Group"] == "odd"]

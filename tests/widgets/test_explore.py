@@ -3,8 +3,9 @@ import pytest
 from qtpy.QtCore import QPoint, QPointF, Qt
 from qtpy.QtGui import QWheelEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog
+from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QScrollArea
 
+from napari_cellpheno.widgets.canvas.layers import PHENOTYPES
 from napari_cellpheno.widgets.explore.gate_dialog import GateDialog
 from napari_cellpheno.widgets.explore.split_picker import GroupsDialog
 from tests.widgets.user import CONTROL, LEFT, PLAIN, RIGHT
@@ -21,12 +22,6 @@ def drag(user, view, *fractions):
     user.wait()
 
 
-def search(user, picker, words):
-    picker.box.selectAll()
-    QTest.keyClicks(picker.box, words)
-    user.key(Qt.Key.Key_Return, on=picker.box)
-
-
 def click_row(user, rows, position):
     QTest.mouseClick(rows.viewport(), LEFT, pos=rows.visualItemRect(rows.item(position)).center())
     user.wait()
@@ -39,7 +34,7 @@ def test_from_a_plot_and_the_map_to_gates_and_labels(user, project, tmp_path, mo
     tab, view, selected = dock.plot, dock.plot.view, dock.selected
 
     # A range of a histogram, dragged past its end, is in the gallery and ringed on the image.
-    search(user, tab.across, "nucleus size")
+    user.search(tab.across, "nucleus size")
     drag(user, view, (0.5, 0.5), (0.8, 0.5), (1.02, 0.5))
     [threshold] = selected.selection.conditions
     assert (threshold.feature, threshold.high) == (AREA, None)
@@ -63,7 +58,7 @@ def test_from_a_plot_and_the_map_to_gates_and_labels(user, project, tmp_path, mo
     user.key(Qt.Key.Key_Z, CONTROL | Qt.KeyboardModifier.ShiftModifier)
 
     # A scatter plot of some treatments zooms, takes a drawn region, and saves with its data.
-    search(user, tab.up, "cell area")
+    user.search(tab.up, "cell area")
     user.key("t", on=tab.split.box)
     user.press(tab.split.choose)
     groups = dock.findChild(GroupsDialog)
@@ -80,9 +75,6 @@ def test_from_a_plot_and_the_map_to_gates_and_labels(user, project, tmp_path, mo
     user.wait()
     drag(user, view, (0, 0), (1, 0), (0, 1))
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "a.pdf"), ""))
-    user.wait()
-    user.move_onto(user.canvas)  # Save shows as the pointer enters, wherever a drag left it
-    user.move_onto(view)
     user.press(view.save_button)
     saved = pd.read_csv(tmp_path / "a-data.csv")
     x, y = (axis.fraction(saved[axis.feature]) for axis in tab.plot.axes)
@@ -118,3 +110,51 @@ def test_from_a_plot_and_the_map_to_gates_and_labels(user, project, tmp_path, mo
     cells = user.session.view.cells
     small = cells.named([AREA])[AREA] < threshold.low
     assert user.learning.overlay.calls.outside.tolist() == small.tolist()
+
+
+@pytest.mark.slow
+def test_a_renamed_channel_is_plotted_by_phenotype_and_a_drawn_gate_shows_on_the_image(
+    user, labelled, tmp_path, monkeypatch
+):
+    user.open(labelled.folder)
+    dock = user.go_to("Explore")
+    tab, view, selected = dock.plot, dock.plot.view, dock.selected
+    user.viewer.layers["DNA"].name = "Hoechst"
+    user.wait(lambda: user.session.channel_names)
+    user.search(tab.across, "hoechst content")
+    assert tab.across.feature == "Nuclei_Intensity_IntegratedIntensity_DNA"
+    user.search(tab.up, "nuclear area")
+    user.key("p", on=tab.split.box)
+    calls = labelled.results.table("wells").filter(like="Count_").sum()
+    groups, codes = tab.plot.grouping
+    assert [sum(codes == n) for n in range(len(groups))] == [
+        calls[f"Count_{group.name}"] for group in groups
+    ]
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "a.svg"), ""))
+    user.press(view.save_button)
+    assert "total nuclear intensity of Hoechst" in (tmp_path / "a.svg").read_text(encoding="utf-8")
+
+    # A click picks one cell, and goes to it.
+    at = [axis.fraction(tab.plot.cells.values[axis.feature][-1]) for axis in tab.plot.axes]
+    QTest.mouseClick(view, LEFT, pos=view.point(*map(float, at)).toPoint())
+    user.wait()
+    gallery = user.go_to("Gallery")
+    [tile] = gallery.grid.tiles
+    assert tile.crop.field == user.session.view.field
+    assert gallery.bar.kind.currentData() is None, "no query found it"
+    assert dock.findChild(QScrollArea).verticalScrollBar().maximum() == 0
+
+    drag(user, view, (0, 0), (0.9, 0), (0, 0.9))
+    user.press(selected.gate_button)
+    dialog = dock.findChild(GateDialog)
+    QTest.keyClicks(dialog.name, "Corner")
+    user.accept(dialog)
+    labelled.results.export_cells(tmp_path / "cells.csv")
+    exported = pd.read_csv(tmp_path / "cells.csv")
+    inside = exported.Gate_Corner[exported.Metadata_Well == user.session.view.field.well]
+    assert list(user.viewer.layers[PHENOTYPES].features["Gate_Corner"]) == list(inside)
+    assert 0 < inside.mean() < 1
+    user.viewer.reset_view()
+    for row in (inside.argmax(), inside.argmin()):
+        user.hover(*user.session.view.cells.points[row])
+        assert ("in the gate Corner" in user.viewer.canvas.overlays.text.text) == inside.iloc[row]

@@ -139,10 +139,19 @@ def test_filling_zooming_sorting_bins_and_montage(user, gallery, tmp_path, monke
     user.wait(lambda: gallery.height() > 0.8 * user.window.height())
     assert grid.viewport().rect().contains(grid.visualItemRect(grid.item(49)))
 
-    pick(user, gallery.look.sort_by, "Nuclei_AreaShape_Area")
+    user.search(gallery.look.sort_by, "nucleus size")
     user.press(gallery.look.descending)
     areas = [tile.crop.features.matrix(("Nuclei_AreaShape_Area",)).item() for tile in grid.tiles]
     assert areas == sorted(areas, reverse=True)
+    every = session.project.explore.plot("nuclear area").cells
+    labels = set(user.learning.model_state.examples.places)
+    free = np.array([place not in labels for place in every.places()])
+    extremes = np.sort(every.values["Nuclei_AreaShape_Area"][free])
+    fetch(user, gallery, Fetch.EXTREME)
+    assert [float(tile.value) for tile in grid.tiles] == list(extremes[::-1][:50])
+    user.press(gallery.look.descending)
+    assert [float(tile.value) for tile in grid.tiles] == list(extremes[:50])
+    fetch(user, gallery, Fetch.RANDOM)
     for key in "++++c":
         user.key(key, on=grid)
     user.wait(lambda: {t.picture.width() for t in grid.tiles} == {2 * 88 * 4})
@@ -169,12 +178,13 @@ def test_filling_zooming_sorting_bins_and_montage(user, gallery, tmp_path, monke
     assert session.counts == counts
     assert set(moved) <= set(first.tiles)
 
-    pick(user, gallery.view, "Montage of the plate")
     sheet = gallery.montage.sheet
+    pick(user, gallery.view, "Montage of the well")
+    assert [tile.field for tile in sheet.pictures] == [session.view.field]
+    pick(user, gallery.view, "Montage of the plate")
     last = sheet.montage.tiles[-1]
     assert (len(sheet.pictures), last.caption, last.row, last.column) == (6, "D09", 2, 7)
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "m.svg"), ""))
-    user.move_onto(sheet)
     user.press(gallery.montage.save_button)
     assert list(pd.read_csv(tmp_path / "m-data.csv")["Metadata_Well"])[-1] == "D09"
     QTest.mouseDClick(sheet, LEFT, pos=sheet.box(last).center().toPoint())
@@ -197,10 +207,8 @@ def test_more_labels_are_advised_only_while_there_is_room_to_gain(scores, answer
 def test_heatmap_and_learning_curve_follow_the_model(user, labelled, tmp_path, monkeypatch):
     user.open(labelled.folder)
     navigator = user.plate.navigator
-    for title in ("Labelled cells", "Cells_AreaShape_Eccentricity", "Fraction of Mitotic"):
-        navigator.quantities.setCurrentIndex(navigator.quantities.findText(title))
-        navigator.quantities.activated.emit(0)
-        user.wait()
+    for title in ("Labelled cells", "cell eccentricity", "Fraction of Mitotic"):
+        user.search(navigator.quantities, title)
         values = navigator.heatmap.values
         if title == "Labelled cells":
             assert sum(values.values()) == user.session.counts.total()

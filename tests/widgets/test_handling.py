@@ -71,9 +71,11 @@ def test_scrolling_a_panel_changes_no_setting(user, project):
 
 
 @pytest.mark.slow
-def test_results_need_no_scrolling_beside_the_gallery(user, labelled):
+def test_the_slider_and_results_need_no_scrolling_beside_the_gallery(user, labelled):
     user.open(labelled.folder)
     user.go_to("Gallery")
+    slider = user.go_to("Phenotypes").slider
+    assert slider.visibleRegion().boundingRect() == slider.rect()
     dock = user.go_to("Results")
     user.wait(lambda: dock.settled)
     for tab in range(dock.tabs.count()):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import tifffile
 from matplotlib.colors import to_rgb
+from napari.layers import Layer
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QLineEdit
@@ -47,6 +48,8 @@ def test_layers_hold_cells_that_can_be_saved_and_stay_deleted(user, labelled, tm
     assert list(points.features.Phenotype) == list(labels.Label) != []
     assert list(mask[*points.data.astype(int).T]) == list(labels.Metadata_Cell)
     assert "Cells_AreaShape_Area" in points.features
+    data, state, kind = layers[MY_LABELS].as_layer_data_tuple()  # as napari duplicates a layer
+    pd.testing.assert_frame_equal(Layer.create(data, state, kind).features, state["features"])
 
     deleted = [OUTLINES, MY_LABELS, "Actin"]
     for name in deleted:

@@ -75,6 +75,45 @@ def test_results_follow_controls_and_settings(user, labelled, tmp_path, monkeypa
 
 
 @pytest.mark.slow
+def test_pasted_doses_give_curves_and_the_report_has_the_users_names(
+    user, labelled, tmp_path, monkeypatch
+):
+    labelled.gates.add("Large", "nuclear area > 150")
+    labelled.set_channel("DNA", name="Hoechst")
+    labelled.rename("Kinases")
+    dock = results_of(user, labelled)
+    dock.tabs.setCurrentWidget(dock.plate_map)
+    pasted = {
+        "compound": "\t6\t7\t9\nB\tdrug\t\tdrug\nD\t\tdrug\tdrug\n",
+        "concentration": "\t6\t7\t9\nB\t1\t\t10\nD\t\t3\t100\n",
+    }
+    for column, block in pasted.items():
+        box = dock.plate_map.variable
+        box.lineEdit().selectAll()
+        QTest.keyClicks(box, column)
+        user.key(Qt.Key.Key_Return, on=box)
+        QApplication.clipboard().setText(block)
+        user.press(dock.plate_map.paste)
+    dock.tabs.setCurrentWidget(dock.doses)
+    user.wait(lambda: dock.settled and dock.doses.figure.picture)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "d.png"), ""))
+    user.press(dock.doses.figure.save_button)
+    drawn = pd.read_csv(tmp_path / "d-data.csv").query("Readout == 'Fraction_Large'")
+    wells = labelled.results.table("wells").set_index("Metadata_Well")["Fraction_Large"]
+    assert list(drawn.groupby("Dose")["Mean"].first()[[1, 3, 10, 100]]) == pytest.approx(
+        list(wells[["B06", "D07", "B09", "D09"]])
+    )
+    figure = dock.doses.figure.save_button._make()
+    colours = [handle.get_color() for handle in figure.legends[0].legend_handles]
+    assert len(set(colours)) == len(colours) > len(labelled.phenotypes.all()) + 1
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "r.html"), ""))
+    user.press(dock.report)
+    report = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert all(words in report for words in ("Kinases", "Hoechst", "outlines", "Large"))
+
+
+@pytest.mark.slow
 def test_the_window_a_command_and_python_give_the_same_numbers(user, labelled, tmp_path):
     dock = results_of(user, labelled)
     dock.threshold.setValue(80)

@@ -95,6 +95,12 @@ class User:
         QTest.keyClick(on or self.canvas, key, modifier)
         self.wait()
 
+    def search(self, picker, words):
+        """Type in a box of features, and take the first that is found."""
+        picker.box.selectAll()
+        QTest.keyClicks(picker.box, words)
+        self.key(Qt.Key.Key_Return, on=picker.box)
+
     def move_onto(self, widget):
         """Through the window, as a real mouse comes, so that Qt's own routing takes part."""
         for step in (0, 9):

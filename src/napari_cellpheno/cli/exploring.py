@@ -39,9 +39,10 @@ def features(
 
     with Project.open(folder) as project:
         found = project.explore.features(" ".join(words or ()))
+        channels = project.catalog.channel_names
     if not found:
         raise CellphenoError(f"No measured feature of {folder} fits. Try fewer or other words.")
-    say_table(("Name", "Column"), ((everyday_name(each), each) for each in found))
+    say_table(("Name", "Column"), ((everyday_name(each, channels), each) for each in found))
 
 
 def plot(

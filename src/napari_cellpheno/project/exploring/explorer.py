@@ -79,7 +79,8 @@ class Explorer:
         list of str
             Their columns.
         """
-        return search_features(ReadoutChoices(measured_features(self._catalog)).features, words)
+        features = ReadoutChoices(measured_features(self._catalog)).features
+        return search_features(features, words, self._catalog.channel_names)
 
     def splits(self) -> list[str]:
         """What plots can be split by: "Phenotype", "Plate", the plate map's columns and so on."""
@@ -92,7 +93,8 @@ class Explorer:
         plates = [(p.plate_map, catalog.plate_table.value(p.id, "roles")) for p in catalog.plates()]
         cells = hash(tuple(splitter.fields))
         choices = splitter.settings, self._gates.all(), self._models.ignored, choices_of(catalog)
-        return ScreenState(self.features(), splitter.splits(), (cells, plates, choices))
+        sources = cells, plates, choices, catalog.channel_names
+        return ScreenState(self.features(), splitter.splits(), sources)
 
     def share_in(self, gate: Gate) -> tuple[float, str]:
         """The fraction of cells in a gate, from about 60,000, and a warning if it is 0 or 1."""
@@ -166,8 +168,8 @@ class Explorer:
         """
         splitter = self._splitter(model)
         by = by and splitter.find(by)
-        known = self.features()
-        plotted = [find_feature(known, name) for name in (x, y) if name is not None]
+        known, channels = self.features(), self._catalog.channel_names
+        plotted = [find_feature(known, name, channels) for name in (x, y) if name is not None]
         gate = self._gates.named(within) if within else None
         if gate:
             gate.require(known)
@@ -190,10 +192,13 @@ class Explorer:
             found = read([field], silent)
             return found if names.get(field.id) in shown else found.take(slice(0))
 
-        logs = zip(plotted, (log_x, log_y), strict=False)
+        axes = (
+            Axis.around(name, cells.values[name], log, everyday_name(name, channels))
+            for name, log in zip(plotted, (log_x, log_y), strict=False)
+        )
         return CellPlot(
             cells,
-            tuple(Axis.around(name, cells.values[name], log) for name, log in logs),
+            tuple(axes),
             self._grouping(splitter, cells, by, names, shown, progress),
             every if by and by != PHENOTYPE else (),
             sum(field.cells or 0 for field in wanted) if len(fields) < len(wanted) else None,
@@ -324,7 +329,7 @@ class Explorer:
         if not len(cell):
             raise CellphenoError(f"{field} has no cell at x = {place.x:g}, y = {place.y:g}.")
         sampled = sample_fields(self._splitter(None).fields, 1 << 40, _PERCENTILE_FIELDS)
-        table = measurements(cell, self._screen_values(tuple(sampled)))
+        table = measurements(cell, self._screen_values(tuple(sampled)), catalog.channel_names)
         number = int(cell.numbers[0])
         [label_id] = self._labels.on(field).of([number])
         label = next((each for each in self._labels.phenotypes.all() if each.id == label_id), None)

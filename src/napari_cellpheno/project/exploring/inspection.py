@@ -13,7 +13,7 @@ from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.training_set import TrainingSet
 from napari_cellpheno.project.storage.field_files import Cells
 from napari_cellpheno.project.storage.records import FieldRecord
-from napari_cellpheno.results.feature_names import everyday_name, search_features
+from napari_cellpheno.results.feature_names import ChannelNames, everyday_name, search_features
 from napari_cellpheno.results.readouts import ReadoutChoices
 
 
@@ -56,7 +56,9 @@ class Inspection(NamedTuple):
         return " ".join(words)
 
 
-def measurements(cell: Cells, others: dict[str, NDArray[np.float32]]) -> pd.DataFrame:
+def measurements(
+    cell: Cells, others: dict[str, NDArray[np.float32]], channels: ChannelNames
+) -> pd.DataFrame:
     """A cell's features, the most usual first, with their percentiles among other cells' values."""
     features = search_features(ReadoutChoices(cell.columns).features)
     values = np.concatenate(list(cell.named(features).values()))
@@ -66,7 +68,7 @@ def measurements(cell: Cells, others: dict[str, NDArray[np.float32]]) -> pd.Data
     return pd.DataFrame(
         {
             "Feature": features,
-            "Name": list(map(everyday_name, features)),
+            "Name": [everyday_name(name, channels) for name in features],
             "Value": values,
             "Percentile": np.where(np.isnan(values), np.nan, 100 * below / defined),
         }

@@ -87,9 +87,10 @@ class Layout:
         """The features in which some cells stand out most, common ones before obscure ones."""
         shifts = self.ranks[members].mean(axis=0)
         favour = np.array([1.5 if usual_name(name) else 1 for name in self.columns])
+        channels = self.cells.catalog.channel_names
         strongest = np.argsort(-favour * abs(shifts))[:_TRAITS]
         traits = (
-            f"{'high' if shifts[at] > 0 else 'low'} {everyday_name(self.columns[at])}"
+            f"{'high' if shifts[at] > 0 else 'low'} {everyday_name(self.columns[at], channels)}"
             for at in strongest
             if abs(shifts[at]) > _LEAST_SHIFT
         )
@@ -118,7 +119,7 @@ class CellMap(CellPlot):
             codes[each.members] = code
         groups = tuple(Group(f"Cluster {each.number}", each.colour) for each in clusters)
         spans = ((name, values.min(), values.max()) for name, values in layout.cells.values.items())
-        axes = tuple(Axis(name, False, float(a) - 1, float(b) + 1) for name, a, b in spans)
+        axes = tuple(Axis(name, False, float(a) - 1, float(b) + 1, name) for name, a, b in spans)
         return cls(layout.cells, axes, Grouping(groups, codes), clusters=clusters)
 
     def select_cluster(self, number: int) -> Selection:

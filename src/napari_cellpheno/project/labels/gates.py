@@ -214,7 +214,8 @@ class Gates:
         if not features:
             raise CellphenoError("A gate needs features. Segment and measure the plate first.")
         given = (Threshold.parse(each) if isinstance(each, str) else each for each in conditions)
-        return tuple(each.with_features(partial(find_feature, features)) for each in given)
+        find = partial(find_feature, features, channels=self._catalog.channel_names)
+        return tuple(each.with_features(find) for each in given)
 
     def _free_name(self, name: str, owner: Gate | None = None) -> str:
         name = " ".join(name.split())

@@ -109,6 +109,12 @@ class Catalog:
         """The channels, pixel size and pixel types that all of the project's plates have."""
         return Optics.model_validate(self._required("optics"))
 
+    @property
+    def channel_names(self) -> dict[str, str]:
+        """What the user calls the channels that were renamed, by their names in `optics`."""
+        looks = self.setting("channels") or {}
+        return {own: look["name"] for own, look in looks.items() if look.get("name", own) != own}
+
     def _required(self, name: SettingName) -> Any:
         value = self.setting(name)
         if value is None:

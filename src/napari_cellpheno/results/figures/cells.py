@@ -14,7 +14,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
-from napari_cellpheno.results.feature_names import everyday_name
 from napari_cellpheno.results.figures.style import (
     INK,
     TEXT_SIZE,
@@ -46,19 +45,20 @@ class Axis(NamedTuple):
     log: bool
     low: float
     high: float
+    title: str
 
     @classmethod
-    def around(cls, feature: str, values: NDArray[np.float32], log: bool) -> Self:
+    def around(cls, feature: str, values: NDArray[np.float32], log: bool, title: str) -> Self:
         """The axis that holds all values but those so far out that they would squash the rest."""
         spaced = on_axis(values, log)
         spaced = spaced[np.isfinite(spaced)]
         if not len(spaced):
-            return cls(feature, log, 0, 1)
+            return cls(feature, log, 0, 1, title)
         low, high = np.quantile(spaced[:: 1 + len(spaced) // _CELLS_FOR_LIMITS], (0.005, 0.995))
         reach = (high - low) or np.inf
         low, high = float(max(spaced.min(), low - reach)), float(min(spaced.max(), high + reach))
         margin = 0.03 * (high - low) or 0.5 * abs(high) or 0.5
-        return cls(feature, log, low - margin, high + margin)
+        return cls(feature, log, low - margin, high + margin, title)
 
     def fraction(self, values: Any) -> Any:
         """How far along the axis values lie, from 0 to 1."""
@@ -176,7 +176,7 @@ def _counted(
 
 
 def _set_axis(axes: Axes, name: str, side: Axis) -> None:
-    title = textwrap.fill(everyday_name(side.feature), 50)
+    title = textwrap.fill(side.title, 50)
     settings = {"scale": "log" if side.log else "linear", "lim": (side.value(0), side.value(1))}
     axes.set(**{name + key: value for key, value in (settings | {"label": title}).items()})
     axis = axes.xaxis if name == "x" else axes.yaxis

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QComboBox, QCompleter, QLineEdit
 
 from napari_cellpheno.results.feature_names import everyday_name, search_features
 from napari_cellpheno.widgets.common.qt import tooltip
+from napari_cellpheno.widgets.state.session import Session
 
 _HELP = "Type to search: nucleus size, brightness, texture, a channel's name…"
 
@@ -20,8 +21,9 @@ class FeaturePicker(QComboBox):
 
     chosen = Signal()
 
-    def __init__(self, nothing: str = "") -> None:
+    def __init__(self, session: Session, nothing: str = "") -> None:
         super().__init__()
+        self._session = session
         self._nothing = nothing
         self._titles: dict[str, str] = {}
         self._matches = QStringListModel(self)
@@ -38,6 +40,7 @@ class FeaturePicker(QComboBox):
         self.box.returnPressed.connect(self._take_first)
         self.box.editingFinished.connect(self._show_choice)
         self.activated.connect(self._announce)
+        session.channels_renamed.connect(self._follow_channels)
 
     @property
     def feature(self) -> str | None:
@@ -51,11 +54,17 @@ class FeaturePicker(QComboBox):
 
     def show_features(self, features: Sequence[str]) -> None:
         """Offer these columns, keeping the chosen one if it is among them."""
-        if list(features) == list(self._titles):
-            return
+        if list(features) != list(self._titles):
+            self._fill(features)
+
+    def _follow_channels(self) -> None:
+        self._fill(list(self._titles))
+
+    def _fill(self, features: Sequence[str]) -> None:
         kept = self.feature
-        uses = Counter(map(everyday_name, features))
-        self._titles = {f: everyday_name(f) if uses[everyday_name(f)] == 1 else f for f in features}
+        names = {each: everyday_name(each, self._session.channel_names) for each in features}
+        uses = Counter(names.values())
+        self._titles = {each: name if uses[name] == 1 else each for each, name in names.items()}
         self.clear()
         if self._nothing:
             self.addItem(self._nothing, "")
@@ -65,7 +74,8 @@ class FeaturePicker(QComboBox):
         self.choose(kept)
 
     def _search(self, words: str) -> None:
-        found = [self._titles[each] for each in search_features(self._titles, words)]
+        features = search_features(self._titles, words, self._session.channel_names)
+        found = [self._titles[each] for each in features]
         self._matches.setStringList([self._nothing] if self._nothing and not words else found)
 
     def _take_first(self) -> None:

@@ -55,6 +55,7 @@ class CellTab(QWidget):
         selected.changed.connect(self._follow_selection)
         session.project_changed.connect(self._forget)
         session.fields_changed.connect(self._forget)
+        session.channels_renamed.connect(self._refresh)
         bench.learning.models_changed.connect(self._refresh)
 
     def showEvent(self, event: QShowEvent | None) -> None:
@@ -114,7 +115,8 @@ class CellTab(QWidget):
         self.list.clear()
         if self.inspection:
             table, words = self.inspection.table.set_index("Feature"), self.search.text().strip()
-            wanted = search_features(table.index, words) if words else list(table.index)
+            channels = self._session.channel_names
+            wanted = search_features(table.index, words, channels) if words else list(table.index)
             names = [phenotype.name for phenotype, _ in self.inspection.likeliest]
             rows = table.loc[wanted, ["Name", "Value", "Percentile", "Evidence"]].to_numpy()
             self.list.addItems(

@@ -17,10 +17,10 @@ from napari_cellpheno.widgets.state.session import Session
 class ThresholdRow(QWidget):
     """A feature and its two limits. With neither limit, it is no condition."""
 
-    def __init__(self, features: Sequence[str], given: Threshold | None) -> None:
+    def __init__(self, session: Session, features: Sequence[str], given: Threshold | None) -> None:
         super().__init__()
         self._given = (given.low, given.high) if given else (None, None)
-        self.feature = FeaturePicker()
+        self.feature = FeaturePicker(session)
         # A feature that is no longer measured must not turn into another unnoticed.
         self.feature.show_features(
             list(dict.fromkeys([*features, *(given.features if given else ())]))
@@ -100,7 +100,7 @@ class GateDialog(QDialog):
         self.name.setFocus()
 
     def _add_row(self, given: Threshold | None = None) -> None:
-        self.rows.append(ThresholdRow(self._features, given))
+        self.rows.append(ThresholdRow(self._session, self._features, given))
         self._conditions.addWidget(self.rows[-1])
 
     def _save(self) -> None:

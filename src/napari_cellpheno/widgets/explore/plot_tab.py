@@ -21,7 +21,8 @@ class PlotTab(FollowingTab):
     def __init__(self, bench: Workbench, selected: SelectionBar) -> None:
         super().__init__(bench, selected, "cells", "nothing")
         self._gate_to_select: Gate | None = None
-        self.across, self.up = FeaturePicker(), FeaturePicker("none: a histogram")
+        self.across = FeaturePicker(self.session)
+        self.up = FeaturePicker(self.session, "none: a histogram")
         self.log_x, self.log_y = QCheckBox("log"), QCheckBox("log")
         self.within = combo_box()
         self.every_cell = QCheckBox("no sampling")

@@ -56,7 +56,7 @@ class GalleryDock(Dock):
         self.view = combo_box()
         self.view.addItems([CELLS, BINS, *_MONTAGES])
         self.bar = QueryBar(session)
-        self.look = ViewBar()
+        self.look = ViewBar(session)
         self.grid = TileGrid(self._style, self._use_key)
         self.bins = Bins(self._style, self._use_key)
         self.montage = MontageView(session, reading, self._use_key)

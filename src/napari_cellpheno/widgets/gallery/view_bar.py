@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QCheckBox, QSlider, QWidget
 from napari_cellpheno.project.outputs.gallery.arranging import SortKey
 from napari_cellpheno.widgets.common.feature_picker import FeaturePicker
 from napari_cellpheno.widgets.common.qt import row, text
+from napari_cellpheno.widgets.state.session import Session
 
 _ZOOM_STEPS = (-3, 8)
 _STEPS_TO_DOUBLE = 4
@@ -20,9 +21,9 @@ class ViewBar(QWidget):
 
     sorting_changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self.sort_by = FeaturePicker("as fetched")
+        self.sort_by = FeaturePicker(session, "as fetched")
         self.descending = QCheckBox("Highest first")
         self.channels = QCheckBox("Channels")
         self.channels.setToolTip("Show each channel in grey, beside the cell in colour (C).")

@@ -52,7 +52,7 @@ class Navigator(QWidget):
         self._offered: dict[str, HeatmapQuantity] = {}
         self.plates = combo_box()
         self.sites = combo_box()
-        self.quantities = FeaturePicker()
+        self.quantities = FeaturePicker(session)
         self.heatmap = Heatmap()
         self.save_button = SaveButton(session)
         self.description = SteadyText(2)

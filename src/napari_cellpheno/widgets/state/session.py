@@ -67,6 +67,7 @@ class Session(QObject):
     mode_changed = Signal()
     """Labelling has started or stopped."""
     history_moved = Signal()
+    channels_renamed = Signal()
     message_changed = Signal(str, bool)
     """A message for the user, and whether it is an error."""
 
@@ -82,6 +83,7 @@ class Session(QObject):
         self.long_job.busy_changed.connect(self._after_long_job)
         self.long_job.progressed.connect(self._show_if_measured)
         self.editing.busy_changed.connect(self._after_edits)
+        self.editing.busy_changed.connect(self._follow_channel_names)
         self.project: Project | None = None
         self.drawing = False
         self.is_filling_tables: Callable[[], bool] = lambda: False
@@ -90,6 +92,7 @@ class Session(QObject):
     def _reset(self) -> None:
         self.fields: list[FieldRecord] = []
         self.limits: Limits = {}
+        self.channel_names: dict[str, str] = {}
         self.view: FieldView | None = None
         self.field_id: int | None = None
         self.phenotypes: list[Phenotype] = []
@@ -195,6 +198,8 @@ class Session(QObject):
                 queue.cancel()
         self._reset()
         self.project, self.fields, self.limits = opened
+        self.channel_names = opened.project.catalog.channel_names
+        self.channels_renamed.emit()
         self.project_changed.emit()
         self.mode_changed.emit()
         self.fields_changed.emit()
@@ -408,6 +413,12 @@ class Session(QObject):
         if self._unsaved and not busy:
             self._unsaved = {}
             self.clicks_changed.emit()
+
+    def _follow_channel_names(self, busy: bool) -> None:
+        if self.project and not busy:
+            before, self.channel_names = self.channel_names, self.project.catalog.channel_names
+            if self.channel_names != before:
+                self.channels_renamed.emit()
 
     def _clicked_place(self, pixel: tuple[float, ...], remove: bool) -> Place | None:
         """The place that a label of the clicked cell belongs to, or None if no cell is there."""

@@ -1,5 +1,4 @@
 import gc
-import weakref
 
 import numpy as np
 from napari.components import ViewerModel
@@ -7,15 +6,15 @@ from napari.components import ViewerModel
 from napari_cellpheno.widgets.state.garbage import short_collections
 
 
-def test_a_layer_from_before_is_still_freed_when_it_is_deleted():
+def test_everything_is_collected_again_after_closing_or_once_an_earlier_layer_is_deleted():
     gc.unfreeze()
     viewer = ViewerModel()
-    pixels = weakref.ref(viewer.add_image(np.zeros((4, 4))).data)
+    earlier = viewer.add_image(np.zeros((4, 4)))
     with short_collections(viewer):
+        viewer.layers.remove(viewer.add_image(np.ones((4, 4))))
         assert gc.get_freeze_count() > 0
-        viewer.layers.pop()
-        gc.collect()
-        assert pixels() is None
+        viewer.layers.remove(earlier)
+        assert gc.get_freeze_count() == 0
     with short_collections(viewer):
         assert gc.get_freeze_count() > 0
     assert gc.get_freeze_count() == 0

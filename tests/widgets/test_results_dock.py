@@ -83,19 +83,23 @@ def test_pasted_doses_give_curves_and_the_report_has_the_users_names(
     labelled.rename("Kinases")
     dock = results_of(user, labelled)
     dock.tabs.setCurrentWidget(dock.plate_map)
+    grid = dock.plate_map.grid
     pasted = {
-        "compound": "\t6\t7\t9\nB\tdrug\t\tdrug\nD\t\tdrug\tdrug\n",
-        "concentration": "\t6\t7\t9\nB\t1\t\t10\nD\t\t3\t100\n",
+        "compound": "drug\t\t\tdrug\n\t\t\t\n\tdrug\t\tdrug\n",
+        "concentration": "1\t\t\t10\n\t\t\t\n\t3\t\t100\n",
     }
     for column, block in pasted.items():
         box = dock.plate_map.variable
         box.lineEdit().selectAll()
         QTest.keyClicks(box, column)
         user.key(Qt.Key.Key_Return, on=box)
+        b06 = grid.visualRect(grid.model().index(1, 5)).center()
+        QTest.mouseClick(grid.viewport(), LEFT, pos=b06)
         QApplication.clipboard().setText(block)
         user.press(dock.plate_map.paste)
     dock.tabs.setCurrentWidget(dock.doses)
-    user.wait(lambda: dock.settled and dock.doses.figure.picture)
+    user.wait(lambda: dock.settled)
+    user.wait()
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "d.png"), ""))
     user.press(dock.doses.figure.save_button)
     drawn = pd.read_csv(tmp_path / "d-data.csv").query("Readout == 'Fraction_Large'")

@@ -7,10 +7,8 @@ shares with nobody, and says so with `owning_process`. OpenCV's filters give the
 number of threads, so they are limited only where that is nobody else's concern.
 """
 
-import ctypes
 import importlib.util
 import os
-import platform
 import signal
 import sys
 import threading
@@ -36,22 +34,18 @@ import psutil
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.memory import reuse_memory, share_memory
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 _MAX_DEFAULT_WORKERS = 8  # each worker holds a whole field in memory
 _CONNECT_TIMEOUT_S = 10
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
-_REUSED_BLOCK_BYTES = 31 << 20
 # Processes take a second to start, which pays if the work is to last a dozen.
 _TRIAL_S = 2
 _TRIAL_FRACTION = 1 / 6
 # In a shared process, so few jobs are done in about the time that a worker takes to start.
 _FEW_JOBS = 8
-
-# Arrow's own allocator would keep some 20 MB to itself.
-_WORKER_ENVIRONMENT = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 _process_is_ours = threading.Event()
 
@@ -132,7 +126,6 @@ def owning_process() -> Iterator[None]:
     opencv_threads = cv2.getNumThreads()
     was_ours = _process_is_ours.is_set()
     cv2.setNumThreads(1)
-    _share_memory()
     _process_is_ours.set()
     try:
         yield
@@ -227,26 +220,11 @@ def _worker_count(workers: int | None) -> int:
     return count
 
 
-def _reuse_memory() -> None:
-    # Once it has freed a block this large, glibc reuses memory for arrays up to that size, where
-    # it would otherwise ask the system for each. That saves a sixth of the time on a field.
-    bytes(_REUSED_BLOCK_BYTES)
-
-
-def _share_memory() -> None:
-    """In a process of our own, let each step of a field use the memory that the last one freed."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_ARENA_MAX, 1)  # whichever thread freed it
-        mallopt(_M_MMAP_THRESHOLD, _REUSED_BLOCK_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, 8 * _REUSED_BLOCK_BYTES)
-
-
 @contextmanager
 def _threads(workers: int | None) -> Iterator[_Pool]:
     """A pool of threads. The limit also covers the calling thread, which prepares the jobs."""
     count = _worker_count(workers)
-    _reuse_memory()
+    reuse_memory()
     with no_inner_threads, ThreadPoolExecutor(count, thread_name_prefix="cellpheno") as executor:
         yield _Pool(executor, lambda: count)
 
@@ -254,9 +232,7 @@ def _threads(workers: int | None) -> Iterator[_Pool]:
 @contextmanager
 def _processes(count: int) -> Iterator[_Pool]:
     """A pool of loky's processes, which unlike Python's do not run the user's script again."""
-    executor = loky.ProcessPoolExecutor(
-        count, initializer=_become_worker, initargs=[os.getpid()], env=_WORKER_ENVIRONMENT
-    )
+    executor = loky.ProcessPoolExecutor(count, initializer=_become_worker, initargs=[os.getpid()])
     try:
         with executor:
             yield _Pool(executor, lambda: count)
@@ -277,7 +253,7 @@ def _become_worker(parent_pid: int) -> None:
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the parent winds things down
-    _share_memory()
+    share_memory()
     cv2.setNumThreads(1)
 
 

@@ -18,6 +18,7 @@ from napari_cellpheno.cli.options import (
 )
 from napari_cellpheno.cli.terminal import progress_bars, say, warn
 from napari_cellpheno.errors import CellphenoError
+from napari_cellpheno.memory import share_memory
 from napari_cellpheno.project.object_kinds import PerChannel
 from napari_cellpheno.project.recipe import GROUPS, NO_CHANNEL
 from napari_cellpheno.segmentation.registry import SEGMENTERS
@@ -211,6 +212,7 @@ def run(
     **settings: Any,
 ) -> None:
     """Segment and measure plates. Run it again to resume, or to add wells or plates."""
+    share_memory()
     from napari_cellpheno.project import Project, load_model
     from napari_cellpheno.project.inputs.axes import as_remembered
 

@@ -1,6 +1,6 @@
 """Settings that are steadier when estimated once for a whole plate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from napari_cellpheno.segmentation.settings import LARGEST_DIAMETER, NucleiSetti
 from napari_cellpheno.spacing import Spacing
 
 
-def calibrate_cells(samples: Sequence[ArrayLike], settings: NucleiSettings) -> NucleiSettings:
+def calibrate_cells(samples: Iterable[ArrayLike], settings: NucleiSettings) -> NucleiSettings:
     """`calibrate` for cells that are found without nuclei: it fills in their diameter."""
     if settings.diameter is not None:
         return settings
@@ -26,7 +26,7 @@ def calibrate_cells(samples: Sequence[ArrayLike], settings: NucleiSettings) -> N
 
 
 def calibrate(
-    samples: Sequence[ArrayLike], settings: NucleiSettings, *, spacing: Spacing = None
+    samples: Iterable[ArrayLike], settings: NucleiSettings, *, spacing: Spacing = None
 ) -> NucleiSettings:
     """Estimate the diameter and polarity of nuclei once for a whole plate.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -97,7 +97,7 @@ class Segmenter:
     description: str
     version: int | None
     segment: Callable[[Arrays, SegmentationOptions], Arrays]
-    calibrate: Callable[[Sequence[Arrays], SegmentationOptions], NucleiSettings]
+    calibrate: Callable[[Iterable[Arrays], SegmentationOptions], NucleiSettings]
     aliases: tuple[str, ...] = ()
     workers: int | None = None
 
@@ -125,10 +125,10 @@ def _segment_built_in(images: Arrays, options: SegmentationOptions) -> Arrays:
     return {"Nuclei": segment_nuclei(image, spacing=options.spacing, **dict(options.nuclei))}
 
 
-def _calibrate_built_in(fields: Sequence[Arrays], options: SegmentationOptions) -> NucleiSettings:
+def _calibrate_built_in(fields: Iterable[Arrays], options: SegmentationOptions) -> NucleiSettings:
     from napari_cellpheno.segmentation.calibration import calibrate, calibrate_cells
 
-    samples = [images[options.outlined_channel] for images in fields]
+    samples = (images[options.outlined_channel] for images in fields)
     if not options.nuclei_channel:
         return calibrate_cells(samples, options.nuclei)
     return calibrate(samples, options.nuclei, spacing=options.spacing)
@@ -154,7 +154,7 @@ def with_taught(taught: TaughtSegmenter) -> Segmenter:
         found = taught(images[options.outlined_channel], **dict(options.outlining))
         return {options.outlined_objects: found}
 
-    def calibrate(fields: Sequence[Arrays], options: SegmentationOptions) -> NucleiSettings:
+    def calibrate(fields: Iterable[Arrays], options: SegmentationOptions) -> NucleiSettings:
         # Polarity still decides how cells are grown, and how a nucleus is added by hand.
         settings = (
             _calibrate_built_in(fields, options) if options.nuclei_channel else options.nuclei
@@ -188,7 +188,7 @@ def _segment_with_cellpose(
 
 
 def _cellpose(model: cellpose.ModelChoice) -> Segmenter:
-    def calibrate(fields: Sequence[Arrays], options: SegmentationOptions) -> NucleiSettings:
+    def calibrate(fields: Iterable[Arrays], options: SegmentationOptions) -> NucleiSettings:
         from napari_cellpheno.segmentation.cellpose.outlining import loaded
 
         loaded(model)  # so that a run is refused once, and does not fail in every field

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -99,7 +99,8 @@ class PlateEstimates:
                 stack=recipe.stack.whole_stacks,
                 channels=[recipe.outlined_channel],
             )
-            fields = [images for _, images in samples]
+            # One at a time, to spare memory. Reading the first refuses a plate that is unreadable.
+            fields = (images for _, images in chain([next(samples)], samples))
             return (
                 segmenter_of(recipe, self._catalog.folder).calibrate(fields, options).model_dump()
             )

@@ -131,8 +131,11 @@ class CalibratedClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
             chunk = table[start : start + _CHUNK_ROWS] if table.shape[0] > _CHUNK_ROWS else table
             raw = validate_data(self, chunk, reset=False, ensure_min_samples=0, **RAW_INPUT)
             # Equal blocks keep a cell's result the same whichever cells it is classified with.
-            scaled = np.pad(self.scaling_.apply(raw), ((0, -len(raw) % BLOCK_ROWS), (0, 0)))
-            scores = np.empty((len(scaled), len(self.classes_)))
+            scaled = self.scaling_.apply(raw)
+            if missing := -len(raw) % BLOCK_ROWS:
+                scaled = np.vstack([scaled, np.zeros((missing, scaled.shape[1]), np.float32)])
+            # By column, as NumPy is slow to reduce short rows.
+            scores = np.empty((len(scaled), len(self.classes_)), order="F")
             for row in range(0, len(scaled), BLOCK_ROWS):
                 scores[row : row + BLOCK_ROWS] = decision_function(scaled[row : row + BLOCK_ROWS])
             yield scores[: len(raw)] + self.intercept_

@@ -10,6 +10,7 @@ from napari_cellpheno.classifiers.distances import ReferencePoints
 from napari_cellpheno.classifiers.folds import stratified_sample
 from napari_cellpheno.classifiers.scaling import Scaling
 from napari_cellpheno.classifiers.solver import FINAL_TOLERANCE, SvmProblem, feature_matrix
+from napari_cellpheno.classifiers.svm.kernel_sums import KernelSums
 from napari_cellpheno.classifiers.tuning import GridAxis, SvmSearch
 
 _C = GridAxis([2.0**power for power in range(-3, 10, 2)], default=2.0**3)
@@ -116,8 +117,7 @@ class RbfSVM(CalibratedClassifier):
         self.intercept_ = weights[:, -1].copy()
 
     def _make_decision_function(self) -> Callable[[Array], Array]:
-        vectors = ReferencePoints(self.support_vectors_)
-        return lambda scaled: vectors.rbf_kernel(scaled, self.gamma_) @ self.dual_coef_.T
+        return KernelSums(self.support_vectors_, self.dual_coef_, self.gamma_)
 
 
 def _exact(scaled: Array, codes: Indices, gamma: float) -> SvmProblem:

@@ -38,6 +38,7 @@ def warm_up() -> None:
 
     from napari_cellpheno import classifiers, features, segmentation
     from napari_cellpheno.demo.drawing import draw_field
+    from napari_cellpheno.segmentation.illumination import GRID, correct_illumination
 
     measure, retrain = features.measure_cells, classifiers.retrain
     segment_nuclei, segment_cells = segmentation.segment_nuclei, segmentation.segment_cells
@@ -48,10 +49,12 @@ def warm_up() -> None:
     cells, nuclei = (
         np.kron(squares, np.pad(np.ones((56 - 2 * gap,) * 2, np.int32), gap)) for gap in (8, 16)
     )
-    corrected = {name: image.astype(np.float32) for name, image in images.items()}
-    table = measure(corrected, {"Nuclei": nuclei, "Cells": cells})
+    table = measure(images, {"Nuclei": nuclei, "Cells": cells})
     rows = np.arange(len(table))
-    retrain(table.to_numpy(np.float32), rows % 2, wells=rows // 8)
+    X, y = table.to_numpy(np.float32), rows % 2
+    retrain(X, y, wells=rows // 8)
+    classifiers.RbfSVM().fit(X, y).predict(X)
+    correct_illumination(images["DNA"], np.ones((2, GRID, GRID)))
     segment_cells(images["Actin"], segment_nuclei(images["DNA"]))
     kernel.mark_cache_warm()
 

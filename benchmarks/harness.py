@@ -68,6 +68,9 @@ class Wait:
     timing: Timing
     peak_mb: float
 
+    def __str__(self) -> str:
+        return str(self.timing)
+
 
 def times(ratio: float) -> str:
     """A ratio as text, with more decimals the smaller it is: "1.53×", "4.2×", "124×"."""

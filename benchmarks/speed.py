@@ -1,11 +1,21 @@
 """Every comparison with a peer in one run, then scale, and last how each stands to its aim.
 
 That takes over an hour. `python -m benchmarks.speed targets` prints only the last table.
+That opens windows: without a display, put `xvfb-run -a -s "-screen 0 1500x950x24"` before it.
 """
 
 import sys
 
-from benchmarks import features, full_size, pipeline, scale, segmentation, svms
+from benchmarks import (
+    features,
+    first_minute,
+    first_results,
+    full_size,
+    pipeline,
+    scale,
+    segmentation,
+    svms,
+)
 from benchmarks.harness import Ratio, print_table
 
 AIMS = {
@@ -23,6 +33,10 @@ TARGETS = {
     full_size.LARGE_RUN: "8×",
     full_size.FEATURES: "10×",
     full_size.WORKER: "400 MB",
+    svms.POSTERIORS: "20×",
+    first_results.FIRST: "3 s",
+    first_minute.FIRST: "20 s",
+    first_minute.AGAIN: "5 s",
 }
 
 
@@ -37,7 +51,8 @@ def summary(work: str, ratios: list[Ratio]) -> list[object]:
 
 def print_targets() -> None:
     """Full-size fields, large screens and the first minute, each beside its target."""
-    results = {each.work: each for each in full_size.main()}
+    parts = full_size.main, svms.posteriors, first_results.main, first_minute.main
+    results = {each.work: each for part in parts for each in part()}
     rows = []
     for work, target in TARGETS.items():
         found = results[work]

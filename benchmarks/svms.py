@@ -1,6 +1,7 @@
 """Speed, accuracy and memory of both SVMs, beside scikit-learn on the grids of Abbas 2014.
 
 Run `python -m benchmarks.svms [CASE...]`. The peers take about ten minutes over all the cases.
+`python -m benchmarks.svms posteriors` times only those, on one case, in two minutes.
 """
 
 import sys
@@ -33,6 +34,7 @@ Case = tuple[Array, Array, int]  # shuffled cells, their labels, and how many ar
 LINEAR_GRID = {"C": 2.0 ** np.arange(-5, 7)}
 RBF_GRID = {"C": 2.0 ** np.arange(-1, 7), "gamma": 2.0 ** np.arange(-5, 2)}
 CLASSIFIED = 20_000
+POSTERIORS = "RBF posteriors, 3,277 labels × 179 features, over a calibrated `SVC`"
 
 
 def filtered_channels(image: Array) -> dict[str, Array]:
@@ -92,8 +94,11 @@ def unit_scaler() -> Any:
 def beside(name: str, peer: Timing, work: Callable[[], object]) -> list[object]:
     """The cells of a row that sets the time and memory of `work` beside the peer's time."""
     memory = peak_mb(work)  # which also compiles
-    ours = timed(work)
-    return [name, ours, f"{peer.median:.3g} s", Ratio(name, peer, ours, memory), f"{memory:.0f} MB"]
+    return cells_of(Ratio(name, peer, timed(work), memory))
+
+
+def cells_of(ratio: Ratio) -> list[object]:
+    return [ratio.work, ratio.ours, f"{ratio.peer.median:.3g} s", ratio, f"{ratio.peak_mb:.0f} MB"]
 
 
 def peer_rows(all_X: Array, all_y: Array, labels: int) -> Iterator[list[object]]:
@@ -114,11 +119,37 @@ def peer_rows(all_X: Array, all_y: Array, labels: int) -> Iterator[list[object]]
     fit = beside("`RbfSVM.fit`", peer, lambda: model.fit(X, y))
     yield [shape, *fit, accuracies(RbfSVM(), rbf, all_X, all_y, labels)]
 
+    ratio = posteriors_ratio("RBF posteriors", model, rbf, all_X, all_y, labels)
+    yield [shape, *cells_of(ratio), ""]
+
+
+def posteriors_ratio(
+    name: str, model: RbfSVM, search: GridSearchCV, X: Array, y: Array, labels: int
+) -> Ratio:
+    """Classifying with our fitted model, and with the search's best once it is calibrated."""
+    unit = unit_scaler().fit_transform(X.astype(float))
     one_split = [(np.arange(labels), np.arange(labels))]  # only its prediction is timed
-    calibrated = CalibratedClassifierCV(rbf.best_estimator_, cv=one_split).fit(unit, y)
-    rows = np.arange(CLASSIFIED) % len(all_X)
-    peer = timed(partial(calibrated.predict_proba, all_unit[rows]), repeats=1)
-    yield [shape, *beside("RBF posteriors", peer, partial(model.predict_proba, all_X[rows])), ""]
+    calibrated = CalibratedClassifierCV(search.best_estimator_, cv=one_split)
+    calibrated.fit(unit[:labels], y[:labels])
+    rows = np.arange(CLASSIFIED) % len(X)
+    ours, peer = (
+        partial(model.predict_proba, X[rows]),
+        partial(calibrated.predict_proba, unit[rows]),
+    )
+    memory = peak_mb(ours)  # which also compiles
+    # In turns, so that a change in the computer's load meets both.
+    turns = [(timed(peer, 1).median, timed(ours, 3).median) for _ in range(3)]
+    return Ratio(name, *map(Timing, zip(*turns, strict=True)), memory)
+
+
+@threadpool_limits.wrap(1)
+def posteriors() -> list[Ratio]:
+    """The posteriors alone, for 3,277 labels and 179 features."""
+    warnings.filterwarnings("ignore", module="sklearn")
+    X, y, labels = case(3277, 179)
+    search = GridSearchCV(SVC(), RBF_GRID).fit(unit_scaler().fit_transform(X.astype(float)), y)
+    ratio = posteriors_ratio(POSTERIORS, RbfSVM().fit(X, y), search, X, y, labels)
+    return print_table(["Work", "Ours", "Peer", "Ratio", "Peak"], [cells_of(ratio)])
 
 
 def whole_well_rows(labels: int = 30_000) -> Iterator[list[object]]:
@@ -168,4 +199,7 @@ def main(names: list[str] | None = None) -> list[Ratio]:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    if sys.argv[1:] == ["posteriors"]:
+        posteriors()
+    else:
+        main(sys.argv[1:])

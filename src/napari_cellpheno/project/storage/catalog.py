@@ -231,7 +231,7 @@ class Catalog:
         [row] = self.field_table.stored(field.plate_id, field.id)
         # Format 1 has no stricter digest to compare, and viewing a field should not write one.
         row = row._replace(has_work=row.has_work and row.file_changes is not None)
-        return may_differ(self.source(field.plate_id), row)
+        return may_differ(self.source(field.plate_id), row.file_state)
 
     def masks(self, field: FieldRecord) -> dict[str, Mask]:
         """A field's label images.

@@ -12,16 +12,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.plates import Field, Plate, Source
-from napari_cellpheno.plates.plate import file_names
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.digests import digest_arrays, digest_file_changes, digest_files
 from napari_cellpheno.project.recipe import Recipe
-from napari_cellpheno.project.storage.records import ImageDigests, StoredField, masks_digest
+from napari_cellpheno.project.storage.records import (
+    FileState,
+    ImageDigests,
+    StoredField,
+    masks_digest,
+)
 
 
 @dataclass
@@ -56,7 +61,9 @@ def match_fields(
     """Find the row of each field of `plate`. `recipe` is the stored one, calibrated for it."""
     matches = _match_in_place(plate.fields, [row for row in rows if not row.retired])
     matched = {match.row.id for match in matches if match.row}
-    doubtful = [m for m in matches if m.row and (m.may_be_misread or may_differ(plate, m.row))]
+    doubtful = [
+        m for m in matches if m.row and (m.may_be_misread or may_differ(plate, m.row.file_state))
+    ]
     free = [row for row in rows if row.id not in matched]
     free += [match.row for match in doubtful if match.row]
     # Renaming keeps a file's size and time. Work is looked for wherever it may have gone.
@@ -101,18 +108,18 @@ def _match_unchecked(matches: Sequence[Match], rows: Iterable[StoredField]) -> N
             match.may_be_misread = is_named and row.record.measured
 
 
-def may_differ(plate: Plate, row: StoredField) -> bool:
-    """Whether a row's files must be read. Archiving them away changes nothing."""
-    record = row.record
-    if not (record.files or record.pixels or row.has_work):
+def may_differ(plate: Plate, state: FileState) -> bool:
+    """Whether a field's files must be read. Archiving them away changes nothing."""
+    if not (state.files or state.pixels or state.has_work):
         return False
     # As text, since making a large screen's paths would take longer than looking at its files.
     root = str(plate.root)
-    files = digest_files([os.path.join(root, name) for name in file_names(row.source)])  # noqa: PTH118
+    paths = [os.path.join(root, name) for name in state.names]  # noqa: PTH118
+    files = digest_files(paths)
     if files is None:
         return False
-    return files != record.files or (
-        row.has_work and digest_file_changes(plate.files(row.source)) != row.file_changes
+    return files != state.files or (
+        state.has_work and digest_file_changes(map(Path, paths)) != state.file_changes
     )
 
 

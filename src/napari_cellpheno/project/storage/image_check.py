@@ -10,13 +10,14 @@ from napari_cellpheno.plates import Field, Plate
 from napari_cellpheno.progress import Progress, silent
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.database import Database
-from napari_cellpheno.project.storage.field_identity import Match, match_fields
+from napari_cellpheno.project.storage.field_identity import Match, match_fields, may_differ
 from napari_cellpheno.project.storage.records import FieldRecord, ImageDigests, StoredField
 from napari_cellpheno.project.storage.tables.field_table import FieldTable
 from napari_cellpheno.project.storage.tables.plate_table import PlateTable
 
 # Results are asked for at every step of a slider, and a large screen's files take seconds to list.
 _SLOW_CHECK_S = 0.5
+_MANY_FIELDS = 5000
 _SLOW_CHECK_HOLDS_S = 60
 
 
@@ -45,13 +46,17 @@ class ImageCheck:
         for plate_id in self._plates.ids(removed=False):
             self.check(plate_id, progress)
         end = time.monotonic()
-        self._holds_until = end + _SLOW_CHECK_HOLDS_S if end - start > _SLOW_CHECK_S else 0.0
+        is_slow = end - start > _SLOW_CHECK_S or len(self._fields.in_use()) > _MANY_FIELDS
+        self._holds_until = end + _SLOW_CHECK_HOLDS_S if is_slow else 0.0
 
     def check(self, plate_id: int, progress: Progress = silent) -> None:
         """Compare a plate's fields with their files. Each with other pixels becomes a new field."""
         with self._lock:
             plate = self._plates.source(plate_id)
             if not plate.root.exists():
+                return
+            is_touched = any(may_differ(plate, each) for each in self._fields.file_states(plate_id))
+            if not (is_touched or self._fields.has_retired_work(plate_id)):
                 return
             rows = self._fields.stored(plate_id)
             fields = tuple(row.source for row in rows if not row.retired)

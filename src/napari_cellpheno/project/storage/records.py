@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from napari_cellpheno.plates import Field, Plate
+from napari_cellpheno.plates.plate import file_names
 from napari_cellpheno.project.digests import digest
 from napari_cellpheno.project.recipe import Recipe
 
@@ -97,6 +98,16 @@ class FieldRecord(NamedTuple):
         return f"{self.plate} {self.name}"
 
 
+class FileState(NamedTuple):
+    """A field's image files, from its plate's root, and what was last recorded of them."""
+
+    names: list[str]
+    files: str | None
+    pixels: str | None
+    file_changes: str | None
+    has_work: bool
+
+
 class StoredField(NamedTuple):
     """A row of the table of fields, with what is needed to find its images again.
 
@@ -115,6 +126,11 @@ class StoredField(NamedTuple):
     @property
     def retired(self) -> bool:
         return self.record.state == "retired"
+
+    @property
+    def file_state(self) -> FileState:
+        digests = self.record.files, self.record.pixels, self.file_changes
+        return FileState(file_names(self.source), *digests, self.has_work)
 
 
 class ImageDigests(NamedTuple):

@@ -1,14 +1,21 @@
 """The database's table of fields."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from pydantic import TypeAdapter
+from pydantic_core import from_json
 
 from napari_cellpheno.plates import Field
 from napari_cellpheno.project.storage.database import Database
-from napari_cellpheno.project.storage.records import FieldRecord, ImageDigests, Outcome, StoredField
+from napari_cellpheno.project.storage.records import (
+    FieldRecord,
+    FileState,
+    ImageDigests,
+    Outcome,
+    StoredField,
+)
 
 ON_REMOVED_PLATE = "plate_id IN (SELECT id FROM plates WHERE removed)"
 IN_USE = f"NOT retired AND NOT {ON_REMOVED_PLATE}"
@@ -93,6 +100,20 @@ class FieldTable:
             )
             for *record, source, changes, work in rows
         ]
+
+    def file_states(self, plate_id: int) -> Iterator[FileState]:
+        """The `file_state` of each field of a plate, much sooner than by `stored`."""
+        query = f"""SELECT description, files, pixels, file_changes, {_HAS_WORK}
+            FROM fields WHERE {_OF_PLATE}"""
+        for description, files, pixels, changes, work in self._database.rows(query, [plate_id]):
+            field = from_json(description)
+            sources = *field["sources"], *field.get("rounds", ())
+            names = dict.fromkeys(name for source in sources for name in source["files"])
+            yield FileState(list(names), files, pixels, changes, bool(work))
+
+    def has_retired_work(self, plate_id: int) -> bool:
+        query = f"SELECT 1 FROM fields WHERE plate_id = ? AND retired AND ({_HAS_WORK}) LIMIT 1"
+        return bool(self._database.rows(query, [plate_id]))
 
     def count(self, plate_id: int) -> int:
         """How many rows a plate has, retired ones included."""

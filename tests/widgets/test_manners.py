@@ -93,6 +93,9 @@ def test_nothing_happens_by_accident(user, labelled):
     user.key(Qt.Key.Key_Escape)
     user.click(*free[2])
     assert session.counts.total() == labels + 1
+    session.explain_wait("Compiling.")
+    assert user.message == "Compiling."
+    user.wait(lambda: not user.message)
     session.show_error("A long message. " * 20)
     user.wait()
     assert places() == before

@@ -37,7 +37,7 @@ class Workbench:
         self._in_view: set[type] = set()
         self._stack = ExitStack()
         self._stack.enter_context(short_collections(viewer))
-        self._stack.enter_context(announcing_compilation(self.session.show_info))
+        self._stack.enter_context(announcing_compilation(self.session.explain_wait))
         if application := QApplication.instance():
             application.aboutToQuit.connect(self.close)
 

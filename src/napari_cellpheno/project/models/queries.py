@@ -163,7 +163,7 @@ class Fetcher:
                 return rng.permutation(len(X))[:n]
             case Fetch.EXTREME:
                 order = np.argsort(-X[:, 0] if request.highest else X[:, 0], kind="stable")
-                return order[~np.isnan(X[order, 0])][:n]
+                return order[: min(n, np.count_nonzero(~np.isnan(X)))]  # NaN sorts last
             case Fetch.SIMILAR:
                 return classifiers.similar_to(X, self._features_at(request.like), n)
             case Fetch.UNLIKE:

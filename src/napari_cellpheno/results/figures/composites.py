@@ -146,9 +146,8 @@ def thumbnail(
     rgb = cv2.resize(
         _blended(images, display, inside.shape), (side, side), interpolation=interpolation
     )
-    outline = edges(
-        cv2.resize(inside.astype(np.float32), (side, side), interpolation=interpolation) > 0.5
-    )
+    resized = cv2.resize(inside.astype(np.float32), (side, side), interpolation=interpolation)
+    outline = edges(resized > 0.5, min(1 + side // 150, 3))
     rgb[outline] += _OUTLINE_OPACITY * (_OUTLINE - rgb[outline])
     return (255 * rgb).astype(np.uint8)
 

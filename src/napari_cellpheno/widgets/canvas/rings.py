@@ -6,14 +6,16 @@ from typing import Any
 import napari
 import numpy as np
 from napari.layers import Points
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from napari_cellpheno.project.storage.field_files import projected
 from napari_cellpheno.widgets.canvas.channels import OWN
 from napari_cellpheno.widgets.canvas.layers import Canvas
 from napari_cellpheno.widgets.state.field_view import FieldView
 
 SELECTED = "Selected cells"
+
+_RING = 2.0  # of the nucleus's width: outside the frame of a label
+_SMALLEST = 12  # pixels
 
 
 class Rings:
@@ -38,11 +40,10 @@ class Rings:
 
     def show(self, view: FieldView, rows: Sequence[int]) -> None:
         """Ring some rows of a view's cells."""
-        if not (len(rows) and view.cells and view.masks):
+        if not (len(rows) and view.cells and view.widths is not None):
             return
         points = view.cells.points[list(rows), ::-1]
-        area = np.count_nonzero(projected(view.masks["Cells"])) / len(view.cells)
-        size = 1.3 * np.sqrt(area)
+        size = np.maximum(_RING * view.widths[list(rows)], _SMALLEST)
         if self.layer is None:
             self.layer = self._added(points.shape[1])
         if self.layer in self._viewer.layers:
@@ -55,7 +56,7 @@ class Rings:
             metadata={OWN: True},
             face_color="transparent",
             border_color="magenta",
-            border_width=0.06,
+            border_width=0.08,
             blending="translucent_no_depth",
             **self._canvas.placement,
         )
@@ -67,7 +68,7 @@ class Rings:
         return layer
 
 
-def _replace_points(layer: Points, points: NDArray[Any], size: float) -> None:
+def _replace_points(layer: Points, points: NDArray[Any], size: ArrayLike) -> None:
     with layer.events.blocker_all():  # told of each change, napari would redo its sliders
         layer.data = points
         layer.size = size

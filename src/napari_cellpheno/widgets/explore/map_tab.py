@@ -41,7 +41,7 @@ class MapTab(FollowingTab):
         self.clusters.setSpacing(2)
         self.clusters.setFixedHeight(_LIST_HEIGHT)
         choices = row(text("Colour by", wrap=False), self.split, stretch=1)
-        count = row(text("Clusters, with their most typical cells"), self.count, stretch=0)
+        count = row(text("Clusters and their typical cells"), self.count, stretch=0)
         self.setLayout(
             column(choices, self.view, self.view.footer, count, self.clusters, stretch=1)
         )

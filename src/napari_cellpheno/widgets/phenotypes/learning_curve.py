@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QDialog, QPlainTextEdit, QWidget
 from napari_cellpheno import classifiers
 from napari_cellpheno.features import FEATURE_SETS
 from napari_cellpheno.project import Model, TrainingSet
+from napari_cellpheno.results.feature_names import ChannelNames, everyday_name
 from napari_cellpheno.results.figures.style import learning_curve
 from napari_cellpheno.widgets.common.charts import BLUE, CENTRED, Chart, faded
 from napari_cellpheno.widgets.common.qt import column, combo_box, row, set_choices, text
@@ -119,7 +120,7 @@ class LearningCurveDialog(QDialog):
 
     def _follow(self) -> None:
         if (model_state := self._learning.model_state) and model_state.live:
-            self.drivers.setPlainText(_drivers(model_state.live))
+            self.drivers.setPlainText(_drivers(model_state.live, self._session.channel_names))
             self.verdict.setText("Working out the learning curve…")
             self._queue.submit(
                 lambda _: _curve(model_state.examples), self._show_curve, supersede=True
@@ -158,12 +159,13 @@ def _curve(examples: TrainingSet) -> "classifiers.LearningCurve | None":
     return classifiers.learning_curve(examples.X, examples.y, **examples.groupings)
 
 
-def _drivers(model: Model) -> str:
+def _drivers(model: Model, channels: ChannelNames) -> str:
     """Each phenotype, and below it the features that weigh most for or against it."""
     lines = []
     for position, drivers in classifiers.driving_features(model.estimator, _DRIVERS_SHOWN).items():
         lines.append(model.phenotypes[position].name)
         for column_number, weight in drivers:
             direction = "high" if weight > 0 else "low"
-            lines.append(f"    {direction} {model.columns[int(column_number)]}")
+            name = everyday_name(model.columns[int(column_number)], channels)
+            lines.append(f"    {direction} {name}")
     return "\n".join(lines)

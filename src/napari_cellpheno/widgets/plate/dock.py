@@ -94,7 +94,7 @@ class PlateDock(Dock):
             "Teach a segmenter from your corrections, in about a minute.",
         )
         self.save_button = button("Save corrections", mask_editor.save)
-        self.discard_button = button("Discard", mask_editor.discard)
+        self.discard_button = button("Discard", self._discard_corrections)
         self.failures = QListWidget()
         self.failures.itemClicked.connect(
             lambda item: session.show_field(item.data(Qt.ItemDataRole.UserRole))
@@ -129,6 +129,10 @@ class PlateDock(Dock):
         mask_editor.changed.connect(self._show_buttons)
         self._show_recipe()
         self._show_fields()
+
+    def _discard_corrections(self) -> None:
+        self.bench.mask_editor.discard()
+        self.session.show_info("Discarded the corrections.")
 
     def _go_to_labelling(self) -> None:
         show_dock(self.bench.viewer, "Phenotypes")

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
@@ -30,6 +30,8 @@ from napari_cellpheno.widgets.state.tasks import TaskQueue, call_after
 from napari_cellpheno.wording import first_few
 
 _T = TypeVar("_T")
+
+_CHECK_WAIT_EVERY_MS = 300
 
 
 class _Opened(NamedTuple):
@@ -70,6 +72,7 @@ class Session(QObject):
     channels_renamed = Signal()
     message_changed = Signal(str, bool)
     """A message for the user, and whether it is an error."""
+    _wait_explained = Signal(str)
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,6 +87,11 @@ class Session(QObject):
         self.long_job.progressed.connect(self._show_if_measured)
         self.editing.busy_changed.connect(self._after_edits)
         self.editing.busy_changed.connect(self._follow_channel_names)
+        self._explaining = QTimer(self)
+        self._explaining.setInterval(_CHECK_WAIT_EVERY_MS)
+        self._explaining.timeout.connect(self._end_explanation)
+        self.message_changed.connect(self._explaining.stop)
+        self._wait_explained.connect(self._start_explanation)
         self.project: Project | None = None
         self.drawing = False
         self.is_filling_tables: Callable[[], bool] = lambda: False
@@ -158,6 +166,18 @@ class Session(QObject):
     def show_info(self, message: object) -> None:
         """Show a message at the foot of every panel. An empty one clears the last."""
         self.message_changed.emit(str(message), False)
+
+    def explain_wait(self, message: str) -> None:
+        """Show a message, from any thread, until no job is running."""
+        self._wait_explained.emit(message)
+
+    def _start_explanation(self, message: str) -> None:
+        self.show_info(message)
+        self._explaining.start()
+
+    def _end_explanation(self) -> None:
+        if not self.busy:
+            self.show_info("")
 
     def show_error(self, message: object) -> None:
         """Show an error at the foot of every panel."""

@@ -9,9 +9,9 @@ from qtpy.QtWidgets import QApplication, QWidget
 from napari_cellpheno.demo.warm_up import compile_ahead
 from napari_cellpheno.kernel import announcing_compilation
 from napari_cellpheno.widgets.canvas.bindings import Bindings
+from napari_cellpheno.widgets.canvas.garbage import ShortCollections
 from napari_cellpheno.widgets.canvas.layers import Canvas
 from napari_cellpheno.widgets.canvas.mask_editor import MaskEditor
-from napari_cellpheno.widgets.state.garbage import short_collections
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
 
@@ -29,6 +29,7 @@ class Workbench:
         self.viewer = viewer
         self.session = Session()
         self.learning = Learning(self.session)
+        self._collections = ShortCollections(viewer, self.session, self.learning)
         self.canvas = Canvas(viewer, self.session, self.learning)
         self.bindings = Bindings(viewer, self.session, self.learning, self.canvas)
         self.mask_editor = MaskEditor(viewer, self.session, self.canvas)
@@ -36,7 +37,6 @@ class Workbench:
         self._by_kind: dict[type, QWidget] = {}
         self._in_view: set[type] = set()
         self._stack = ExitStack()
-        self._stack.enter_context(short_collections(viewer))
         self._stack.enter_context(announcing_compilation(self.session.explain_wait))
         if application := QApplication.instance():
             application.aboutToQuit.connect(self.close)
@@ -77,4 +77,5 @@ class Workbench:
             self.bindings.close()
             self.mask_editor.close()
             self.canvas.close()
+            self._collections.close()
             self._stack.close()

@@ -3,8 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Literal, NamedTuple
 
+from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.project.labels.labels import Labels
 from napari_cellpheno.project.labels.matching import has_whole_label
 from napari_cellpheno.project.outputs.counting import CellCounter
@@ -48,10 +50,18 @@ def readout_values(
     if shown.readout.phenotype not in ("", *counter.counted):
         return
     kept = [each for each in _at(fields, shown.time) if not counter.is_left_out(each)]
-    for well, of_well in _by_well(kept).items():
-        value = counter.value(shown.readout, counter.count(of_well))
-        if not math.isnan(value):
-            yield well, value
+    by_well = _by_well(kept)
+
+    def value_of(well: str) -> float:
+        return counter.value(shown.readout, counter.count(by_well[well]))
+
+    ready: dict[str, float] = {}
+    with closing(in_parallel(value_of, by_well, None)) as finished:
+        for well in by_well:
+            while well not in ready:
+                ready.update([next(finished)])
+            if not math.isnan(ready[well]):
+                yield well, ready[well]
 
 
 def _at(fields: Sequence[FieldRecord], time: float | None) -> list[FieldRecord]:

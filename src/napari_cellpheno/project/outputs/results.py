@@ -192,7 +192,7 @@ class Results:
         Returns
         -------
         iterator of (str, float)
-            Wells and their values, computed one at a time. A well with no value is left out.
+            Wells and their values, each as soon as it is ready. A well with no value is left out.
         """
         chosen = self._chosen(settings)
         fields = self._catalog.fields(plate_id)

@@ -1,11 +1,12 @@
 """The `features` of layers, which napari's table, its writers and other plugins read."""
 
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from napari.layers import Labels
+from napari.layers import Labels, Points
 
 from napari_cellpheno.results.stats.calls import unsure_name
 from napari_cellpheno.widgets.state.field_view import FieldView
@@ -80,12 +81,18 @@ def _set_features(layer: Any, table: pd.DataFrame) -> None:
     assert store is not None
     table = table.reset_index(drop=True)
     is_measured = (table.dtypes == np.float32).to_numpy()
-    with layer.events.features.blocker(), layer.events.properties.blocker():
+    # Points that have no text would still redraw the canvas for it.
+    text = layer.text.events.blocker_all() if _has_blank_text(layer) else nullcontext()
+    with text, layer.events.features.blocker(), layer.events.properties.blocker():
         layer.features = table.loc[:, ~is_measured]
     last = table.loc[:, is_measured].reindex([len(table) - 1]).reset_index(drop=True)
     store._values, store._defaults = table, pd.concat([store._defaults, last], axis=1)
     layer.events.properties()
     layer.events.features()
+
+
+def _has_blank_text(layer: Any) -> bool:
+    return isinstance(layer, Points) and not any(np.ravel(layer.text.values))
 
 
 def _assign(layer: Any, ours: pd.DataFrame) -> None:

@@ -39,8 +39,9 @@ class Rings:
             _replace_points(self.layer, np.empty((0, self.layer.ndim)), 1)
 
     def show(self, view: FieldView, rows: Sequence[int]) -> None:
-        """Ring some rows of a view's cells."""
+        """Ring some rows of a view's cells, and no others."""
         if not (len(rows) and view.cells and view.widths is not None):
+            self.clear()
             return
         points = view.cells.points[list(rows), ::-1]
         size = np.maximum(_RING * view.widths[list(rows)], _SMALLEST)

@@ -103,6 +103,7 @@ class SelectionBar(QWidget):
         show_dock(self._bench.viewer, "Gallery").show_places(self.places, "Selected in Explore")
         self.rings.allow()
         if len(selected.selection) == 1:
+            self.rings.clear()
             self._bench.canvas.look_at(self.places[0])
         else:
             self._ring(may_move=True)
@@ -110,7 +111,8 @@ class SelectionBar(QWidget):
     def _ring(self, *, may_move: bool = False) -> None:
         """Ring the selected cells in view or, with none there, perhaps go to a field with some."""
         selection, view = self.selection, self._session.view
-        self.rings.clear()
+        if not may_move:  # a new selection's rings replace the last in one redraw
+            self.rings.clear()
         if selection is None or view is None:
             return
 

@@ -1,6 +1,7 @@
 """The models behind the overlay: the live one, refitted after every label, and the final one."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject, QTimer, Signal
 
+from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Model, Project
 from napari_cellpheno.project.models.shifts import UnexplainedShift
@@ -68,6 +70,7 @@ class Learning(QObject):
         self._saving = session.new_queue(self)
         self.model_state: ModelState | None = None
         self.overlay: Overlay | None = None
+        self._ahead: Overlay | None = None
         self._kept: Model | None = None
         self._started = False
         self.wants_final = True
@@ -82,6 +85,7 @@ class Learning(QObject):
         self._waiting: Callable[[], object] | None = None
         for queue in (session.editing, self.fitting):
             queue.busy_changed.connect(self._call_if_settled)
+        session.prepare_view = self._classify_ahead
         session.settling.connect(self._store_threshold)
         session.history_moved.connect(self._read_settings)
         session.project_changed.connect(self._forget)
@@ -215,10 +219,18 @@ class Learning(QObject):
         self.models_changed.emit()
         self._repaint()
 
+    def _classify_ahead(self, view: FieldView) -> None:
+        """Have a field's overlay ready when it is shown, so that it is drawn only once."""
+        with suppress(CellphenoError):  # `_repaint` will meet it again, and report it
+            self._ahead = Overlay.of(view, self.shown)
+
     def _repaint(self) -> None:
         """Bring the overlay up to date with the field in view and the model shown."""
         view = self._session.view
         model = self.shown
+        if (ahead := self._ahead) and ahead.view is view:
+            self._ahead = None
+            self._set_overlay(ahead)
         if self.overlay and (self.overlay.view is not view or model is None):
             self._set_overlay(None)
         if view and model and not (self.overlay and self.overlay.model is model):

@@ -95,6 +95,8 @@ class Session(QObject):
         self.project: Project | None = None
         self.drawing = False
         self.is_filling_tables: Callable[[], bool] = lambda: False
+        self.prepare_view: Callable[[FieldView], object] = lambda view: None
+        """Called in the background with each field that is about to be shown."""
         self._reset()
 
     def _reset(self) -> None:
@@ -277,7 +279,12 @@ class Session(QObject):
                     self.reload_fields()
                 self.show_view(view)
 
-            self._viewing.submit(lambda _: FieldView.load(project, field_id), show, supersede=True)
+            def load(_: Progress) -> FieldView:
+                view = FieldView.load(project, field_id)
+                self.prepare_view(view)
+                return view
+
+            self._viewing.submit(load, show, supersede=True)
 
     def show_well(self, plate_id: int, well: str) -> None:
         """Show a well's first field at the time point in view, or at the nearest."""

@@ -79,11 +79,12 @@ def control_conditions(catalog: Catalog, plate_id: int) -> Conditions:
     """The conditions that a plate's map states for its negative controls."""
     from napari_cellpheno.results.stats.scoring.layout import names_condition
 
-    wells = controls_of(catalog, plate_id)[0]
+    plate_map = catalog.plate(plate_id).plate_map
+    conditions = {name: by_well for name, by_well in plate_map.items() if names_condition(name)}
+    wells = controls_of(catalog, plate_id)[0] if conditions else []
     stated = {
         column.casefold(): {by_well.get(well, "").casefold() for well in wells} - {""}
-        for column, by_well in catalog.plate(plate_id).plate_map.items()
-        if names_condition(column)
+        for column, by_well in conditions.items()
     }
     return {column: sorted(values) for column, values in stated.items() if values}
 

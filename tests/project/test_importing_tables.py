@@ -6,9 +6,11 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
+from skimage.segmentation import expand_labels
 
 from napari_cellpheno import CellphenoError, Project
 from napari_cellpheno.plates import read_cell_table, read_table
+from napari_cellpheno.project.pipeline import calibration, field_job
 from tests.project.test_importing_labels import wide
 
 PLACES = ["plate", "well", "site", "field", "x", "y", "image_number", "cell"]
@@ -226,3 +228,19 @@ def test_a_row_of_data_is_not_taken_for_a_header_that_lacks_a_heading(tmp_path):
     file.write_text("Well,Area\n1,B02,300\n2,B02,310\n3,B03,280\n", encoding="utf-8")
     with pytest.raises(CellphenoError, match="line 2 has 3 cells under 2 headings"):
         read_table(file)
+
+
+def test_cells_with_no_images_are_discs_that_no_segmenter_has_to_find(empty, tmp_path, monkeypatch):
+    for module in (calibration, field_job):
+        monkeypatch.delattr(module, "segmenter_of")
+    table = noise(each=4)
+    table.loc[:3, ["x", "y"]] = [(20, 20), (27, 20), (2, 60), (60, 61)]
+    empty.use_table(saved(table, tmp_path))
+    assert empty.run().cells == 16
+    field = empty.catalog.fields()[0]
+    cells, mask = empty.catalog.cells(field), empty.catalog.masks(field)["Cells"]
+    points = np.zeros_like(mask)
+    points[cells.y, cells.x] = cells.numbers
+    assert (mask == expand_labels(points, 5)).all()
+    assert cells.on_border.tolist() == [False, False, True, False]
+    assert empty.catalog.quality_flags(field.plate_id) == {}

@@ -20,8 +20,7 @@ from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.digests import digest, digest_arrays
 from napari_cellpheno.project.inputs.plates import add_plate
 from napari_cellpheno.project.storage.catalog import Catalog
-
-NO_IMAGES = "Table without images"
+from napari_cellpheno.project.storage.records import NO_IMAGES
 
 _GRID_STEP = 16
 _GRID_WIDTH = 64

@@ -15,12 +15,12 @@ from napari_cellpheno.plates.importers.cell_tables import IMAGE, CellTable, read
 from napari_cellpheno.plates.importers.cellprofiler import image_tables
 from napari_cellpheno.progress import Progress, reported
 from napari_cellpheno.project.digests import digest, digest_arrays
-from napari_cellpheno.project.inputs.dot_plates import NO_IMAGES, add_dot_plates, invent_places
+from napari_cellpheno.project.inputs.dot_plates import add_dot_plates, invent_places
 from napari_cellpheno.project.inputs.notes import ImportNotes
 from napari_cellpheno.project.labels.finding import FieldFinder, place_of
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Cells
-from napari_cellpheno.project.storage.records import FieldRecord
+from napari_cellpheno.project.storage.records import NO_IMAGES, FieldRecord
 from napari_cellpheno.wording import counted, first_few
 
 _LARGEST_POSITION = 30_000

@@ -18,6 +18,7 @@ from napari_cellpheno.project.digests import digest
 from napari_cellpheno.project.pipeline.segmenters import segmenter_of
 from napari_cellpheno.project.recipe import Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.records import NO_IMAGES
 from napari_cellpheno.segmentation.illumination import FlatField
 
 _FIELDS_FOR_SIZE = 6
@@ -92,6 +93,8 @@ class PlateEstimates:
 
         def estimate() -> dict[str, Any]:
             plate = self._catalog.whole_plate(self._plate_id)
+            if plate.layout == NO_IMAGES:
+                return {}
             options = recipe.segmentation_options(plate)
             samples = sample_fields(
                 plate,

@@ -40,6 +40,7 @@ from napari_cellpheno.project.storage.field_files import (
 from napari_cellpheno.project.storage.folder import FieldFile, field_path
 from napari_cellpheno.project.storage.object_files import StoredObjects, read_objects, write_objects
 from napari_cellpheno.project.storage.records import (
+    NO_IMAGES,
     FieldRecord,
     ImageDigests,
     Outcome,
@@ -149,8 +150,10 @@ class FieldJob:
             result_files=digest_files(results),
         )
 
-    def _quality(self, images: Images) -> str:
+    def _quality(self, images: Images) -> str | None:
         """The focus of the outlined channel and the most saturation in any, as JSON."""
+        if self.plate.layout == NO_IMAGES:
+            return None
         focus = segmentation.field_quality(projected(images[self.recipe.outlined_channel])).focus
         return json.dumps([focus, max(map(saturated_fraction, images.values()))])
 
@@ -212,6 +215,8 @@ class FieldJob:
         """The field's masks. Those that the user imported or corrected come first."""
         options = self.recipe.segmentation_options(self.plate)
         masks = self._user_masks(images)
+        if not masks and self.recipe.table and self.plate.layout == NO_IMAGES:
+            masks = {"Cells": np.zeros(images[self.recipe.outlined_channel].shape, np.int32)}
         if not masks:
             if self.recipe.is_outdated:
                 raise OutdatedOutlines.of(str(self.record))

@@ -52,13 +52,21 @@ def mask_from_points(outlines: Mask, cells: Cells) -> Mask:
     hit = outlines[cells.y, cells.x]
     held, points = np.unique(hit, return_counts=True)
     alone = np.isin(hit, held[(points == 1) & (held > 0)])
-    seeds = np.zeros_like(outlines)
-    seeds[cells.y[~alone], cells.x[~alone]] = cells.numbers[~alone]
-    discs = skimage.segmentation.expand_labels(seeds, _DISC_RADIUS) if seeds.any() else seeds
-    mask: Mask = np.where(
-        discs > 0,
-        discs,
-        skimage.util.map_array(outlines, hit[alone], cells.numbers[alone].astype(np.int32)),
-    )
+    mask: Mask = np.zeros(outlines.shape, np.int32)
+    if alone.any():
+        mask = skimage.util.map_array(outlines, hit[alone], cells.numbers[alone].astype(np.int32))
+    if not alone.all():
+        mask = _with_discs(mask, cells.take(~alone))
     mask[cells.y, cells.x] = cells.numbers
     return mask
+
+
+def _with_discs(mask: Mask, cells: Cells) -> Mask:
+    """A mask with a disc on top for each cell. Where discs overlap, the nearer cell wins."""
+    padded = np.pad(mask, _DISC_RADIUS)
+    down, across = np.indices((2 * _DISC_RADIUS + 1,) * 2).reshape(2, -1)
+    distance = np.hypot(down - _DISC_RADIUS, across - _DISC_RADIUS)
+    for step in np.argsort(-distance, kind="stable"):
+        if distance[step] <= _DISC_RADIUS:
+            padded[cells.y + down[step], cells.x + across[step]] = cells.numbers
+    return padded[_DISC_RADIUS:-_DISC_RADIUS, _DISC_RADIUS:-_DISC_RADIUS].copy()

@@ -11,6 +11,9 @@ from napari_cellpheno.project.recipe import Recipe
 PlateMap: TypeAlias = dict[str, dict[str, str]]
 """Variable -> well -> value."""
 
+NO_IMAGES = "Table without images"
+"""The layout of a plate whose cells are drawn as dots."""
+
 
 @dataclass(frozen=True)
 class PlateRecord:

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from napari_cellpheno import CellphenoError, Project
-from napari_cellpheno.project import load_model
+from napari_cellpheno.project import Cells, load_model
 from napari_cellpheno.project.models.call_cache import CallCache
 from napari_cellpheno.project.models.predictions import Predictions
 from napari_cellpheno.project.models.queries import Fetch, Request
@@ -258,3 +258,27 @@ def test_scores_are_kept_for_another_threshold_and_for_nothing_else(labelled):
     assert laxer.false_discovery_rate == 0.2
     labelled.train(classifier="lda")
     assert labelled.results.assay(false_discovery_rate=0.2).scored(readout) is not laxer
+
+
+def test_a_readouts_feature_is_read_from_each_field_once_until_it_is_measured_again(
+    labelled, monkeypatch
+):
+    feature = "Nuclei_Intensity_MeanIntensity_DNA"
+
+    def medians():
+        with Project.open(labelled.folder) as again:
+            wells = again.results.table("wells", readouts=[f"Median_{feature}"], border_cells=True)
+        return list(wells[f"Median_{feature}"])
+
+    def expected():
+        fields = labelled.catalog.fields()
+        return [np.median(labelled.catalog.cells(f).named([feature])[feature]) for f in fields]
+
+    first = medians()
+    assert first == pytest.approx(expected())
+    with monkeypatch.context() as patch:
+        patch.delattr(Cells, "named")
+        assert medians() == first
+    labelled.run(labelled.recipe_with(even_light=False, families=["intensity"]))
+    assert medians() == pytest.approx(expected())
+    assert medians() != first

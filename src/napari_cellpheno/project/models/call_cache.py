@@ -9,8 +9,8 @@ from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.models.predictions import Predictions
-from napari_cellpheno.project.storage.call_files import FieldCalls, PlateCalls
 from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.plate_files import FieldCalls, PlateCalls
 from napari_cellpheno.project.storage.records import FieldRecord
 
 _FIELDS_PER_JOB = 16
@@ -24,22 +24,26 @@ class CallCache:
     """The calls of the latest live model and the latest final one, by field.
 
     Both are kept, since the heatmap can follow the one while results come from the other.
+    Unless `gated`, no call is marked as outside a gate, for which every feature file is read.
     """
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, *, gated: bool = True) -> None:
+        self._gated = gated
         self._catalog = catalog
         self._by_role: dict[bool, tuple[str, _ByPlate]] = {}
         self._lock = threading.Lock()
 
     def reader(self, model: Model) -> Callable[[FieldRecord], FieldCalls]:
         """A function that gives a field's calls, reading the field only the first time."""
-        return _Reader(Predictions(self._catalog, model), self._known_of(model)).read
+        return _Reader(
+            Predictions(self._catalog, model, gated=self._gated), self._known_of(model)
+        ).read
 
     def of(
         self, model: Model, fields: Sequence[FieldRecord], progress: Progress
     ) -> dict[int, FieldCalls]:
         """The calls of many fields, by field id. What a cancelled job had read is kept."""
-        predictions = Predictions(self._catalog, model)
+        predictions = Predictions(self._catalog, model, gated=self._gated)
         predictions.prepare(progress)
         reader = _Reader(predictions, self._known_of(model))
         read = reader.read
@@ -90,8 +94,8 @@ class _Reader:
         if plate_id not in self._checked:
             file, gate = self._predictions.call_file(plate_id), self._predictions.model.gate
             source, calls = self._known.get(plate_id, (None, {}))
-            if source != (file.key, gate):
+            if source != (file, gate):
                 calls = {} if gate else file.read()
-                self._known[plate_id] = (file.key, gate), calls
+                self._known[plate_id] = (file, gate), calls
             self._checked[plate_id] = calls
         return self._checked[plate_id]

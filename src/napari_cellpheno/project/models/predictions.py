@@ -18,10 +18,10 @@ from napari_cellpheno.project.digests import digest
 from napari_cellpheno.project.models.alignment.aligner import aligned
 from napari_cellpheno.project.models.model import Model, Prediction
 from napari_cellpheno.project.models.shifts import refuse_shifts
-from napari_cellpheno.project.storage.call_files import CallFile, FieldCalls, PlateCalls
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Cells, open_parquet, rows_of, write_parquet
 from napari_cellpheno.project.storage.folder import field_path
+from napari_cellpheno.project.storage.plate_files import CallFile, FieldCalls, PlateCalls, PlateFile
 from napari_cellpheno.project.storage.records import FieldRecord
 
 _MOST_FIELDS_PER_JOB = 32
@@ -64,11 +64,14 @@ class Predictions:
     """One model's posteriors for the cells of a screen, with its plates aligned as they are now.
 
     They are read if this model has stored them under that alignment, and otherwise computed.
+    Unless `gated`, a gate that restricts the classified cells is ignored.
     """
 
-    def __init__(self, catalog: Catalog, model: Model) -> None:
+    def __init__(self, catalog: Catalog, model: Model, *, gated: bool = True) -> None:
         self._catalog = catalog
         self.model = model.for_project(catalog)
+        if not gated:
+            self.model = replace(self.model, gate=None)
         assert self.model.aligner
         self._aligner = self.model.aligner
 
@@ -103,7 +106,8 @@ class Predictions:
         """The file that gathers a plate's calls."""
         name = f"{plate_id}-{'final' if self.model.final else 'live'}.npz"
         key = digest(self.model.digest, self._aligner.digest(plate_id))
-        return CallFile(self._catalog.folder / "models" / "calls" / name, key)
+        file = PlateFile(self._catalog.folder / "models" / "calls" / name, key)
+        return CallFile(file, len(self.model.phenotypes))
 
     def prepare(self, progress: Progress = silent) -> None:
         """Align every plate, and refuse if that needs a choice that the user has not made."""

@@ -26,11 +26,11 @@ if TYPE_CHECKING:  # statistics load when they are first needed
 class Assayer:
     """Makes a project's tallies and assays. It keeps the calls and features that it has read."""
 
-    def __init__(self, labels: Labels, models: Models, calls: CallCache) -> None:
+    def __init__(self, labels: Labels, models: Models) -> None:
         self._labels = labels
         self._catalog = labels.catalog
         self._models = models
-        self._calls = calls
+        self._calls = CallCache(self._catalog, gated=False)  # counting applies the gates
         self._features = FeatureCache(self._catalog)
         self._last: ScreenAssay | None = None
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -10,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_cellpheno.parallel import in_parallel
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project.labels.gates import Gate, gates_of, measured_features
 from napari_cellpheno.project.models.call_cache import CallCache
 from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.outputs.feature_cache import FeatureCache
-from napari_cellpheno.project.storage.call_files import FieldCalls
 from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.plate_files import FieldCalls
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.readouts import STATISTICS, Readout, ReadoutChoices
 from napari_cellpheno.results.settings import ResultSettings
@@ -223,8 +221,4 @@ class CellCounter:
             self.call_cache.of(self.model, fields, progress)
             if not self._features:
                 return
-        cache, features = self.feature_cache, self._features
-        needed = [field for field in fields if not cache.has(field, features)]
-        with closing(in_parallel(lambda field: cache.of(field, features), needed, None)) as read:
-            for done, _ in enumerate(read, 1):
-                progress("Reading cells", done, len(needed))
+        self.feature_cache.fill(fields, self._features, progress)

@@ -28,8 +28,8 @@ from napari_cellpheno.project.outputs.stored_settings import (
     store_settings,
     with_exact_names,
 )
-from napari_cellpheno.project.storage.call_files import FieldCalls
 from napari_cellpheno.project.storage.catalog import Catalog
+from napari_cellpheno.project.storage.plate_files import FieldCalls
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.readouts import ReadoutChoices
 from napari_cellpheno.results.settings import ResultOverrides, ResultSettings
@@ -70,7 +70,7 @@ class Results:
         self._labels = labels
         self._models = models
         self._calls = CallCache(catalog)
-        self._assayer = Assayer(labels, models, self._calls)
+        self._assayer = Assayer(labels, models)
         self.audit = Audit(labels, self._calls)
 
     @property

@@ -22,9 +22,9 @@ from napari_cellpheno.project.models.model import Model
 from napari_cellpheno.project.outputs.pictures.channel_looks import with_choices
 from napari_cellpheno.project.outputs.pictures.contrast import limits_of, screen_limits
 from napari_cellpheno.project.outputs.pictures.crops import Crop, crop_cells
-from napari_cellpheno.project.storage.call_files import FieldCalls
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.field_files import Place, projected
+from napari_cellpheno.project.storage.plate_files import FieldCalls
 from napari_cellpheno.project.storage.records import FieldRecord
 from napari_cellpheno.results.figures.composites import (
     DisplaySettings,

@@ -25,23 +25,19 @@ def enlarge(
     """
     if labels.shape == shape:
         return labels
-    margin = np.copysign(np.abs(margin) + np.float32(1e-12), (labels > 0) - np.float32(0.5))
+    margin = np.copysign(np.abs(margin) + 1e-12, (labels > 0) - np.float32(0.5), dtype=np.float32)
     if guide is None or len(guide) < LEAST_ZOOM * len(labels):
-        return _vote(labels, resize(margin, shape))
-    return _vote(labels, _guided(margin, guide))
+        fine, slope, level = resize(margin, shape), np.ones_like(margin), np.zeros_like(margin)
+    else:
+        slope, level = _guided(margin, guide)
+        fine = filters2d.blur(guide, SMOOTHING * len(guide) / len(margin))
+    enlarged = fine.view(np.int32)  # written over it, since a large field has no memory to spare
+    _vote(labels, fine, slope, level, enlarged)
+    return enlarged
 
 
-def _guided(margin: Image, guide: Image) -> Image:
-    """The margin on the guide's grid, by the fast guided filter (He and Sun 2015)."""
-    slope, level = _fitted(margin, guide)
-    fine = filters2d.blur(guide, SMOOTHING * len(guide) / len(margin))
-    fine *= resize(slope, guide.shape)
-    fine += resize(level, guide.shape)
-    return fine
-
-
-def _fitted(margin: Image, guide: Image) -> tuple[Image, Image]:
-    """The slope and the level of `_guided`, on the margin's grid.
+def _guided(margin: Image, guide: Image) -> tuple[Image, Image]:
+    """The slope and level of the fast guided filter (He and Sun 2015), on the margin's grid.
 
     Around each place the margin is fitted as a linear function of the brightness. That function
     is trusted as far as it fits and the edge stands above noise.
@@ -63,34 +59,36 @@ def _fitted(margin: Image, guide: Image) -> tuple[Image, Image]:
 
 
 @kernel
-def _vote(labels: LabelImage, margin: Image) -> LabelImage:
-    """The label with most bilinear weight among the four nearest.
+def _vote(labels: LabelImage, fine: Image, slope: Image, level: Image, out: LabelImage) -> None:
+    """Fill `out` with the label that has most bilinear weight among the four nearest.
 
-    Where one of those is background, the pixel is too unless its `margin` is positive.
+    Where one of those is background, the pixel is too unless `fine * slope + level` is positive.
     """
-    out = np.zeros(margin.shape, np.int32)
     height, width = labels.shape
-    lefts, fractions = np.empty(margin.shape[1], np.uint32), np.empty(margin.shape[1])
-    for x in range(margin.shape[1]):
-        u = max((x + 0.5) * width / margin.shape[1] - 0.5, 0.0)
+    lefts, fractions = np.empty(out.shape[1], np.uint32), np.empty(out.shape[1])
+    for x in range(out.shape[1]):
+        u = max((x + 0.5) * width / out.shape[1] - 0.5, 0.0)
         lefts[x], fractions[x] = int(u), u - int(u)
-    for y in range(margin.shape[0]):
-        v = max((y + 0.5) * height / margin.shape[0] - 0.5, 0.0)
-        above, below = labels[int(v)], labels[min(int(v) + 1, height - 1)]
+    for y in range(out.shape[0]):
+        v = max((y + 0.5) * height / out.shape[0] - 0.5, 0.0)
+        top, bottom = int(v), min(int(v) + 1, height - 1)
+        above, below = labels[top], labels[bottom]
         v -= int(v)
-        for x in range(margin.shape[1]):
+        for x in range(out.shape[1]):
             left, right = lefts[x], np.uint32(min(lefts[x] + 1, width - 1))
             a, b, c, d = above[left], above[right], below[left], below[right]
             if (a ^ b) | (a ^ c) | (a ^ d) == 0:
-                if a:
-                    out[y, x] = a
+                out[y, x] = a
                 continue
-            if margin[y, x] <= 0 and not (a and b and c and d):
+            u, most, margin = fractions[x], 0.0, 0.0
+            for row, share in ((top, 1 - v), (bottom, v)):
+                margin += share * (1 - u) * (fine[y, x] * slope[row, left] + level[row, left])
+                margin += share * u * (fine[y, x] * slope[row, right] + level[row, right])
+            out[y, x] = 0
+            if margin <= 0 and not (a and b and c and d):
                 continue
-            u, most = fractions[x], 0.0
             for label in (a, b, c, d):
                 weight = (1 - v) * ((1 - u) * (label == a) + u * (label == b))
                 weight += v * ((1 - u) * (label == c) + u * (label == d))
                 if label and weight > most:
                     most, out[y, x] = weight, label
-    return out

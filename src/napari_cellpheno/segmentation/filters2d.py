@@ -60,7 +60,10 @@ def as_grey(image: ArrayLike) -> tuple[Image, float]:
     grey /= span
     grey = grey.astype(np.float32, copy=False)
     # Hot and dead pixels are held near the range of everything else.
-    darkest, brightest, *_ = cv2.minMaxLoc(cv2.medianBlur(grey, 3))
+    if array.dtype in (np.uint8, np.uint16):  # the same, in half the time and memory
+        darkest, brightest = ((x - low) / span for x in cv2.minMaxLoc(cv2.medianBlur(array, 3))[:2])
+    else:
+        darkest, brightest, *_ = cv2.minMaxLoc(cv2.medianBlur(grey, 3))
     slack = (brightest - darkest) / 2
     if darkest - slack > 0 or brightest + slack < 1:
         np.clip(grey, darkest - slack, brightest + slack, out=grey)

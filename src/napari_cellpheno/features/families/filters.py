@@ -150,13 +150,14 @@ def _respond(image: Values, down: int, right: int, out: Floats) -> None:
         yy += gy * gy
         xx += gx * gx
         xy += gy * gx
-        bend += abs(upper) + abs(lower)
-        bend_squared += upper * upper + lower * lower
+        bend += max(-lower, zero)  # with the next three sums, that of both sizes
         spot += max(-upper, zero)
         hole += max(lower, zero)
         valley += max(upper, zero)
+        bend_squared += upper * upper + lower * lower
         top_spot = max(top_spot, np.float32(-lower).view(np.int32))
         top_valley = max(top_valley, np.float32(upper).view(np.int32))
+    bend += spot + hole + valley
     tops = np.int32(top_spot).view(np.float32), np.int32(top_valley).view(np.float32)
     for i, total in enumerate((edge, yy, xx, xy, bend, bend_squared, spot, hole, valley, *tops)):
         out[i] = total

@@ -13,7 +13,6 @@ from napari_cellpheno.project.inputs.plate_names import start_plate
 from napari_cellpheno.project.recipe import Optics, Recipe
 from napari_cellpheno.project.storage.catalog import Catalog
 from napari_cellpheno.project.storage.records import PlateRecord
-from napari_cellpheno.segmentation.channels import middle_of
 
 FIELDS_FOR_CHANNELS = 6
 
@@ -23,6 +22,8 @@ def add_plate(catalog: Catalog, plate: Plate, known: PlateRecord | None = None) 
 
     Unless that record is given as `known`, it is found by the plate's pixels.
     """
+    from napari_cellpheno.segmentation.channels import middle_of  # it loads numba
+
     is_first = catalog.setting("optics") is None
     samples: list[Sample] = []
     prints: dict[str, str] = {}

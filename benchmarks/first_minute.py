@@ -40,8 +40,8 @@ def watch_window(started: float) -> None:
         }
         for name in [name for name in shown if shown[name] and name not in seen]:
             bench.viewer.window._qt_viewer.canvas.native.repaint()
-            seen[name] = time.time() - started
-        if len(seen) == len(shown) and not bench.session.busy:
+            seen[name], seen["cpu"] = time.time() - started, time.process_time()
+        if seen.keys() >= shown.keys() and not bench.session.busy:
             timer.stop()
             seen["peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             print(json.dumps(seen), flush=True)
@@ -61,7 +61,7 @@ def run_watched(started: float) -> None:
 
 
 def time_demo(home: Path) -> dict[str, float]:
-    """The seconds to "cells" and to "colours", and the window's "peak" memory in MB."""
+    """The seconds to "cells" and to "colours", and the window's "cpu" time and "peak" MB."""
     environment = {"CELLPHENO_HOME": str(home), "NUMBA_CACHE_DIR": str(home / "kernels")}
     script = f"from benchmarks.first_minute import run_watched; run_watched({time.time()})"
     printed = subprocess.check_output(
@@ -78,10 +78,12 @@ def main(repeats: int = 3) -> list[Wait]:
                 each.append(time_demo(Path(home)))
     waits, rows = [], []
     for work, each in runs.items():
-        cells, colours = (Timing([run[name] for run in each]) for name in ("cells", "colours"))
+        cells, colours, cpu = (
+            Timing([run[n] for run in each]) for n in ("cells", "colours", "cpu")
+        )
         waits.append(Wait(work, colours, max(run["peak"] for run in each)))
-        rows.append([work, cells, colours, f"{waits[-1].peak_mb:.0f}"])
-    print_table(["Wall time", "To cells", "To colours", "Peak MB"], rows)
+        rows.append([work, cells, colours, cpu, f"{waits[-1].peak_mb:.0f}"])
+    print_table(["Work", "To cells", "To colours", "The window's CPU time", "Peak MB"], rows)
     return waits
 
 

@@ -15,7 +15,8 @@ from napari_cellpheno.wording import counted
 
 if TYPE_CHECKING:
     from napari_cellpheno.project import Project
-    from napari_cellpheno.project.outputs.results import PictureKind, TableName
+    from napari_cellpheno.project.outputs.result_tables import TableName
+    from napari_cellpheno.project.outputs.results import PictureKind
 
 
 def _destination(metavar: str, panel: str, help: str) -> typer.models.OptionInfo:

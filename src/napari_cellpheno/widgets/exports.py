@@ -9,7 +9,8 @@ from qtpy.QtWidgets import QMenu
 from napari_cellpheno.progress import Progress
 from napari_cellpheno.project import Project
 from napari_cellpheno.project.labels.files import not_exported
-from napari_cellpheno.project.outputs.results import PictureKind, TableName
+from napari_cellpheno.project.outputs.result_tables import TableName
+from napari_cellpheno.project.outputs.results import PictureKind
 from napari_cellpheno.results.settings import ResultSettings
 from napari_cellpheno.widgets.common.qt import add_action
 from napari_cellpheno.widgets.common.saving import ask_figure_file

@@ -1,5 +1,7 @@
 """The RBF SVM's decision values: one matrix product, and one pass for all the rest."""
 
+import math
+
 import numpy as np
 
 from napari_cellpheno.classifiers.arrays import Array
@@ -22,7 +24,7 @@ class KernelSums:
     def __init__(self, vectors: Array, weights: Array, gamma: float) -> None:
         lengths = squared_lengths(vectors)
         terms = np.column_stack([-2 * vectors, lengths, np.ones_like(lengths)])
-        self._terms = terms * np.float32(-gamma * np.log2(np.e))
+        self._terms = terms * (-float(gamma) / math.log(2))
         self._weights = np.ascontiguousarray(weights.T, np.float32)
 
     def __call__(self, cells: Array) -> Array:

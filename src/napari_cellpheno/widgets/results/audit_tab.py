@@ -13,7 +13,7 @@ from napari_cellpheno.project import Place, Project
 from napari_cellpheno.project.labels.audit_sample import AuditCell
 from napari_cellpheno.project.outputs.audit import MAX_DRAWN, Answer
 from napari_cellpheno.project.outputs.pictures.crops import Crop, crop_cells
-from napari_cellpheno.project.outputs.results import AUDIT_CELLS
+from napari_cellpheno.project.outputs.result_tables import AUDIT_CELLS
 from napari_cellpheno.results.figures.composites import thumbnail
 from napari_cellpheno.results.report.tables import format_audit
 from napari_cellpheno.results.stats.audit import AuditResult

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from napari_cellpheno.results.stats.intervals import Counts, Floats
+from napari_cellpheno.results.stats.metadata import groups_of
 from napari_cellpheno.results.stats.scoring.baseline.stratum import MIN_CONTROLS, MIN_SAMPLES
 from napari_cellpheno.results.stats.scoring.robust import MAD_TO_SD
 from napari_cellpheno.results.stats.scoring.scales import Scaled
@@ -31,7 +32,6 @@ def _standardised(
 
 def _padded_rows(group: Counts) -> Counts:
     """The rows of each group, as a row of a matrix that is filled up with -1."""
-    group = np.unique(group, return_inverse=True)[1]
     sizes = np.bincount(group)
     rows = np.full((len(sizes), sizes.max()), -1)
     rows[np.arange(sizes.max()) < sizes[:, None]] = np.argsort(group, kind="stable")
@@ -47,7 +47,7 @@ def _b_scores(values: "pd.Series[float]", wells: pd.DataFrame) -> "pd.Series[flo
         return pd.Series(np.nan, values.index)
     # Grouping once saves most of the time.
     lines = [
-        _padded_rows(wells.groupby(["stratum", line]).ngroup()[residual.index].to_numpy())
+        _padded_rows(groups_of(wells[sample & enough], "stratum", line))
         for line in ("row", "column")
     ]
     polished = np.append(residual.to_numpy(float), np.nan)

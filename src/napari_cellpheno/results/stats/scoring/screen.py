@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_cellpheno.errors import CellphenoError
 from napari_cellpheno.results.stats.intervals import Counts
-from napari_cellpheno.results.stats.metadata import METADATA, PLATE, first_rows, groups_of
+from napari_cellpheno.results.stats.metadata import METADATA, PLATE, TIME, first_rows, groups_of
 from napari_cellpheno.results.stats.scoring.comparison import compare, with_gaps
 from napari_cellpheno.results.stats.scoring.effects import replicate_ssmd, toxic, well_effects
 from napari_cellpheno.results.stats.scoring.layout import Layout, names_genes, read_layout
@@ -26,7 +26,6 @@ from napari_cellpheno.results.stats.scoring.significance import (
     well_p_values,
 )
 from napari_cellpheno.results.stats.scoring.table import (
-    TIME,
     Readout,
     as_text,
     column_named,

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 from qtpy.QtCore import QTimer
-from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QComboBox
 
 from benchmarks.harness import print_table
@@ -26,7 +25,7 @@ from napari_cellpheno import Project
 from napari_cellpheno.project.models.queries import Fetch
 from napari_cellpheno.widgets.canvas.layers import MY_LABELS
 from napari_cellpheno.widgets.window import show_dock
-from tests.widgets.user import LEFT, User
+from tests.widgets.user import User
 
 REPEATS = 9
 
@@ -41,12 +40,13 @@ class Stopwatch:
         self.user = user
         self.seconds: dict[str, list[float]] = defaultdict(list)
         self.stalls: dict[str, list[float]] = defaultdict(list)
+        self.cpu: dict[str, list[float]] = defaultdict(list)
         self.beats: list[float] = []
         self._heart = QTimer(interval=5, timeout=lambda: self.beats.append(time.perf_counter()))
         self._heart.start()
 
     def time(self, action: Callable[[], object], shown: dict[str, Callable[[], bool]]) -> None:
-        start = time.perf_counter()
+        start, cpu_before = time.perf_counter(), time.process_time()
         waiting = dict(shown)
         self.beats = [start]
         action()
@@ -54,6 +54,7 @@ class Stopwatch:
         def all_shown() -> bool:
             for name in [name for name, condition in waiting.items() if condition()]:
                 self.seconds[name].append(time.perf_counter() - start)
+                self.cpu[name].append(time.process_time() - cpu_before)
                 del waiting[name]
             return not waiting
 
@@ -64,12 +65,20 @@ class Stopwatch:
     def time_until_idle(self, name: str, action: Callable[[], object]) -> None:
         self.time(action, {name: lambda: not self.user.session.busy})
 
-    def medians(self) -> dict[str, tuple[str, str]]:
-        return {name: (_median(s), _median(self.stalls[name])) for name, s in self.seconds.items()}
+    def summary(self) -> dict[str, list[str]]:
+        """By what is waited for: the median wait and CPU time, and the longest stall of all."""
+        return {
+            name: [
+                _ms(np.median, waits),
+                _ms(np.median, self.cpu[name]),
+                _ms(max, self.stalls[name]),
+            ]
+            for name, waits in self.seconds.items()
+        }
 
 
-def _median(seconds: list[float]) -> str:
-    return f"{1000 * np.median(seconds):,.0f} ms" if seconds else ""
+def _ms(statistic: Callable[[list[float]], float], seconds: list[float]) -> str:
+    return f"{1000 * statistic(seconds):,.0f} ms" if seconds else ""
 
 
 def pick(box: QComboBox, index: int) -> None:
@@ -127,13 +136,6 @@ def time_exploring(watch: Stopwatch) -> None:
     dock = user.go_to("Explore")
     tab, view = dock.plot, dock.plot.view
 
-    def drag(*fractions: tuple[float, float]) -> None:
-        first, *rest = (view.point(*at).toPoint() for at in fractions)
-        QTest.mousePress(view, LEFT, pos=first)
-        for point in rest:
-            QTest.mouseMove(view, point)
-        QTest.mouseRelease(view, LEFT, pos=rest[-1])
-
     for n in range(1, 4):
         watch.time_until_idle("A histogram of another feature", partial(pick, tab.across, n))
     for n in range(5, 8):
@@ -142,7 +144,7 @@ def time_exploring(watch: Stopwatch) -> None:
         choose = partial(pick, tab.split.box, tab.split.box.findText(split))
         watch.time_until_idle(f"A scatter plot by {split.lower()}", choose)
     for side in (0.6, 0.7, 0.8):
-        region = partial(drag, (0, 0), (side, 0), (side, side), (0, side))
+        region = partial(user.draw, view, (0, 0), (side, 0), (side, side), (0, side), wait=False)
         watch.time_until_idle("A selection, to the gallery and the image", region)
     watch.time_until_idle("A scatter plot with no sampling", tab.every_cell.click)
     watch.time_until_idle("A selection with no sampling", region)
@@ -167,8 +169,8 @@ def time_results(watch: Stopwatch) -> None:
         watch.time(results.threshold.stepUp, {"Results, at another threshold": shown})
 
 
-def measure(folder: Path) -> dict[str, tuple[str, str]]:
-    """By what is waited for: the median wait, and the median of its longest stalls."""
+def measure(folder: Path) -> dict[str, list[str]]:
+    """The `Stopwatch.summary` of a sitting with a project."""
     user = User()
     watch, layers = Stopwatch(user), user.viewer.layers
     opened = {
@@ -179,7 +181,7 @@ def measure(folder: Path) -> dict[str, tuple[str, str]]:
     for part in (time_labelling, time_gallery, time_plate_view, time_results, time_exploring):
         part(watch)
     user.close()
-    return watch.medians()
+    return watch.summary()
 
 
 def set_up(folder: Path) -> None:
@@ -196,7 +198,7 @@ def set_up(folder: Path) -> None:
         project.train()
 
 
-def waits_on(cells: int) -> dict[str, tuple[str, str]]:
+def waits_on(cells: int) -> dict[str, list[str]]:
     """`measure` on a screen of that size, in a new process so that no library is loaded yet."""
     with (
         tempfile.TemporaryDirectory() as name,
@@ -208,11 +210,9 @@ def waits_on(cells: int) -> dict[str, tuple[str, str]]:
 
 
 def main(largest: int = HT29_CELLS) -> None:
-    small, large = (waits_on(size) for size in (largest // 10, largest))
-    print_table(
-        ["Wait", f"{largest // 10:,} cells", "Stall", f"{largest:,} cells", "Stall"],
-        ([name, *small[name], *large[name]] for name in small),
-    )
+    for size in (largest // 10, largest):
+        rows = ([name, *times] for name, times in waits_on(size).items())
+        print_table([f"On {size:,} cells", "Wait", "CPU time", "Longest stall"], rows)
 
 
 if __name__ == "__main__":

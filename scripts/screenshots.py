@@ -42,6 +42,14 @@ def follow_tutorial(user):
     user.viewer.reset_view()
     photograph(user, "labelling")
 
+    explore = user.go_to("Explore")
+    user.search(explore.plot.across, "nucleus size")
+    user.search(explore.plot.up, "DNA brightness")
+    user.key("p", on=explore.plot.split.box)
+    user.draw(explore.plot.view, (0.02, 0.45), (0.4, 0.45), (0.4, 0.98), (0.02, 0.98))
+    user.viewer.reset_view()
+    photograph(user, "exploring")
+
     user.go_to("Gallery").parent().hide()
     results = user.go_to("Results")
     results.tabs.setCurrentWidget(results.doses)

@@ -13,15 +13,6 @@ from tests.widgets.user import CONTROL, LEFT, PLAIN, RIGHT
 AREA = "Nuclei_AreaShape_Area"
 
 
-def drag(user, view, *fractions):
-    first, *rest = (view.point(*at).toPoint() for at in fractions)
-    QTest.mousePress(view, LEFT, pos=first)
-    for point in rest:
-        QTest.mouseMove(view, point)
-    QTest.mouseRelease(view, LEFT, pos=rest[-1])
-    user.wait()
-
-
 def click_row(user, rows, position):
     QTest.mouseClick(rows.viewport(), LEFT, pos=rows.visualItemRect(rows.item(position)).center())
     user.wait()
@@ -35,7 +26,7 @@ def test_from_a_plot_and_the_map_to_gates_and_labels(user, project, tmp_path, mo
 
     # A range of a histogram, dragged past its end, is in the gallery and ringed on the image.
     user.search(tab.across, "nucleus size")
-    drag(user, view, (0.5, 0.5), (0.8, 0.5), (1.02, 0.5))
+    user.draw(view, (0.5, 0.5), (0.8, 0.5), (1.02, 0.5))
     [threshold] = selected.selection.conditions
     assert (threshold.feature, threshold.high) == (AREA, None)
     assert [tile.place for tile in user.go_to("Gallery").grid.tiles] == selected.places != []
@@ -73,7 +64,7 @@ def test_from_a_plot_and_the_map_to_gates_and_labels(user, project, tmp_path, mo
     assert "beyond the axes" in view.caption.text()
     QTest.mouseClick(view, RIGHT)
     user.wait()
-    drag(user, view, (0, 0), (1, 0), (0, 1))
+    user.draw(view, (0, 0), (1, 0), (0, 1))
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "a.pdf"), ""))
     user.press(view.save_button)
     saved = pd.read_csv(tmp_path / "a-data.csv")
@@ -144,7 +135,7 @@ def test_a_renamed_channel_is_plotted_by_phenotype_and_a_drawn_gate_shows_on_the
     assert gallery.bar.kind.currentData() is None, "no query found it"
     assert dock.findChild(QScrollArea).verticalScrollBar().maximum() == 0
 
-    drag(user, view, (0, 0), (0.9, 0), (0, 0.9))
+    user.draw(view, (0, 0), (0.9, 0), (0, 0.9))
     user.press(selected.gate_button)
     dialog = dock.findChild(GateDialog)
     QTest.keyClicks(dialog.name, "Corner")

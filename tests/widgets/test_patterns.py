@@ -56,7 +56,7 @@ def test_stacks_are_labelled_on_slices_in_3d_and_in_the_gallery(user):
     user.wait()
     assert user.learning.shown.validation.accuracy > 0.85
     gallery = user.go_to("Gallery")
-    gallery.show_places(places := user.learning.model_state.examples.places[-5:])
+    gallery.show_places(places := user.learning.model_state.examples.places[-5:], "Labelled")
     user.wait()
     assert all(tile.label and tile.crop.inside.any() for tile in gallery.grid.tiles)
     user.key(Qt.Key.Key_Return, on=gallery.grid)

@@ -101,6 +101,16 @@ class User:
         QTest.keyClicks(picker.box, words)
         self.key(Qt.Key.Key_Return, on=picker.box)
 
+    def draw(self, plot_view, *fractions, wait=True):
+        """Drag through points of a plot, given in fractions of its axes."""
+        first, *rest = (plot_view.point(*at).toPoint() for at in fractions)
+        QTest.mousePress(plot_view, LEFT, pos=first)
+        for point in rest:
+            QTest.mouseMove(plot_view, point)
+        QTest.mouseRelease(plot_view, LEFT, pos=rest[-1])
+        if wait:
+            self.wait()
+
     def move_onto(self, widget):
         """Through the window, as a real mouse comes, so that Qt's own routing takes part."""
         for step in (0, 9):

@@ -123,14 +123,17 @@ def search_features(
 
     >>> search_features(["Cells_AreaShape_Area", "Nuclei_AreaShape_Area"], "size of the nucleus")
     ['Nuclei_AreaShape_Area']
+    >>> both = [f"Nuclei_Intensity_{kind}Intensity_DNA" for kind in ("Integrated", "Mean")]
+    >>> search_features(both, "DNA brightness")[0]
+    'Nuclei_Intensity_MeanIntensity_DNA'
     """
     wanted = [word for word in _words(text) if word not in _FILLERS]
 
-    def rank(feature: str) -> tuple[bool, bool, int]:
+    def rank(feature: str) -> tuple[bool, bool, int, int]:
         name = _words(everyday_name(feature, channels))
         unnamed = sum(word not in name for word in wanted)
         is_meant = _words(text) in (name, _words(feature))
-        return not is_meant, usual_name(feature) is None, unnamed
+        return not is_meant, usual_name(feature) is None, unnamed, len(name) if wanted else 0
 
     def answers(feature: str) -> bool:
         keywords = _all_keywords(feature, channels) if wanted else ()

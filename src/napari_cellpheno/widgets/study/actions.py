@@ -81,4 +81,4 @@ class StudyActions(QWidget):
         )
 
     def _show(self, places: list[Place]) -> None:
-        show_dock(self._bench.viewer, "Gallery").show_places(places)
+        show_dock(self._bench.viewer, "Gallery").show_places(places, "From the comparison")

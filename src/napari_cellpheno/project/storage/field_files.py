@@ -252,11 +252,14 @@ def _narrowest(masks: Masks) -> type[np.integer]:
 
 def write_masks(path: Path, masks: Masks) -> None:
     """Write label images as one TIFF, with a page or a stack for each."""
-    stack = np.stack(list(masks.values()), dtype=_narrowest(masks), casting="unsafe")
+    dtype, [shape] = _narrowest(masks), {mask.shape for mask in masks.values()}
+    planes = (plane for mask in masks.values() for plane in mask.reshape(-1, *shape[-2:]))
     with replacing(path) as partial:
         tifffile.imwrite(
             partial,
-            stack,
+            (plane.astype(dtype) for plane in planes),  # one at a time, to spare memory
+            shape=(len(masks), *shape),
+            dtype=dtype,
             photometric="minisblack",
             compression="zstd",
             compressionargs={"level": 1},

@@ -33,7 +33,7 @@ def time_window(folder: Path) -> tuple[float, float, float, float]:
     show_dock(user.viewer, "Results")
     user.wait(lambda: results.settled and results.outcome)
     shown, cpu = time.perf_counter(), time.process_time() - start_cpu
-    results.threshold.setValue(60)
+    results.threshold.stepUp()
     user.wait(lambda: results.settled and results.outcome)
     again = time.perf_counter() - shown
     user.close()

@@ -59,14 +59,15 @@ def test_only_code_that_an_earlier_install_cached_is_dropped(tmp_path):
         import os
         from pathlib import Path
         from napari_cellpheno import kernel
-        from napari_cellpheno.classifiers.scaling import _shift
+        from napari_cellpheno.classifiers.solver import _shuffle
 
-        folder = Path(_shift.stats.cache_path)
+        folder = Path(_shuffle.stats.cache_path)
         for name in ("old.nbc", "new.nbc"):
             (folder / name).touch()
         os.utime(folder / "old.nbc", (1e9, 1e9))
-        kernel.drop_outdated_code()
-        print(*(file.name for file in folder.iterdir()), kernel.cache_is_cold())
+        with kernel.dropping_outdated_code():
+            _shuffle.compile("(uint64[::1], int64, uint64)")
+        print(*(file.name for file in folder.glob("???.nbc")), kernel.cache_is_cold())
         kernel.mark_cache_warm()
         print(kernel.cache_is_cold())"""
     assert in_new_install(tmp_path, script).split() == ["new.nbc", "True", "False"]

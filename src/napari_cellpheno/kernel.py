@@ -5,14 +5,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numba.core.event
 
 _F = TypeVar("_F", bound=Callable[..., object])
-
-_cache_folders: set[Path] = set()
 
 
 def kernel(function: _F) -> _F:
@@ -31,11 +29,9 @@ def _compiled(function: _F, fastmath: bool | set[str]) -> _F:
         return cast(_F, decorator(function))
 
     try:
-        compiled = jit(cache=True)
+        return jit(cache=True)
     except RuntimeError:  # numba can write neither beside the source nor in the user's home
         return jit(cache=False)
-    _cache_folders.update(filter(None, [_cache_folder(compiled)]))
-    return compiled
 
 
 def _cache_folder(compiled: object) -> Path | None:
@@ -66,36 +62,49 @@ def mark_cache_warm() -> None:
         mark.touch()
 
 
-def drop_outdated_code() -> None:
-    """Delete what an earlier install cached for the kernels that are defined so far.
+@contextmanager
+def dropping_outdated_code() -> Iterator[None]:
+    """Before each kernel is compiled, delete what an earlier install cached beside it.
 
     numba lists new code just before it writes it, and another process could load the old instead.
     """
     installed = _installed_at()
-    for file in (file for folder in _cache_folders for file in folder.glob("*.nbc")):
-        with suppress(OSError):
-            if file.stat().st_mtime < installed:
-                file.unlink()
+
+    def drop(compiled: object) -> None:
+        folder = _cache_folder(compiled)
+        is_ours = getattr(compiled, "__module__", "").startswith(__package__)
+        for file in folder.glob("*.nbc") if folder and is_ours else ():
+            with suppress(OSError):
+                if file.stat().st_mtime < installed:
+                    file.unlink()
+
+    with _before_compiling(drop):
+        yield
 
 
 @contextmanager
 def announcing_compilation(announce: Callable[[str], None]) -> Iterator[None]:
     """Say once, from whichever thread compiles, why the first run on a computer is slow."""
-    with numba.core.event.install_listener("numba:compile", _CompilationListener(announce)):
+    messages = ["Compiling for this computer. This happens once and takes a moment."]
+
+    def announce_first(compiled: object) -> None:
+        if messages:  # numba compiles under a lock, so two threads cannot both pass
+            announce(messages.pop())
+
+    with _before_compiling(announce_first):
         yield
 
 
-class _CompilationListener(numba.core.event.Listener):
-    """Calls `announce` when the first compilation starts."""
+@contextmanager
+def _before_compiling(call: Callable[[object], None]) -> Iterator[None]:
+    """Make a call with each function that numba starts to compile."""
 
-    def __init__(self, announce: Callable[[str], None]) -> None:
-        self._announce = announce
-        self._announced = False
+    class Listener(numba.core.event.Listener):
+        def on_start(self, event: Any) -> None:
+            call(event.data["dispatcher"])
 
-    def on_start(self, event: object) -> None:
-        if not self._announced:  # numba compiles under a lock, so two threads cannot both pass
-            self._announced = True
-            self._announce("Compiling for this computer. This happens once and takes a moment.")
+        def on_end(self, event: object) -> None:
+            pass
 
-    def on_end(self, event: object) -> None:
-        pass
+    with numba.core.event.install_listener("numba:compile", Listener()):
+        yield

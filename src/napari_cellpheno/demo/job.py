@@ -4,6 +4,7 @@ from pathlib import Path
 
 from napari_cellpheno.demo.plate import DemoFiles, write_plate
 from napari_cellpheno.demo.stacks import write_patterns
+from napari_cellpheno.demo.warm_up import finish_compiling
 from napari_cellpheno.parallel import owning_process
 from napari_cellpheno.plates import open_plate
 from napari_cellpheno.progress import Progress, silent
@@ -47,6 +48,7 @@ def start_demo(folder: Path, progress: Progress = silent) -> Project:
 def finish_demo(project: Project, progress: Progress = silent) -> str:
     """Measure, label, train, classify and export, and say so. Earlier labels are kept."""
     files = DemoFiles(project.folder)
+    finish_compiling(progress)
     with owning_process():  # other processes would take longer to start than this takes
         project.run(workers=1, progress=progress)
     if len(project.labels.counts()) < 2:

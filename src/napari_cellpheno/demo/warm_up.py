@@ -1,4 +1,4 @@
-"""Compiling the usual kernels ahead of their use, by doing the job on one drawn field.
+"""Compiling the usual kernels ahead of their use, by doing each step of the job on a little input.
 
 It runs in a process of its own, since compiling in a thread would slow the window.
 """
@@ -7,16 +7,34 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from functools import cache
 
-from napari_cellpheno import kernel
+import numpy as np
+
+from napari_cellpheno import classifiers, features, kernel, segmentation
+from napari_cellpheno.progress import Progress
+
+_STEP = "Compiling for this computer, once"
+
+_started: list[threading.Thread] = []
 
 
-@cache
 def compile_ahead() -> None:
-    """Start to fill the cache of kernels, unless that has been done. Nothing waits for it."""
-    if kernel.cache_is_cold():
-        threading.Thread(target=_run_process, daemon=True).start()
+    """Start to fill the cache of kernels, unless that has been done. Nothing has to wait for it."""
+    if not _started and kernel.cache_is_cold():
+        _started.append(threading.Thread(target=_run_process, daemon=True))
+        _started[0].start()
+
+
+def finish_compiling(progress: Progress) -> None:
+    """Take the last steps off `compile_ahead` and wait for it, so as not to compile twice."""
+    if _started and (waiting := _started[0]).is_alive():
+        for step in (_segment, _classify):
+            progress(_STEP, 0, 1)
+            step()
+        while waiting.is_alive():
+            progress(_STEP, 0, 1)
+            waiting.join(0.1)
+        progress(_STEP, 1, 1)
 
 
 def _run_process() -> None:
@@ -32,32 +50,33 @@ def _run_process() -> None:
         )
 
 
-def warm_up() -> None:
-    """Measure, train and segment. That comes last, as a user who is ahead compiles it first."""
-    import numpy as np
+def _measure() -> None:
+    squares = np.arange(1, 5, dtype=np.int32).reshape(2, 2)
+    cells, nuclei = (
+        np.kron(squares, np.pad(np.ones((48 - 2 * gap,) * 2, np.int32), gap)) for gap in (4, 12)
+    )
+    dna, body = np.random.default_rng(0).integers(4096, size=(2, *cells.shape), dtype=np.uint16)
+    features.measure_cells({"DNA": dna, "Actin": body}, {"Nuclei": nuclei, "Cells": cells})
 
-    from napari_cellpheno import classifiers, features, segmentation
+
+def _classify() -> None:
+    X, rows = np.random.default_rng(0).random((64, 8), np.float32), np.arange(64)
+    classifiers.retrain(X, rows % 2, wells=rows // 8)
+    classifiers.RbfSVM().fit(X, rows % 2).predict(X)
+
+
+def _segment() -> None:
     from napari_cellpheno.demo.drawing import draw_field
-    from napari_cellpheno.segmentation.illumination import GRID, correct_illumination
-
-    measure, retrain = features.measure_cells, classifiers.retrain
-    segment_nuclei, segment_cells = segmentation.segment_nuclei, segmentation.segment_cells
-    kernel.drop_outdated_code()  # of the modules that were just loaded
+    from napari_cellpheno.segmentation.illumination import GRID
 
     images, _ = draw_field(np.random.default_rng(0), {"Interphase": 1}, 40)
-    squares = np.arange(1, 65, dtype=np.int32).reshape(8, 8)
-    cells, nuclei = (
-        np.kron(squares, np.pad(np.ones((56 - 2 * gap,) * 2, np.int32), gap)) for gap in (8, 16)
-    )
-    table = measure(images, {"Nuclei": nuclei, "Cells": cells})
-    rows = np.arange(len(table))
-    X, y = table.to_numpy(np.float32), rows % 2
-    retrain(X, y, wells=rows // 8)
-    classifiers.RbfSVM().fit(X, y).predict(X)
-    correct_illumination(images["DNA"], np.ones((2, GRID, GRID)))
-    segment_cells(images["Actin"], segment_nuclei(images["DNA"]))
-    kernel.mark_cache_warm()
+    segmentation.correct_illumination(images["DNA"], 1.0 + np.indices((GRID, GRID)))
+    segmentation.segment_cells(images["Actin"], segmentation.segment_nuclei(images["DNA"]))
 
 
 if __name__ == "__main__":
-    warm_up()
+    with kernel.dropping_outdated_code():
+        _measure()
+        _classify()
+        _segment()
+    kernel.mark_cache_warm()

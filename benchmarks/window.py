@@ -44,6 +44,8 @@ class Stopwatch:
         self.beats: list[float] = []
         self._heart = QTimer(interval=5, timeout=lambda: self.beats.append(time.perf_counter()))
         self._heart.start()
+        self.painted = None
+        user.canvas.frameSwapped.connect(lambda: setattr(self, "painted", user.learning.overlay))
 
     def time(self, action: Callable[[], object], shown: dict[str, Callable[[], bool]]) -> None:
         start, cpu_before = time.perf_counter(), time.process_time()
@@ -101,8 +103,8 @@ def click(watch: Stopwatch, nth: int) -> None:
 
 
 def move(watch: Stopwatch, name: str, action: Callable[[], object]) -> None:
-    learning, view = watch.user.learning, watch.user.session.view
-    watch.time(action, {name: lambda: learning.overlay and learning.overlay.view is not view})
+    view = watch.user.session.view
+    watch.time(action, {name: lambda: watch.painted and watch.painted.view is not view})
 
 
 def time_labelling(watch: Stopwatch) -> None:

@@ -44,6 +44,11 @@ class PlateSample:
     @classmethod
     def of(cls, catalog: Catalog, plate_id: int, population: Population) -> Self | None:
         """The sample of a population, or None if too few of its cells are measured."""
+        key = cls, plate_id, population
+        return catalog.field_table.kept(key, lambda: cls._drawn(catalog, plate_id, population))
+
+    @classmethod
+    def _drawn(cls, catalog: Catalog, plate_id: int, population: Population) -> Self | None:
         roles = roles_of(catalog, plate_id)
         wanted = {"negative"} if population == "controls" else {"negative", "positive", "sample"}
         if population == "controls" and "negative" not in roles.values():

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json
@@ -23,6 +23,8 @@ IN_USE = f"NOT retired AND NOT {ON_REMOVED_PLATE}"
 
 UserInput: TypeAlias = Literal["imported_masks", "corrected", "imported_cells"]
 """What the user can supply for a field."""
+
+_T = TypeVar("_T")
 
 _FIELD_JSON = TypeAdapter(Field)
 
@@ -45,10 +47,10 @@ class FieldTable:
     def __init__(self, database: Database, recipe_digest: Callable[[], str]) -> None:
         self._database = database
         self._recipe_digest = recipe_digest
-        self._listed: tuple[object, dict[object, list[FieldRecord]]] = (None, {})
+        self._listed: tuple[object, dict[object, Any]] = (None, {})
         stored = [name for name in FieldRecord._fields if name not in _EXPRESSIONS]
         database.watch("fields", [*stored, "position", "recipe", "retired"])
-        database.watch("plates", ["name", "removed"])
+        database.watch("plates", ["name", "removed", "plate_map", "roles"])
 
     def in_use(self) -> list[FieldRecord]:
         """The fields of every plate that is not removed, in plate order."""
@@ -201,13 +203,18 @@ class FieldTable:
 
     def _kept(self, condition: str, *values: object) -> list[FieldRecord]:
         """`_select`, kept until a field changes: listing a screen takes a tenth of a second."""
-        revision, lists = self._listed
+        return list(self.kept((condition, values), lambda: self._select(condition, *values)))
+
+    def kept(self, key: object, make: Callable[[], _T]) -> _T:
+        """What `make` gave for a key, until a field, the recipe, a plate map or a role changes."""
+        revision, made = self._listed
         if revision != (latest := (self._database.revision(), self._recipe_digest())):
-            lists = {}
-            self._listed = latest, lists
-        if (condition, values) not in lists:
-            lists[condition, values] = self._select(condition, *values)
-        return list(lists[condition, values])
+            made = {}
+            self._listed = latest, made
+        if key not in made:
+            made[key] = make()
+        found: _T = made[key]
+        return found
 
     def _select(self, condition: str, *values: object) -> list[FieldRecord]:
         query = f"""SELECT {_RECORD_COLUMNS} FROM fields JOIN plates ON plates.id = plate_id

@@ -19,7 +19,7 @@ _SMALLEST = 12  # pixels
 
 
 class Rings:
-    """A Points layer that is added when it is first needed.
+    """A Points layer that is added when a plot is first shown.
 
     If the user deletes it, it stays away until `allow` is called for a new selection.
     """
@@ -33,6 +33,11 @@ class Rings:
         """Let the layer come back."""
         if self.layer not in self._viewer.layers:
             self.layer = None
+
+    def prepare(self, view: FieldView | None) -> None:
+        """Add the layer now, if there has been none, so that a selection need not wait for it."""
+        if self.layer is None and view and view.cells:
+            self.layer = self._added(view.cells.points.shape[1])
 
     def clear(self) -> None:
         if self.layer is not None and len(self.layer.data):

@@ -44,6 +44,7 @@ class FollowingTab(QWidget):
         self.view.dragged.connect(self._select)
         self.view.clicked.connect(self._select_nearest)
         self.view.cleared.connect(selected.clear)
+        self.view.ready.connect(lambda: selected.rings.prepare(session.view))
         self.split.changed.connect(self.refresh)
         selected.changed.connect(self._mark)
         session.project_changed.connect(self._forget)

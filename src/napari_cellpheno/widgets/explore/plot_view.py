@@ -52,6 +52,8 @@ class PlotView(QWidget):
     clicked = Signal(object, object)
     """The plot as it was shown, and a point in fractions of its axes."""
     cleared = Signal()
+    ready = Signal()
+    """A plot has been drawn."""
 
     def __init__(self, session: Session, name: str) -> None:
         super().__init__()
@@ -120,6 +122,7 @@ class PlotView(QWidget):
             self.caption.setText(drawn.caption)
             self.save_button.offer(partial(plot.figure, marked), self._name)
             self.update()
+            self.ready.emit()
 
         self._queue.submit(draw, show, supersede=True)
 

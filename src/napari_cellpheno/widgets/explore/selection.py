@@ -99,8 +99,9 @@ class SelectionBar(QWidget):
         self.changed.emit()
 
     def _show(self, selected: _Selected) -> None:
+        gallery = show_dock(self._bench.viewer, "Gallery")  # before any thread competes with it
         self._adopt(selected)
-        show_dock(self._bench.viewer, "Gallery").show_places(self.places, "Selected in Explore")
+        gallery.show_places(self.places, "Selected in Explore")
         self.rings.allow()
         if len(selected.selection) == 1:
             self.rings.clear()

@@ -263,7 +263,9 @@ def write_masks(path: Path, masks: Masks) -> None:
             photometric="minisblack",
             compression="zstd",
             compressionargs={"level": 1},
-            metadata={"objects": list(masks)},
+            # Left to describe the file, tifffile takes masks one pixel wide for a single page.
+            description=json.dumps({"shape": [len(masks), *shape], "objects": list(masks)}),
+            metadata=None,
             maxworkers=1,
         )
 

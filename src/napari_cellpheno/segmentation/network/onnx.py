@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_cellpheno.segmentation.filters2d import Image
 
@@ -43,10 +44,12 @@ class Graph:
         self._parts.append(_field(1, node))
         return name
 
-    def model(self, planes: int, output: str) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:
-        """The bytes of a model that takes one image of so many planes, of any size."""
-        # OpenCV before 5 needs a size to check the graph with, and then takes any other.
-        sides: list[int | str] = ["height", "width"] if cv2.getVersionMajor() >= 5 else [64, 64]
+    def model(self, planes: int, side: int, output: str) -> NDArray[np.uint8]:
+        """The bytes of a model that takes one image of so many planes, of any size.
+
+        OpenCV before 5 needs a `side` that suits the graph to check it with, then takes any other.
+        """
+        sides: list[int | str] = ["height", "width"] if cv2.getVersionMajor() >= 5 else [side] * 2
         ends = _field(11, _tensor(self.INPUT, [1, planes, *sides]))
         ends += _field(12, _tensor(output, [1, "planes", "rows", "columns"]))
         graph = b"".join(self._parts) + _field(2, "network") + ends

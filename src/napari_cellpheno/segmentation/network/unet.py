@@ -50,8 +50,8 @@ class UNet:
         if not hasattr(self._per_thread, "network"):
             self._per_thread.network = self._built()
         network = self._per_thread.network
-        padding = [(0, 0), *((0, -side % 2**self._levels) for side in planes.shape[1:])]
-        network.setInput(np.pad(planes, padding)[None])
+        padding = [(0, 0), *((1, 1 + -side % 2**self._levels) for side in planes.shape[1:])]
+        network.setInput(_in_blocks(np.pad(planes, padding)[None]))
         [blocks] = network.forward()
         rows, columns = blocks.shape[1:]
         predicted = np.empty((4, 2 * rows, 2 * columns), np.float32)
@@ -61,9 +61,10 @@ class UNet:
 
     def _built(self) -> cv2.dnn.Net:
         graph = Graph()
+        weights = self.weights | {"down0.weight": _in_blocks(self.weights["down0.weight"])}
 
         def convolved(name: str, x: str, stride: int = 1) -> str:
-            weight, bias = (self.weights[f"{name}.{kind}"] for kind in ("weight", "bias"))
+            weight, bias = (weights[f"{name}.{kind}"] for kind in ("weight", "bias"))
             size = weight.shape[-1]
             return graph.apply(
                 "Conv",
@@ -83,13 +84,22 @@ class UNet:
 
         x, skips = graph.INPUT, []
         for level in range(self._levels):
-            x = layer(f"encode{level}", layer(f"down{level}", x, stride=2))
+            x = layer(f"encode{level}", layer(f"down{level}", x, stride=2 if level else 1))
             skips.append(x)
         for level in reversed(range(self._levels - 1)):
             x = graph.apply("Add", doubled(convolved(f"up{level}", x)), skips[level])
             x = layer(f"decode{level}", x)
-        planes = self.weights["down0.weight"].shape[1]
-        return cv2.dnn.readNetFromONNX(graph.model(planes, convolved("head", x)))
+        planes, side = weights["down0.weight"].shape[1], 2**self._levels + 1
+        return cv2.dnn.readNetFromONNX(graph.model(planes, side, convolved("head", x)))
+
+
+def _in_blocks(planes: Image) -> Image:
+    """(any, plane, y, x) values at half size, with a plane for each corner of a 2 × 2 block.
+
+    Rearranged so, the image and the first filters give the same result with no stride. OpenCV
+    works on eight planes at a time, and computes that several times as fast.
+    """
+    return np.concatenate([planes[..., y::2, x::2] for y, x in np.ndindex(2, 2)], axis=1)
 
 
 def levels_of(weights: Mapping[str, Image]) -> int:

@@ -94,7 +94,7 @@ def test_the_saved_model_is_painted_while_labelled_fields_are_read(user, labelle
     user.process_until(lambda: user.learning.overlay)
     assert user.learning.model_state is None
     assert user.learning.overlay.model.digest == model.digest
-    user.process_until(lambda: not user.session.drawing and not user.session.is_filling_tables())
+    user.process_until(lambda: not user.session.canvas_busy)
     assert user.bench.canvas.layers[PHENOTYPES].features["Phenotype"].ne("").all()
     shown.set()
 

@@ -9,6 +9,7 @@ import tifffile
 from matplotlib.colors import to_rgb
 from napari.layers import Layer
 from qtpy.QtCore import QPoint, Qt
+from qtpy.QtGui import QOpenGLContext
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QLineEdit
 
@@ -166,3 +167,21 @@ def test_the_project_is_named_packed_found_again_and_keeps_its_look(
 
     user.choose(menu, f"Kinases  ({first}")
     assert user.session.project.folder == first
+
+
+def test_the_caption_brings_in_few_new_letters_at_a_time(user, labelled):
+    labelled.train()
+    overlay, written = user.viewer.canvas.overlays.text, []
+    overlay.events.text.connect(lambda: written.append(overlay.text))
+    user.open(labelled.folder)
+    assert written[-1] == f"{user.session.view.field} · {user.learning.caption}"
+    letters = [len(set("".join(written[:end]))) for end in range(len(written) + 1)]
+    assert max(np.diff(letters)) == 4
+
+
+def test_a_removed_layer_is_deleted_in_the_context_that_drew_it(user):
+    layer = user.viewer.add_image(np.zeros((8, 8)))
+    user.wait()
+    user.canvas.doneCurrent()  # as after Qt has painted the window
+    user.viewer.layers.remove(layer)
+    assert QOpenGLContext.currentContext() is user.canvas.context()

@@ -141,6 +141,7 @@ class User:
     def hover(self, x, y):
         self.mouse(QEvent.Type.MouseMove, self.point(x, y), _NONE, _NONE)
         QTest.qWait(50)
+        self.process_until(lambda: not self.session.canvas_busy)
 
     def drag(self, x, y, by=(0, 0), button=LEFT, wait=True):
         start = self.point(x, y)

@@ -11,6 +11,7 @@ from app_model.types import KeyCode, KeyMod
 from napari.components.overlays import TextOverlay
 from qtpy.QtCore import QObject, Signal
 
+from napari_cellpheno.widgets.canvas.caption import Caption
 from napari_cellpheno.widgets.canvas.layers import Canvas
 from napari_cellpheno.widgets.state.live_model import Learning
 from napari_cellpheno.widgets.state.session import Session
@@ -50,6 +51,7 @@ class Bindings(QObject):
         self._session = session
         self._learning = learning
         self._canvas = canvas
+        self._caption = Caption(viewer, session)
         self._hovered: int | None = None
         self._bound: list[Any] = []
         self._is_attended = False
@@ -82,6 +84,7 @@ class Bindings(QObject):
 
     def close(self) -> None:
         """Remove every binding from the viewer and its layers."""
+        self._caption.close()
         self._viewer.mouse_drag_callbacks.remove(self._press)
         self._viewer.mouse_move_callbacks.remove(self._move)
         self._viewer.events.mouse_over_canvas.disconnect(self._forget_hover)
@@ -185,8 +188,7 @@ class Bindings(QObject):
         if row is not None:
             gated = view.in_gates(self._session.gates).items()
             lines += [f"This cell is in the gate {name}" for name, inside in gated if inside[row]]
-        text = self._viewer.canvas.overlays.text
-        text.update({"text": "\n".join(lines), "visible": True, "position": "top_left"})
+        self._caption.show("\n".join(lines))
 
 
 def _ignoring_owner(action: Callable[[], None]) -> Callable[[object], None]:

@@ -34,6 +34,7 @@ from napari_cellpheno.widgets.canvas.markers import (
     markers_of,
     markers_table,
 )
+from napari_cellpheno.widgets.canvas.opengl import make_canvas_current
 from napari_cellpheno.widgets.canvas.user_layers import UserLayers
 from napari_cellpheno.widgets.state.field_view import FieldView
 from napari_cellpheno.widgets.state.live_model import Learning, Overlay
@@ -86,7 +87,7 @@ class Canvas(QObject):
         self._tables_soon.setSingleShot(True)
         self._tables_soon.setInterval(_TABLES_AFTER_MS)
         self._tables_soon.timeout.connect(self._write_tables)
-        session.is_filling_tables = self._tables_soon.isActive
+        session.drawing_timers.append(self._tables_soon)
         session.project_changed.connect(self._start_afresh)
         session.view_changed.connect(self._show_view)
         session.labels_changed.connect(self._show_labels)
@@ -94,6 +95,9 @@ class Canvas(QObject):
         learning.overlay_changed.connect(self._show_predictions)
         learning.style_changed.connect(self._show_predictions)
         viewer.dims.events.current_step.connect(self._follow_sliders)
+        viewer.layers.events.removing.connect(self._prepare_removal)
+        # napari reads its table of units for its first layer, so let that be before a plate opens.
+        QTimer.singleShot(0, lambda: Image(np.zeros((1, 1))))
 
     def close(self) -> None:
         """Stop drawing and following the viewer. The layers stay."""
@@ -101,6 +105,10 @@ class Canvas(QObject):
         self._tables_soon.stop()
         self._tables.forget()
         self._viewer.dims.events.current_step.disconnect(self._follow_sliders)
+        self._viewer.layers.events.removing.disconnect(self._prepare_removal)
+
+    def _prepare_removal(self) -> None:
+        make_canvas_current(self._viewer)
 
     def _start_afresh(self) -> None:
         self._steps = iter(())

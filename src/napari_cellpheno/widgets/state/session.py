@@ -94,7 +94,8 @@ class Session(QObject):
         self._wait_explained.connect(self._start_explanation)
         self.project: Project | None = None
         self.drawing = False
-        self.is_filling_tables: Callable[[], bool] = lambda: False
+        self.drawing_timers: list[QTimer] = []
+        """Each is active while some part of the canvas is yet to be brought up to date."""
         self.prepare_view: Callable[[FieldView], object] = lambda view: None
         """Called in the background with each field that is about to be shown."""
         self._reset()
@@ -127,7 +128,12 @@ class Session(QObject):
     @property
     def busy(self) -> bool:
         """Whether any job is running, or a field is being drawn."""
-        return self.drawing or self.is_filling_tables() or any(queue.busy for queue in self._queues)
+        return self.canvas_busy or any(queue.busy for queue in self._queues)
+
+    @property
+    def canvas_busy(self) -> bool:
+        """Whether the layers, their tables or the caption are yet to show the field in view."""
+        return self.drawing or any(timer.isActive() for timer in self.drawing_timers)
 
     @property
     def labelling(self) -> bool:

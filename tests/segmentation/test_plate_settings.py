@@ -68,6 +68,15 @@ def test_channels_by_content():
     assert propose_channels(samples, list("abcd")) == ("d", "c")
 
 
+def test_the_body_channel_is_the_one_around_the_nuclei_that_the_user_named():
+    sample = {}
+    for names, count, seed in (("ab", 40, 0), ("cd", 15, 1)):
+        dna, nuclei = field(16, count, seed=seed, room=20)
+        sample |= zip(names, (dna, photographed(expand_labels(nuclei, 12) > 0)), strict=True)
+    assert propose_channels([sample], list("abcd")) == ("a", "b")
+    assert propose_channels([sample], list("abcd"), dna="c") == ("c", "d")
+
+
 def test_no_channels():
     with pytest.raises(CellphenoError, match="no channels"):
         propose_channels([], [])

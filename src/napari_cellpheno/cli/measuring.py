@@ -230,7 +230,7 @@ def run(
             _say_plate(plate if axes else as_remembered(project.catalog, plate))
         if axes and not found:
             project.set_axes(axes)
-        added = [project.add_plate(plate) for plate in found]
+        added = [project.add_plate(plate, nuclei=nuclei) for plate in found]
         for name in (plate.name for plate in added if plate.removed):
             warn(f"{name} was removed, and is left out. See `cellpheno plates PROJECT --restore`.")
         project.protect(*filter(Path.is_file, sources))

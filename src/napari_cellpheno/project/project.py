@@ -263,7 +263,7 @@ class Project:
         changes = {key: value for key, value in look.items() if value is not None}
         channel_looks.set_channel(self.catalog, channel, changes)
 
-    def add_plate(self, plate: plates.Plate) -> PlateRecord:
+    def add_plate(self, plate: plates.Plate, *, nuclei: str | int | None = None) -> PlateRecord:
         """Add a plate. One that is known gains its new fields, and is followed if it has moved.
 
         One that was removed stays so, since whole folders of plates are added again and again.
@@ -272,6 +272,9 @@ class Project:
         ----------
         plate
             From `open_plate`. Its channels and pixel size must be those of the other plates.
+        nuclei
+            For a project's first plate, the DNA channel: a name, or a number from 1. By default
+            the images decide. Afterwards, change it with `recipe_with`.
 
         Returns
         -------
@@ -279,7 +282,7 @@ class Project:
             The plate as the project knows it.
         """
         plate = with_agreed_axes(self.catalog, plate)
-        added = self.catalog.plate(add_plate(self.catalog, plate))
+        added = self.catalog.plate(add_plate(self.catalog, plate, nuclei=nuclei))
         remember(self.folder)
         self.protect(*plate.root.glob("load_data*.csv"))
         if not added.plate_map and (exported := plates.find_plate_map(plate)):

@@ -24,7 +24,7 @@ FieldImages = Mapping[str, Image]
 
 
 def propose_channels(
-    samples: Sequence[Mapping[str, ArrayLike]], names: Sequence[str]
+    samples: Sequence[Mapping[str, ArrayLike]], names: Sequence[str], dna: str | None = None
 ) -> tuple[str, str | None]:
     """Propose the DNA and cell body channels, from their names or else their content.
 
@@ -35,6 +35,8 @@ def propose_channels(
         absent: the first stained channel is then taken for DNA.
     names
         The names of the channels, in order.
+    dna
+        The DNA channel, if it is known. Only the body channel is then chosen.
 
     Returns
     -------
@@ -52,11 +54,11 @@ def propose_channels(
         raise CellphenoError("There are no channels to segment. Open a folder that holds images.")
     stained = [name for name in names if not names_stain(UNSTAINED, name)] or list(names)
     chosen = samples[:: math.ceil(len(samples) / MAX_FIELDS) or 1]
-    fields = [{name: _middle(f[name]) for name in stained if name in f} for f in chosen]
+    fields = [{name: _middle(f[name]) for name in f if name in {*stained, dna}} for f in chosen]
     if set(names) == COLOURS and _is_smear(fields):
-        return "Green", None  # stains absorb green, and the dark objects are whole cells
+        return dna or "Green", None  # stains absorb green, and the dark objects are whole cells
     unnamed = [name for name in stained if not best_named(CELL_BODY, [name])]
-    dna = _best(best_named(NUCLEAR, stained) or unnamed or stained, fields, _nuclear)
+    dna = dna or _best(best_named(NUCLEAR, stained) or unnamed or stained, fields, _nuclear)
     others = [name for name in stained if name != dna and not best_named(NUCLEAR, [name])]
     if not others:
         return dna, None

@@ -17,10 +17,16 @@ from napari_cellpheno.project.storage.records import PlateRecord
 FIELDS_FOR_CHANNELS = 6
 
 
-def add_plate(catalog: Catalog, plate: Plate, known: PlateRecord | None = None) -> int:
+def add_plate(
+    catalog: Catalog,
+    plate: Plate,
+    known: PlateRecord | None = None,
+    nuclei: str | int | None = None,
+) -> int:
     """Add a plate, or bring the project's record of it up to date. Returns its id.
 
-    Unless that record is given as `known`, it is found by the plate's pixels.
+    Unless that record is given as `known`, it is found by the plate's pixels. The first plate's
+    images decide the channels to segment, except for the DNA channel if `nuclei` names it.
     """
     from napari_cellpheno.segmentation.channels import middle_of  # it loads numba
 
@@ -36,7 +42,8 @@ def add_plate(catalog: Catalog, plate: Plate, known: PlateRecord | None = None) 
         samples.append((field, {name: middle_of(whole.pop(name)) for name in list(whole)}))
     optics = optics_of(plate, samples)
     if is_first:
-        dna, body = segmentation.propose_channels([images for _, images in samples], plate.channels)
+        images = [each for _, each in samples]
+        dna, body = segmentation.propose_channels(images, plate.channels, *optics.stains([nuclei]))
     elif difference := optics.mismatch(catalog.optics):
         raise CellphenoError(
             f"{plate.root} has {difference}, so its cells cannot be compared with those in "

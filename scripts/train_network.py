@@ -1,15 +1,15 @@
 """Train the network for nuclei, cells or micronuclei, and write its weights into the package.
 
 Run `python -m scripts.train_network nuclei` with PyTorch installed, which learns from scratch in a
-third of the time that `segmentation.network.learning` takes. One core needs about half an hour.
-The shipped weights for nuclei took their first 52,000 steps on more heavily varied fields.
-Those for micronuclei took their first 7,000 with larger drawn ones, and without chromocentres.
+third of the time that `segmentation.network.learning` takes. One core needs about an hour.
+The shipped weights for cells and micronuclei took batches of six crops, chosen evenly; those for
+micronuclei took their first 7,000 steps with larger drawn ones, and without chromocentres.
 """
 
 import argparse
 import time
-from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -37,9 +37,13 @@ from scripts.training.nuclei_fields import NucleiFields
 
 PACKAGE = Path(__file__).parents[1] / "src/napari_cellpheno/segmentation"
 FIELDS = {"nuclei": NucleiFields, "cells": CellFields, "micronuclei": MicronucleiFields}
-STEPS = {"nuclei": 80_000, "cells": 42_000, "micronuclei": 18_000}
-BATCH, LEARNING_RATE = 6, 4e-3
-POOL = 24_000  # crops are used again, as they are slow to make; fewer would be learnt by heart
+STEPS = {"nuclei": 156_000, "cells": 42_000, "micronuclei": 18_000}
+OWN_WIDTHS = {"nuclei": (16, 32, 64, 96)}
+BATCH, LEARNING_RATE = 8, 4e-3
+POOL = 30_000  # fewer crops would be learnt by heart
+HIGHEST_LOSS = 0.6  # crops with more are no more often chosen; many are wrongly outlined
+# Chosen by their loss to the end, crops teach that a lone nucleus is debris that nobody outlined.
+EVEN_FROM = 0.72  # of the steps
 
 
 def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
@@ -50,15 +54,15 @@ def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Seque
 class UNet(nn.Module):
     """The layers of `segmentation.network.unet`, with batch normalisation."""
 
-    def __init__(self) -> None:
+    def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
         self.down = nn.ModuleList(
-            [layer(2, WIDTHS[0], 4, 2), *(layer(a, b, 3, 2) for a, b in pairwise(WIDTHS))]
+            [layer(2, widths[0], 4, 2), *(layer(a, b, 3, 2) for a, b in pairwise(widths))]
         )
-        self.encode = nn.ModuleList(layer(width, width) for width in WIDTHS)
-        self.up = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(WIDTHS))
-        self.decode = nn.ModuleList(layer(width, width) for width in WIDTHS[:-1])
-        self.head = nn.Conv2d(WIDTHS[0], 4 * 4, 3, padding=1)
+        self.encode = nn.ModuleList(layer(width, width) for width in widths)
+        self.up = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
+        self.decode = nn.ModuleList(layer(width, width) for width in widths[:-1])
+        self.head = nn.Conv2d(widths[0], 4 * 4, 3, padding=1)
 
     def forward(self, x: Tensor) -> Tensor:
         skips = []
@@ -120,42 +124,72 @@ def crops(rng: Generator, fields: NucleiFields | CellFields | MicronucleiFields)
         yield as_crop(inputs[:, *box], truth[box], cover[box], side).astype(np.float16)
 
 
+class Pool:
+    """The latest crops, which are used several times, as they are slow to make.
+
+    Most are soon easy, so each can be chosen in proportion to the loss that it last had.
+    """
+
+    def __init__(self) -> None:
+        self.crops: dict[int, Image] = {}
+        self.losses = np.zeros(POOL)
+        self.added = 0
+
+    def extend(self, crops: Iterator[Image]) -> None:
+        for crop in crops:
+            self.crops[self.added % POOL], self.losses[self.added % POOL] = crop, HIGHEST_LOSS
+            self.added += 1
+
+    def choice(self, rng: Generator, *, evenly: bool) -> np.ndarray:
+        """The places of a batch of crops."""
+        if evenly:
+            return rng.integers(len(self.crops), size=BATCH)
+        total = np.cumsum(np.minimum(self.losses, HIGHEST_LOSS))
+        return np.searchsorted(total, total[-1] * rng.random(BATCH))
+
+
 def loss(predicted: Tensor, targets: Tensor, known: Tensor) -> Tensor:
-    entropy = functional.binary_cross_entropy_with_logits
-    foreground = entropy(predicted[:, 0], targets[:, 0], known)
-    touching = entropy(predicted[:, 3], targets[:, 3], known)
-    inside = known * (targets[:, 1:3] != 0).any(dim=1)
-    flow = ((predicted[:, 1:3] - targets[:, 1:3]).square().sum(dim=1) * inside).mean()
-    return foreground + FLOW_WEIGHT * flow + TOUCHING_WEIGHT * touching
+    """That of each crop."""
+    entropy = partial(functional.binary_cross_entropy_with_logits, reduction="none")
+    foreground = entropy(predicted[:, 0], targets[:, 0])
+    touching = entropy(predicted[:, 3], targets[:, 3])
+    inside = (targets[:, 1:3] != 0).any(dim=1)
+    flow = (predicted[:, 1:3] - targets[:, 1:3]).square().sum(dim=1) * inside
+    return (known * (foreground + FLOW_WEIGHT * flow + TOUCHING_WEIGHT * touching)).mean(dim=(1, 2))
 
 
-def train(objects: str, steps: int, checkpoint: Path, weights: Path) -> None:
+def train(objects: str, steps: int, checkpoint: Path, weights: Path, *, bfloat16: bool) -> None:
     """Train for so many steps, going on from the checkpoint if there is one."""
-    network = UNet().to(memory_format=torch.channels_last)
+    network = UNet(OWN_WIDTHS.get(objects, WIDTHS)).to(memory_format=torch.channels_last)
     hidden = {one[0].weight: None for one in network.modules() if isinstance(one, nn.Sequential)}
     others = [values for values in network.parameters() if values not in hidden]
     optimisers = Muon(list(hidden)), torch.optim.AdamW(others, fused=True)
     fields = FIELDS[objects](data_folder())
-    pool: deque[Image] = deque(maxlen=POOL)
+    pool = Pool()
     done = 0
     if checkpoint.exists():
         *states, done = torch.load(checkpoint)
         for part, state in zip((network, *optimisers), states, strict=True):
             part.load_state_dict(state)
     rng = np.random.default_rng(done)
-    while len(pool) < POOL / 16:
+    while pool.added < POOL / 16:
         pool.extend(crops(rng, fields))
     losses = []
     for step in range(done + 1, steps + 1):
         rate = LEARNING_RATE * learning_rate(step - 1, steps)
-        # Six crops give noisy statistics, so they are fixed for the last third.
+        # So few crops give noisy statistics, so they are fixed for the last third.
         network.train(step < 0.655 * steps)
-        if step % 2 == 0:
+        if step % 3 == 0:
             pool.extend(crops(rng, fields))
-        chosen = [mirrored(rng, pool[i]) for i in rng.integers(len(pool), size=BATCH)]
+        places = pool.choice(rng, evenly=step > EVEN_FROM * steps)
+        chosen = [mirrored(rng, pool.crops[place]) for place in places]
         batch = torch.from_numpy(np.stack(chosen)).permute(0, 3, 1, 2).contiguous()
         inputs = batch[:, :2].contiguous(memory_format=torch.channels_last)
-        error = loss(network(inputs).contiguous(), batch[:, 2:6], batch[:, 6])
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            predicted = network(inputs)
+        errors = loss(predicted.float().contiguous(), batch[:, 2:6], batch[:, 6])
+        pool.losses[places] = errors.detach().numpy()
+        error = errors.mean()
         network.zero_grad()
         error.backward()
         for optimiser in optimisers:
@@ -177,12 +211,14 @@ def main() -> None:
     parser.add_argument("--steps", type=int)
     parser.add_argument("--checkpoint", type=Path, default=Path("network.checkpoint"))
     parser.add_argument("--weights", type=Path)
+    parser.add_argument("--bfloat16", action="store_true", help="quicker on CPUs that have it")
     given = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     weights = given.weights or PACKAGE / given.objects / "weights.npz"
-    train(given.objects, given.steps or STEPS[given.objects], given.checkpoint, weights)
+    steps = given.steps or STEPS[given.objects]
+    train(given.objects, steps, given.checkpoint, weights, bfloat16=given.bfloat16)
 
 
 if __name__ == "__main__":

@@ -130,7 +130,9 @@ class Canvas:
         self.odd_fraction, self.huddling = rng.choice([0, 0.3, 0.5, 0.8]), rng.random()
         self.pallor = rng.uniform(0.2, 0.9) * (rng.random() < 0.1)
         self.texture, self.giants = rng.uniform(0, 1.5) ** 0.5, rng.choice([0, 0.1, 0.25])
-        if rng.random() < 0.2:  # a blood smear: flat, even cells with pale centres
+        if rng.random() < 0.2:  # fibroblasts or muscle, whose long nuclei are often smooth
+            self.stretch, self.texture = rng.uniform(2.5, 5.5), rng.uniform(0, 0.8)
+        elif rng.random() < 0.2:  # a blood smear: flat, even cells with pale centres
             self.pallor, self.flatness = rng.uniform(0.5, 1.3), rng.uniform(0.05, 0.3)
             self.gains, self.texture, self.odd_fraction = 0.12, 0.2, 0
 
@@ -193,10 +195,12 @@ def drawn_field(rng: Generator) -> tuple[Image, LabelImage, float]:
     """An image in which a usual nucleus is 1, its outlines, and their usual diameter."""
     diameter = rng.uniform(18, 24)
     canvas = Canvas(rng, diameter)
-    for _ in range(int(rng.uniform(0.3, 1) ** 2 * (len(canvas.truth) / diameter) ** 2)):
+    crowding = rng.uniform(0.1, 0.3) if rng.random() < 0.3 else rng.uniform(0.3, 1)
+    for _ in range(int(crowding**2 * (len(canvas.truth) / diameter) ** 2)):
         canvas.add_nucleus()
     light, truth = canvas.textured()
-    return blur(light, diameter * rng.uniform(0.02, 0.07)), truth, diameter
+    softness = rng.uniform(0.07, 0.16) if rng.random() < 0.1 else rng.uniform(0.02, 0.07)
+    return blur(light, diameter * softness), truth, diameter
 
 
 def _strewn(
@@ -233,7 +237,9 @@ def cluttered(rng: Generator, image: Image, truth: LabelImage, diameter: float) 
     def fibre(z: Grid) -> Image:
         return oval(rng, z, 150, 0.01) * rng.lognormal(0, 0.6)
 
-    cells = centres + anywhere(8)  # some have their nucleus outside the field
+    # Some cells have their nucleus beyond the top. Cytoplasm alone in mid-field would teach that
+    # a long, smooth nucleus is none.
+    cells = centres + [complex(place.real, -0.4 * diameter) for place in anywhere(3)]
     kinds = [
         (0.45, cells, rng.uniform(0.6, 1.2), cytoplasm, rng.uniform(0.1, 0.7), 0.06),
         (0.2, anywhere(6), 1, speck, rng.uniform(0.05, 0.5), 0.3),

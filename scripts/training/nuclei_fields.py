@@ -20,14 +20,14 @@ from scripts.training.drawn_nuclei import cluttered, drawn_field, grain
 from scripts.training.outlined import Example, Outlined, varied, zoomed
 
 SHARES = {
-    "dsb2018": 0.17,
-    "dsb2018-more": 0.25,
+    "dsb2018": 0.16,
+    "dsb2018-more": 0.22,
     "dsb2018-more/brightfield": 0.03,
     "dsb2018-more/histology": 0.07,
     "aitslab": 0.08,
     "bbbc039": 0.08,
     "mnfinder": 0.12,
-    "drawn": 0.2,
+    "drawn": 0.24,
 }
 DARK_SETS = ("dsb2018-more/brightfield", "dsb2018-more/histology")
 DIAMETER = 14.5  # px; of a usual nucleus as the network sees it
@@ -76,10 +76,11 @@ def training_field(
 ) -> tuple[Image, LabelImage, Image]:
     """An image at the network's scale, its outlines, and the part of each pixel that they cover."""
     name = rng.choice(list(SHARES), p=list(SHARES.values()))
-    while len(sets["drawn"]) < 30 or rng.random() < 0.03:  # drawing is slow, so fields are kept
+    while len(sets["drawn"]) < 80 or rng.random() < 0.04:  # drawing is slow, so fields are kept
         sets["drawn"].append(Outlined(*drawn_field(rng)))
     # Full fields have the most nuclei that touch. Of two picks, the fuller is mostly taken.
-    picks = [sets[name][i] for i in rng.integers(len(sets[name]), size=rng.choice([1, 2, 2]))]
+    count = 1 if name == "drawn" else rng.choice([1, 2, 2])
+    picks = [sets[name][i] for i in rng.integers(len(sets[name]), size=count)]
     field = max(picks, key=lambda field: np.mean(field.truth[::4, ::4] > 0))
     seen = DIAMETER * rng.lognormal(0, 0.17)
     if rng.random() < 0.1:  # polyploid nuclei are far larger than a plate's usual ones

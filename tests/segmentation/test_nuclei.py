@@ -188,7 +188,7 @@ def test_a_field_with_no_background(diameter):
 
 
 def test_more_nuclei_than_sixteen_bits_can_number():
-    image = packed(9, 260, fill=0.8)
+    image = packed(11, 260, fill=0.8)
     nuclei = segment_nuclei(image, diameter=13, polarity="bright")  # at which it is not enlarged
     assert 260 * 260 <= nuclei.max() <= 260 * 260 + 130
     assert len(np.unique(segment_cells(image, nuclei)[nuclei > 0])) == nuclei.max()
@@ -247,3 +247,10 @@ def test_a_dark_ring_with_a_spot_in_it_is_one_cell():
 def test_the_bright_ground_between_a_few_dark_cells_is_not_outlined(count, noise):
     image, truth = field(count=count, noise=noise)
     assert f1(segment_nuclei(5000.0 - image), truth) >= 0.95
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("count", "noise"), [(1, 0.1), (1, 0.2), (2, 0.2)])
+def test_the_last_nuclei_of_a_noisy_well_are_not_taken_for_debris(seed, count, noise):
+    image, truth = field(seed=seed, count=count, noise=noise)
+    assert f1(segment_nuclei(image), truth) == 1

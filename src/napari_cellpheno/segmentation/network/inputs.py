@@ -20,8 +20,11 @@ def above_background(image: Image) -> Image:
     return signal - np.float32(filters2d.quantile(filters2d.sample(signal), 0.2))
 
 
-def usual_brightness(signal: Image) -> float:
-    """That of a usual object, whatever a few bright specks have; in a blank field, above noise."""
+def usual_brightness(signal: Image, raw_noise: float | None = None) -> float:
+    """That of a usual object, whatever a few bright specks have; in a blank field, above noise.
+
+    `raw_noise` is the `pixel_noise` that the signal had, if it has been smoothed.
+    """
     smooth = filters2d.blur(signal, 1.5)
     noise = filters2d.pixel_noise(signal)
     peaks = smooth[(smooth >= cv2.dilate(smooth, NEIGHBOURHOOD)) & (smooth > 2 * noise)]
@@ -31,7 +34,10 @@ def usual_brightness(signal: Image) -> float:
     bright = np.sort(peaks)[-4:][0]
     # Among a few objects, the many ripples of a smeared or compressed ground must not count.
     lowest, low = (filters2d.quantile(filters2d.sample(smooth), part) for part in (0.05, 0.25))
-    peaks = peaks[peaks >= min(low + 5 * (low - lowest), 0.3 * bright)]
+    # In a packed field that level is the objects' own, so it is held below them or near noise.
+    ripples = min(low + 5 * (low - lowest), max(0.3 * bright, 3 * (raw_noise or noise)))
+    if peaks.max() >= ripples:
+        peaks = peaks[peaks >= ripples]
     weights = np.minimum(peaks, 3 * bright) ** 1.5
     return max(filters2d.weighted_quantile(peaks, weights, 0.5), least)
 

@@ -28,7 +28,8 @@ EDGE_BLUR = 1.0  # px
 CERTAINTY = 0.9  # a confidence that noise does not earn
 LARGE_FIELD, SMALL_TILE = 4e6, 384  # px; such a field's own images leave the network less memory
 SURE_FRACTION = 0.2  # with fewer sure nuclei than this, the field may be blank
-CONFIDENCE = 0.75  # the mean probability of foreground that a nucleus needs
+CONFIDENCE = 0.8  # the mean probability of foreground that a nucleus needs
+TOUCHING_BIAS = -0.3  # log odds; lobed nuclei are phenotypes, and rare in the training fields
 
 
 def nuclei_zoom(diameter: float) -> float:
@@ -45,13 +46,14 @@ def outline_nuclei(
     small = 1 - small if settings.polarity == "dark" else small
     signal = above_background(small)
     brightness = usual_brightness(signal)
-    if brightness < NOISY * filters2d.pixel_noise(signal):
+    if brightness < NOISY * (noise := filters2d.pixel_noise(signal)):
         signal = above_background(filters2d.blur(small, 0.7))
-        brightness = usual_brightness(signal)
+        brightness = usual_brightness(signal, noise)
     brightness /= settings.sensitivity
     tile = SMALL_TILE if grey.size > LARGE_FIELD else TILE
     predicted = _predicted(network, np.pad(signal, RIM, mode="edge"), brightness, tile)
     predicted = predicted[:, RIM:-RIM, RIM:-RIM].copy()
+    predicted[3] += TOUCHING_BIAS
     found = Candidates(predicted, diameter * zoom, settings.splitting)
     # JPEG blocks and a camera's banding stay below this.
     least = max(2.5 * step, 0.7 * filters2d.pixel_noise(grey))

@@ -25,6 +25,7 @@ CLUMP_DIAMETER = 30  # px
 FINER = 3.5
 WINDOW = 7  # guessed diameters; the side of the part of a field in which a finer size is tried
 DOUBTFUL = 0.6
+WITHIN_CELLS = 0.5  # the certainty that dark nuclei need, beside far larger dark objects
 MAYBE_DARK, SURELY_DARK = 0.6, 4  # between these values of `darkness`, both polarities are tried
 
 
@@ -186,8 +187,9 @@ def _outlined(
         return found
     # The guess may be of clumps, or of whole cells in a stained smear.
     window = busiest_window(grey, round(WINDOW * guess))
-    trial = outline_nuclei(network, window, step, guess / FINER, settings)
-    if trial.certainty <= found.certainty:
+    in_window = partial(outline_nuclei, network, window, step, settings=settings)
+    finer = at_own_size(in_window, guess / FINER, in_window(guess / FINER))
+    is_stained_cell = dark and finer.diameter < found.diameter / FINER
+    if finer.certainty <= min(found.certainty, WITHIN_CELLS if is_stained_cell else 1):
         return found
-    finer = trial if window is grey else outline(guess / FINER)
-    return max(found, at_own_size(outline, guess / FINER, finer), key=lambda one: one.certainty)
+    return finer if window is grey else outline(finer.diameter)

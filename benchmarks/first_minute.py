@@ -7,7 +7,6 @@ there, as pip leaves it. Without a display, put `xvfb-run -a -s "-screen 0 1500x
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,7 @@ import threading
 import time
 from pathlib import Path
 
-from benchmarks.harness import Timing, Wait, print_table
+from benchmarks.harness import Timing, Wait, print_table, process_peak_mb
 
 FIRST = "`cellpheno demo` to a coloured window, on a new install"
 AGAIN = "The same, a second time"
@@ -43,7 +42,7 @@ def watch_window(started: float) -> None:
             seen[name], seen["cpu"] = time.time() - started, time.process_time()
         if seen.keys() >= shown.keys() and not bench.session.busy:
             timer.stop()
-            seen["peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            seen["peak"] = process_peak_mb()
             print(json.dumps(seen), flush=True)
             bench.viewer.close()
 

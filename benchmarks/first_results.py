@@ -6,14 +6,13 @@ Without a display, put `xvfb-run -a -s "-screen 0 1500x950x24"` before
 """
 
 import multiprocessing
-import resource
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.harness import Timing, Wait, cellpheno, print_table
+from benchmarks.harness import Timing, Wait, cellpheno, print_table, process_peak_mb
 from benchmarks.scale import HT29_CELLS
 from benchmarks.screen import generate_screen
 from benchmarks.window import set_up
@@ -37,7 +36,7 @@ def time_window(folder: Path) -> tuple[float, float, float, float]:
     user.wait(lambda: results.settled and results.outcome)
     again = time.perf_counter() - shown
     user.close()
-    return shown - start, cpu, again, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return shown - start, cpu, again, process_peak_mb()
 
 
 def measure(folder: Path, repeats: int = 3) -> list[Wait]:

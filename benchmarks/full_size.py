@@ -6,7 +6,6 @@ further field adds the mean time of a field, and the range comes from the quicke
 """
 
 import json
-import re
 import statistics
 import tempfile
 from functools import partial
@@ -16,7 +15,7 @@ import psutil
 
 from benchmarks.features import measure_with_peer
 from benchmarks.fields import full_size_field, linked_plate, write_full_size_plate
-from benchmarks.harness import Memory, Ratio, Timing, peak_mb, print_table, timed
+from benchmarks.harness import Memory, Ratio, Timing, peak_mb, print_table, process_peak_mb, timed
 from benchmarks.peer import TIMES
 from benchmarks.pipeline import REPEATS, our_run, peer_run, repeated
 from napari_cellpheno import Project, measure_cells, open_plate
@@ -69,9 +68,8 @@ def worker_memory(plate: Path) -> Memory:
 
     def look(*_: object) -> None:
         for child in psutil.Process().children():
-            status = Path(f"/proc/{child.pid}/status").read_text("ascii")
-            if found := re.search(r"VmHWM:\s*(\d+) kB", status):
-                peaks[child.pid] = int(found[1]) / 1024
+            if peak := process_peak_mb(child.pid):
+                peaks[child.pid] = peak
 
     with tempfile.TemporaryDirectory() as folder, Project.open(folder, create=True) as project:
         project.add_plate(open_plate(plate))

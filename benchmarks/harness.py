@@ -1,6 +1,7 @@
 """What every benchmark shares: the data folder, timing beside a peer, and the printed table."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -100,6 +101,13 @@ def peak_mb(work: Callable[[], object]) -> float:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6
+
+
+def process_peak_mb(pid: int | str = "self") -> float:
+    """The most that a live process has held. Unlike `getrusage`, it leaves out its parent's."""
+    status = Path(f"/proc/{pid}/status").read_text("ascii")
+    found = re.search(r"VmHWM:\s*(\d+) kB", status)
+    return int(found[1]) / 1024 if found else 0
 
 
 def timed(

@@ -12,12 +12,12 @@ from napari_cellpheno import open_plate
 def test_a_phenotype_that_nobody_labelled_is_flagged_and_becomes_a_hit(
     stained, cellpheno, tmp_path
 ):
-    wells = [f"{row}0{column}" for row in "BCD" for column in (2, 3, 4)]
+    wells = [f"{row}0{column}" for row in "BCDEFG" for column in (2, 3, 4)]
     stained_plate(tmp_path / "new", 1.3, 9, dict.fromkeys(wells, 0.05), elongated=["C03"])
     plate = stained.add_plate(open_plate(tmp_path / "new"))
     stained.run(workers=1)
     mark_controls(stained)
-    # Three controls say too little of how wells scatter to single out one well.
+    # A few controls say too little of how wells scatter to single out one well.
     stained.results.mark_roles([plate.id], {"negative": [w for w in wells if w[-1] != "3"]})
     cellpheno("export", stained.folder, "--cells", tmp_path / "cells.csv")
     cells = pd.read_csv(tmp_path / "cells.csv")

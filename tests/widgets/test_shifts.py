@@ -20,7 +20,9 @@ def test_classifying_asks_about_shifted_plates_and_goes_on(user, stained):
     assert user.message.startswith("Classified 1,800 cells with the")
     assert bright_fractions(stained)["bright"] == pytest.approx(0.23, abs=0.03)
 
-    user.session.show_field(user.session.fields[-1].id)
+    # The dim plate is the noisiest, so each of its fields has some unfamiliar cells.
+    [dim] = [plate for plate in stained.catalog.plates() if plate.name == "dim"]
+    user.session.show_field(stained.catalog.fields(dim.id)[-1].id)
     user.wait()
     overlay = dock.learning.overlay
     assert np.mean(overlay.calls.best == 1) == pytest.approx(0.23, abs=0.05)

@@ -22,7 +22,7 @@ def real_data(pytestconfig):
     if not folder.is_dir():
         stop = pytest.fail if pytestconfig.getoption("--require-data") else pytest.skip
         stop("no real data: set CELLPHENO_DATA to its folder")
-    return folder
+    return folder.resolve()
 
 
 @pytest.fixture(scope="session")
